@@ -1,0 +1,94 @@
+"""What any agent's output becomes. Entries are stored in transcripts: add fields, never rename."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+ToolStatus = Literal["running", "ok", "failed", "denied", "interrupted"]
+ToolKind = Literal["shell", "read", "edit", "search", "web", "agent", "other"]
+FailureKind = Literal["auth", "billing", "limit", "overloaded", "other"]
+
+
+class _Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower, gc=False):
+    parent: str = ""  # the id of the tool call whose subagent produced this
+
+
+class Text(_Entry, frozen=True):
+    """What the agent says."""
+
+    text: str
+
+
+class Thinking(_Entry, frozen=True):
+    text: str
+
+
+class Tool(_Entry, frozen=True):
+    """A tool call, with its result once it has ended."""
+
+    id: str
+    name: str
+    summary: str  # one line: the command, path or pattern
+    status: ToolStatus
+    kind: ToolKind = "other"
+    input: str = ""  # readable; empty when the summary says it all
+    output: str = ""
+    diff: str = ""  # for edits: lines that start with "+", "-" or " "
+    started: float = 0  # epoch seconds
+    seconds: float | None = None
+
+
+class TodoItem(Struct, frozen=True):
+    text: str
+    status: Literal["pending", "in_progress", "completed"]
+
+
+class Todos(_Entry, frozen=True):
+    items: tuple[TodoItem, ...]
+
+
+class Retry(_Entry, frozen=True):
+    """The agent itself is trying a request again."""
+
+    reason: str
+    attempt: int = 0
+    of: int = 0
+    delay: float = 0
+
+
+class Usage(_Entry, frozen=True):
+    """Running totals for one agent process."""
+
+    input: int = 0  # without the cached
+    cached: int = 0
+    output: int = 0
+    cost_usd: float | None = None
+    context: int = 0  # tokens in the latest request
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.cached + self.output
+
+
+class Final(_Entry, frozen=True):
+    """The agent's final message. It repeats the last text, so views need not show it."""
+
+    text: str
+
+
+class Failure(_Entry, frozen=True):
+    """Why the agent as a whole failed."""
+
+    kind: FailureKind
+    message: str
+    resets_at: float | None = None  # epoch seconds, for a limit
+
+
+class Output(_Entry, frozen=True):
+    """Lines that are no known event, or that come from stderr or a check. May hold colour codes."""
+
+    text: str
+    source: Literal["stdout", "stderr", "check"] = "stdout"
+
+
+Entry = Text | Thinking | Tool | Todos | Retry | Usage | Final | Failure | Output

@@ -1,0 +1,18 @@
+"""Expected failures. They are shown as a short message, never as a traceback."""
+
+
+class RalphError(Exception):
+    """Says what went wrong (`cause`) and what the user can do about it (`mend`)."""
+
+    exit_code = 1
+
+    def __init__(self, cause: str, mend: str = "") -> None:
+        super().__init__(f"{cause} {mend}".strip())
+        self.cause = cause
+        self.mend = mend
+
+
+class UsageError(RalphError):
+    """A wrong option, argument or config value."""
+
+    exit_code = 2

@@ -1,0 +1,55 @@
+"""A plan as it is read, whatever its format."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from ralph_tui.errors import RalphError
+
+PlanKind = Literal["markdown", "json", "yaml", "issues"]
+Aside = Literal["", "optional", "skipped", "blocked"]
+
+
+class PlanError(RalphError):
+    """The plan is missing or cannot be read."""
+
+
+class Task(Struct, frozen=True):
+    key: str  # unique in its plan: the id, else the headings and title
+    title: str
+    done: bool
+    id: str = ""
+    headings: tuple[str, ...] = ()  # outermost first; groups of boxes count as headings
+    detail: str = ""
+    criteria: tuple[str, ...] = ()
+    aside: Aside = ""  # an explicit mark that lets the task stay open
+    priority: float | None = None  # lower comes first
+    depends_on: tuple[str, ...] = ()  # ids
+    parallel: bool = False  # marked [P]
+    line: int = 0  # where it starts, counted from 1
+    file: str = ""  # in an issue folder: its path, relative to the folder
+
+
+class Plan(Struct, frozen=True):
+    path: Path
+    kind: PlanKind
+    tasks: tuple[Task, ...]
+    text: str = ""  # shown as it is when there are no tasks
+
+    @property
+    def open_tasks(self) -> list[Task]:
+        return [task for task in self.tasks if not task.done]
+
+    @property
+    def done_count(self) -> int:
+        return sum(task.done for task in self.tasks)
+
+
+class PlanChange(Struct, frozen=True):
+    """What happened to the tasks between two readings of a plan."""
+
+    ticked: tuple[Task, ...] = ()  # open before and done now, or new and already done
+    vanished: tuple[Task, ...] = ()  # open before and gone now
+    added: tuple[Task, ...] = ()  # new and open
+    reopened: tuple[Task, ...] = ()

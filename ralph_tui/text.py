@@ -1,0 +1,51 @@
+"""Makes text from agents, plans and git safe to show, and words numbers for people."""
+
+import re
+
+_ESCAPE = re.compile(
+    r"(?P<colour>\x1b\[[0-9;:]*m)"
+    r"|\x1b\[[0-?]*[ -/]*[@-~]?"
+    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?"
+    r"|\x1b[ -/]*[0-~]?"
+    # Control characters but tab and newline, and marks that reorder the text around them.
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]"
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def plain(text: str, *, keep_colour: bool = False) -> str:
+    """The text with no terminal escape, control character or unprintable byte."""
+    if text.isprintable():
+        return text
+    return _SURROGATE.sub("\ufffd", _ESCAPE.sub(r"\g<colour>" if keep_colour else "", text))
+
+
+def one_line(text: str, width: int = 200) -> str:
+    line = " ".join(plain(text[: width * 20]).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    minutes, second = divmod(max(0, round(seconds)), 60)
+    hours, minute = divmod(minutes, 60)
+    if hours:
+        return f"{hours}h{minute:02}m"
+    return f"{minute}m{second:02}s" if minute else f"{second}s"
+
+
+def spend(cost_usd: float | None, tokens: int) -> str:
+    """Dollars where the agent reports them, else tokens, else nothing: never a false $0.00."""
+    if cost_usd:
+        return f"${cost_usd:,.2f}" if cost_usd >= 0.005 else "<$0.01"
+    return f"{compact(tokens)} tokens" if tokens else ""
+
+
+def compact(number: int) -> str:
+    for size, suffix in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
+        if number >= size:
+            return f"{number / size:.1f}".removesuffix(".0") + suffix
+    return str(number)
