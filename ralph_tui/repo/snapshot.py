@@ -1,0 +1,218 @@
+"""Records the work tree as a git tree, through an index of our own."""
+
+import fcntl
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from enum import Enum, auto
+from pathlib import Path
+
+from ralph_tui.repo.git import GitError, Repo, decode
+from ralph_tui.repo.model import Snapshot
+
+_ATTEMPTS = 5
+# Our index is one plain file that notices every edit, however the user has tuned theirs.
+_PRIVATE_SETTINGS = [
+    word
+    for setting in (
+        "core.checkStat=default",
+        "core.ignoreStat=false",
+        "core.safecrlf=false",
+        "core.sparseCheckout=false",
+        "core.splitIndex=false",
+        "core.trustCtime=true",
+        "core.untrackedCache=false",
+        "index.sparse=false",
+    )
+    for word in ("-c", setting)
+]
+
+
+class _Obstacle(Enum):
+    """Why `git update-index` would refuse a path."""
+
+    UNREADABLE = auto()  # keeps its last known content, so that it never looks deleted
+    FOLDER = auto()  # a submodule that is not checked out keeps its commit; others are left out
+    NOT_A_FILE = auto()
+
+
+class Snapshotter:
+    """Takes snapshots. A submodule or nested repository counts as its commit alone."""
+
+    def __init__(self, repo: Repo, always: Sequence[Path] = ()) -> None:
+        self._repo = repo
+        self._always = tuple(repo.root / path for path in always)
+        self._index = repo.state_dir / "snapshot.index"
+        self._indexed = b""  # every path that our index may hold, joined to save memory
+        self._stamp: tuple[int, ...] | None = None  # the index file when that was true
+        self._obstacles: dict[bytes, _Obstacle] = {}
+
+    def take(self) -> Snapshot:
+        try:
+            self._repo.state_dir.mkdir(exist_ok=True)
+            with open(self._repo.state_dir / "snapshot.lock", "wb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                # Nobody else is using the index, so git's lock on it was left by a crash.
+                Path(f"{self._index}.lock").unlink(missing_ok=True)
+                return Snapshot(self._tree(), *self._repo.position())
+        except OSError as error:
+            raise GitError(
+                f"Cannot save a snapshot in {self._repo.state_dir}: {error.strerror}.",
+                "Check the disk's free space and the folder's permissions.",
+            ) from error
+
+    def _tree(self) -> str:
+        for attempt in range(_ATTEMPTS - 1):
+            with suppress(GitError):
+                return self._write_tree(check_every_path=attempt > 0)
+            self._stamp = None
+            if attempt > 0:  # No path was to blame: the index is damaged, or its blobs pruned.
+                self._index.unlink(missing_ok=True)
+        return self._write_tree(check_every_path=True, seed=False)
+
+    def _write_tree(self, *, check_every_path: bool, seed: bool = True) -> str:
+        indexed = self._indexed_paths(seed)
+        paths, sparse = self._work_paths()
+        suspects = paths if check_every_path else paths & self._obstacles.keys()
+        self._obstacles = {path: why for path in suspects if (why := self._obstacle(path))}
+        unreadable = {path for path, why in self._obstacles.items() if why is _Obstacle.UNREADABLE}
+        folders = {path for path, why in self._obstacles.items() if why is _Obstacle.FOLDER}
+        paths -= self._obstacles.keys()
+        paths |= self._always_paths(paths)
+        staged = self._staged_entries(sparse, submodules=folders)
+
+        held = paths | unreadable | staged.keys()
+        self._forget(indexed - held)
+        if staged:
+            self._git("update-index", "--replace", "-z", "--index-info", lines=staged.values())
+        update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        self._git(*update, lines=sorted(paths))
+        # A partial clone would download every file outside the sparse checkout to check it.
+        partial = sparse and any(self._repo.common_dir.glob("objects/pack/*.promisor"))
+        tree = self._git("write-tree", *(["--missing-ok"] if partial else []))
+        self._indexed, self._stamp = b"\0".join(held), self._index_stamp()
+        return tree.decode().strip()
+
+    def _indexed_paths(self, seed: bool) -> set[bytes]:
+        if self._stamp and self._stamp == self._index_stamp():
+            return set(self._indexed.split(b"\0")) - {b""}
+        if seed and not self._index.exists():
+            # Starting from the user's index saves reading every file. The copy keeps its time,
+            # by which git knows the entries that may have changed within the same second.
+            with suppress(FileNotFoundError):
+                shutil.copy2(self._repo.git_dir / "index", self._index)
+        entries = self._git("ls-files", "-z", "-v").split(b"\0")[:-1]
+        # Conflicted, assume-unchanged and skip-worktree entries would not be read from disk.
+        self._forget({entry[2:] for entry in entries if not entry.startswith(b"H")})
+        return {entry[2:] for entry in entries if entry.startswith(b"H")}
+
+    def _work_paths(self) -> tuple[set[bytes], set[bytes]]:
+        """Tracked and untracked paths; and apart, those that a sparse checkout leaves out."""
+        listing = self._repo.run_bytes(
+            "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"
+        )
+        entries = listing.split(b"\0")[:-1]
+        skipped = (entry[2:] for entry in entries if entry.startswith(b"S"))
+        sparse = {path for path in skipped if not os.path.lexists(self._on_disk(path))}
+        return {entry[2:].rstrip(b"/") for entry in entries} - sparse, sparse
+
+    def _always_paths(self, work: set[bytes]) -> set[bytes]:
+        found = set()
+        for file in self._always_files():
+            relative = file.relative_to(self._repo.root)
+            in_submodule = any(bytes(folder) in work for folder in relative.parents)
+            if not in_submodule and not self._obstacle(bytes(relative)):
+                found.add(bytes(relative))
+        return found
+
+    def _always_files(self) -> Iterator[Path]:
+        for path in self._always:
+            # If it is a link, both the link and what it leads to.
+            for place in {Path(os.path.realpath(path.parent), path.name), _real(path)}:
+                if self._repo.root not in place.parents or self._repo.git_dir in place.parents:
+                    continue
+                if os.path.islink(place) or os.path.isfile(place):
+                    yield place
+                    continue
+                for folder, subfolders, names in os.walk(place):
+                    subfolders[:] = [name for name in subfolders if name != ".git"]
+                    yield from (Path(folder, name) for name in names if name != ".git")
+
+    def _staged_entries(self, files: set[bytes], submodules: set[bytes]) -> dict[bytes, bytes]:
+        """The user's index lines for what is tracked but rightly absent from the disk."""
+        if not files and not submodules:
+            return {}
+        entries = {}
+        for line in self._repo.run_bytes("ls-files", "-z", "--stage").split(b"\0")[:-1]:
+            details, path = line.split(b"\t", 1)
+            if path in files or (path in submodules and details.startswith(b"160000")):
+                entries[path] = details[:-1] + b"0\t" + path  # at stage 0: no conflict
+        return entries
+
+    def _obstacle(self, path: bytes) -> _Obstacle | None:
+        file = self._on_disk(path)
+        folder = os.path.dirname(file)
+        if os.path.realpath(folder) != folder:
+            return _Obstacle.NOT_A_FILE
+        try:
+            mode = os.lstat(file).st_mode
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError:
+            return _Obstacle.UNREADABLE
+        if stat.S_ISDIR(mode):
+            return None if self._has_commit(file) else _Obstacle.FOLDER
+        if stat.S_ISREG(mode):
+            return None if os.access(file, os.R_OK) else _Obstacle.UNREADABLE
+        return None if stat.S_ISLNK(mode) else _Obstacle.NOT_A_FILE
+
+    def _has_commit(self, folder: bytes) -> bool:
+        git_dir = folder + b"/.git"
+        with suppress(GitError):
+            return os.path.exists(git_dir) and bool(
+                self._repo.run(f"--git-dir={decode(git_dir)}", "rev-parse", "--verify", "HEAD")
+            )
+        return False
+
+    def _forget(self, paths: set[bytes]) -> None:
+        if paths:
+            self._git("update-index", "--force-remove", "-z", "--stdin", lines=paths)
+
+    def _git(self, *args: str, lines: Iterable[bytes] = ()) -> bytes:
+        return self._repo.run_bytes(
+            *_PRIVATE_SETTINGS,
+            *args,
+            env={"GIT_INDEX_FILE": str(self._index)},
+            input=b"\0".join([*lines, b""]),
+        )
+
+    def _on_disk(self, path: bytes) -> bytes:
+        return os.path.join(bytes(self._repo.root), path)
+
+    def _index_stamp(self) -> tuple[int, ...] | None:
+        try:
+            status = self._index.stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def keep(repo: Repo, name: str, snapshots: Iterable[Snapshot]) -> None:
+    """Shields snapshots from `git gc`, in place of whatever was kept under this name.
+
+    The ref names a tree of trees. It holds no commit, so no log or list of branches shows it.
+    """
+    names = [f"{id}^{{tree}}\n" for shot in snapshots for id in (shot.tree, shot.head) if id]
+    found = repo.run("cat-file", "--batch-check=%(objectname)", input="".join(names))
+    trees = {line for line in found.splitlines() if not line.endswith(" missing")}
+    bundle = repo.run("mktree", input="".join(f"040000 tree {sha}\t{sha}\n" for sha in trees))
+    # Git's own per-worktree refs would not do: a gc in another worktree overlooks them.
+    worktree = "" if repo.git_dir == repo.common_dir else f"worktrees/{repo.git_dir.name}/"
+    repo.run("update-ref", f"refs/ralph-tui/{worktree}{name}", bundle)
+
+
+def _real(path: Path) -> Path:
+    """Unlike `Path.resolve`, never fails on a loop of links."""
+    return Path(os.path.realpath(path))
