@@ -1,0 +1,144 @@
+"""The journal's events. Each is a past fact that carries its time, so the fold needs no clock.
+
+Users keep journals: add events, and fields with defaults, but never rename or retype one.
+"""
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from ralph_tui.agents.entries import Failure, Usage
+from ralph_tui.repo.model import Commit, Snapshot
+
+JOURNAL_VERSION = 1
+
+Outcome = Literal["complete", "error", "stuck", "limit", "aborted"]
+Verdict = Literal["aborted", "failed", "done", "progress", "idle"]
+Role = Literal["build", "review", "plan", "merge"]
+Level = Literal["warning", "stuck"]
+
+EXIT_CODES: dict[Outcome, int] = {"complete": 0, "error": 1, "stuck": 3, "limit": 4, "aborted": 130}
+
+
+class TaskRef(Struct, frozen=True):
+    key: str
+    title: str
+    id: str = ""
+
+
+class Alert(Struct, frozen=True):
+    kind: str
+    level: Level
+    evidence: str
+    next_move: str  # for the user
+    nudge: str = ""  # for the agent, in its next prompt
+    file: str = ""
+    line: int = 0
+
+
+def _kebab_case(name: str) -> str:
+    return re.sub(r"(?<=.)(?=[A-Z])", "-", name).lower()
+
+
+class Event(Struct, frozen=True, kw_only=True, tag_field="event", tag=_kebab_case):
+    at: float = 0  # epoch seconds, set when it is journalled
+
+
+class RunStarted(Event, frozen=True, kw_only=True):
+    version: int = JOURNAL_VERSION
+    run: int = 0
+    pid: int = 0
+    root: str = ""
+    branch: str = ""
+    head: str = ""
+    headless: bool = False
+    agent: str = ""
+    model: str = ""
+    plan: str = ""  # relative to the root when inside it; empty when there is none
+    prompt: str = ""  # where the prompt comes from, in words
+    prompt_file: str = ""
+    first_iteration: int = 1
+    max_iterations: int = 0
+    tasks_total: int = 0
+    tasks_done: int = 0
+
+
+class IterationStarted(Event, frozen=True, kw_only=True):
+    number: int
+    role: Role = "build"
+    lane: int = 0  # 0 is the work tree where the run was started
+    directory: str = ""
+    task: TaskRef | None = None  # the one it was given, else the plan's next
+    command: tuple[str, ...] = ()
+    before: Snapshot | None = None
+
+
+class IterationEnded(Event, frozen=True, kw_only=True):
+    number: int
+    verdict: Verdict
+    why: str = ""
+    seconds: float = 0
+    exit_code: int | None = None
+    after: Snapshot | None = None
+    closed: tuple[TaskRef, ...] = ()
+    commits: tuple[Commit, ...] = ()
+    work_files: int = 0  # changed files that are not bookkeeping, and their lines
+    added: int = 0
+    removed: int = 0
+    tasks_total: int = 0
+    tasks_done: int = 0
+    usage: Usage = Usage()
+    final: str = ""  # the end of the agent's final message
+    claimed: bool = False  # it gave the sentinel
+    failure: Failure | None = None
+
+
+class AlertRaised(Event, frozen=True, kw_only=True):
+    number: int
+    alert: Alert
+
+
+class PauseRequested(Event, frozen=True):
+    pass
+
+
+class Paused(Event, frozen=True, kw_only=True):
+    reason: str = ""
+
+
+class Resumed(Event, frozen=True, kw_only=True):
+    step: bool = False  # it pauses again after one iteration
+
+
+class Frozen(Event, frozen=True):
+    pass
+
+
+class Thawed(Event, frozen=True):
+    pass
+
+
+class WaitStarted(Event, frozen=True, kw_only=True):
+    until: float
+    reason: str
+
+
+class WaitEnded(Event, frozen=True):
+    pass
+
+
+class LimitChanged(Event, frozen=True, kw_only=True):
+    max_iterations: int
+
+
+class Noticed(Event, frozen=True, kw_only=True):
+    """Something the user should know that is no alert."""
+
+    text: str
+
+
+class RunEnded(Event, frozen=True, kw_only=True):
+    outcome: Outcome
+    reason: str = ""
+    left_open: tuple[TaskRef, ...] = ()  # the first hundred

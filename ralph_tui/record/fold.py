@@ -1,0 +1,84 @@
+"""The one pure function from events to state."""
+
+from collections.abc import Iterable
+from functools import reduce
+
+from msgspec.structs import replace
+
+from ralph_tui.record import events as ev
+from ralph_tui.record.state import Iteration, Run
+
+
+def fold(run: Run, event: ev.Event) -> Run:
+    return _keep_time(_apply(run, event), event.at)
+
+
+def fold_all(events: Iterable[ev.Event], run: Run | None = None) -> Run:
+    return reduce(fold, events, run or Run())
+
+
+def crash_events(run: Run) -> list[ev.Event]:
+    """The events that close a run whose engine died before it could."""
+    if run.state == "idle":
+        return []
+    at, why = run.last_event_at, "The engine stopped unexpectedly."
+    closing: list[ev.Event] = [
+        ev.IterationEnded(
+            at=at, number=it.number, verdict="aborted", why=why, seconds=run.seconds(at, it)
+        )
+        for it in run.open_iterations
+    ]
+    return [*closing, ev.RunEnded(at=at, outcome="aborted", reason=why)]
+
+
+def _apply(run: Run, event: ev.Event) -> Run:
+    match event:
+        case ev.RunStarted():
+            return Run(start=event, max_iterations=event.max_iterations)
+        case ev.IterationStarted():
+            started = Iteration(event, stopped_before=run.stopped_seconds)
+            return replace(run, iterations=(*run.iterations, started))
+        case ev.IterationEnded() if it := run.iteration(event.number):
+            return _with(run, replace(it, end=event))
+        case ev.AlertRaised(alert=alert) if it := run.iteration(event.number):
+            alerts = (*(old for old in it.alerts if old.kind != alert.kind), alert)
+            stuck = (*run.stuck, alert) if alert.level == "stuck" else run.stuck
+            return replace(_with(run, replace(it, alerts=alerts)), stuck=stuck)
+        case ev.PauseRequested():
+            return replace(run, pause="requested")
+        case ev.Paused():
+            return replace(run, pause="paused", pause_reason=event.reason)
+        case ev.Resumed():
+            if run.stuck and run.pause == "paused":
+                run = replace(run, stuck=(), count_from=len(run.iterations))
+            return replace(run, pause="requested" if event.step else "", pause_reason="")
+        case ev.Frozen() | ev.Thawed():
+            return replace(run, frozen=isinstance(event, ev.Frozen))
+        case ev.WaitStarted():
+            return replace(run, wait=event)
+        case ev.WaitEnded():
+            return replace(run, wait=None)
+        case ev.LimitChanged():
+            return replace(run, max_iterations=event.max_iterations)
+        case ev.Noticed():
+            return replace(run, notices=(*run.notices, event.text))
+        case ev.RunEnded():
+            return replace(run, end=event, pause="", frozen=False, wait=None)
+        case _:
+            return run
+
+
+def _with(run: Run, changed: Iteration) -> Run:
+    iterations = run.iterations
+    index = len(iterations) - 1
+    while iterations[index].number != changed.number:
+        index -= 1
+    return replace(run, iterations=(*iterations[:index], changed, *iterations[index + 1 :]))
+
+
+def _keep_time(run: Run, at: float) -> Run:
+    stopped_seconds = run.stopped_seconds
+    if run.stopped_at is not None:
+        stopped_seconds += max(0, at - run.stopped_at)
+    stopped_at = at if run.state in ("paused", "frozen", "waiting") else None
+    return replace(run, stopped_at=stopped_at, stopped_seconds=stopped_seconds, last_event_at=at)

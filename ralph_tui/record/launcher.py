@@ -1,0 +1,19 @@
+"""What a dashboard needs to start runs, without importing the loop."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from ralph_tui.repo.git import Repo
+from ralph_tui.setup.model import Setup
+
+# Returns once the run is journalled and takes commands, or raises RalphError with the reason.
+AwaitStart = Callable[[], None]
+
+
+class Launcher(Struct, frozen=True):
+    repo: Repo
+    flags: Mapping[str, Any]  # for `discover`
+    start: Callable[[Setup, bool], AwaitStart]  # spawns an engine; True pauses after one iteration
+    starting: AwaitStart | None = None  # an engine that was spawned before the dashboard opened

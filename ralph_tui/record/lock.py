@@ -1,0 +1,73 @@
+"""The file lock that proves an engine is alive and keeps out a second one."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ralph_tui.errors import RalphError
+from ralph_tui.record.store import Store
+
+# A reader's probe holds the lock for an instant, and must not be taken for an engine.
+_PROBE_SECONDS = 0.25
+_SWEEP_SECONDS = 5
+
+
+class AlreadyRunning(RalphError):
+    def __init__(self) -> None:
+        super().__init__(
+            "A run is already live in this repo.",
+            "Watch it with `ralph-tui`, or stop it with `ralph-tui abort`.",
+        )
+
+
+def is_locked(store: Store) -> bool:
+    try:
+        fd = os.open(store.path / "engine.lock", os.O_RDONLY)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    try:
+        return not _try_lock(fd, fcntl.LOCK_SH)
+    finally:
+        os.close(fd)
+
+
+@contextmanager
+def locked(store: Store) -> Iterator[int]:
+    """Hold the lock. Yields a second one for keepers to hold until they have swept."""
+    with (
+        _held(store.path / "engine.lock", _PROBE_SECONDS),
+        _held(store.path / "keepers.lock", _SWEEP_SECONDS) as keepers,
+    ):
+        yield keepers
+
+
+@contextmanager
+def _held(path: Path, patience: float) -> Iterator[int]:
+    try:
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise RalphError(
+            f"Cannot write to {path.parent}: {error.strerror}.",
+            "Runs are recorded there: make it writable, or free some space.",
+        ) from error
+    try:
+        deadline = time.monotonic() + patience
+        while not _try_lock(fd, fcntl.LOCK_EX):
+            if time.monotonic() > deadline:
+                raise AlreadyRunning
+            time.sleep(0.01)
+        yield fd
+    finally:
+        os.close(fd)
+
+
+def _try_lock(fd: int, mode: int) -> bool:
+    try:
+        fcntl.flock(fd, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,42 @@
+"""Where a work tree's runs are kept: `<git-dir>/ralph-tui/runs/<run>/`."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class RunFolder(Struct, frozen=True):
+    path: Path
+
+    @property
+    def id(self) -> int:
+        return int(self.path.name)
+
+    @property
+    def journal(self) -> Path:
+        return self.path / "journal.jsonl"
+
+    def transcript(self, number: int) -> Path:
+        """An iteration's output as common entries, one a line."""
+        return self.path / f"{number}.jsonl"
+
+    def prompt(self, number: int) -> Path:
+        return self.path / f"{number}.prompt.md"
+
+    def stdout(self, number: int) -> Path:
+        return self.path / f"{number}.stdout"
+
+    def stderr(self, number: int) -> Path:
+        return self.path / f"{number}.stderr"
+
+
+class Store(Struct, frozen=True):
+    path: Path
+
+    def folder(self, run: int) -> RunFolder:
+        return RunFolder(self.path / "runs" / f"{run:04}")
+
+    def folders(self) -> list[RunFolder]:
+        """Oldest first."""
+        found = (path for path in self.path.glob("runs/*") if path.name.isdecimal())
+        return sorted(map(RunFolder, found), key=lambda folder: folder.id)

@@ -1,0 +1,137 @@
+"""Config, flags and what is on disk become one frozen Setup."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ralph_tui.agents.table import AGENTS, agent_for
+from ralph_tui.errors import RalphError
+from ralph_tui.plans.find import candidate_paths, find_file, find_plans, names_plan
+from ralph_tui.plans.model import Plan
+from ralph_tui.plans.read import read_plan
+from ralph_tui.repo.git import Repo
+from ralph_tui.setup.config import read_config
+from ralph_tui.setup.contracts import CONTRACT_FOR_KIND
+from ralph_tui.setup.model import Setup
+from ralph_tui.setup.options import Options, merge
+from ralph_tui.setup.prompt import read_prompt_file
+
+PLACES = ("", ".ralph/", "ralph/", "scripts/ralph/", "plans/")
+PROMPT_NAMES = ("PROMPT_build.md", "PROMPT.md", "RALPH_PROMPT.md")
+
+
+class NothingToRun(RalphError):
+    """There is neither a plan nor a prompt."""
+
+
+class Sources(Struct, frozen=True):
+    plan: Plan | None  # may have no tasks: it is then shown as text and counts as no plan
+    plans: list[Plan]  # every plan that could be chosen, best first
+    prompt_file: Path | None
+
+
+class Found(Struct, frozen=True):
+    setup: Setup
+    sources: Sources
+
+
+def discover(repo: Repo, flags: Mapping[str, Any]) -> Found:
+    """Raises RalphError, with the mend, when a run could not start."""
+    options = merge(read_config(repo.root), flags)
+    sources = find_sources(repo.root, options)
+    plan = sources.plan if sources.plan and sources.plan.tasks else None
+    has_prompt = bool(options.prompt.strip() or sources.prompt_file)
+    if plan is None and not has_prompt:
+        raise _nothing_to_run(sources.plan)
+    setup = Setup(
+        root=repo.root,
+        git_dirs=tuple(dict.fromkeys((repo.git_dir, repo.common_dir))),
+        options=with_agent(options, repo.root),
+        plan=plan.path if plan else None,
+        plan_kind=plan.kind if plan else None,
+        prompt_file=sources.prompt_file,
+        contract=CONTRACT_FOR_KIND[plan.kind] if plan and not has_prompt else "",
+    )
+    return Found(setup, sources)
+
+
+def find_sources(root: Path, options: Options) -> Sources:
+    prompt_file = None if options.prompt else _prompt_file(root, options.prompt_file)
+    prompt = read_prompt_file(prompt_file) if prompt_file else options.prompt
+    notes = {} if prompt else {path: _text_of(path) for path in _existing(root, "CLAUDE.md")}
+    hints = prompt or "\n".join(notes.values())
+    plan: Plan | None
+    if options.plan:
+        plans = [plan := read_plan(_named(root, options.plan))]
+    else:
+        plans = find_plans(root, hints)
+        plan = plans[0] if plans else _plan_without_tasks(root, hints)
+    if plan and notes:
+        naming = (path for path, text in notes.items() if names_plan(text, plan.path, root))
+        prompt_file = next(naming, None)
+    return Sources(plan, plans, prompt_file)
+
+
+def with_agent(options: Options, root: Path) -> Options:
+    if not options.agent and not options.agent_command:
+        installed = (name for name, agent in AGENTS.items() if shutil.which(agent.program))
+        options = replace(options, agent=next(installed, ""))
+        if not options.agent:
+            raise RalphError(
+                f"No coding agent is on PATH (looked for {', '.join(AGENTS)}).",
+                "Install one, name your own with --agent-command, or try `ralph-tui demo`.",
+            )
+    agent = agent_for(options.agent, options.agent_command)
+    # The agent runs in the root, so that is where a relative path starts.
+    if not shutil.which(root / agent.program if os.sep in agent.program else agent.program):
+        raise RalphError(
+            f"The agent {agent.program} is not on PATH, or is not executable.", agent.install_hint
+        )
+    agent.check(options.permissions)
+    return options
+
+
+def _prompt_file(root: Path, named: str) -> Path | None:
+    return _named(root, named) if named else next(iter(_existing(root, *PROMPT_NAMES)), None)
+
+
+def _named(root: Path, name: str) -> Path:
+    path = Path(os.path.normpath(root / os.path.expanduser(name)))
+    if path.is_relative_to(root) and not os.path.exists(path):
+        return find_file(root, str(path.relative_to(root))) or path
+    return path
+
+
+def _existing(root: Path, *names: str) -> list[Path]:
+    found = (find_file(root, place + name) for place in PLACES for name in names)
+    return [path for path in found if path and path.is_file()]
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return read_prompt_file(path)
+    except RalphError:
+        return ""
+
+
+def _plan_without_tasks(root: Path, hints: str) -> Plan | None:
+    for path in candidate_paths(root, hints):
+        try:
+            return read_plan(path)
+        except RalphError:
+            continue
+    return None
+
+
+def _nothing_to_run(plan: Plan | None) -> NothingToRun:
+    cause = f"{plan.path.name} has no tasks" if plan else "No plan was found"
+    return NothingToRun(
+        f"{cause}, and there is no prompt.",
+        "Write tasks such as `- [ ] Add login` in PRD.md, name a plan with --plan, "
+        "or give a prompt with -p.",
+    )

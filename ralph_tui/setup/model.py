@@ -1,0 +1,52 @@
+"""Everything that a run needs, settled before it starts."""
+
+import shlex
+from pathlib import Path
+
+from msgspec import Struct
+
+from ralph_tui.agents.base import Agent, Launch, Request
+from ralph_tui.agents.table import agent_for
+from ralph_tui.plans.model import PlanKind
+from ralph_tui.setup.options import Options
+
+
+class Setup(Struct, frozen=True, kw_only=True):
+    root: Path
+    git_dirs: tuple[Path, ...]
+    options: Options  # with the agent filled in
+    plan: Path | None
+    plan_kind: PlanKind | None = None
+    prompt_file: Path | None = None
+    contract: str = ""  # the built-in prompt, when the user has none
+
+    @property
+    def agent(self) -> Agent:
+        return agent_for(self.options.agent, self.options.agent_command)
+
+    @property
+    def prompt_source(self) -> str:
+        if self.contract:
+            return f"built-in {self.contract} contract"
+        return self.relative(self.prompt_file) or "given with --prompt"
+
+    def relative(self, path: Path | None) -> str:
+        if path is None:
+            return ""
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    def launch(self, prompt: str, prompt_file: Path) -> Launch:
+        request = Request(
+            root=self.root,
+            git_dirs=self.git_dirs,
+            prompt=prompt,
+            prompt_file=prompt_file,
+            model=self.options.model,
+            permissions=self.options.permissions,
+            extra=self.options.agent_args,
+        )
+        return self.agent.launch(request)
+
+    def command_line(self) -> str:
+        """The agent's command, to show to the user."""
+        return shlex.join(self.launch("{prompt}", Path("{prompt_file}")).argv)

@@ -1,0 +1,76 @@
+"""Every option, once: the table below makes both the flags and the keys of ralph-tui.toml."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from ralph_tui.agents.base import Permissions
+from ralph_tui.setup import values
+from ralph_tui.setup.thresholds import Threshold, read_thresholds
+from ralph_tui.setup.values import Reader
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    max_iterations: int = 10
+    plan: str = ""
+    prompt: str = ""
+    prompt_file: str = ""
+    agent: str = ""
+    model: str = ""
+    agent_command: str = ""
+    agent_args: tuple[str, ...] = ()
+    permissions: Permissions = "edits"
+    sentinel: str = ""
+    delay: float = 0
+    timeout: float = 0
+    bookkeeping: tuple[str, ...] = ()
+    alerts: dict[str, Threshold] = {}
+
+
+class Option(Struct, frozen=True):
+    key: str
+    read: Reader
+    metavar: str  # empty for a switch
+    help: str
+    short: str = ""
+    has_flag: bool = True
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.key.replace("_", "-")
+
+
+def _agent_name(value: object) -> str:
+    from ralph_tui.agents.table import AGENTS
+
+    return values.one_of(*AGENTS)(value)
+
+
+OPTIONS = (
+    Option("max_iterations", values.count, "N", "stop after N iterations (10; 0: no limit)", "-n"),
+    Option("plan", values.text, "PATH", "the plan file or issue folder (found by name)"),
+    Option("prompt", values.text, "TEXT", "the prompt itself, in place of a file", "-p"),
+    Option("prompt_file", values.text, "PATH", "the prompt file (found by name)"),
+    Option("agent", _agent_name, "NAME", "claude, opencode, codex or gemini (first on PATH)"),
+    Option("model", values.text, "MODEL", "the model that the agent uses", "-m"),
+    Option("agent_command", values.text, "CMD", "any other agent; gets the prompt on stdin"),
+    Option("agent_args", values.texts, "WORD", "more words for the agent", has_flag=False),
+    Option("permissions", values.one_of("edits", "all"), "edits|all", "what the agent may do"),
+    Option("sentinel", values.text, "TEXT", "the line by which the agent claims completion"),
+    Option("delay", values.seconds, "SECONDS", "wait between iterations (0)"),
+    Option("timeout", values.seconds, "DURATION", "end an iteration after 90s, 45m, 8h (none)"),
+    Option("bookkeeping", values.texts, "GLOB", "more files that are notes", has_flag=False),
+    Option("alerts", read_thresholds, "TABLE", "thresholds and off switches", has_flag=False),
+)
+
+# Giving one of a pair as a flag overrides the other in the config.
+RIVALS = (("prompt", "prompt_file"), ("agent", "agent_command"))
+
+
+def merge(config: Mapping[str, Any], flags: Mapping[str, Any]) -> Options:
+    overridden = {key for pair in RIVALS if any(key in flags for key in pair) for key in pair}
+    if "agent" in overridden and config.get("agent") not in (None, flags.get("agent")):
+        overridden |= {"model", "agent_args"}  # They were meant for the config's agent.
+    kept = {key: value for key, value in config.items() if key not in overridden}
+    return Options(**{**kept, **flags})

@@ -1,0 +1,61 @@
+"""Readers for option values. Each takes a flag's text or a TOML value."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+Reader = Callable[[object], Any]
+
+_NUMBER = r"\d+(?:\.\d+)?|\.\d+"
+_UNIT_SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+class Expected(ValueError):
+    """Its message completes the sentence "... must be"."""
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise Expected("text in quotes")
+    return value
+
+
+def texts(value: object) -> tuple[str, ...]:
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        raise Expected('a list of texts, such as ["one", "two"]')
+    return tuple(map(text, items))
+
+
+def count(value: object) -> int:
+    if not re.fullmatch(r"[0-9]{1,15}", str(value)):
+        raise Expected("a whole number, 0 or more")
+    return int(str(value))
+
+
+def seconds(value: object) -> float:
+    written = str(value).lower().replace(" ", "")
+    if re.fullmatch(rf"{_NUMBER}|(?:(?:{_NUMBER})(?:ms|[smhd]))+", written):
+        parts = re.findall(rf"({_NUMBER})(ms|[smhd]?)", written)
+        total = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)
+        if math.isfinite(total):
+            return total
+    raise Expected("a duration such as 90, 90s, 45m or 8h")
+
+
+def one_of(*choices: str) -> Callable[[object], str]:
+    def read(value: object) -> str:
+        if value not in choices:
+            raise Expected(f"{', '.join(choices[:-1])} or {choices[-1]}")
+        return str(value)
+
+    return read
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A question that offers the closest known word, or nothing."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word.lower(), list(known), n=1)
+    return f"Did you mean {close[0]}?" if close else ""
