@@ -54,6 +54,7 @@ class Retry(_Entry, frozen=True):
     attempt: int = 0
     of: int = 0
     delay: float = 0
+    kind: FailureKind = "other"
 
 
 class Usage(_Entry, frozen=True):

@@ -1,0 +1,63 @@
+"""What the loop needs to know of an agent: how to start it and how to read it."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from ralph_tui.agents.stream import Stream
+
+Permissions = Literal["edits", "all"]
+
+ALLOWS_ANYTHING = "May do anything that you can, anywhere on this machine, without asking."
+
+
+class Request(Struct, frozen=True):
+    root: Path
+    git_dirs: tuple[Path, ...]  # a linked worktree has two
+    prompt: str
+    prompt_file: Path
+    model: str = ""
+    permissions: Permissions = "edits"
+    extra: tuple[str, ...] = ()  # the words after `--`
+
+    @property
+    def model_option(self) -> tuple[str, ...]:
+        return ("--model", self.model) if self.model else ()
+
+
+class Launch(Struct, frozen=True):
+    argv: tuple[str, ...]
+    env: dict[str, str] = {}  # added to the inherited environment
+    unset: tuple[str, ...] = ()
+    prompt_on_stdin: bool = True
+    # Stdout is a file opened O_APPEND, else a pipe. Gemini and OpenCode drop output that a pipe
+    # has no room for when they exit; a script's `>/dev/stdout` would truncate a file.
+    direct: bool = True
+
+
+class Agent(ABC):
+    name: str
+    program: str
+    reports_cost = False
+    reports_tokens = False
+    notes_file = "AGENTS.md"
+    login_hint: str
+    install_hint: str
+    edits_allow: str  # what the level "edits" means for this agent
+    stream_type: type[Stream]
+
+    def allows(self, permissions: Permissions) -> str:
+        return self.edits_allow if permissions == "edits" else ALLOWS_ANYTHING
+
+    def check(self, permissions: Permissions) -> None:
+        """Raises RalphError if a launch is known to fail."""
+        return
+
+    @abstractmethod
+    def launch(self, request: Request) -> Launch: ...
+
+    def stream(self, prompt: str, root: Path | None = None) -> Stream:
+        """A reader for one process. Paths under `root` are shown relative to it."""
+        return self.stream_type(prompt, root)

@@ -1,0 +1,214 @@
+"""Claude Code."""
+
+import os
+import re
+
+from ralph_tui.agents.base import Agent, Launch, Permissions, Request
+from ralph_tui.agents.entries import ToolStatus
+from ralph_tui.agents.failures import classify
+from ralph_tui.agents.fields import Json, content_text, count, mapping, mappings, number, string
+from ralph_tui.agents.json_stream import JsonStream, identifier
+from ralph_tui.agents.lines import tail
+from ralph_tui.errors import RalphError
+from ralph_tui.text import one_line
+
+_BORING = {"stream_event", "tool_progress", "tool_use_summary", "auth_status", "keep_alive"}
+_TODO_TOOLS = {"TodoWrite", "TaskCreate", "TaskUpdate"}
+_REMEMBERED = 200  # message ids, to-do calls and tasks
+
+
+class ClaudeStream(JsonStream):
+    def _begin(self) -> None:
+        super()._begin()
+        self._counted: dict[str, None] = {}
+        self._todo_calls: dict[str, str] = {}  # the subject, if the call creates a task
+        self._tasks: dict[str, Json] = {}
+        self._denied: set[str] = set()
+        self._resets_at = 0.0
+
+    def _event(self, event: Json) -> bool:
+        match kind := string(event.get("type")):
+            case "assistant":
+                return self._assistant(event)
+            case "user":
+                return self._user(event)
+            case "system":
+                self._system(event)
+            case "result":
+                self._result(event)
+            case "rate_limit_event":
+                limit = mapping(event.get("rate_limit_info"))
+                rejected = limit.get("status") == "rejected"
+                self._resets_at = number(limit.get("resetsAt")) if rejected else 0
+            case _:
+                return kind in _BORING
+        return True
+
+    def _assistant(self, event: Json) -> bool:
+        message = mapping(event.get("message"))
+        if message.get("model") == "<synthetic>":  # an API error, which the result repeats
+            return True
+        self.retry = None
+        parent = identifier(event.get("parent_tool_use_id"))
+        self._count(message, parent)
+        blocks = mappings(message.get("content"))
+        known = bool(blocks) or message.get("content") == []
+        for block in blocks:
+            match block.get("type"):
+                case "text":
+                    self._say(block.get("text"), parent)
+                    known = known and type(block.get("text")) is str
+                case "tool_use":
+                    self._tool_use(block, parent)
+                case "thinking" | "redacted_thinking":
+                    self._think(block.get("thinking"), parent)
+                case _:
+                    known = False
+        return known
+
+    def _count(self, message: Json, parent: str) -> None:
+        # Each block repeats its message's usage, in which the output is only a placeholder.
+        message_id = identifier(message.get("id"))
+        if message_id in self._counted:
+            return
+        if len(self._counted) >= _REMEMBERED:
+            self._counted = dict.fromkeys(list(self._counted)[-20:])
+        self._counted[message_id] = None
+        fresh, cached = _input_tokens(mapping(message.get("usage")))
+        self._input += fresh
+        self._cached += cached
+        if not parent:
+            self._context = fresh + cached
+
+    def _tool_use(self, block: Json, parent: str) -> None:
+        call_id, name = identifier(block.get("id")), string(block.get("name"))
+        arguments = mapping(block.get("input"))
+        if name not in _TODO_TOOLS or len(self._todo_calls) >= _REMEMBERED:
+            self._start_call(self._describe_call(call_id, name, arguments, parent))
+            return
+        subject = one_line(string(arguments.get("subject")))
+        self._todo_calls[call_id] = subject if name == "TaskCreate" else ""
+        if name == "TodoWrite":
+            self._list_todos(arguments.get("todos"), parent)
+        elif task := self._tasks.get(task_id := string(arguments.get("taskId"))):
+            task["text"] = subject or task["text"]
+            task["status"] = identifier(arguments.get("status")) or task["status"]
+            if task["status"] == "deleted":
+                del self._tasks[task_id]
+            self._list_todos(list(self._tasks.values()), parent)
+
+    def _user(self, event: Json) -> bool:
+        for block in mappings(mapping(event.get("message")).get("content")):
+            if block.get("type") != "tool_result":
+                continue
+            call_id = identifier(block.get("tool_use_id"))
+            output = content_text(block.get("content"))
+            if call_id in self._todo_calls:
+                self._todo_result(self._todo_calls.pop(call_id), output)
+            elif block.get("is_error"):
+                output = output.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
+                self._end_call(call_id, self._why_not(call_id, event), output)
+            else:
+                self._end_call(call_id, "ok", output)
+        return True
+
+    def _todo_result(self, subject: str, output: str) -> None:
+        created = re.search(r"#(\w{1,40})", output)
+        if subject and created and len(self._tasks) < _REMEMBERED:
+            self._tasks[created[1]] = {"text": subject, "status": "pending"}
+            self._list_todos(list(self._tasks.values()))
+
+    def _why_not(self, call_id: str, event: Json) -> ToolStatus:
+        notes = mappings(event.get("tool_result_meta"))
+        note = next((note for note in notes if note.get("id") == call_id), {})
+        if note.get("call_ended") == "stopped_during_run":
+            return "interrupted"
+        rejected = mapping(note.get("permission_decision")).get("decision") == "reject"
+        return "denied" if rejected or call_id in self._denied else "failed"
+
+    def _system(self, event: Json) -> None:
+        match event.get("subtype"):
+            case "init":
+                self._root = string(event.get("cwd")) or self._root
+            case "api_retry":
+                status = count(event.get("error_status"))
+                reason = string(event.get("error")).replace("_", " ") or "request failed"
+                self._retrying(
+                    f"{reason} ({status})" if status else reason,
+                    count(event.get("attempt")),
+                    count(event.get("max_retries")),
+                    number(event.get("retry_delay_ms")) / 1000,
+                    status,
+                )
+            case "permission_denied":
+                self._denied.add(identifier(event.get("tool_use_id")))
+                self._denied.intersection_update(self._calls)
+            case "compact_boundary":
+                self._notice("The context was full, and has been compacted.")
+
+    def _result(self, event: Json) -> None:
+        """There can be several, with cumulative figures: the last one counts."""
+        self.retry = None
+        if "total_cost_usd" in event:
+            self._cost = float(number(event["total_cost_usd"]))
+        # Unlike `usage`, the figures for each model include subagents.
+        if models := mappings(list(mapping(event.get("modelUsage")).values())):
+            fresh, written, self._cached, self._output = (
+                sum(count(model.get(f"{key}Tokens")) for model in models)
+                for key in ("input", "cacheCreationInput", "cacheReadInput", "output")
+            )
+            self._input = fresh + written
+        elif usage := mapping(event.get("usage")):
+            self._input, self._cached = _input_tokens(usage)
+            self._output = count(usage.get("output_tokens"))
+        text, subtype = string(event.get("result")), string(event.get("subtype"))
+        if event.get("is_error") or subtype.startswith("error"):
+            message = text or _error_text(event, subtype)
+            status = count(event.get("api_error_status"))
+            self.final, self.failure = "", classify(message, self._now, status, self._resets_at)
+        else:
+            self.final, self.failure = tail(text), None
+
+
+def _input_tokens(usage: Json) -> tuple[int, int]:
+    fresh = count(usage.get("input_tokens")) + count(usage.get("cache_creation_input_tokens"))
+    return fresh, count(usage.get("cache_read_input_tokens"))
+
+
+def _error_text(result: Json, subtype: str) -> str:
+    if string(result.get("terminal_reason")).startswith("aborted"):
+        return "The agent was interrupted."
+    errors = result.get("errors")
+    told = " ".join(map(string, errors)).strip() if type(errors) is list else ""
+    return told or subtype.replace("_", " ") or "The agent reported an error."
+
+
+class Claude(Agent):
+    name = program = "claude"
+    reports_cost = reports_tokens = True
+    notes_file = "CLAUDE.md"
+    login_hint = "Run `claude` and type /login, or set ANTHROPIC_API_KEY."
+    install_hint = "npm install -g @anthropic-ai/claude-code"
+    edits_allow = "May edit this repo, run any command, use the web and commit."
+    stream_type = ClaudeStream
+
+    def check(self, permissions: Permissions) -> None:
+        sandboxed = os.environ.get("IS_SANDBOX") == "1"
+        if permissions == "all" and os.getuid() == 0 and not sandboxed:
+            raise RalphError(
+                "Claude Code refuses --permissions all when it runs as root.",
+                "Use --permissions edits, run as another user, or set IS_SANDBOX=1 in a container.",
+            )
+
+    def launch(self, request: Request) -> Launch:
+        # --allowedTools swallows the bare words after it, so it must not come last.
+        grants = {
+            "edits": "--allowedTools Bash,WebSearch,WebFetch --permission-mode acceptEdits",
+            "all": "--dangerously-skip-permissions",
+        }[request.permissions]
+        words = f"claude -p --output-format stream-json --verbose {grants}".split()
+        return Launch(
+            argv=(*words, *request.model_option, *request.extra),
+            env={"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"},  # or it lingers for them
+            unset=("CLAUDECODE",),  # or it takes itself for a nested session
+        )

@@ -1,0 +1,143 @@
+"""Codex."""
+
+import re
+import shlex
+
+from msgspec.structs import replace
+
+from ralph_tui.agents.base import Agent, Launch, Request
+from ralph_tui.agents.entries import Tool, ToolStatus
+from ralph_tui.agents.failures import classify
+from ralph_tui.agents.fields import Json, content_text, count, mapping, mappings, string
+from ralph_tui.agents.json_stream import JsonStream, identifier
+from ralph_tui.agents.lines import ENTRY_SIZE, tail
+from ralph_tui.agents.tools import relative
+
+
+class CodexStream(JsonStream):
+    def _begin(self) -> None:
+        super()._begin()
+        self._last_text = ""
+
+    def _event(self, event: Json) -> bool:
+        match kind := event.get("type"):
+            case "item.started" | "item.updated" | "item.completed":
+                return self._item(mapping(event.get("item")), ended=kind == "item.completed")
+            case "turn.completed":
+                usage = mapping(event.get("usage"))
+                self._cached = count(usage.get("cached_input_tokens"))
+                self._input = max(0, count(usage.get("input_tokens")) - self._cached)
+                self._output = count(usage.get("output_tokens"))
+                self.final, self.failure, self.retry = self._last_text, None, None
+            case "turn.failed":
+                message = string(mapping(event.get("error")).get("message")) or "The turn failed."
+                self.final, self.failure = "", classify(message, self._now)
+            case "error":
+                self._error(string(event.get("message")))
+            case _:
+                return kind in ("thread.started", "turn.started")
+        return True
+
+    def _error(self, message: str) -> None:
+        pattern = r"Reconnecting\.\.\. (?:(\d{1,9})/(\d{1,9}))? ?\(?(.*?)\)?"
+        if retry := re.fullmatch(pattern, message[:2_000], re.DOTALL):
+            self._retrying(retry[3] or "reconnecting", int(retry[1] or 0), int(retry[2] or 0))
+        else:  # Stands unless the turn goes on to complete.
+            self.failure = classify(message or "The agent reported an error.", self._now)
+
+    def _item(self, item: Json, *, ended: bool) -> bool:
+        self.retry = None
+        match item.get("type"):
+            case "agent_message" if type(item.get("text")) is str:
+                if ended:
+                    self._say(item["text"])
+                    self._last_text = tail(item["text"])
+            case "reasoning":
+                if ended:
+                    self._think(item.get("text"))
+            case "todo_list":
+                self._list_todos(item.get("items"))
+            case "error":  # only a warning
+                self._notice(item.get("message"))
+            case _:
+                return self._tool(item, ended=ended)
+        return True
+
+    def _tool(self, item: Json, *, ended: bool) -> bool:
+        call = self._call(item)
+        if call is None:
+            return False
+        if call.id not in self._calls:
+            self._start_call(call)
+        elif not self._calls[call.id].summary:  # A search tells its query only at the end.
+            self._calls[call.id] = replace(call, started=self._calls[call.id].started)
+        if ended:
+            output = (
+                string(item.get("aggregated_output"))
+                or content_text(mapping(item.get("result")).get("content"))
+                or string(mapping(item.get("error")).get("message"))
+            )
+            self._end_call(call.id, _status(item), output)
+        return True
+
+    def _call(self, item: Json) -> Tool | None:
+        arguments: Json
+        match item.get("type"):
+            case "command_execution":
+                name, arguments = "shell", {"command": _unwrap(string(item.get("command")))}
+            case "file_change":
+                paths = (string(change.get("path")) for change in mappings(item.get("changes")))
+                name = "edit"
+                arguments = {"path": ", ".join(relative(path, self._root) for path in paths)}
+            case "web_search":
+                name, arguments = "websearch", {"query": string(item.get("query"))}
+            case "mcp_tool_call":
+                name = f"{string(item.get('server'))}.{string(item.get('tool'))}"
+                arguments = mapping(item.get("arguments"))
+            case "collab_tool_call":
+                name, arguments = string(item.get("tool")), {"prompt": string(item.get("prompt"))}
+            case _:
+                return None
+        return self._describe_call(identifier(item.get("id")), name, arguments)
+
+
+def _status(item: Json) -> ToolStatus:
+    if item.get("status") == "declined":
+        return "denied"
+    return "failed" if item.get("status") == "failed" or item.get("exit_code") else "ok"
+
+
+def _unwrap(command: str) -> str:
+    """The script inside `bash -lc '…'`."""
+    if len(command) <= ENTRY_SIZE and re.match(r"\S*sh -l?c ", command):
+        try:
+            _shell, _flag, script = shlex.split(command)
+        except ValueError:
+            return command
+        return script
+    return command
+
+
+class Codex(Agent):
+    name = program = "codex"
+    reports_tokens = True
+    login_hint = "Run `codex login`."
+    install_hint = "npm install -g @openai/codex"
+    edits_allow = "May edit this repo, run commands in a sandbox, use the web and commit."
+    stream_type = CodexStream
+
+    def launch(self, request: Request) -> Launch:
+        grants = ["--dangerously-bypass-approvals-and-sandbox"]
+        if request.permissions == "edits":
+            grants = ["--sandbox", "workspace-write"]
+            grants += ["-c", "sandbox_workspace_write.network_access=true"]
+            for git_dir in dict.fromkeys(request.git_dirs):  # read-only by default: no commits
+                grants += ["--add-dir", str(git_dir)]
+        return Launch(
+            argv=(
+                *("codex", "exec", "--json", "-", "-c", "web_search=live"),
+                *grants,
+                *request.model_option,
+                *request.extra,
+            )
+        )

@@ -1,0 +1,110 @@
+"""Any command as an agent: words with no shell, and plain text out."""
+
+import os
+import re
+import shlex
+import sys
+
+from ralph_tui.agents.base import Agent, Launch, Permissions, Request
+from ralph_tui.agents.entries import Output
+from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
+from ralph_tui.agents.stream import Stream
+from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.text import plain
+
+_PLACEHOLDER = re.compile(r"\{prompt(_file)?\}")
+_LINUX_WORD_LIMIT = 128 * 1024
+_QUOTED_LINES = 3  # so many of the prompt's lines in a row are an echo, not an answer
+
+
+class PlainStream(Stream):
+    def _begin(self) -> None:
+        self._tail = ""
+
+    @property
+    def partial(self) -> str:
+        # A character that is cut in two is left out until the rest of it arrives.
+        return plain(decode([self._stdout.pending])).rstrip("\ufffd")
+
+    def _read(self, lines: list[bytes]) -> None:
+        text = decode(lines)
+        self._entries += map(Output, batches(text))
+        self._tail = f"{self._tail}{text}\n"[-len(self._prompt) - 4 * ENTRY_SIZE :]
+
+    def _finish(self, exit_code: int) -> None:
+        own = "\n".join(self._own_lines()).strip()
+        self.final = tail(re.split(r"\n\s*\n", own)[-1])
+
+    def _last_words(self) -> str:
+        # Some agents print their errors on stdout. Longer output is a report, which may
+        # mention a rate limit without having met one.
+        own = [line for line in self._own_lines() if line.strip()]
+        return super()._last_words() or (" ".join(own) if len(own) <= 2 else "")
+
+    def _own_lines(self) -> list[str]:
+        buffer = LineBuffer()  # so that the prompt is clipped just as its echo was
+        prompt = decode(buffer.feed(self._prompt.encode(errors="replace") + b"\n"))
+        return _after_echo(plain(self._tail).split("\n"), plain(prompt))
+
+
+def _after_echo(lines: list[str], prompt: str) -> list[str]:
+    """The lines that follow the last echo of the prompt. Indents and blank lines may differ."""
+    asked = "\n".join(filter(None, map(str.strip, prompt.split("\n"))))
+    places = [index for index, line in enumerate(lines) if line.strip()]
+    said = [lines[index].strip() for index in places]
+    text = "\n" + "\n".join(said) + "\n"
+    # A prompt of one line could be any word, so it must fill its line. A longer one may have
+    # a label before it, and the answer straight after it.
+    echo = asked if "\n" in asked else f"\n{asked}\n"
+    if asked and (start := text.rfind(echo)) >= 0:
+        end = start + len(echo.rstrip("\n"))
+        rest = text[end : text.index("\n", end)]
+        return [rest, *lines[places[text.count("\n", 0, end) - 1] + 1 :]]
+    ending = "\n".join(said[-_QUOTED_LINES:])
+    return [] if len(said) > 1 and f"\n{ending}\n" in f"\n{asked}\n" else lines
+
+
+class Custom(Agent):
+    name = "custom"
+    login_hint = "Run the agent's command by hand, and log in."
+    install_hint = "Check the first word of --agent-command."
+    stream_type = PlainStream
+
+    def __init__(self, command: str) -> None:
+        try:
+            self.words = tuple(shlex.split(command))
+        except ValueError as error:
+            raise UsageError(
+                f"--agent-command cannot be split into words: {str(error).lower()}.",
+                "Quote it as you would for a shell.",
+            ) from None
+        if not self.words or not self.words[0] or "\0" in command:
+            raise UsageError("--agent-command names no program.", "Give a command to run.")
+        self.program = self.words[0]
+
+    def allows(self, permissions: Permissions) -> str:
+        return "May do whatever the command itself allows: --permissions does not apply."
+
+    def launch(self, request: Request) -> Launch:
+        def fill(placeholder: re.Match[str]) -> str:
+            return str(request.prompt_file) if placeholder[1] else request.prompt
+
+        argv = (*(_PLACEHOLDER.sub(fill, word) for word in self.words), *request.extra)
+        _check_fits(argv)
+        return Launch(
+            argv=argv,
+            unset=("CLAUDECODE",),  # The command may well start Claude Code.
+            prompt_on_stdin=not any(map(_PLACEHOLDER.search, self.words)),
+            direct=False,
+        )
+
+
+def _check_fits(argv: tuple[str, ...]) -> None:
+    mend = "Use {prompt_file} in --agent-command, or no placeholder to send it on stdin."
+    if any("\0" in word for word in argv):
+        raise RalphError("The prompt holds a NUL byte, which a command line cannot carry.", mend)
+    sizes = [len(word.encode(errors="replace")) + 1 for word in argv]
+    environment = sum(len(name) + len(value) + 10 for name, value in os.environb.items())
+    room = os.sysconf("SC_ARG_MAX") - environment - 4096
+    if sum(sizes) > room or (sys.platform == "linux" and max(sizes) > _LINUX_WORD_LIMIT):
+        raise RalphError(f"The prompt is too long for a command line ({max(sizes):,} bytes).", mend)

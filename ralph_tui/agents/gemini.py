@@ -1,0 +1,133 @@
+"""Gemini CLI."""
+
+import re
+
+from ralph_tui.agents.base import Agent, Launch, Request
+from ralph_tui.agents.entries import Text, ToolStatus
+from ralph_tui.agents.failures import classify
+from ralph_tui.agents.fields import Json, count, mapping, string
+from ralph_tui.agents.json_stream import JsonStream, identifier
+from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
+from ralph_tui.text import plain
+
+# It exits with the HTTP status modulo 256, and with 41 when it has no login.
+_STATUS_BY_EXIT = {status % 256: status for status in (401, 402, 403, 429, 503, 529)} | {41: 401}
+_RETRY = r"Attempt (\d{1,9})(?:/(\d{1,9}))? failed:? ?(.*?)\.* Retrying(?: after (\d{1,9})ms)?"
+_BORING_STDERR = ("YOLO mode is enabled", "Loaded cached credentials", "Warning: --allowed-tools")
+
+
+class GeminiStream(JsonStream):
+    def _begin(self) -> None:
+        super()._begin()
+        self._deltas = LineBuffer()
+        self._message = ""  # the text since the last tool call
+        self._error = ""
+        self._todo_call: str | None = None
+
+    @property
+    def partial(self) -> str:
+        return plain(decode([self._deltas.pending]))
+
+    def _event(self, event: Json) -> bool:
+        match event.get("type"):
+            case "message" if event.get("role") != "assistant":  # the prompt, echoed
+                return True
+            case "message" if type(event.get("content")) is str:
+                self._message = (self._message + event["content"])[-2 * ENTRY_SIZE :]
+                self._say_lines(self._deltas.feed(event["content"].encode(errors="replace")))
+            case "tool_use":
+                self._tool_use(event)
+            case "tool_result":
+                self._tool_result(event)
+            case "error":  # A fatal one is followed by a result that says so.
+                self._notice(event.get("message"))
+            case "result":
+                self._result(event)
+            case kind:
+                return bool(kind == "init")
+        self.retry = None
+        return True
+
+    def _say_lines(self, lines: list[bytes]) -> None:
+        if lines:
+            self._entries += map(Text, batches(plain(decode(lines))))
+
+    def _tool_use(self, event: Json) -> None:
+        self._say_lines(self._deltas.flush())
+        self._message = ""
+        call_id, name = identifier(event.get("tool_id")), string(event.get("tool_name"))
+        arguments = mapping(event.get("parameters"))
+        if name == "write_todos":
+            self._todo_call = call_id
+            self._list_todos(arguments.get("todos"))
+        else:
+            self._start_call(self._describe_call(call_id, name, arguments))
+
+    def _tool_result(self, event: Json) -> None:
+        call_id, error = identifier(event.get("tool_id")), mapping(event.get("error"))
+        if call_id == self._todo_call:
+            return
+        output = string(event.get("output")) or string(error.get("message"))
+        status: ToolStatus = "ok"
+        if error.get("type") == "policy_violation" or (
+            error and output.startswith("Path not in workspace")
+        ):
+            status = "denied"
+        # A command's exit code is told only when it printed nothing.
+        elif event.get("status") == "error" or re.match(
+            r"Command exited with code:? [1-9]", output
+        ):
+            status = "failed"
+        self._end_call(call_id, status, output)
+
+    def _result(self, event: Json) -> None:
+        self._say_lines(self._deltas.flush())
+        stats = mapping(event.get("stats"))
+        self._input, self._cached = count(stats.get("input")), count(stats.get("cached"))
+        self._output = count(stats.get("output_tokens"))
+        if event.get("status") == "success":
+            self.final, self._error = tail(self._message), ""
+        else:
+            message = string(mapping(event.get("error")).get("message"))[:ENTRY_SIZE]
+            self.final, self._error = "", message or "The agent reported an error."
+
+    def _read_stderr(self, text: str) -> None:
+        others: list[str] = []
+        for line in text.split("\n"):
+            if retry := re.match(_RETRY, line):
+                if others:
+                    super()._read_stderr("\n".join(others))
+                    others = []
+                attempt, of, delay = (int(retry[group] or 0) for group in (1, 2, 4))
+                self._retrying(retry[3].removeprefix("with "), attempt, of, delay / 1000)
+            elif not line.startswith(_BORING_STDERR) and not re.match(r"\s+at ", line):
+                others.append(line)
+        if others:
+            super()._read_stderr("\n".join(others))
+
+    def _finish(self, exit_code: int) -> None:
+        self._say_lines(self._deltas.flush())
+        super()._finish(exit_code)
+        status = _STATUS_BY_EXIT.get(exit_code, 0)
+        if self._error or status:
+            message = self._error or self._explain(exit_code).message
+            self.failure = classify(message, self._now, status)
+
+
+class Gemini(Agent):
+    name = program = "gemini"
+    reports_tokens = True
+    notes_file = "GEMINI.md"
+    login_hint = "Run `gemini` and sign in, or set GEMINI_API_KEY."
+    install_hint = "npm install -g @google/gemini-cli"
+    edits_allow = "May edit this repo, run commands without $(…), use the web and commit."
+    stream_type = GeminiStream
+
+    def launch(self, request: Request) -> Launch:
+        # auto_edit allows the web but no shell. --allowed-tools takes a list, so is not last.
+        grants = {
+            "edits": "--allowed-tools run_shell_command --approval-mode auto_edit",
+            "all": "--approval-mode yolo",
+        }[request.permissions]
+        words = f"gemini --output-format stream-json --skip-trust {grants}".split()
+        return Launch(argv=(*words, *request.model_option, *request.extra))

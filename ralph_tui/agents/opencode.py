@@ -1,0 +1,152 @@
+"""OpenCode."""
+
+import json
+import os
+import re
+
+from msgspec.structs import replace
+
+from ralph_tui.agents.base import Agent, Launch, Request
+from ralph_tui.agents.entries import Tool, ToolStatus
+from ralph_tui.agents.failures import classify
+from ralph_tui.agents.fields import Json, count, mapping, number, string
+from ralph_tui.agents.json_stream import JsonStream, identifier
+from ralph_tui.agents.lines import clip, tail
+from ralph_tui.agents.tools import clip_diff
+from ralph_tui.text import one_line
+
+_REFUSALS = ("rejected permission", "specified a rule which prevents")
+
+
+class OpenCodeStream(JsonStream):
+    def _begin(self) -> None:
+        super()._begin()
+        self._last_text = ""
+
+    def _event(self, event: Json) -> bool:
+        part = mapping(event.get("part"))
+        match event.get("type"):
+            case "step_start":
+                self.final = self._last_text = ""
+            case "text" if type(part.get("text")) is str:
+                self._say(part["text"])
+                self._last_text = tail(part["text"]) or self._last_text
+            case "reasoning":
+                self._think(part.get("text"))
+            case "tool_use":
+                self._tool(part)
+            case "step_finish":
+                self._step(part)
+            case "error":
+                self._error(mapping(event.get("error")))
+            case _:
+                return False
+        self.retry = None
+        return True
+
+    def _tool(self, part: Json) -> None:
+        """A call is told only when it has ended, with its own times."""
+        name, state = string(part.get("tool")), mapping(part.get("state"))
+        arguments, metadata = mapping(state.get("input")), mapping(state.get("metadata"))
+        status = _status(state, metadata)
+        if name == "todowrite" and status == "ok":
+            self._list_todos(arguments.get("todos"))
+            return
+        call = self._describe_call(identifier(part.get("callID")), name, arguments)
+        start, end = (number(mapping(state.get("time")).get(key)) for key in ("start", "end"))
+        output = string(state.get("output")) or string(state.get("error"))
+        self._entries.append(
+            replace(
+                _with_patch(call, arguments),
+                status=status,
+                output=clip(output, keep_colour=True),
+                started=start / 1000 or self._now,
+                seconds=max(0, end - start) / 1000 if start else None,
+            )
+        )
+
+    def _step(self, part: Json) -> None:
+        tokens = mapping(part.get("tokens"))
+        cache = mapping(tokens.get("cache"))
+        fresh = count(tokens.get("input")) + count(cache.get("write"))
+        self._input += fresh
+        self._cached += count(cache.get("read"))
+        self._output += count(tokens.get("output")) + count(tokens.get("reasoning"))
+        self._context = fresh + count(cache.get("read"))
+        self._cost = (self._cost or 0.0) + number(part.get("cost"))
+        stopped = part.get("reason") == "stop"
+        self.final = self._last_text if stopped else ""
+        if stopped:  # It got over any error, such as a full context.
+            self.failure = None
+
+    def _error(self, error: Json) -> None:
+        data, name = mapping(error.get("data")), string(error.get("name"))
+        status = 401 if name == "ProviderAuthError" else count(data.get("statusCode"))
+        wait = string(mapping(data.get("responseHeaders")).get("retry-after"))
+        resets_at = self._now + int(wait) if re.fullmatch(r"[0-9]{1,9}", wait) else 0
+        message = string(data.get("message")) or name or "The agent reported an error."
+        self.final, self.failure = "", classify(message, self._now, status, resets_at)
+
+    def _read_stderr(self, text: str) -> None:
+        """Its log is the only sign of a retry, or of a sleep until a limit resets."""
+        others: list[str] = []
+        for line in text.split("\n"):
+            if 'message="stream error"' not in line:
+                others.append(line)
+                continue
+            if others:
+                super()._read_stderr("\n".join(others))
+                others = []
+            # The small model only writes the session's title.
+            if "small=true" not in line and not self.failure:
+                error = re.search(r'error\.error="(?:AI_\w+: )?((?:[^"\\]|\\.)*)', line)
+                attempt = self.retry.attempt + 1 if self.retry else 1
+                self._retrying(error[1] if error else "request failed", attempt)
+        if others:
+            super()._read_stderr("\n".join(others))
+
+
+def _status(state: Json, metadata: Json) -> ToolStatus:
+    if state.get("status") == "error":
+        error = string(state.get("error"))
+        return "denied" if any(words in error for words in _REFUSALS) else "failed"
+    return "ok" if metadata.get("exit", 0) == 0 else "failed"  # null after a timeout
+
+
+def _with_patch(call: Tool, arguments: Json) -> Tool:
+    """OpenAI's models edit with a patch, which names its files inside."""
+    patch = string(arguments.get("patchText"))
+    if not patch:
+        return call
+    paths = re.findall(r"^\*\*\* \w+ File: (.+)", patch, re.MULTILINE)
+    lines = [line for line in patch.splitlines() if line.startswith(("+", "-", " "))]
+    return replace(call, summary=one_line(", ".join(paths)), diff=clip_diff(lines))
+
+
+class OpenCode(Agent):
+    name = program = "opencode"
+    reports_cost = reports_tokens = True
+    login_hint = "Run `opencode auth login`."
+    install_hint = "npm install -g opencode-ai"
+    edits_allow = "May edit this repo, run any command, use the web and commit."
+    stream_type = OpenCodeStream
+
+    def launch(self, request: Request) -> Launch:
+        defaults = {
+            "OPENCODE_ENABLE_EXA": "1",  # offers the websearch tool with every provider
+            # Without this, one refused read outside the repo ends the whole iteration.
+            "OPENCODE_CONFIG_CONTENT": json.dumps(
+                {"experimental": {"continue_loop_on_deny": True}}
+            ),
+        }
+        return Launch(
+            argv=(
+                *("opencode", "run", "--format", "json", "--thinking"),
+                *("--dir", str(request.root)),  # or it works in $PWD
+                *("--print-logs", "--log-level", "ERROR"),
+                *(("--auto",) if request.permissions == "all" else ()),
+                *request.model_option,
+                *request.extra,
+            ),
+            env={name: value for name, value in defaults.items() if name not in os.environ},
+        )

@@ -1,0 +1,103 @@
+"""Turns one agent process's output into entries. Pure: the caller brings bytes and the time."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from ralph_tui.agents.entries import Entry, Failure, Final, Output, Retry, Tool, Usage
+from ralph_tui.agents.failures import classify, ending, telling_line
+from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode
+from ralph_tui.text import plain
+
+
+class Stream(ABC):
+    """Chunks may be cut anywhere. `final` and `failure` are settled by `close`."""
+
+    line_limit = ENTRY_SIZE
+
+    def __init__(self, prompt: str = "", root: Path | None = None) -> None:
+        self.final = ""
+        self.failure: Failure | None = None
+        self.retry: Retry | None = None
+        self._prompt = prompt
+        self._root = str(root or "")
+        self._now = 0.0
+        self._entries: list[Entry] = []
+        self._stdout = LineBuffer(self.line_limit)
+        self._stderr = LineBuffer()
+        self._stderr_tail = ""
+        self._begin()
+
+    @property
+    def open_calls(self) -> tuple[Tool, ...]:
+        return ()
+
+    @property
+    def partial(self) -> str:
+        """Text whose line has not ended."""
+        return ""
+
+    @property
+    def usage(self) -> Usage:
+        return Usage()
+
+    def feed(self, data: bytes, now: float) -> list[Entry]:
+        self._now = now
+        if lines := self._stdout.feed(data):
+            self._read(lines)
+        return self._take()
+
+    def feed_stderr(self, data: bytes, now: float) -> list[Entry]:
+        self._now = now
+        if lines := self._stderr.feed(data):
+            self._read_stderr(decode(lines))
+        return self._take()
+
+    def close(self, exit_code: int, now: float) -> list[Entry]:
+        """The last entries. `exit_code` is negative for a signal."""
+        self._now = now
+        if lines := self._stdout.flush():
+            self._read(lines)
+        if lines := self._stderr.flush():
+            self._read_stderr(decode(lines))
+        self._finish(exit_code)
+        if exit_code and not self.failure:
+            self.failure = self._explain(exit_code)
+        self.retry = None
+        if self.usage != Usage():
+            self._entries.append(self.usage)
+        if self.final:
+            self._entries.append(Final(self.final))
+        if self.failure:
+            self._entries.append(self.failure)
+        return self._take()
+
+    @abstractmethod
+    def _begin(self) -> None:
+        """Sets up a subclass's own state."""
+
+    @abstractmethod
+    def _read(self, lines: list[bytes]) -> None: ...
+
+    @abstractmethod
+    def _finish(self, exit_code: int) -> None:
+        """Emits what is held back, and sets `final`, and `failure` if the output tells of one."""
+
+    def _read_stderr(self, text: str) -> None:
+        self._stderr_tail = f"{self._stderr_tail}{text}\n"[-ENTRY_SIZE:]
+        self._entries += (Output(batch, "stderr") for batch in batches(text))
+
+    def _last_words(self) -> str:
+        return telling_line(plain(self._stderr_tail))
+
+    def _explain(self, exit_code: int) -> Failure:
+        """Why an agent failed that did not say so in its stream."""
+        if self.retry and self.retry.kind != "other":
+            return Failure(self.retry.kind, self.retry.reason)
+        # What a killed agent last printed is not why it ended.
+        if exit_code < 0 or exit_code in (130, 137, 143) or not (words := self._last_words()):
+            return Failure("other", ending(exit_code))
+        return classify(words, self._now)
+
+    def _take(self) -> list[Entry]:
+        entries, self._entries = self._entries, []
+        return entries
