@@ -1,0 +1,36 @@
+"""Every status as a glyph and a colour, so that it reads without colour too."""
+
+MUTED = "$text-muted"
+SUCCESS = "$text-success"
+WARNING = "$text-warning"
+ERROR = "$text-error"
+ACCENT = "$text-accent"
+PRIMARY = "$text-primary"
+
+MARKS: dict[str, tuple[str, str]] = {
+    # Verdicts
+    "done": ("✓", SUCCESS),
+    "progress": ("◐", PRIMARY),
+    "idle": ("○", WARNING),
+    "failed": ("✗", ERROR),
+    "aborted": ("■", ERROR),
+    # Tasks
+    "open": ("·", MUTED),
+    "current": ("▶", ACCENT),
+    "aside": ("~", MUTED),
+    # The run's states and outcomes
+    "ready": ("○", PRIMARY),
+    "starting": ("◌", PRIMARY),
+    "running": ("●", SUCCESS),
+    "pausing": ("◐", WARNING),
+    "paused": ("‖", WARNING),
+    "frozen": ("*", PRIMARY),
+    "waiting": ("◌", WARNING),
+    "complete": ("✓", SUCCESS),
+    "limit": ("■", WARNING),
+    "error": ("✗", ERROR),
+    # Alerts
+    "stuck": ("!", ERROR),
+    "warning": ("!", WARNING),
+    "notice": ("i", PRIMARY),
+}
