@@ -114,7 +114,7 @@ class Repo(Struct, frozen=True):
         clean = ["env", *unset, *map("=".join, variables.items())] if unset else []
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         try:
-            running = Git(self.root).execute(  # type: ignore[call-overload]
+            running = Git(self.root).execute(
                 [*clean, "git", *settings, *map(os_name, args)],
                 as_process=True,
                 istream=None if input is None else subprocess.PIPE,
@@ -123,7 +123,8 @@ class Repo(Struct, frozen=True):
             )
         except (CommandError, OSError, ValueError) as error:
             raise GitError(f"git could not be started: {error}") from error
-        process: subprocess.Popen[bytes] = running.proc
+        process: subprocess.Popen[bytes] | None = running.proc
+        assert process is not None
         if limit is None:
             output, complaint = process.communicate(input)
         else:

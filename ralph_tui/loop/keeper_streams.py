@@ -1,0 +1,152 @@
+"""A job's input and output, as the keeper serves them: it never blocks on either side."""
+
+import os
+import time
+
+from ralph_tui.loop.keeper_wire import write_what_fits
+
+_CHUNK = 65536
+_DRAIN_CHUNKS = 64  # more than a pipe holds, yet an end if an outsider keeps writing to it
+_WAKE_SECONDS = 0.005
+_POLL_SECONDS = 0.02
+_IN_MODIFY = 2
+
+
+class Inotify:
+    """One instance serves every job, because closing one takes milliseconds."""
+
+    def __init__(self) -> None:
+        import ctypes
+
+        self._libc = ctypes.CDLL(None)
+        create = getattr(self._libc, "inotify_init1", None)
+        self.descriptor: int = create(os.O_NONBLOCK | os.O_CLOEXEC) if create else -1
+        self._watch = -1
+
+    def watch(self, path: bytes) -> bool:
+        if self.descriptor >= 0:
+            self._watch = self._libc.inotify_add_watch(self.descriptor, path, _IN_MODIFY)
+        return self._watch >= 0
+
+    def unwatch(self) -> None:
+        if self._watch >= 0:
+            self._libc.inotify_rm_watch(self.descriptor, self._watch)
+            self._watch = -1
+            os.read(self.descriptor, _CHUNK)  # the event that says the watch is gone
+
+
+class Streams:
+    def __init__(self, wakes: int, inotify: Inotify) -> None:
+        self.for_child: list[int] = []  # its stdin, stdout and stderr
+        self._wakes = wakes
+        self._inotify = inotify
+        self._open: set[int] = set()
+        self._copies: dict[int, int] = {}  # pipe -> file
+        self._feed = -1
+        self._unfed = memoryview(b"")
+        self._watching = False
+        self._polled = -1
+        self._polled_size = 0
+        self._grown = False
+        self._quiet_until = 0.0
+
+    def open(self, stdin: bytes, stdout: bytes, stderr: bytes, direct: bool) -> None:
+        source = self._fed_pipe(stdin) if stdin else self._own(os.open(os.devnull, os.O_RDONLY))
+        file = self._append(stdout)
+        if direct:
+            output = self._own(os.dup(file))
+            self._watching = self._inotify.watch(stdout)
+            if not self._watching:
+                self._polled, self._polled_size = file, os.fstat(file).st_size
+        else:
+            output = self._copied_pipe(file)
+        if stderr or direct:  # Were it the file itself, `echo >/dev/stderr` would empty it.
+            errors = self._copied_pipe(self._append(stderr) if stderr else file)
+        else:
+            errors = output
+        self.for_child = [source, output, errors]
+
+    def close_child_ends(self) -> None:
+        for descriptor in set(self.for_child):
+            self._close(descriptor)
+
+    def interests(self) -> tuple[list[int], list[int], float | None]:
+        """What to wait for: descriptors to read, descriptors to write, and a timeout."""
+        reads = list(self._copies)
+        writes = [self._feed] if self._feed >= 0 else []
+        if self._grown:
+            return reads, writes, max(0, self._quiet_until - time.monotonic())
+        if self._watching:
+            reads.append(self._inotify.descriptor)
+        return reads, writes, _POLL_SECONDS if self._polled >= 0 else None
+
+    def serve(self, ready: list[int]) -> None:
+        for descriptor in ready:
+            if descriptor in self._copies:
+                self._copy(descriptor)
+            elif descriptor == self._feed:
+                self._feed_more()
+            elif descriptor == self._inotify.descriptor:
+                os.read(descriptor, _CHUNK)
+                self._grown = True
+        if self._polled >= 0 and (size := os.fstat(self._polled).st_size) != self._polled_size:
+            self._polled_size, self._grown = size, True
+        if self._grown and time.monotonic() >= self._quiet_until:
+            write_what_fits(self._wakes, b".")
+            self._grown, self._quiet_until = False, time.monotonic() + _WAKE_SECONDS
+
+    def close(self) -> None:
+        for pipe in list(self._copies):
+            for _ in range(_DRAIN_CHUNKS):
+                if not self._copy(pipe):
+                    break
+        self._inotify.unwatch()
+        for descriptor in list(self._open):
+            self._close(descriptor)
+
+    def _copy(self, pipe: int) -> bool:
+        try:
+            data = os.read(pipe, _CHUNK)
+        except BlockingIOError:
+            return False
+        if data:
+            write_what_fits(self._copies[pipe], data)
+            self._grown = True
+        else:
+            del self._copies[pipe]
+        return bool(data)
+
+    def _feed_more(self) -> None:
+        try:
+            self._unfed = self._unfed[os.write(self._feed, self._unfed[:_CHUNK]) :]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            self._unfed = memoryview(b"")
+        if not self._unfed:
+            self._close(self._feed)
+            self._feed = -1
+
+    def _fed_pipe(self, path: bytes) -> int:
+        with open(path, "rb") as file:
+            self._unfed = memoryview(file.read())
+        source, self._feed = map(self._own, os.pipe())
+        os.set_blocking(self._feed, False)
+        return source
+
+    def _copied_pipe(self, file: int) -> int:
+        pipe, sink = map(self._own, os.pipe())
+        os.set_blocking(pipe, False)
+        self._copies[pipe] = file
+        return sink
+
+    def _append(self, path: bytes) -> int:
+        return self._own(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666))
+
+    def _own(self, descriptor: int) -> int:
+        self._open.add(descriptor)
+        return descriptor
+
+    def _close(self, descriptor: int) -> None:
+        self._open.remove(descriptor)
+        os.close(descriptor)

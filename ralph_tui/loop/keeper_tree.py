@@ -1,0 +1,202 @@
+"""Finds the processes that a job started, and freezes or ends them."""
+
+import os
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from signal import SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM
+
+    import psutil
+else:  # `signal` would load `enum` and more into the keeper.
+    from _signal import SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM
+
+GRACE_SECONDS = 0.8  # agents take up to 0.7 s to report their cost
+GIVE_UP_SECONDS = 5.0  # on a process of another user, or one stuck in the kernel
+_FREEZE_ROUNDS = 20
+
+
+class Member:
+    def __init__(self, pid: int, group: int = 0, handles_term: bool = False) -> None:
+        self.pid = pid
+        self.group = group
+        self.handles_term = handles_term
+
+    def signal(self, *numbers: int) -> None:
+        for number in numbers:
+            _signal(self.pid, number)
+
+
+class Tree:
+    """The agent and all that it started."""
+
+    def __init__(self, agent: int) -> None:
+        self.agent = agent
+
+    def members(self) -> "Iterator[Member]":
+        raise NotImplementedError
+
+    def is_empty(self) -> bool:
+        return not any(self.members())
+
+    def kill(self) -> None:
+        for member in self.members():
+            member.signal(SIGKILL)
+
+    def freeze(self) -> None:
+        stopped: set[int] = set()
+        for _ in range(_FREEZE_ROUNDS):  # One may have forked before the signal reached it.
+            count = len(stopped)
+            for member in self.members():
+                member.signal(SIGSTOP)
+                stopped.add(member.pid)
+            if len(stopped) == count:
+                return
+
+    def thaw(self) -> None:
+        for member in self.members():
+            member.signal(SIGCONT)
+
+
+class AdoptedTree(Tree):
+    """Everything below this process, which must be a Linux subreaper: no orphan gets out."""
+
+    def members(self) -> "Iterator[Member]":
+        ours = {os.getpid()}
+        undecided: dict[int, list[Member]] = {}
+        # Newest first and at once, to catch a process that keeps moving to a new pid.
+        for pid in sorted(map(int, filter(str.isdigit, os.listdir("/proc"))), reverse=True):
+            fields = _stat(pid)
+            if not fields:
+                continue
+            parent, group, handled = int(fields[1]), int(fields[2]), int(fields[31])
+            member = Member(pid, group, bool(handled & 1 << SIGTERM - 1))
+            if parent not in ours:
+                undecided.setdefault(parent, []).append(member)
+                continue
+            family = [member]
+            while family:
+                member = family.pop()
+                ours.add(member.pid)
+                family += undecided.pop(member.pid, ())
+                yield member
+
+    def is_empty(self) -> bool:
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:
+            return True
+        return False
+
+    def kill(self) -> None:
+        # A group dies as one, however fast it forks. The agent has a session of its own and
+        # no group spans sessions, so these groups hold nobody else.
+        for member in self.members():
+            if member.group > 1 and member.group != os.getpgrp():
+                _signal(-member.group, SIGKILL)
+            member.signal(SIGKILL)
+
+
+class MarkedTree(Tree):
+    """With no subreaper: those with the job's mark in their environment, and their kin.
+
+    It misses an orphan that has both cleared its environment and left its session.
+    """
+
+    def __init__(self, agent: int, mark: str) -> None:
+        super().__init__(agent)
+        self._mark = mark
+        self._agent_born_by = time.time() + 1  # The system's start times are this coarse.
+        self._known: set[psutil.Process] = set()
+
+    def members(self) -> "Iterator[Member]":
+        import psutil
+
+        kin: dict[int, list[psutil.Process]] = {}  # by parent, and by session leader
+        found = []
+        agent_pid_reused = False
+        for pid in psutil.pids():
+            try:
+                process = psutil.Process(pid)
+                if pid == self.agent:
+                    agent_pid_reused = process.create_time() > self._agent_born_by
+                if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() < 2:
+                    continue
+                for elder in (process.ppid(), os.getsid(pid)):
+                    kin.setdefault(elder, []).append(process)
+                if process in self._known or self._mark in process.environ():
+                    found.append(process)
+            except (psutil.Error, OSError):
+                continue
+        if not agent_pid_reused:
+            found += kin.pop(self.agent, ())
+        for process in found:  # The list grows as it is walked.
+            found.extend(kin.pop(process.pid, ()))
+        self._known = set(found)
+        return (Member(process.pid, _group(process.pid)) for process in self._known)
+
+
+class Sweep:
+    """Ends a tree: politely at once, then by force. Call `advance` until it returns True."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._began = time.monotonic()
+        self._asked: set[int] = set()
+        self._next_look = 0.0
+        if not tree.is_empty():
+            # Listed beforehand, to spare the helpers that an agent starts in order to wind up.
+            self._ask(list(tree.members()))
+
+    def advance(self, agent_alive: bool) -> bool:
+        if self._tree.is_empty():
+            return True
+        elapsed = time.monotonic() - self._began
+        if elapsed >= GRACE_SECONDS:
+            self._tree.kill()
+        elif not agent_alive and elapsed >= self._next_look:
+            self._ask([one for one in self._tree.members() if one.pid not in self._asked])
+            self._next_look = elapsed * 1.5
+        return elapsed >= GIVE_UP_SECONDS
+
+    def pause(self) -> float:
+        """How long to wait before the next `advance`."""
+        return 0.005 if time.monotonic() - self._began < GRACE_SECONDS else 0.0005
+
+    def _ask(self, members: list[Member]) -> None:
+        agent = self._tree.agent
+        for member in sorted(members, key=lambda one: one.pid != agent):
+            if member.pid == agent:
+                member.signal(SIGINT)
+            elif member.group == agent and not member.handles_term:
+                # Bash carries on with its script unless its command, too, died of the INT.
+                member.signal(SIGINT, SIGTERM)
+            else:
+                member.signal(SIGTERM)
+            self._asked.add(member.pid)
+        for member in members:
+            member.signal(SIGCONT)
+
+
+def _stat(pid: int) -> list[bytes]:
+    """The fields of /proc/PID/stat after the name, which may itself hold anything."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+            return file.read(2048).rpartition(b")")[2].split()
+    except OSError:
+        return []
+
+
+def _group(pid: int) -> int:
+    try:
+        return os.getpgid(pid)
+    except OSError:
+        return 0
+
+
+def _signal(target: int, number: int) -> None:
+    try:
+        os.kill(target, number)
+    except (ProcessLookupError, PermissionError):
+        return

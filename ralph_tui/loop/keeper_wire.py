@@ -1,0 +1,59 @@
+"""What the engine and the keeper say to each other, on four pipes.
+
+jobs     engine -> keeper   one message a job
+orders   engine -> keeper   stop, freeze or thaw, for a numbered job; closed when the engine is gone
+replies  keeper -> engine   FORKED, then STARTED or FAILED; after STARTED, ENDED
+wakes    keeper -> engine   a byte when the output has grown
+"""
+
+import marshal
+import os
+
+TYPE_CHECKING = False  # `typing` would swell the keeper
+if TYPE_CHECKING:
+    from typing import Any
+
+FORKED, STARTED, FAILED, ENDED = "forked", "started", "failed", "ended"
+STOP, FREEZE, THAW = b"s", b"f", b"t"
+ORDER_SIZE = 8
+_HEADER_SIZE = 4
+
+
+def order(verb: bytes, job_number: int) -> bytes:
+    return verb + job_number.to_bytes(ORDER_SIZE - 1)
+
+
+def verbs_for(job_number: int, orders: bytes) -> list[bytes]:
+    """Orders that came too late for an earlier job are dropped."""
+    each = (orders[at : at + ORDER_SIZE] for at in range(0, len(orders), ORDER_SIZE))
+    return [one[:1] for one in each if one == order(one[:1], job_number)]
+
+
+def send(pipe: int, *message: object) -> None:
+    """A reader that has died is no error here: its own pipes report that by closing."""
+    body = marshal.dumps(message)  # type: ignore[arg-type]
+    write_what_fits(pipe, len(body).to_bytes(_HEADER_SIZE) + body)
+
+
+def receive(pipe: int) -> "tuple[Any, ...] | None":
+    """The next message, or None once the writer is gone."""
+    size = int.from_bytes(_read(pipe, _HEADER_SIZE))
+    body = _read(pipe, size)
+    return marshal.loads(body) if body and len(body) == size else None
+
+
+def write_what_fits(descriptor: int, data: bytes) -> None:
+    """Drops what a full disk, a closed pipe or a full non-blocking pipe will not take."""
+    rest = memoryview(data)
+    try:
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+    except OSError:
+        return
+
+
+def _read(pipe: int, size: int) -> bytes:
+    data = b""
+    while len(data) < size and (more := os.read(pipe, size - len(data))):
+        data += more
+    return data
