@@ -1,0 +1,193 @@
+"""Finds a repository's plans, looking only in the usual places and where the prompt points."""
+
+import os
+import re
+from enum import IntEnum
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from ralph_tui.plans.issues import is_issue
+from ralph_tui.plans.model import Plan, PlanError
+from ralph_tui.plans.read import read_plan
+
+PLACES = ("", ".ralph/", "ralph/", "scripts/ralph/", "plans/")
+
+_LOOP_NAMES = (
+    "implementation_plan.md",
+    "fix_plan.md",
+    "@fix_plan.md",
+    "prd.json",
+    "feature_list.json",
+    "ralph_task.md",
+    "prd.yaml",
+    "prd.yml",
+)
+_GENERAL_NAMES = ("prd.md", "plan.md", "task_plan.md", "tasks.md", "todo.md", "tasks.json")
+_PATTERNS = (
+    *(place + name for name in _LOOP_NAMES for place in PLACES),
+    ".taskmaster/tasks/tasks.json",
+    "tasks/prd.json",
+    "issues",
+    *(place + name for name in _GENERAL_NAMES for place in PLACES),
+    *(place + name for name in ("tasks.yaml", "tasks.yml") for place in PLACES),
+    ".ralphy/prd.md",
+    "tasks/prd-*.md",
+    "docs/plans/*.md",
+    "specs/*/tasks.md",
+    ".kiro/specs/*/tasks.md",
+)
+_PATH = re.compile(r"[\w@./\\*-]+")
+_QUOTED = re.compile(r"[`\"']([^`\"'\n]{1,200}\.\w{2,8})[`\"']")
+_SUFFIXES = (".md", ".markdown", ".json", ".yaml", ".yml", ".txt")
+_PLAN_NAME = re.compile(
+    r"(?<![a-z])(?:plans?|prd|todos?|tasks?|backlog|roadmap|stories|issues|feature_list)(?![a-z])"
+)
+_BACKGROUND = re.compile(
+    r"(?<![a-z])(?:readme|agents?|claude|gemini|contributing|changelog|progress|activity|prompt"
+    r"|template|example|notes|log|guide(?:lines)?|conventions)(?![a-z])"
+)
+_SPEC = re.compile(r"(?<![a-z])(?:specs?|specifications?|design|architecture)(?![a-z])")
+
+
+class _Standing(IntEnum):
+    NAMED_PLAN = 0  # the prompt names it, and so does its own name
+    NAMED = 1
+    USUAL = 2
+    MENTIONED = 3  # a README, spec or log that the prompt names
+
+
+def find_plans(root: Path, prompt: str = "") -> list[Plan]:
+    """The readable plans that have tasks, best first."""
+    found: list[tuple[_Standing, Plan]] = []
+    for path, standing in _candidates(root, prompt).items():
+        try:
+            plan = read_plan(path)
+        except PlanError:
+            outranked = any(other < standing or plan.open_tasks for other, plan in found)
+            if standing in (_Standing.NAMED_PLAN, _Standing.USUAL) and not outranked:
+                raise
+            continue
+        if plan.tasks:
+            found.append((standing, plan))
+    found.sort(key=lambda entry: (entry[0], not entry[1].open_tasks))
+    return [plan for _, plan in found]
+
+
+def candidate_paths(root: Path, prompt: str = "") -> list[Path]:
+    """The files and folders that may be plans, best first by name. None is read."""
+    return list(_candidates(root, prompt))
+
+
+def names_plan(text: str, plan: Path, root: Path) -> bool:
+    """Whether a prompt mentions this plan."""
+    wanted = os.path.realpath(root / plan)
+    named = _named(_Folders(root), text)
+    if any(os.path.realpath(path) == wanted for path in named):
+        return True
+    # A bare name will do for a plan anywhere, unless it is also the name of another file.
+    name = plan.name.casefold()
+    is_taken = any(path.name.casefold() == name for path in named)
+    return not is_taken and any(word.casefold() in (name, f"@{name}") for word in _words(text))
+
+
+def find_file(root: Path, relative: str) -> Path | None:
+    """The file or folder at this path in any letter case; the exact case first."""
+    return next(iter(_Folders(root).matching(relative)), None)
+
+
+class _Folders:
+    """Looks paths up in any letter case, listing each folder once."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._listings: dict[Path, dict[str, list[str]]] = {}
+
+    def matching(self, pattern: str) -> list[Path]:
+        paths = [self.root]
+        for part in Path(pattern).parts:
+            paths = [path / name for path in paths for name in self._names(path, part)]
+        return [path for path in paths if os.path.exists(path)]
+
+    def _names(self, folder: Path, part: str) -> list[str]:
+        if part in ("..", "/"):
+            return [part]
+        listing, folded = self.listing(folder), part.casefold()
+        if "*" in part:
+            return [name for key in listing if fnmatchcase(key, folded) for name in listing[key]]
+        return sorted(listing.get(folded, ()), key=lambda name: name != part)
+
+    def listing(self, folder: Path) -> dict[str, list[str]]:
+        if folder not in self._listings:
+            listing = self._listings[folder] = {}
+            try:
+                for name in sorted(os.listdir(folder)):
+                    listing.setdefault(name.casefold(), []).append(name)
+            except OSError:  # missing, a file, or not ours to read
+                pass
+        return self._listings[folder]
+
+
+def _candidates(root: Path, prompt: str) -> dict[Path, _Standing]:
+    folders = _Folders(root)
+    usual = [
+        path
+        for pattern in _PATTERNS
+        for path in folders.matching(pattern)
+        if os.path.isdir(path) == (pattern == "issues")
+    ]
+    order = {path: index for index, path in enumerate(usual)}
+    standings = dict.fromkeys(usual, _Standing.USUAL)
+    for path in _named(folders, prompt):
+        standings[path] = _Standing.NAMED_PLAN if path in order else _standing(root, path)
+    ranked = sorted(standings, key=lambda path: (standings[path], order.get(path, len(order))))
+    distinct: dict[str, Path] = {}
+    for path in ranked:
+        distinct.setdefault(os.path.realpath(path), path)
+    return {path: standings[path] for path in distinct.values()}
+
+
+def _standing(root: Path, path: Path) -> _Standing:
+    name = path.name.casefold()
+    if _BACKGROUND.search(name):
+        return _Standing.MENTIONED
+    if _PLAN_NAME.search(name):
+        return _Standing.NAMED_PLAN
+    is_spec = _SPEC.search(os.path.relpath(path, root).casefold())
+    return _Standing.MENTIONED if is_spec else _Standing.NAMED
+
+
+def _words(text: str) -> list[str]:
+    words = (word.replace("\\_", "_").replace("\\", "/") for word in _PATH.findall(text))
+    trimmed = (word.rstrip(".*-_").lstrip("*") for word in words)
+    return list(dict.fromkeys((*trimmed, *_QUOTED.findall(text))))
+
+
+def _named(folders: _Folders, text: str) -> list[Path]:
+    """The existing files and issue folders that the text names, in its order."""
+    named: list[Path] = []
+    for word in _words(text):
+        word = word.replace(f"{folders.root}/", "", 1)
+        if issues := re.match(r"(?i)@?((?:[^*]*/)?issues)/", word):
+            folder = _look_up(folders, issues[1])
+            if folder and _is_issue_folder(folders, folder):
+                named.append(folder)
+                continue
+        if word.casefold().endswith(_SUFFIXES) and "*" not in word:
+            path = _look_up(folders, word)
+            if path and os.path.isfile(path):
+                named.append(path)
+    return list(dict.fromkeys(named))
+
+
+def _is_issue_folder(folders: _Folders, folder: Path) -> bool:
+    return any(is_issue(name) or name == "done" for name in folders.listing(folder))
+
+
+def _look_up(folders: _Folders, word: str) -> Path | None:
+    # "@" is part of some names, and also how agents are pointed at a file.
+    for place in PLACES:
+        for name in (word, word.removeprefix("@"), f"@{word}"):
+            if not name.startswith("/") and ".." not in Path(name).parts:
+                for path in folders.matching(place + name):
+                    return path
+    return None

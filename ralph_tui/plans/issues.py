@@ -1,0 +1,93 @@
+"""A folder of issues: each Markdown file is a task, done once it is moved to `done/`."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
+
+from ralph_tui.plans.aside import aside_of_task
+from ralph_tui.plans.keys import comparable_id
+from ralph_tui.plans.model import Task
+from ralph_tui.plans.outline import Outline, read_outline
+from ralph_tui.plans.wording import dependencies, readable, references, stated_priority
+from ralph_tui.plans.written import criteria_under
+from ralph_tui.text import one_line, plain
+
+DONE_FOLDER = "done"
+
+_NOT_ISSUES = ("prd.md", "readme.md")
+_NUMBERED_NAME = re.compile(r"((?:[A-Za-z]+-)?\d+[a-z]?)(?:[-_. ]+|$)")
+_TITLE_FIELD = re.compile(r"(?im)^title:[ \t]*(.+)")
+_BLOCKERS = re.compile(r"(?i)\W*(?:blocked by|depends on|dependencies|blockers)\W*$")
+
+
+def is_issue(relative: str) -> bool:
+    *folders, name = relative.casefold().split("/")
+    is_markdown = name.endswith((".md", ".markdown")) and not name.startswith(".")
+    return is_markdown and name not in _NOT_ISSUES and folders in ([], [DONE_FOLDER])
+
+
+def issue_tasks(folder: Path, texts: Mapping[str, str]) -> list[Task]:
+    # A name in both places is one task, and the copy in done/ decides.
+    files = {_name(file): file for file in sorted(texts, key=lambda file: ("/" in file, file))}
+    tasks = [_issue(folder, files[name], texts[files[name]]) for name in sorted(files, key=_order)]
+    ids = {comparable_id(task.id): task.id for task in tasks}
+    ids |= {_name(task.file): task.id for task in tasks}
+
+    def id_of(reference: str) -> str:
+        name = _split_name(reference)[0] if reference.endswith(".md") else reference
+        return ids.get(_name(reference)) or ids.get(comparable_id(name), name)
+
+    return [
+        replace(task, depends_on=tuple(dict.fromkeys(map(id_of, task.depends_on))))
+        for task in tasks
+    ]
+
+
+def _name(file: str) -> str:
+    return file.rpartition("/")[2].casefold()
+
+
+def _order(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(12), name)
+
+
+def _split_name(file: str) -> tuple[str, str]:
+    """An issue's id, and a title made from the rest of its file's name."""
+    stem = one_line(PurePosixPath(file).stem)
+    numbered = _NUMBERED_NAME.match(stem)
+    words = re.sub(r"[-_]+", " ", stem[numbered.end() :] if numbered else stem).strip()
+    return numbered[1] if numbered else stem, words[:1].upper() + words[1:] or stem or "(untitled)"
+
+
+def _issue(folder: Path, file: str, text: str) -> Task:
+    outline = read_outline(folder / file, text)
+    issue_id, title = _split_name(file)
+    if field := _TITLE_FIELD.search(outline.front_matter):
+        title = one_line(field[1].strip("\"' ")) or title
+    elif outline.title:
+        title = readable(outline.title.text) or title
+    return Task(
+        key="",
+        title=title,
+        done="/" in file,
+        id=issue_id,
+        detail=plain(text).strip(),
+        criteria=criteria_under(outline.root),
+        aside=aside_of_task(title, text),
+        priority=stated_priority(text),
+        depends_on=(*dependencies(text), *_listed_blockers(outline)),
+        line=1,
+        file=file,
+    )
+
+
+def _listed_blockers(outline: Outline) -> list[str]:
+    return [
+        name
+        for section in outline.root.walk()
+        if _BLOCKERS.match(section.text)
+        for node in section.children
+        for name in references(node.text)
+    ]

@@ -1,0 +1,41 @@
+"""Gives each task a key that is unique in its plan."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from ralph_tui.plans.model import Task
+
+
+class KeyMaker:
+    """Hands out keys, numbering the repeats."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = set(taken)
+        self._repeats: Counter[str] = Counter()
+
+    def unique(self, wanted: str) -> str:
+        key = wanted
+        while key in self._taken:
+            self._repeats[wanted] += 1
+            key = f"{wanted} ({self._repeats[wanted] + 1})"
+        self._taken.add(key)
+        return key
+
+
+def with_keys(tasks: Sequence[Task]) -> tuple[Task, ...]:
+    uses = Counter(task.id for task in tasks)
+    maker = KeyMaker()
+
+    def wanted(task: Task) -> str:
+        if task.id and uses[task.id] == 1:
+            return task.id
+        return " > ".join((*task.headings, task.title))
+
+    return tuple(replace(task, key=maker.unique(wanted(task))) for task in tasks)
+
+
+def comparable_id(task_id: str) -> str:
+    """The same for `#3`, `3` and `003`, and for `us-1` and `US-1`."""
+    return task_id.casefold().lstrip("#0") or task_id

@@ -1,0 +1,196 @@
+"""Markdown as a tree: headings hold their sections, and list items hold what is under them."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from textwrap import dedent
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+from ralph_tui.plans.aside import aside_of_heading
+from ralph_tui.plans.limits import MAX_DEPTH, MAX_LINES, too_deep, too_large
+from ralph_tui.plans.wording import readable
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
+    from markdown_it.token import Token
+
+CRITERIA = re.compile(r"(?i)[\W_]*(?:acceptance(?: criteria| tests)?|ACs?|done when)[\W_]*$")
+LEGEND = re.compile(r"(?i)[\W_]*(?:\w+ )?(?:legend|key|markers|symbols|format)[\W_]*$")
+LABEL_LEVEL = 7  # a line of text that serves as a heading ranks below all real ones
+
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w-]+:)(?:.*\n){1,200}?---[ \t]*$", re.MULTILINE)
+_PHASE = re.compile(r"(?i)\W*(?:phase|stage|milestone|sprint|part|epic|step) \d.*|\*\*[^*:]+\*\*")
+_NUMBERED_BOX = re.compile(r"\s*(?:\d+(?:\.\d+)*[.)]?|[•–])\s+(?=\[.\])")
+_ODD_SPACES = re.compile("[\xa0\u2007\u202f\u3000]")
+
+
+class Node(Struct, eq=False):
+    kind: Literal["heading", "item", "text", "table", "row", "fence"]
+    line: int  # counted from 0
+    end: int  # the line after its last
+    text: str = ""
+    level: int = 0
+    cells: tuple[str, ...] = ()  # of a row, or of a table's header
+    children: list["Node"] = []
+
+    def walk(self) -> Iterator["Node"]:
+        pending = self.children[::-1]
+        while pending:
+            node = pending.pop()
+            yield node
+            pending += reversed(node.children)
+
+
+class Outline(Struct, frozen=True):
+    root: Node
+    lines: list[str]
+    front_matter: str
+    title: Node | None  # the heading of the whole document
+
+    def body(self, node: Node) -> str:
+        """The source under a heading's or an item's own text."""
+        start = node.line + node.text.count("\n") + 1
+        return dedent("\n".join(self.lines[start : node.end])).strip("\n").rstrip()
+
+
+def read_outline(path: Path, text: str) -> Outline:
+    if text.count("\n") > MAX_LINES:
+        raise too_large(path, f"{MAX_LINES:,} lines")
+    text = _ODD_SPACES.sub(" ", text).replace("\u200b", "")
+    front_matter = found[0] if (found := _FRONT_MATTER.match(text)) else ""
+    text = "\n" * front_matter.count("\n") + text[len(front_matter) :]
+    lines = text.split("\n")
+    builder = _Builder(lines)
+    for token in _parser().parse(text):
+        if token.level > 2 * MAX_DEPTH and token.map:  # a list and its item are two levels
+            raise too_deep(path, token.map[0] + 1)
+        builder.take(token)
+    tops = [node for node in builder.root.children if node.level == 1]
+    return Outline(builder.root, lines, front_matter, tops[0] if len(tops) == 1 else None)
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_DEPTH + 8}).enable("table")
+    # Writers of plans indent freely and wrap lists in tags without meaning to hide them.
+    parser.disable(["code", "html_block", "reference"])
+    parser.block.ruler.before("heading", "comment", _skip_comment, {"alt": ["paragraph"]})
+    parser.core.ruler.enableOnly(["block"])
+    return parser
+
+
+def _skip_comment(state: "StateBlock", line: int, last_line: int, silent: bool) -> bool:
+    start = state.bMarks[line] + state.tShift[line]
+    if not state.src.startswith("<!--", start):
+        return False
+    if "last_close" not in state.env:
+        state.env["last_close"] = state.src.rfind("-->")
+    if start > state.env["last_close"]:  # never closed: it must not hide the rest of the plan
+        return False
+    if not silent:
+        spanned = state.src.count("\n", start, state.src.find("-->", start))
+        state.line = min(line + spanned + 1, last_line)
+    return True
+
+
+class _Builder:
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
+        self.root = Node("heading", -1, len(lines))
+        self.sections = [self.root]
+        self.items: list[Node] = []
+        self.heading_level = 0
+        self.table: Node | None = None
+        self.cells: list[str] = []
+        self.row_line = 0
+        self.labels: list[tuple[int, str]] = []  # seen inside an item, and meant to follow it
+
+    def take(self, token: "Token") -> None:
+        line, end = token.map or (0, 0)
+        match token.type:
+            case "inline" if self.table:
+                self.cells.append(token.content)
+            case "inline":
+                self._take_text(token.content, line)
+            case "list_item_open":
+                self.items.append(self._add(Node("item", line, end)))
+            case "list_item_close":
+                item = self.items.pop()
+                if self.labels:
+                    item.end = min(item.end, self.labels[0][0])
+                while self.labels and not self.items:
+                    self._open_section(*self.labels.pop(0), LABEL_LEVEL)
+            case "heading_open":
+                self.heading_level = int(token.tag[1])
+            case "heading_close":
+                self.heading_level = 0
+            case "fence":
+                self._add(Node("fence", line, end, token.content, cells=(token.info.strip(),)))
+            case "table_open":
+                self.table = self._add(Node("table", line, end))
+            case "tr_open":
+                self.cells, self.row_line = [], line
+            case "tr_close" if self.table and self.table.cells:
+                row = Node("row", self.row_line, self.row_line + 1, cells=tuple(self.cells))
+                self.table.children.append(row)
+            case "tr_close" if self.table:
+                self.table.cells = tuple(self.cells)
+            case "table_close":
+                self.table = None
+
+    def _add(self, node: Node) -> Node:
+        (self.items or self.sections)[-1].children.append(node)
+        return node
+
+    def _open_section(self, line: int, text: str, level: int) -> None:
+        self._close_sections(line, level)
+        section = Node("heading", line, len(self.lines), text, level)
+        self.sections[-1].children.append(section)
+        self.sections.append(section)
+
+    def _close_sections(self, line: int, level: int) -> None:
+        while self.sections[-1].level >= level:
+            self.sections.pop().end = line
+
+    def _take_text(self, text: str, line: int) -> None:
+        if self.heading_level and not self.items:
+            self._open_section(line, text, self.heading_level)
+            return
+        item = self.items[-1] if self.items else None
+        for number, part in enumerate(text.split("\n"), line):
+            source = self.lines[number]
+            if item and not item.text and not item.children:
+                item.text = part
+            elif box := _NUMBERED_BOX.match(part):
+                # CommonMark lets only "1." start a list straight after a line of text.
+                self._add(Node("item", number, number + 1, part[box.end() :]))
+            elif not (item and source[:1].isspace()) and _is_label(part.strip()):
+                if item:
+                    self.labels.append((number, part))
+                else:
+                    self._open_section(number, part, LABEL_LEVEL)
+            elif item and not item.children and _wraps(item, number, line, part):
+                item.text += "\n" + part.strip()
+            else:
+                self._add(Node("text", number, number + 1, part.strip()))
+
+
+def _wraps(item: Node, number: int, paragraph_line: int, part: str) -> bool:
+    """Whether a line goes on with the item's first sentence, and is no field such as `Files:`."""
+    is_field = re.match(r"[\s*_]*\w[\w ]{0,24}[*_]*:(?!/)", part)
+    return paragraph_line == item.line and number - item.line < 8 and not is_field
+
+
+def _is_label(text: str) -> bool:
+    if len(text) > 100:
+        return False
+    if _PHASE.fullmatch(text) or CRITERIA.match(text) or LEGEND.match(text):
+        return True
+    name = readable(text)
+    return name.endswith(":") and bool(aside_of_heading(name))
