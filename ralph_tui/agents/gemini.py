@@ -13,7 +13,11 @@ from ralph_tui.text import plain
 # It exits with the HTTP status modulo 256, and with 41 when it has no login.
 _STATUS_BY_EXIT = {status % 256: status for status in (401, 402, 403, 429, 503, 529)} | {41: 401}
 _RETRY = r"Attempt (\d{1,9})(?:/(\d{1,9}))? failed:? ?(.*?)\.* Retrying(?: after (\d{1,9})ms)?"
-_BORING_STDERR = ("YOLO mode is enabled", "Loaded cached credentials", "Warning: --allowed-tools")
+_BORING_STDERR = (
+    r"YOLO mode is enabled|Loaded cached credentials|Ripgrep is not available"
+    r"|Warning: (?:--allowed-tools|(?:256-color|True color).* not detected)"
+    r"|\s+at |  status: \d+$|}$"  # the stack trace after each failed request
+)
 
 
 class GeminiStream(JsonStream):
@@ -100,7 +104,7 @@ class GeminiStream(JsonStream):
                     others = []
                 attempt, of, delay = (int(retry[group] or 0) for group in (1, 2, 4))
                 self._retrying(retry[3].removeprefix("with "), attempt, of, delay / 1000)
-            elif not line.startswith(_BORING_STDERR) and not re.match(r"\s+at ", line):
+            elif not re.match(_BORING_STDERR, line):
                 others.append(line)
         if others:
             super()._read_stderr("\n".join(others))
