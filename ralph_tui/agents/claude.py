@@ -14,20 +14,20 @@ from ralph_tui.text import one_line
 
 _BORING = {"stream_event", "tool_progress", "tool_use_summary", "auth_status", "keep_alive"}
 _TODO_TOOLS = {"TodoWrite", "TaskCreate", "TaskUpdate"}
-_REMEMBERED = 200  # message ids, to-do calls and tasks
+_REMEMBERED = 200  # subagents, to-do calls and tasks
 
 
 class ClaudeStream(JsonStream):
     def _begin(self) -> None:
         super()._begin()
-        self._counted: dict[str, None] = {}
+        self._counted: dict[str, str] = {}  # the latest message of each (sub)agent
         self._todo_calls: dict[str, str] = {}  # the subject, if the call creates a task
         self._tasks: dict[str, Json] = {}
         self._denied: set[str] = set()
         self._resets_at = 0.0
 
     def _event(self, event: Json) -> bool:
-        match kind := string(event.get("type")):
+        match kind := event.get("type"):
             case "assistant":
                 return self._assistant(event)
             case "user":
@@ -41,7 +41,7 @@ class ClaudeStream(JsonStream):
                 rejected = limit.get("status") == "rejected"
                 self._resets_at = number(limit.get("resetsAt")) if rejected else 0
             case _:
-                return kind in _BORING
+                return string(kind) in _BORING
         return True
 
     def _assistant(self, event: Json) -> bool:
@@ -55,9 +55,8 @@ class ClaudeStream(JsonStream):
         known = bool(blocks) or message.get("content") == []
         for block in blocks:
             match block.get("type"):
-                case "text":
-                    self._say(block.get("text"), parent)
-                    known = known and type(block.get("text")) is str
+                case "text" if type(block.get("text")) is str:
+                    self._say(block["text"], parent)
                 case "tool_use":
                     self._tool_use(block, parent)
                 case "thinking" | "redacted_thinking":
@@ -69,11 +68,11 @@ class ClaudeStream(JsonStream):
     def _count(self, message: Json, parent: str) -> None:
         # Each block repeats its message's usage, in which the output is only a placeholder.
         message_id = identifier(message.get("id"))
-        if message_id in self._counted:
+        if self._counted.get(parent) == message_id:
             return
-        if len(self._counted) >= _REMEMBERED:
-            self._counted = dict.fromkeys(list(self._counted)[-20:])
-        self._counted[message_id] = None
+        self._counted[parent] = message_id
+        if len(self._counted) > _REMEMBERED:
+            self._counted = {parent: message_id}
         fresh, cached = _input_tokens(mapping(message.get("usage")))
         self._input += fresh
         self._cached += cached

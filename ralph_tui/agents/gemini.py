@@ -15,7 +15,7 @@ _STATUS_BY_EXIT = {status % 256: status for status in (401, 402, 403, 429, 503, 
 _RETRY = r"Attempt (\d{1,9})(?:/(\d{1,9}))? failed:? ?(.*?)\.* Retrying(?: after (\d{1,9})ms)?"
 _BORING_STDERR = (
     r"YOLO mode is enabled|Loaded cached credentials|Ripgrep is not available"
-    r"|Warning: (?:--allowed-tools|(?:256-color|True color).* not detected)"
+    r"|Warning: (?:--allowed-tools|Basic terminal|(?:256-color|True color).* not detected)"
     r"|\s+at |  status: \d+$|}$"  # the stack trace after each failed request
 )
 

@@ -1,11 +1,13 @@
 """Cuts bytes into lines, and text down to size, in bounded memory."""
 
+import re
 from collections.abc import Iterator
 
 from ralph_tui.text import plain
 
 ENTRY_SIZE = 16_000
 _KEPT = 7_900  # at each end of what is clipped, leaving room to say so
+_COLOUR = re.compile(r"\x1b\[[0-9;:]*m")
 
 
 class LineBuffer:
@@ -53,27 +55,35 @@ def _ends(line: bytes, dropped: int = 0) -> bytes:
 
 def readable(text: str, *, keep_colour: bool = False) -> str:
     """The text with no escapes, and with each progress bar as it was last drawn."""
-    if text.replace("\n", "").isprintable():
-        return text
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+    # Several times quicker than `plain` on a flood, which nearly always passes.
+    uncoloured = _COLOUR.sub("", text) if "\x1b" in text else text
+    if uncoloured.replace("\n", "").replace("\t", "").isprintable():
+        return text if keep_colour else uncoloured
     if "\r" in text:
         text = "\n".join(map(_last_drawn, text.split("\n")))
     return plain(text, keep_colour=keep_colour)
 
 
 def _last_drawn(line: str) -> str:
+    if "\r" not in line:
+        return line
     return next((part for part in reversed(line.split("\r")) if plain(part)), "")
 
 
 def decode(lines: list[bytes]) -> str:
-    return readable(b"\n".join(lines).decode(errors="replace"), keep_colour=True)
+    # Ending the last line too makes it read as the others do.
+    return readable(b"\n".join([*lines, b""]).decode(errors="replace"), keep_colour=True)[:-1]
 
 
 def clip(text: str, *, keep_colour: bool = False) -> str:
     """Readable text that fits an entry. A long one keeps its head and its tail."""
+    text = text.rstrip("\n")
     if len(text) > ENTRY_SIZE:
         gap = f"\n… {len(text) - 2 * _KEPT:,} characters left out …\n"
         text = text[:_KEPT] + gap + text[-_KEPT:]
-    return readable(text, keep_colour=keep_colour).rstrip("\n")
+    return text if text.isprintable() else readable(text, keep_colour=keep_colour).rstrip("\n")
 
 
 def tail(text: str) -> str:

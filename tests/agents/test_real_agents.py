@@ -40,11 +40,13 @@ def place(tmp_path):
     return tmp_path
 
 
-def play(name, root, steps, permissions="edits"):
+def play(name, root, steps, permissions="edits", model=""):
     scenario, stdout, log = (root.parent / file for file in ("steps", "stdout", "requests"))
     scenario.write_text(json.dumps(steps))
     git_dirs = git(root, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir")
-    request = Request(root, tuple(map(Path, git_dirs.split("\n"))), PROMPT, root, "", permissions)
+    request = Request(
+        root, tuple(map(Path, git_dirs.split("\n"))), PROMPT, root, model, permissions
+    )
     launch = AGENTS[name].launch(request)
     variables = [f"{key}={value}" for key, value in launch.env.items()]
     # Codex's sandbox lets it write anywhere in /tmp, which would hide a missing git directory.
@@ -59,6 +61,7 @@ def play(name, root, steps, permissions="edits"):
             [
                 *("unshare", "--pid", "--fork", "--kill-child", "--mount-proc", KIT / "sealed"),
                 *("env", f"MOCK_LOG={log}", "IS_SANDBOX=1", *variables),
+                "ENABLE_TOOL_SEARCH=false",  # The script cannot load Claude's deferred tools.
                 *(KIT / "with_mock", scenario, *launch.argv, *confined),
             ],
             cwd=root,
@@ -103,7 +106,9 @@ def test_it_can_use_the_web(name, tool, place):
     steps = [{"shell": "bash -c 'exec 3<>/dev/tcp/127.0.0.1/${ANTHROPIC_BASE_URL##*:}' && echo up"}]
     if name in ("claude", "gemini"):
         steps = [{"tool": tool, "input": {"query": "ralph loop"}}]
-    _, entries, requests = play(name, place / "repo", steps)
+    # Codex's default model searches only through a provider that offers to do it.
+    model = "gpt-5.1" if name == "codex" else ""
+    _, entries, requests = play(name, place / "repo", steps, model=model)
 
     assert f'"{tool}"' in requests
     assert '"external_web_access": false' not in requests
