@@ -23,9 +23,8 @@ class Member:
         self.group = group
         self.handles_term = handles_term
 
-    def signal(self, *numbers: int) -> None:
-        for number in numbers:
-            _signal(self.pid, number)
+    def signal(self, number: int) -> None:
+        _signal(self.pid, number)
 
 
 class Tree:
@@ -147,7 +146,9 @@ class Sweep:
         self._next_look = 0.0
         if not tree.is_empty():
             # Listed beforehand, to spare the helpers that an agent starts in order to wind up.
-            self._ask(list(tree.members()))
+            members = list(tree.members())
+            self._interrupt_agent(members)
+            self._ask(members)
 
     def advance(self, agent_alive: bool) -> bool:
         if self._tree.is_empty():
@@ -164,19 +165,21 @@ class Sweep:
         """How long to wait before the next `advance`."""
         return 0.005 if time.monotonic() - self._began < GRACE_SECONDS else 0.0005
 
-    def _ask(self, members: list[Member]) -> None:
+    def _interrupt_agent(self, members: list[Member]) -> None:
+        # Bash carries on with its script unless its command, too, dies of the INT. So the whole
+        # group gets it, as from a terminal, unless that would cut short one that tidies on TERM.
         agent = self._tree.agent
-        for member in sorted(members, key=lambda one: one.pid != agent):
-            if member.pid == agent:
-                member.signal(SIGINT)
-            elif member.group == agent and not member.handles_term:
-                # Bash carries on with its script unless its command, too, died of the INT.
-                member.signal(SIGINT, SIGTERM)
-            else:
-                member.signal(SIGTERM)
-            self._asked.add(member.pid)
+        group = [member for member in members if member.group == agent]
+        if any(member.pid == agent for member in group):
+            spare = any(member.handles_term and member.pid != agent for member in group)
+            _signal(agent if spare else -agent, SIGINT)
+
+    def _ask(self, members: list[Member]) -> None:
         for member in members:
+            if member.pid != self._tree.agent:
+                member.signal(SIGTERM)
             member.signal(SIGCONT)
+            self._asked.add(member.pid)
 
 
 def _stat(pid: int) -> list[bytes]:

@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import stat
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum, auto
@@ -12,7 +13,8 @@ from pathlib import Path
 from ralph_tui.repo.git import GitError, Repo, decode
 from ralph_tui.repo.model import Snapshot
 
-_ATTEMPTS = 5
+_UPDATE = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+_UNSETTLED_SECONDS = 2  # some file systems keep times no finer than this
 # Our index is one plain file that notices every edit, however the user has tuned theirs.
 _PRIVATE_SETTINGS = [
     word
@@ -64,18 +66,18 @@ class Snapshotter:
             ) from error
 
     def _tree(self) -> str:
-        for attempt in range(_ATTEMPTS - 1):
+        for careful in (False, True):
             with suppress(GitError):
-                return self._write_tree(check_every_path=attempt > 0)
+                return self._write_tree(careful=careful, seed=True)
             self._stamp = None
-            if attempt > 0:  # No path was to blame: the index is damaged, or its blobs pruned.
-                self._index.unlink(missing_ok=True)
-        return self._write_tree(check_every_path=True, seed=False)
+        # No path was to blame, so the index is damaged or its blobs were pruned.
+        self._index.unlink(missing_ok=True)
+        return self._write_tree(careful=True, seed=False)
 
-    def _write_tree(self, *, check_every_path: bool, seed: bool = True) -> str:
+    def _write_tree(self, *, careful: bool, seed: bool) -> str:
         indexed = self._indexed_paths(seed)
         paths, sparse = self._work_paths()
-        suspects = paths if check_every_path else paths & self._obstacles.keys()
+        suspects = paths if careful else paths & self._obstacles.keys()
         self._obstacles = {path: why for path in suspects if (why := self._obstacle(path))}
         unreadable = {path for path, why in self._obstacles.items() if why is _Obstacle.UNREADABLE}
         folders = {path for path, why in self._obstacles.items() if why is _Obstacle.FOLDER}
@@ -87,13 +89,38 @@ class Snapshotter:
         self._forget(indexed - held)
         if staged:
             self._git("update-index", "--replace", "-z", "--index-info", lines=staged.values())
-        update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        self._git(*update, lines=sorted(paths))
+        unsettled = set(filter(self._is_unsettled, paths)) if careful else set()
+        self._git(*_UPDATE, lines=sorted(paths - unsettled))
+        self._update_unsettled(sorted(unsettled))
         # A partial clone would download every file outside the sparse checkout to check it.
         partial = sparse and any(self._repo.common_dir.glob("objects/pack/*.promisor"))
         tree = self._git("write-tree", *(["--missing-ok"] if partial else []))
         self._indexed, self._stamp = b"\0".join(held), self._index_stamp()
         return tree.decode().strip()
+
+    def _update_unsettled(self, paths: list[bytes]) -> None:
+        """Git gives up on all if one file shrinks or vanishes as it reads, so single that out."""
+        if not paths:
+            return
+        before = self._changed_at(paths[0])
+        try:
+            self._git(*_UPDATE, lines=paths)
+        except GitError:
+            if len(paths) > 1:
+                self._update_unsettled(paths[: len(paths) // 2])
+                self._update_unsettled(paths[len(paths) // 2 :])
+            elif before and before == self._changed_at(paths[0]):
+                raise  # It held still: the fault lies elsewhere, such as a full disk.
+
+    def _is_unsettled(self, path: bytes) -> bool:
+        changed_at = self._changed_at(path)
+        return not changed_at or time.time() - changed_at < _UNSETTLED_SECONDS
+
+    def _changed_at(self, path: bytes) -> float | None:
+        try:
+            return os.lstat(self._on_disk(path)).st_ctime
+        except OSError:
+            return None
 
     def _indexed_paths(self, seed: bool) -> set[bytes]:
         if self._stamp and self._stamp == self._index_stamp():
