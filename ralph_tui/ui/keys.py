@@ -1,0 +1,110 @@
+"""Every key, once. The bindings, the footer and the help are built from this table."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+from textual.binding import Binding, BindingType
+
+from ralph_tui.ui.view import View
+
+Group = Literal["Run", "Move", "Leave"]
+
+
+class Key(Struct, frozen=True):
+    keys: str  # as Textual names them
+    shown: str
+    action: str
+    help: str
+    group: Group
+    word: Callable[[View], str] = lambda view: ""  # in the footer; empty leaves it out
+    refusal: Callable[[View], str] = lambda view: ""  # why it does nothing now
+    scope: Literal["anywhere", "dashboard", "list"] = "dashboard"
+    essential: bool = False  # stays in the footer however narrow
+
+
+def _toggle_word(view: View) -> str:
+    if not view.busy:
+        return "" if view.problem else "start" if view.ready else "new run"
+    if view.run.frozen:
+        return ""
+    return {"": "pause", "requested": "keep going", "paused": "resume"}[view.run.pause]
+
+
+def _step_word(view: View) -> str:
+    if view.busy:
+        return "step" if view.run.state in ("paused", "running", "waiting") else ""
+    return "" if view.problem else "step"
+
+
+def _when_leaving(view: View) -> str:
+    return "The run ends after this iteration. Press x to end it now." if view.leaving else ""
+
+
+def _needs_run(view: View) -> str:
+    return "" if view.busy else "Nothing is running. Press q to quit."
+
+
+def _needs_agent(view: View) -> str:
+    return "" if view.run.frozen or view.run.open_iterations else "No agent is running."
+
+
+def _needs_setup(view: View) -> str:
+    return view.problem.cause if view.problem and not view.busy else ""
+
+
+def _needs_rest(view: View) -> str:
+    return "The plan cannot be changed during a run." if view.busy else ""
+
+
+def _plan_word(view: View) -> str:
+    found = view.found
+    return "plan" if found and (len(found.sources.plans) > 1 or found.setup.options.plan) else ""
+
+
+def _always(word: str) -> Callable[[View], str]:
+    return lambda view: word
+
+
+# fmt: off
+KEYS = (
+    Key("space", "space", "toggle_run", "Start, pause after this iteration, resume", "Run",
+        _toggle_word, _when_leaving),
+    Key("s", "s", "step", "Step: one iteration, then pause", "Run", _step_word, _when_leaving),
+    Key("x,ctrl+c", "x", "abort", "Abort at once (also ctrl+c); files stay as they are", "Run",
+        _always("abort"), _needs_run, scope="anywhere", essential=True),
+    Key("z", "z", "freeze", "Freeze or thaw the agent's processes", "Run",
+        lambda view: "thaw" if view.run.frozen else "freeze", _needs_agent),
+    Key("plus,equals_sign", "+", "change_limit(1)", "Raise the iteration limit", "Run",
+        _always("limit"), _needs_setup),
+    Key("minus", "-", "change_limit(-1)", "Lower the iteration limit", "Run",
+        _always("limit"), _needs_setup),
+    Key("p", "p", "next_plan", "Choose another plan, before a run", "Run", _plan_word, _needs_rest),
+    Key("tab", "tab", "focus_next", "Next pane (shift+tab: the one before)", "Move"),
+    Key("j,down", "j", "move(1)", "Down", "Move", scope="list"),
+    Key("k,up", "k", "move(-1)", "Up", "Move", scope="list"),
+    Key("pagedown,ctrl+d", "pgdn", "page(1)", "A page down", "Move", scope="list"),
+    Key("pageup,ctrl+u", "pgup", "page(-1)", "A page up", "Move", scope="list"),
+    Key("g,home", "g", "first", "To the top", "Move", scope="list"),
+    Key("G,end", "G", "last", "To the end; the output follows again", "Move", scope="list"),
+    Key("enter", "enter", "choose", "Fold or unfold a heading of the plan", "Move", scope="list"),
+    Key("escape", "esc", "go_back", "Back to the output and current task; hide warnings", "Move"),
+    Key("d", "d", "detach", "Detach: leave, and let the run go on", "Leave",
+        _always("detach"), lambda view: _needs_run(view) or _when_leaving(view)),
+    Key("q,ctrl+q", "q", "quit", "Quit; asks what to do with a running agent", "Leave",
+        _always("quit")),
+    Key("question_mark", "?", "help", "This help", "Leave", _always("help"), essential=True),
+)
+# fmt: on
+
+
+def app_bindings() -> list[BindingType]:
+    return [
+        Binding(key.keys, f"press({index})", key.help, priority=key.scope == "anywhere")
+        for index, key in enumerate(KEYS)
+        if key.scope != "list"
+    ]
+
+
+def list_bindings() -> list[BindingType]:
+    return [Binding(key.keys, key.action, key.help) for key in KEYS if key.scope == "list"]

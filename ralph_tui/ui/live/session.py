@@ -1,0 +1,179 @@
+"""What the dashboard can ask for. Every method returns at once; answers arrive on the board."""
+
+import threading
+from collections.abc import Callable
+from queue import SimpleQueue
+
+from ralph_tui.errors import RalphError
+from ralph_tui.record.control import Command, CommandName, NoLiveRun, send
+from ralph_tui.record.launcher import AwaitStart, Launcher
+from ralph_tui.record.store import Store
+from ralph_tui.ui.live.attachment import Attachment
+from ralph_tui.ui.live.board import Board
+from ralph_tui.ui.live.disk import DiskWatcher
+from ralph_tui.ui.live.history import History
+from ralph_tui.ui.live.sources import Sources
+from ralph_tui.ui.live.threads import Job, Threads
+
+_LOAD_SECONDS = 2
+
+
+class Session:
+    def __init__(self, launcher: Launcher) -> None:
+        """Reads what the first frame needs, and attaches to a live run."""
+        self.board = board = Board()
+        self._launcher = launcher
+        self._store = Store(launcher.repo.state_dir)
+        self._threads = threads = Threads(board.report_crash)
+        self._disk = DiskWatcher()
+        self._disk_thread: threading.Thread | None = None
+        self._sources = Sources(launcher, board, self._disk, threads)
+        self._history = History(launcher.repo, board, self._disk, threads)
+        self._attachment = Attachment(self._store, board, threads, self._sources.reader.ask)
+        self._refreshers = (self._sources.reader, self._history.reader, self._history.counter)
+        self._jobs: SimpleQueue[Job | None] = SimpleQueue()
+        self._cancelled = False
+
+        self._attachment.open()
+        self._sources.read()
+        if starting := launcher.starting:
+            board.post(starting=True)
+            self._jobs.put(lambda: self._await_start(lambda: starting))
+        threads.start(self._serve)
+
+    def watch(self) -> None:
+        """Begin the work that needs heavy imports: call it after the first frame."""
+        self._history.reader.ask()
+        for refresher in self._refreshers:
+            self._threads.start(refresher.serve)
+        self._disk_thread = self._threads.start(self._disk.serve)
+        self._threads.start(self._attachment.serve)
+        self._threads.start(self._measure_load)
+
+    def close(self) -> None:
+        self._threads.closed.set()
+        self._jobs.put(None)
+        self._attachment.close()
+        self._disk.close()
+        for refresher in self._refreshers:
+            refresher.ask()
+        if self._disk_thread:  # Python can abort if it exits around a thread in native code.
+            self._disk_thread.join(timeout=2)
+
+    def toggle(self) -> None:
+        if self.board.view.busy:
+            self._jobs.put(self._pause_or_resume)
+        else:
+            self._start(step=False)
+
+    def step(self) -> None:
+        if self.board.view.busy:
+            self._jobs.put(lambda: self._send("step"))
+        else:
+            self._start(step=True)
+
+    def abort(self) -> None:
+        self._cancelled = True
+        if self.board.view.starting:
+            self._jobs.put(self._abort)
+        else:  # It waits behind no other command.
+            self._threads.start(lambda: self._attempt(self._abort))
+
+    def freeze(self) -> None:
+        self._jobs.put(lambda: self._send("thaw" if self.board.view.run.frozen else "freeze"))
+
+    def change_limit(self, by: int) -> None:
+        if self.board.view.busy:
+            self._jobs.put(lambda: self._send("limit", by))
+        else:
+            self._jobs.put(lambda: self._sources.change_limit(by))
+
+    def choose_next_plan(self) -> None:
+        self._jobs.put(self._sources.choose_next_plan)
+
+    def back_to_run(self) -> None:
+        if self.board.view.watched and self.board.view.ready:
+            self.board.post(ready=False)
+            self._sources.reader.ask()
+
+    def finish_and_leave(self) -> None:
+        def finish() -> None:
+            if self.board.view.run.frozen:
+                self._send("thaw")
+            self._send_if_live("finish")
+            self.board.post(leaving="at-end")
+
+        self._jobs.put(finish)
+
+    def abort_and_leave(self) -> None:
+        self.abort()
+        self.board.post(leaving="at-end")
+
+    def detach(self) -> None:
+        def detach() -> None:
+            self._send_if_live("detach")
+            self.board.post(leaving="now")
+
+        self._jobs.put(detach)
+
+    def _serve(self) -> None:
+        """One at a time, so that each key acts on the state that the key before it left."""
+        while job := self._jobs.get():
+            self._attempt(job)
+
+    def _attempt(self, job: Job) -> None:
+        try:
+            job()
+        except RalphError as error:
+            self.board.on_refusal(error)
+
+    def _start(self, *, step: bool) -> None:
+        def spawn() -> AwaitStart | None:
+            setup = self._sources.discover().setup
+            return None if self._cancelled else self._launcher.start(setup, step)
+
+        self._cancelled = False
+        self.board.post(starting=True, start_error=None)
+        self._jobs.put(lambda: self._await_start(spawn))
+
+    def _await_start(self, spawn: Callable[[], AwaitStart | None]) -> None:
+        try:
+            if started := spawn():
+                started()
+                self._attachment.look()
+        except RalphError as error:
+            if error is not self.board.view.problem:
+                self.board.post(start_error=error)
+            self.board.post(ready=not self.board.view.live)
+            raise
+        finally:
+            self.board.post(starting=False)
+
+    def _pause_or_resume(self) -> None:
+        run = self.board.view.run
+        self._send("thaw" if run.frozen else "resume" if run.pause else "pause")
+
+    def _abort(self) -> None:
+        self._send_if_live("abort")
+
+    def _send_if_live(self, name: CommandName) -> None:
+        try:
+            self._send(name)
+        except NoLiveRun:
+            self._attachment.look()
+
+    def _send(self, name: CommandName, number: int = 0) -> None:
+        send(self._store, Command(name, number))
+        self._attachment.catch_up()
+
+    def _measure_load(self) -> None:
+        meter = None
+        while not self._threads.closed.wait(_LOAD_SECONDS):
+            load = None
+            if pids := [it.pid for it in self.board.view.activities if it.pid]:
+                from ralph_tui.ui.live.load import LoadMeter
+
+                meter = meter or LoadMeter()
+                load = meter.measure(pids)
+            if load != self.board.view.load:
+                self.board.post(load=load)

@@ -1,0 +1,147 @@
+"""Keeps the plan, and what the next run would use, on the board."""
+
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ralph_tui.errors import RalphError
+from ralph_tui.plans.model import Plan
+from ralph_tui.plans.read import read_plan
+from ralph_tui.plans.track import follow_keys
+from ralph_tui.record.launcher import Launcher
+from ralph_tui.setup.config import read_config
+from ralph_tui.setup.discover import Found, discover, find_sources
+from ralph_tui.setup.options import merge
+from ralph_tui.ui.live.board import Board
+from ralph_tui.ui.live.disk import DiskWatcher, Interest
+from ralph_tui.ui.live.threads import Refresher, Threads
+
+
+class Sources:
+    def __init__(
+        self, launcher: Launcher, board: Board, disk: DiskWatcher, threads: Threads
+    ) -> None:
+        self._repo = launcher.repo
+        self._flags = dict(launcher.flags)
+        self._board = board
+        self._disk = disk
+        self._lock = threading.RLock()
+        self._path: Path | None = None
+        self._chosen: Path | None = None  # on the ready screen
+        self.reader = Refresher(threads, self.read)
+
+    def read(self) -> None:
+        with self._lock:
+            view = self._board.view
+            if view.ready:
+                self._follow(self._path, top=True)
+                with suppress(RalphError):
+                    self.discover()
+                return
+            # A run with only a prompt may still have a text plan worth showing.
+            path = self._repo.root / view.run.start.plan if view.run.start.plan else self._path
+            self._follow(path, top=False)
+            self._read_plan(path)
+
+    def discover(self) -> Found:
+        with self._lock:
+            try:
+                found = discover(self._repo, self._flags | self._choice())
+            except RalphError as error:
+                self._board.post(found=None, problem=error)
+                self._read_plan(self._path or self._any_plan())
+                raise
+            else:
+                self._board.post(found=found, problem=None)
+                if found.sources.plan:
+                    self._show(found.sources.plan)
+                elif self._path and os.path.exists(self._path):
+                    self._read_plan(self._path)
+                else:
+                    self._read_plan(None)
+                return found
+            finally:
+                self._follow(self._path, top=True)
+
+    def plans(self) -> list[Plan]:
+        """Every plan that could be chosen, whichever is chosen now."""
+        flags = self._flags | {"plan": ""}
+        return find_sources(self._repo.root, merge(read_config(self._repo.root), flags)).plans
+
+    def choose_next_plan(self) -> None:
+        with self._lock:
+            paths = [plan.path for plan in self.plans()]
+            if not set(paths) - {self._path}:
+                raise RalphError("No other plan was found.", "Name one with --plan.")
+            at = paths.index(self._path) if self._path in paths else -1
+            self._chosen = paths[(at + 1) % len(paths)]
+            self._show_ready()
+
+    def change_limit(self, by: int) -> None:
+        with self._lock:
+            limit = self.discover().setup.options.max_iterations
+            if not limit and by > 0:
+                raise RalphError("There is no limit to raise.")
+            limit = limit + by if limit else self._board.view.open_tasks
+            self._flags["max_iterations"] = max(1, limit)
+            self._show_ready()
+
+    def _choice(self) -> dict[str, Any]:
+        if self._chosen and os.path.exists(self._chosen):
+            return {"plan": str(self._chosen)}
+        return {}
+
+    def _show_ready(self) -> None:
+        self.discover()
+        if not self._board.view.live:
+            self._board.post(ready=True)
+
+    def _any_plan(self) -> Path | None:
+        """A missing agent is no reason to hide the plan."""
+        with suppress(RalphError):
+            options = merge(read_config(self._repo.root), self._flags)
+            if options.plan:
+                return self._repo.root / options.plan
+            if plan := find_sources(self._repo.root, options).plan:
+                return plan.path
+        return None
+
+    def _read_plan(self, path: Path | None) -> None:
+        if path is None:
+            self._path = None
+            return self._board.post(plan=None, plan_name="", plan_error="")
+        try:
+            return self._show(read_plan(path))
+        except RalphError as error:
+            kept = self._board.view.plan if path == self._path else None
+            self._path = path
+            return self._board.post(plan=kept, plan_name=self._name(path), plan_error=error.cause)
+
+    def _show(self, plan: Plan) -> None:
+        old = self._board.view.plan if plan.path == self._path else None
+        self._path, name = plan.path, self._name(plan.path)
+        if old and old.tasks and not plan.tasks:
+            return self._board.post(plan_error=f"{name} has no tasks now.")
+        if old:
+            plan = follow_keys(old, plan)
+        return self._board.post(plan=old if plan == old else plan, plan_name=name, plan_error="")
+
+    def _name(self, path: Path) -> str:
+        root = self._repo.root
+        return str(path.relative_to(root) if path.is_relative_to(root) else path)
+
+    def _follow(self, path: Path | None, *, top: bool) -> None:
+        root = self._repo.root
+        folders, files = [root], [root] if top else []
+        # An editor renames over the file, so its folder is watched; and a link's target too.
+        for place in dict.fromkeys((path, Path(os.path.realpath(path)))) if path else ():
+            folders += [folder for folder in place.parents if root in folder.parents]
+            folders.append(place.parent)
+            files.append(place)
+            for folder, _, names in os.walk(place):
+                folders.append(Path(folder))
+                files += [Path(folder), *(Path(folder, name) for name in names)]
+        existing = tuple(filter(os.path.isdir, dict.fromkeys(folders)))
+        self._disk.follow("sources", Interest(existing, tuple(files), self.reader.ask))

@@ -1,0 +1,59 @@
+"""The run's iterations, the latest first."""
+
+import time
+
+from textual.content import Content
+
+from ralph_tui.record.state import Iteration
+from ralph_tui.text import duration, spend
+from ralph_tui.ui.lines import EMPTY, joined, mark, words
+from ralph_tui.ui.marks import MARKS, MUTED
+from ralph_tui.ui.panes.base import ListPane, Row
+from ralph_tui.ui.view import View
+
+_SPACE = Content(" ")
+_ROOM_FOR_SPEND = 40
+
+
+class IterationsPane(ListPane):
+    def inputs(self, view: View) -> object:
+        return view.run.iterations, view.busy, view.watched, view.problem is None
+
+    def placeholder(self) -> str:
+        if self.view.busy or self.view.problem:
+            return "No iterations yet."
+        return "No iterations yet. Press space to start."
+
+    def rebuild(self) -> None:
+        count = len(self.view.run.iterations)
+        past = count and not self.view.watched
+        self.border_title = Content("Iterations · last run" if past else "Iterations")
+        # At the top the cursor stays on the latest; lower down it stays on its iteration.
+        self.set_count(count, self.cursor + count - self.count if self.cursor else 0)
+
+    def tick(self) -> None:
+        if self.view.run.open_iterations:
+            self.refresh()
+
+    def row(self, index: int) -> Row:
+        run = self.view.run
+        it = run.iterations[-1 - index]
+        number = Content.styled(f"#{it.number}".ljust(len(f"#{run.last_number}")), MUTED)
+        left = joined([number, mark(it.verdict or "running"), _summary(it)], _SPACE)
+        figures = [duration(run.seconds(time.time(), it))]
+        if it.end and self.size.width >= _ROOM_FOR_SPEND:
+            figures.append(spend(it.end.usage.cost_usd, it.end.usage.tokens).removesuffix("ens"))
+        stuck = any(alert.level == "stuck" for alert in it.alerts)
+        flag = mark("stuck" if stuck else "warning") if it.alerts else EMPTY
+        return left, joined([flag, *(Content.styled(text, MUTED) for text in figures)], _SPACE)
+
+
+def _summary(it: Iteration) -> Content:
+    role = words(it.start.role, MUTED) if it.start.role != "build" else EMPTY
+    if it.end is None:
+        return joined([role, words(it.title or "running", "bold")])
+    if it.end.verdict == "done":
+        return joined([role, words(it.title or "done")])
+    verdict = words(it.end.verdict, MARKS[it.end.verdict][1])
+    about = it.title if it.end.verdict == "progress" else it.end.why or it.title
+    return joined([role, verdict, words(about, MUTED)])

@@ -1,0 +1,134 @@
+"""The plan as a folding checklist that stays on the current task until the user moves."""
+
+from textual.content import Content
+
+from ralph_tui.plans.model import Plan, Task
+from ralph_tui.plans.track import next_task
+from ralph_tui.text import plain
+from ralph_tui.ui.lines import EMPTY, joined, mark, words
+from ralph_tui.ui.marks import MUTED, SUCCESS, WARNING
+from ralph_tui.ui.panes.base import ListPane, Row
+from ralph_tui.ui.panes.outline import Group, Leaf, Outline, ancestors
+from ralph_tui.ui.view import View
+
+
+class PlanPane(ListPane):
+    def __init__(self) -> None:
+        super().__init__()
+        self._plan: Plan | None = None
+        self._outline = Outline(())
+        self._rows: list[Group | Leaf] = []
+        self._text: list[str] = []
+        self._folds: dict[object, bool] = {}  # the user's own; True is open
+        self._around_current: set[object] = set()
+        self._current: list[str] = []
+        self._closed_in: dict[str, int] = {}
+        self._all_fit = False
+        self._following = True
+
+    def inputs(self, view: View) -> object:
+        return id(view.plan), view.plan_name, view.plan_error, view.run.iterations, view.ready
+
+    def placeholder(self) -> str:
+        if self.view.plan_error:
+            return "The plan cannot be read."
+        if self.view.plan:
+            return "The plan is empty. Add a task: - [ ] Add login"
+        return "No plan. Tasks written in PRD.md as - [ ] Add login show up here."
+
+    def rebuild(self) -> None:
+        plan = self.view.plan
+        if plan is not self._plan:
+            self._plan = plan
+            self._outline = Outline(plan.tasks if plan else ())
+            self._text = plan.text.splitlines() if plan and not plan.tasks else []
+        self.border_title = joined([Content("Plan"), words(self.view.plan_name)], Content(" · "))
+        self._closed_in = {
+            task.key: end.number for end in self.view.run.ended for task in end.closed
+        }
+        self._current = [task.key for task in self._current_tasks()]
+        leaves = self._outline.leaves
+        self._around_current = {it.key for key in self._current for it in ancestors(leaves[key])}
+        self._lay_out()
+
+    def _current_tasks(self) -> list[Task]:
+        if not self._plan:
+            return []
+        leaves = self._outline.leaves
+        given = [it.start.task.key for it in self.view.run.open_iterations if it.start.task]
+        tasks = [leaves[key].task for key in given if key in leaves and not leaves[key].task.done]
+        return tasks or list(filter(None, [next_task(self._plan)]))
+
+    def _lay_out(self) -> None:
+        under_cursor = self._rows[self.cursor].key if self.cursor < len(self._rows) else None
+        height = self.size.height
+        self._all_fit = len(self._outline.leaves) <= height and (
+            len(self._outline.rows(lambda group: True)) <= height
+        )
+        self._rows = self._outline.rows(self._is_open)
+        wanted = self._current[0] if self._following and self._current else under_cursor
+        at = next((at for at, row in enumerate(self._rows) if row.key == wanted), self.cursor)
+        if self._following and self._current:
+            self.cursor, self.top = at, at - max(1, height // 2 - 1)
+        self.set_count(len(self._rows) or len(self._text), at)
+
+    def _is_open(self, group: Group) -> bool:
+        return self._folds.get(group.key, self._all_fit or group.key in self._around_current)
+
+    def row(self, index: int) -> Row:
+        if self._text:
+            return Content(plain(self._text[index][:500]).expandtabs(4)), EMPTY
+        row = self._rows[index]
+        left, right = self._heading(row) if isinstance(row, Group) else self._task_row(row.task)
+        return Content.assemble("  " * min(row.depth, 4), left), right
+
+    def _heading(self, group: Group) -> Row:
+        finished = group.done == group.total
+        arrow = ("▾ " if self._is_open(group) else "▸ ", MUTED)
+        title = words(group.title, MUTED if finished else "bold")
+        counts = Content.styled(f"{group.done}/{group.total}", SUCCESS if finished else MUTED)
+        return Content.assemble(arrow, title), counts
+
+    def _task_row(self, task: Task) -> Row:
+        if task.done:
+            number = self._closed_in.get(task.key)
+            name, style, note = "done", MUTED, f"#{number}" if number else ""
+        elif task.key in self._current:
+            name, style, note = "current", "bold", ""
+        else:
+            name, style, note = ("aside", MUTED, task.aside) if task.aside else ("open", "", "")
+        label = words(task.id, MUTED) if not task.title.startswith(task.id) else EMPTY
+        parts = [mark(name), label, words(task.title, style)]
+        return joined(parts, Content(" ")), Content.styled(note, MUTED)
+
+    def footnote(self) -> Content:
+        plan = self._plan
+        if plan is None:
+            return EMPTY
+        if not plan.tasks:
+            return Content("no tasks")
+        stale = Content.styled("last good state", WARNING) if self.view.plan_error else EMPTY
+        return joined([stale, Content(f"{plan.done_count:,}/{len(plan.tasks):,}")])
+
+    def user_moves_to(self, index: int) -> None:
+        if self._following:  # Nothing may fold away under the user's cursor.
+            self._folds = dict.fromkeys(self._around_current, True) | self._folds
+        self._following = False
+        self.move_to(index)
+
+    def go_home(self) -> None:
+        self._following = True
+        self._folds = {}
+        self._lay_out()
+
+    def action_choose(self) -> None:
+        if not self._rows:
+            return
+        row = self._rows[self.cursor]
+        if isinstance(row, Group):
+            self.user_moves_to(self.cursor)
+            self._folds[row.key] = not self._is_open(row)
+            self._lay_out()
+
+    def on_resize(self) -> None:
+        self._lay_out()

@@ -1,0 +1,137 @@
+"""What a run would use, shown before anything is spent."""
+
+from collections.abc import Iterator
+
+from textual.content import Content
+
+from ralph_tui.errors import RalphError
+from ralph_tui.record.state import Run
+from ralph_tui.setup.discover import Found
+from ralph_tui.text import duration, plain, plural, spend
+from ralph_tui.ui.lines import EMPTY, joined, mark, words
+from ralph_tui.ui.marks import ACCENT, ERROR, MARKS, MUTED, WARNING
+from ralph_tui.ui.panes.base import ListPane, Row
+from ralph_tui.ui.view import View
+
+_LABEL = 10
+Fact = tuple[str, list[Content]]
+
+
+class ReadyPane(ListPane):
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: list[Content] = []
+
+    def inputs(self, view: View) -> object:
+        return id(view.found), view.problem, view.start_error, view.starting, view.run.end
+
+    def placeholder(self) -> str:
+        return ""
+
+    def rebuild(self) -> None:
+        view, width = self.view, max(_LABEL + 10, self.size.width - 2)
+        self.border_title = Content("Cannot start" if view.problem else "Ready")
+        error = view.problem or view.start_error
+        opening = _error(error) if error else [_invitation(view)]
+        head = [line for paragraph in opening for line in _wrap(paragraph, width)]
+        facts = [*(_facts(view.found) if view.found else ()), *_last_run(view.run)]
+        blocks = [list(_fact_lines(fact, width)) for fact in facts]
+        airy = len(head) + sum(map(len, blocks)) + len(blocks) + 1 <= self.size.height
+        self._lines = [EMPTY, *head] if airy else head
+        for index, block in enumerate(blocks):
+            self._lines += [EMPTY, *block] if airy or not index else block
+        self.set_count(len(self._lines), self.cursor)
+
+    def row(self, index: int) -> Row:
+        return self._lines[index], EMPTY
+
+    def is_marked(self, index: int) -> bool:
+        return False
+
+    def user_moves_to(self, index: int) -> None:
+        """It is a page, not a list: the keys scroll it."""
+        self.top = max(0, min(index, self.count - self.size.height))
+        self.move_to(self.top)
+
+    def footnote(self) -> Content:
+        return Content("j more") if self.top + self.size.height < self.count else EMPTY
+
+    def on_resize(self) -> None:
+        self.rebuild()
+
+
+def _wrap(text: Content, width: int) -> list[Content]:
+    return text.wrap(width) if text.cell_length > width else [text]
+
+
+def _fact_lines(fact: Fact, width: int) -> Iterator[Content]:
+    label, paragraphs = fact
+    for paragraph in paragraphs:
+        for line in _wrap(paragraph, width - _LABEL):
+            yield Content.assemble((label.ljust(_LABEL), MUTED), line)
+            label = ""
+
+
+def _key(name: str) -> tuple[str, str]:
+    return name, f"bold {ACCENT}"
+
+
+def _invitation(view: View) -> Content:
+    if view.starting:
+        return Content("Starting…")
+    return Content.assemble(
+        "Press ", _key("space"), " to start, or ", _key("s"), " for one iteration."
+    )
+
+
+def _error(error: RalphError) -> list[Content]:
+    cause = Content.assemble(mark("error"), " ", words(error.cause, f"bold {ERROR}", 1000))
+    return [cause, EMPTY, words(error.mend, limit=1000)] if error.mend else [cause]
+
+
+def _facts(found: Found) -> Iterator[Fact]:
+    setup, options = found.setup, found.setup.options
+    yield "Plan", list(_plan(found))
+    yield "Prompt", [words(setup.prompt_source)]
+    yield "Agent", [joined([words(setup.agent.name, "bold"), words(options.model)])]
+    allows = setup.agent.allows(options.permissions)
+    yield "Allows", [words(allows, WARNING if options.permissions == "all" else "")]
+    yield "Limit", list(_limit(found))
+    try:
+        yield "Command", [Content.styled(plain(setup.command_line()).replace("\n", "⏎"), MUTED)]
+    except RalphError as error:
+        yield "Command", _error(error)
+
+
+def _plan(found: Found) -> Iterator[Content]:
+    plan = found.sources.plan
+    if plan is None or not plan.tasks:
+        yield Content("none: the run ends when the agent gives the sentinel")
+        return
+    counts = f"{len(plan.open_tasks):,} open, {plan.done_count:,} done"
+    yield joined([words(found.setup.relative(plan.path), "bold"), Content(counts)])
+    others = [found.setup.relative(it.path) for it in found.sources.plans if it.path != plan.path]
+    if others:
+        yield Content.assemble(_key("p"), " ", words(f"switches to {', '.join(others)}", MUTED))
+
+
+def _limit(found: Found) -> Iterator[Content]:
+    options, plan = found.setup.options, found.sources.plan
+    limit = options.max_iterations
+    yield Content.assemble(
+        plural(limit, "iteration") if limit else "none", "  ", _key("+"), ("/", MUTED), _key("-")
+    )
+    if options.timeout:
+        yield Content(f"{duration(options.timeout)} for each")
+    if plan and 0 < limit < len(plan.open_tasks):
+        warning = f"Fewer than the {len(plan.open_tasks):,} open tasks."
+        yield Content.assemble(mark("warning"), " ", (warning, WARNING))
+
+
+def _last_run(run: Run) -> Iterator[Fact]:
+    if run.end:
+        glyph, colour = MARKS[run.end.outcome]
+        figures = (plural(len(run.iterations), "iteration"), spend(run.cost_usd, run.tokens))
+        outcome = Content.styled(f"{glyph} {run.end.outcome}", colour)
+        lines = [joined([outcome, *map(Content, figures)]), words(run.end.reason, MUTED)]
+        yield "Last run", list(filter(None, lines))

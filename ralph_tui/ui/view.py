@@ -1,0 +1,67 @@
+"""Everything that the dashboard shows, as one frozen value that goes down to each pane."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ralph_tui.errors import RalphError
+from ralph_tui.plans.model import Plan
+from ralph_tui.record.control import Activity
+from ralph_tui.record.state import Run
+from ralph_tui.record.store import RunFolder
+from ralph_tui.repo.model import Commit
+from ralph_tui.setup.discover import Found
+
+
+class Load(Struct, frozen=True):
+    """What the agents and all that they started are using."""
+
+    processes: int
+    cpu_percent: float
+    rss_bytes: int
+
+
+class View(Struct, frozen=True, kw_only=True):
+    # The next run
+    ready: bool = True  # the ready screen is up, in place of a run
+    found: Found | None = None
+    problem: RalphError | None = None  # why no run could start
+    start_error: RalphError | None = None  # why the last attempt failed all the same
+    starting: bool = False
+    # The latest run, live or not
+    run: Run = Run()
+    folder: RunFolder | None = None
+    watched: bool = False  # it ran while this dashboard was open
+    activities: tuple[Activity, ...] = ()
+    load: Load | None = None
+    leaving: Literal["", "at-end", "now"] = ""
+    # The disk
+    plan: Plan | None = None  # its last good state
+    plan_name: str = ""
+    plan_error: str = ""
+    commits: tuple[Commit, ...] | None = None  # None until git has answered
+    git_error: str = ""
+    branch: str = ""
+
+    @property
+    def live(self) -> bool:
+        return self.run.state != "idle"
+
+    @property
+    def busy(self) -> bool:
+        return self.live or self.starting
+
+    @property
+    def phase(self) -> str:
+        """The one word for where things stand: a key of `MARKS`."""
+        if self.starting and not self.live:
+            return "starting"
+        if self.ready:
+            return "ready"
+        if self.run.end:
+            return self.run.end.outcome
+        return "stuck" if self.run.stuck and self.run.state == "paused" else self.run.state
+
+    @property
+    def open_tasks(self) -> int:
+        return len(self.plan.tasks) - self.plan.done_count if self.plan else 0
