@@ -1,0 +1,65 @@
+"""The rows around a transcript: its rule, and then what is going on or how it ended."""
+
+from ralph_tui.agents.entries import Text
+from ralph_tui.record.control import Activity
+from ralph_tui.record.state import Iteration
+from ralph_tui.text import duration, one_line, spend
+from ralph_tui.ui.marks import MARKS
+from ralph_tui.ui.output.entry_rows import Look, entry_rows, paragraph
+from ralph_tui.ui.output.rows import ACCENT, BAD, FAINT, MUTED, WARNING, Row, spread, wrap
+
+_OPEN_CALLS = 8
+_PARTIAL_CHARACTERS = 4000
+
+
+def opening_rows(iteration: Iteration, look: Look, *, first: bool) -> list[Row]:
+    start = iteration.start
+    facts = (
+        start.role if start.role != "build" else "",
+        f"lane {start.lane}" if start.lane else "",
+        one_line(start.task.title) if start.task else "",
+    )
+    title = " · ".join(filter(None, facts))
+    label: Row = (
+        ("── ", FAINT),
+        (f"#{start.number} ", f"bold {ACCENT}"),
+        (f"{title} " if title else "", "bold"),
+    )
+    rule = spread(label, (), look.width, fill=("─", FAINT))
+    return [rule] if first else [(), rule]
+
+
+def live_rows(activity: Activity | None, look: Look, now: float, *, silent: bool) -> list[Row]:
+    rows: list[Row] = []
+    if activity:
+        if activity.partial:
+            rows += entry_rows(Text(activity.partial[-_PARTIAL_CHARACTERS:]), look)
+        for call in activity.open_calls[:_OPEN_CALLS]:
+            rows += entry_rows(call, look, now)
+        if (more := len(activity.open_calls) - _OPEN_CALLS) > 0:
+            rows.append(((f"  … and {more} more", MUTED),))
+        if activity.retry:
+            rows += entry_rows(activity.retry, look)
+    if silent and not rows:
+        return paragraph("Waiting for the agent's first output…", MUTED, look.width)
+    return rows
+
+
+def closing_rows(iteration: Iteration, look: Look) -> list[Row]:
+    if (end := iteration.end) is None:
+        return []
+    glyph, ink = MARKS[end.verdict]
+    figures = filter(None, (duration(end.seconds), spend(end.usage.cost_usd, end.usage.tokens)))
+    cost = " · ".join(figures)
+    verdict: Row = ((f"{glyph} #{end.number} {end.verdict}", f"bold {ink}"),)
+    why = one_line(end.why, 600)
+    beside = wrap(((why, MUTED),), look.width - len(cost) - 1, (*verdict, ("  ", "")))
+    if len(beside) == 1:
+        rows = [(), spread(beside[0], ((cost, MUTED),), look.width)]
+    else:
+        rows = [(), spread(verdict, ((cost, MUTED),), look.width)]
+        rows += paragraph(why, MUTED, look.width, ("  ", ""))
+    for alert in iteration.alerts:
+        ink = BAD if alert.level == "stuck" else WARNING
+        rows += paragraph(f"{alert.kind}: {alert.evidence}", ink, look.width, ("! ", ink))
+    return rows

@@ -1,0 +1,148 @@
+"""Rows of styled text, and the ways to fit text into them. A row never holds an escape."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from rich.ansi import AnsiDecoder
+from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.style import Style
+
+from ralph_tui.text import plain
+
+# A theme style such as "bold $accent", or the colours that a program asked for.
+Ink = str | Style
+Span = tuple[str, Ink]
+Row = tuple[Span, ...]
+
+MUTED = "$foreground 60%"
+FAINT = "$foreground 25%"
+ACCENT = "$text-accent"
+GOOD = "$text-success"
+WARNING = "$text-warning"
+BAD = "$text-error"
+
+LONGEST_TEXT = 200_000
+_TAB = 4
+_COLOUR = re.compile(r"(\x1b\[[0-9;:]*m)")
+_WORD = re.compile(r" *[^ ]+ *| +")
+
+
+def text_of(row: Row) -> str:
+    return "".join([text for text, _ in row])
+
+
+def width_of(row: Row) -> int:
+    return cell_len(text_of(row))
+
+
+def lines_of(text: str, *, keep_colour: bool = False) -> list[str]:
+    """Safe lines. The middle of a vast text is left out, so that no entry can stall the screen."""
+    if (extra := len(text) - LONGEST_TEXT) > 0:
+        half = LONGEST_TEXT // 2
+        text = f"{text[:half]}\n… {extra:,} characters not shown …\n{text[-half:]}"
+    # A progress bar redraws its line after a carriage return: its last state is what counts.
+    return [
+        plain(line.rstrip("\r").rpartition("\r")[2], keep_colour=keep_colour)
+        for line in text.removesuffix("\n").split("\n")
+    ]
+
+
+def coloured(text: str, ink: Ink = "") -> Iterator[Row]:
+    """A program's lines in its own colours, which carry over from one line to the next."""
+    style = Style.null()
+    for line in lines_of(text, keep_colour=True):
+        spans = []
+        for index, part in enumerate(_COLOUR.split(line)):
+            if index % 2:
+                style = _after_code(style, part)
+            elif part:
+                spans.append((part, style or ink))
+        yield tuple(spans)
+
+
+@lru_cache(maxsize=256)
+def _after_code(style: Style, code: str) -> Style:
+    decoder = AnsiDecoder()
+    decoder.style = style
+    decoder.decode_line(code[:64])
+    return decoder.style
+
+
+def wrap(row: Row, width: int, lead: Row = (), hang: int = 0) -> list[Row]:
+    """Break between words. Later rows are indented past `lead`, and by `hang` more."""
+    row = _without_tabs(row)
+    text, indent = text_of(row), width_of(lead) if lead else 0
+    if cell_len(text) <= width - indent:
+        return [lead + row]
+    hang = hang if indent + hang <= width // 2 else 0
+    margin: Row = ((" " * (indent + hang), ""),)
+    pieces = _split(row, _breaks(text, max(2, width - indent), max(2, width - indent - hang)))
+    return [lead + pieces[0], *(margin + piece for piece in pieces[1:])]
+
+
+def clip(row: Row, width: int) -> Row:
+    """One row, ending in an ellipsis if it is too long."""
+    row = _without_tabs(row)
+    if width_of(row) <= width:
+        return row
+    kept: list[Span] = []
+    for text, ink in row if width > 0 else ():
+        if (size := cell_len(text)) >= width:
+            return (*kept, (set_cell_size(text, width - 1) + "…", ink))
+        kept.append((text, ink))
+        width -= size
+    return tuple(kept)
+
+
+def spread(left: Row, right: Row, width: int, fill: Span = (" ", "")) -> Row:
+    """One row with `right` against the right edge. It is `left` that gives way."""
+    room = width - width_of(right)
+    if room < width // 2:
+        right, room = (), width
+    left = clip(left, room - bool(right))
+    return (*left, (fill[0] * (room - width_of(left)), fill[1]), *right)
+
+
+def _without_tabs(row: Row) -> Row:
+    if not any("\t" in text for text, _ in row):
+        return row
+    spans, column = [], 0
+    for text, ink in row:
+        for index, part in enumerate(text.split("\t")):
+            part = " " * (_TAB - column % _TAB) + part if index else part
+            spans.append((part, ink))
+            column += cell_len(part)
+    return tuple(spans)
+
+
+def _breaks(text: str, first_width: int, later_width: int) -> list[int]:
+    """The offsets at which rows end."""
+    ends, room, start = [], first_width, 0
+    for match in _WORD.finditer(text):
+        at, word = match.start(), match.group()
+        bare = word.rstrip(" ")
+        if cell_len(bare) > room:
+            if at > start:
+                ends.append(start := at)
+                room = later_width
+            if cell_len(bare) > room:
+                for piece in chop_cells(bare, later_width)[:-1]:
+                    ends.append(start := start + len(piece))
+                word, room = text[start : match.end()], later_width
+        room -= cell_len(word)
+    return [*ends, len(text)]
+
+
+def _split(row: Row, ends: list[int]) -> list[Row]:
+    rows: list[Row] = []
+    current: list[Span] = []
+    offset = 0
+    for text, ink in row:
+        taken = 0
+        while (cut := ends[len(rows)] - offset) < len(text):
+            rows.append((*current, (text[taken:cut], ink)))
+            current, taken = [], cut
+        current.append((text[taken:], ink))
+        offset += len(text)
+    return [*rows, tuple(current)]

@@ -1,0 +1,115 @@
+from itertools import islice
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from ralph_tui.agents import entries as en
+from ralph_tui.record import events as ev
+from ralph_tui.record.fold import fold_all
+from ralph_tui.record.jsonl import encode
+from ralph_tui.record.store import RunFolder
+from ralph_tui.ui.output.entry_rows import Look, entry_rows
+from ralph_tui.ui.output.rows import LONGEST_TEXT, text_of
+from ralph_tui.ui.output.scrollback import Position, Scrollback
+
+quick = settings(derandomize=True, deadline=None, max_examples=80, database=None)
+words = st.lists(st.sampled_from([*"ab 漢🙂\t\n`*-", "e\u0301", "word ", "x" * 30])).map("".join)
+
+
+def shown(entry, width=40):
+    return [text_of(row).rstrip() for row in entry_rows(entry, Look(width, "/repo"))]
+
+
+def test_a_call_is_one_line_with_its_figure_on_the_right():
+    edit = en.Tool("1", "Edit", "/repo/src/a.py", "ok", "edit", diff="-a\n+b\n+c\n d")
+    assert shown(edit, 30) == ["✓ Edit   src/a.py        +2 -1"]
+    slow = en.Tool("2", "Bash", "make\n" + "all " * 20, "ok", seconds=14, output="noise")
+    assert shown(slow, 30) == ["✓ Bash   make all all all… 14s"]
+
+
+def test_only_paths_inside_the_root_are_shortened():
+    call = en.Tool("1", "Bash", "cp /old/repo/a /repo/b /repo/", "ok")
+    assert shown(call) == ["✓ Bash   cp /old/repo/a b /repo/"]
+
+
+def test_a_failure_shows_the_end_of_its_output():
+    output = "".join(f"line {n}\n\n-----\n" for n in range(8))
+    assert shown(en.Tool("1", "Bash", "make", "failed", output=output)) == [
+        "✗ Bash   make",
+        "  ┃ … 3 earlier lines",
+        *(f"  ┃ line {n}" for n in range(3, 8)),
+    ]
+
+
+def test_todos_subagents_and_failures():
+    items = (en.TodoItem("Read", "completed"), en.TodoItem("Write", "in_progress"))
+    assert shown(en.Todos(items), 16) == ["≡ To do      1/2", "  ✓ Read", "  ▶ Write"]
+    assert shown(en.Text("one two three", parent="t"), 12) == ["  │ one two", "  │ three"]
+    assert shown(en.Failure("auth", "Bad key\nLog in")) == ["✗ Bad key", "  Log in"]
+
+
+def test_list_items_hang_and_tabs_count_cells():
+    assert shown(en.Text("- one two three"), 10) == ["- one two", "  three"]
+    assert shown(en.Output("漢\tx\r\n10%\r100%\r\n")) == ["漢  x", "100%"]
+
+
+NASTY = "[/b]a\x1b]52;c;eA==\x07\x1b[2J\x1b[31mb\x1b[0m\x08\u202e"
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        en.Text(NASTY),
+        en.Thinking(NASTY),
+        en.Output(NASTY),
+        en.Retry(NASTY),
+        en.Failure("other", NASTY),
+        en.Todos((en.TodoItem(NASTY, "pending"),)),
+        en.Tool("1", NASTY, NASTY, "failed", output=NASTY),
+    ],
+)
+def test_agent_text_stays_text(entry):
+    text = "".join(shown(entry))
+    assert "[/b]ab" in text
+    assert text.isprintable()
+
+
+def test_a_vast_line_keeps_its_ends():
+    rows = shown(en.Output("START" + "x" * 5_000_000 + "END"), 100)
+    assert rows[0].startswith("START")
+    assert rows[-1].endswith("END")
+    assert len(rows) == LONGEST_TEXT // 100 + 1
+
+
+@quick
+@given(words, st.integers(4, 50), st.sampled_from([en.Text, en.Thinking, en.Output]))
+def test_wrapping_fits_and_loses_nothing(text, width, kind):
+    rows = shown(kind(text), width)
+    assert max(map(cell_len, rows)) <= width
+    assert "".join("".join(rows).split()) == "".join(text.split())
+
+
+@quick
+@given(words, words, st.integers(8, 50))
+def test_a_call_always_fits(name, summary, width):
+    rows = shown(en.Tool("1", name, summary, "failed", output=summary, seconds=3), width)
+    assert max(map(cell_len, rows)) <= width
+
+
+@quick
+@given(st.lists(st.lists(words.map(en.Text) | st.just(en.Usage()), max_size=5), max_size=3))
+def test_walking_either_way_from_anywhere_gives_the_same_rows(tmp_path_factory, transcripts):
+    folder, happened = RunFolder(tmp_path_factory.mktemp("run")), [ev.RunStarted(run=1)]
+    for number, entries in enumerate(transcripts):
+        folder.transcript(number).write_bytes(b"".join(map(encode, entries)))
+        happened += [ev.IterationStarted(number=number)]
+        happened += [ev.IterationEnded(number=number, verdict="idle")] * (number != 1)
+    scrollback = Scrollback(folder)
+    scrollback.update(fold_all(happened), ())
+    lines = list(scrollback.backwards())[::-1]
+    assert list(scrollback.forwards(Position())) == lines
+    for index, line in enumerate(lines):
+        assert list(islice(scrollback.forwards(line.at), 3)) == lines[index : index + 3]
+        assert list(islice(scrollback.backwards(line.at), 3)) == lines[:index][::-1][:3]
