@@ -1,0 +1,216 @@
+"""The demo's agent: a script that prints Claude Code's stream, with real edits, tests and commits.
+
+It is run by path, as `agent.py ROOT PACE`, and uses only the standard library. Like any agent in
+the loop it remembers nothing: the files and the prompt tell it what to do next.
+"""
+
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import time
+import tomllib
+from pathlib import Path
+from typing import Any
+
+PLAN, NOTES = "PRD.md", "progress.txt"
+NUDGE = "From the loop that runs you:"
+SENTINEL = "<promise>COMPLETE</promise>"
+NOTICE = "**This is a scripted demo.** No model is called, and the costs are make-believe."
+TESTS = "python -m unittest"
+_BEAT_SECONDS = 0.45
+
+Task = dict[str, Any]
+
+
+class Session:
+    """The tools of a coding agent. Each does its work, and reports it as Claude Code would."""
+
+    def __init__(self, pace: float) -> None:
+        self._pace = pace
+        self._messages = 0
+        self._emit("system", subtype="init", cwd=os.getcwd(), model="scripted-demo")
+
+    def think(self, text: str) -> None:
+        self._assistant(type="thinking", thinking=text)
+        self._wait(2)
+
+    def say(self, text: str) -> None:
+        self._assistant(type="text", text=text)
+        self._wait(1.5)
+
+    def finish(self, text: str) -> None:
+        self.say(text)
+        usage = {"input_tokens": 2100 * self._messages, "output_tokens": 140 * self._messages}
+        cost = round(0.011 * self._messages, 3)
+        self._emit("result", subtype="success", result=text, total_cost_usd=cost, usage=usage)
+
+    def read(self, path: str) -> None:
+        self._result(self._call("Read", 0.5, file_path=os.path.abspath(path)), text_of(path))
+
+    def grep(self, word: str) -> None:
+        call = self._call("Grep", 0.5, pattern=word)
+        found = [str(path) for path in Path().glob("*/*.py") if word in text_of(str(path))]
+        self._result(call, "\n".join(found) or "No files found")
+
+    def todos(self, items: list[str], done: int) -> None:
+        states = ["completed"] * done + ["in_progress"] + ["pending"] * len(items)
+        todos = [{"content": a, "status": b} for a, b in zip(items, states, strict=False)]
+        self._result(self._call("TodoWrite", 1, todos=todos), "Noted")
+
+    def write(self, path: str, text: str) -> None:
+        call = self._call("Write", 1, file_path=os.path.abspath(path), content=text)
+        _save(path, text)
+        self._result(call, f"Wrote {path}")
+
+    def edit(self, path: str, old: str, new: str, beats: float = 1) -> None:
+        """With nothing to replace, adds to the end."""
+        full = os.path.abspath(path)
+        call = self._call("Edit", beats, file_path=full, old_string=old, new_string=new)
+        text = text_of(path)
+        _save(path, text.replace(old, new, 1) if old else text + new)
+        self._result(call, f"Updated {path}")
+
+    def shell(self, *commands: str, beats: float) -> bool:
+        call = self._call("Bash", beats, command=" && ".join(commands))
+        # The user's git settings, such as GIT_DIR, must not lead a commit out of the demo.
+        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        output = ""
+        for program, *words in map(shlex.split, commands):
+            start = [sys.executable, "-BES"] if program == "python" else [program]
+            done = subprocess.run([*start, *words], env=env, capture_output=True, check=False)
+            output += (done.stdout + done.stderr).decode(errors="replace")
+            if done.returncode:
+                self._result(call, f"Exit code {done.returncode}\n{output}", failed=True)
+                return False
+        self._result(call, output)
+        return True
+
+    def _call(self, name: str, beats: float, **arguments: object) -> str:
+        call = f"call_{self._messages}"
+        self._assistant(type="tool_use", id=call, name=name, input=arguments)
+        self._wait(beats)
+        return call
+
+    def _result(self, call: str, output: str, *, failed: bool = False) -> None:
+        block = {"type": "tool_result", "tool_use_id": call, "content": output, "is_error": failed}
+        self._emit("user", message={"role": "user", "content": [block]})
+
+    def _assistant(self, **block: object) -> None:
+        self._messages += 1
+        message = {"id": f"message_{self._messages}", "role": "assistant", "content": [block]}
+        self._emit("assistant", message={**message, "usage": {"input_tokens": 2100}})
+
+    def _emit(self, kind: str, **fields: object) -> None:
+        print(json.dumps({"type": kind, **fields}), flush=True)
+
+    def _wait(self, beats: float) -> None:
+        time.sleep(beats * _BEAT_SECONDS * self._pace)
+
+
+def text_of(path: str) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8", errors="replace")
+    except FileNotFoundError:
+        return ""
+
+
+def _save(path: str, text: str) -> None:
+    draft = Path(".git/demo-draft")  # An abort must not leave half a file.
+    draft.write_text(text, encoding="utf-8")
+    Path(path).parent.mkdir(exist_ok=True)
+    draft.replace(path)
+
+
+def open_titles() -> list[str]:
+    return re.findall(r"^- \[ \] (.*\S)", text_of(PLAN), re.MULTILINE)
+
+
+def note(session: Session, line: str) -> None:
+    if line not in text_of(NOTES):
+        session.edit(NOTES, "", f"{line}\n", beats=0.2)
+
+
+def commit(session: Session, subject: str) -> bool:
+    return session.shell("git add -A", f'git commit -qm "{subject}"', beats=0.5)
+
+
+def build(session: Session, task: Task) -> str:
+    session.think(task["thought"])
+    if stall := task.get("stall"):
+        note(session, stall["decision"])
+    session.say(task["intent"])
+    if todos := task.get("todos"):
+        session.todos(todos, done=0)
+    definition = task["code"].strip().partition("(")[0]
+    session.grep(definition)
+    if definition not in text_of(task["file"]):
+        session.edit(task["file"], "", task["code"])
+    session.write(task["test_file"], task["test"])
+    passed = session.shell(TESTS, beats=2.5)
+    if not passed and (mend := task.get("mend")) and mend["new"] not in text_of(task["file"]):
+        session.say(mend["says"])
+        session.edit(task["file"], mend["old"], mend["new"], beats=3)
+        passed = session.shell(TESTS, beats=2.5)
+    if not passed:
+        return "The tests fail in a way that my script does not cover, so the task stays open."
+    if todos:
+        session.todos(todos, done=len(todos) - 1)
+    note(session, f"{task['title']}: {task['summary']}")
+    session.edit(PLAN, f"- [ ] {task['title']}", f"- [x] {task['title']}", beats=0.2)
+    commit(session, task["commit"])
+    return str(task["summary"]) if open_titles() else f"{task['summary']}\n\n{SENTINEL}"
+
+
+def dither(session: Session, task: Task) -> str:
+    session.think(task["stall"]["thought"])
+    session.read(task["file"])
+    session.grep("voucher")
+    session.read(PLAN)
+    session.read(task["file"])
+    note(session, task["stall"]["doubt"])
+    return str(task["stall"]["dithers"])
+
+
+def claim_falsely(session: Session, task: Task) -> str:
+    session.read(NOTES)
+    session.think(task["stall"]["excuse"])
+    session.read(task["file"])
+    session.shell(TESTS, beats=2.5)
+    return str(task["stall"]["claims"])
+
+
+def take_turn(session: Session, tasks: list[Task], prompt: str) -> str:
+    """Returns the final message."""
+    titles = open_titles()
+    task = next((task for task in tasks if task["title"] in titles), None)
+    if task is tasks[0]:
+        session.say(NOTICE)
+    session.read(PLAN)
+    if task is None:
+        return f"I am only a script, and have no lines for: {titles[0]}" if titles else SENTINEL
+    if (stall := task.get("stall")) and stall["decision"] not in (notes := text_of(NOTES)):
+        if stall["doubt"] not in notes:
+            return dither(session, task)
+        if NUDGE not in prompt:
+            return claim_falsely(session, task)
+    return build(session, task)
+
+
+def read_story() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("story.toml").read_text(encoding="utf-8"))
+
+
+def main(root: str, pace: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.chdir(root)  # Wherever it is started, it edits only the demo.
+    prompt = sys.stdin.buffer.read().decode(errors="replace")
+    session = Session(float(pace))
+    session.finish(take_turn(session, read_story()["tasks"], prompt))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:3])

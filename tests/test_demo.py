@@ -1,0 +1,111 @@
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from ralph_tui.demo import agent
+from ralph_tui.demo.stage import prepare_demo
+from ralph_tui.errors import RalphError
+from ralph_tui.setup.prompt import compose
+
+NUDGED = compose("Work.", ["Nothing has changed."])
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", os.environ["PATH"])  # so that it is put back
+    return tmp_path / "a demo's repo"
+
+
+def git(root, *words):
+    return subprocess.check_output(["git", *words], cwd=root, text=True).splitlines()
+
+
+def turn(prompt="Work."):
+    """The final message of one run of the agent."""
+    stream = subprocess.check_output(["claude", "-p"], input=prompt, text=True)
+    return json.loads(stream.splitlines()[-1])["result"]
+
+
+def ticks(root):
+    return (root / "PRD.md").read_text().count("[x]")
+
+
+def program(path, body):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+
+
+def test_the_stall_lasts_until_the_loop_speaks(root):
+    prepare_demo(root, pace=0)
+    for _ in range(5):
+        assert agent.SENTINEL not in turn()
+    assert turn().endswith(agent.SENTINEL)
+    assert turn().endswith(agent.SENTINEL)
+    assert ticks(root) == 4
+    turn(NUDGED)
+    assert ticks(root) == 5
+
+
+def test_work_that_an_abort_left_is_finished_and_not_repeated(root):
+    prepare_demo(root, pace=0)
+    task = agent.read_story()["tasks"][0]
+    with (root / task["file"]).open("a") as file:
+        file.write(task["code"])
+    turn()
+    assert (root / task["file"]).read_text().count("def format_price") == 1
+    assert (ticks(root), git(root, "status", "--porcelain")) == (1, [])
+
+
+def test_a_task_is_not_ticked_while_tests_really_fail(root):
+    prepare_demo(root, pace=0)
+    (root / "tests/test_broken.py").write_text("raise ValueError\n")
+    assert "stays open" in turn()
+    assert ticks(root) == 0
+
+
+def test_a_real_claude_is_out_of_reach_even_without_the_script(root, tmp_path, monkeypatch):
+    program(tmp_path / "bin/claude", "exit 9")
+    program(tmp_path / "bin/neighbour", "echo here")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    prepare_demo(root, pace=0)
+    assert shutil.which("claude").startswith(str(root))
+    os.remove(shutil.which("claude"))
+    assert shutil.which("claude") is None
+    assert subprocess.check_output(["neighbour"]) == b"here\n"
+
+
+def test_the_users_git_settings_do_not_reach_it(root, tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    home.mkdir()
+    program(home / "hooks/pre-commit", "exit 1")
+    (home / "ignore").write_text("*.py\n")
+    (home / ".gitconfig").write_text(
+        f"[core]\nhooksPath={home}/hooks\nexcludesFile={home}/ignore\n"
+        f"[commit]\ngpgSign=true\n[gpg]\nprogram=false\n[init]\ntemplateDir={home}\n"
+    )
+    with monkeypatch.context() as patch:
+        patch.setenv("HOME", str(home))
+        patch.setenv("GIT_DIR", str(tmp_path / "other.git"))
+        prepare_demo(root, pace=0)
+        turn()
+    assert git(root, "log", "--format=%an") == ["Demo Agent"] * 2
+    assert "tests/test_prices.py" in git(root, "ls-files")
+    assert not (tmp_path / "other.git").exists()
+
+
+def test_a_directory_in_use_is_left_alone(root):
+    root.mkdir()
+    (root / "PRD.md").write_text("mine")
+    with pytest.raises(RalphError, match="not empty"):
+        prepare_demo(root)
+    assert [path.read_text() for path in root.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("pace", [-1, float("nan"), float("inf")])
+def test_a_senseless_pace_is_refused(root, pace):
+    with pytest.raises(RalphError, match="pace"):
+        prepare_demo(root, pace)
