@@ -14,7 +14,7 @@ from ralph_tui.record.lock import is_locked
 from ralph_tui.record.state import Run
 from ralph_tui.record.store import RunFolder, Store
 
-decode_event: Decoder[Event] = Decoder(Union[*Event.__subclasses__()])  # noqa: UP007
+decode_event: Decoder[Event] = Decoder(Union[*Event.__subclasses__()])
 
 
 class Journal:

@@ -26,7 +26,8 @@ def read_config(root: Path) -> dict[str, Any]:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Mend or remove it.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(
-            f"{path.name} is not valid TOML: {error}.", "Mend that line; text needs straight quotes."
+            f"{path.name} is not valid TOML: {error}.",
+            "Mend that line; text needs straight quotes.",
         ) from None
     except UsageError as error:
         raise UsageError(f"{path.name}: {error.cause}", error.mend) from None

@@ -1,0 +1,54 @@
+"""Every command, once: this table makes the parser and the help."""
+
+from msgspec import Struct
+
+
+class Argument(Struct, frozen=True):
+    """A flag or positional that belongs to a command and is no key of the config."""
+
+    name: str
+    help: str
+    metavar: str = ""  # empty for a switch
+    nargs: str = "?"  # of a positional
+
+
+class Command(Struct, frozen=True):
+    name: str
+    handler: str  # module:function in this package
+    help: str
+    arguments: tuple[Argument, ...] = ()
+    takes_options: bool = False
+
+
+_JSON = Argument("--json", "print JSON")
+_PROMPT_FILE = Argument("file", "the prompt file (found by name)", "PROMPT_FILE")
+_OUTPUT = (
+    Argument("--headless", "print plain lines (automatic without a terminal)"),
+    Argument("--json", "print one event a line"),
+)
+
+DASHBOARD = Command("", "running:dashboard", "open the dashboard", takes_options=True)
+
+COMMANDS = (
+    Command(
+        "run",
+        "running:run",
+        "start the loop at once",
+        (_PROMPT_FILE, Argument("limit", "the iteration limit", "N"), *_OUTPUT),
+        takes_options=True,
+    ),
+    Command("once", "running:once", "run one iteration", (_PROMPT_FILE, *_OUTPUT), True),
+    Command("demo", "running:demo", "watch a scripted agent; needs no key or network", _OUTPUT),
+    Command("pause", "steering:steer", "pause the live run after this iteration"),
+    Command("resume", "steering:steer", "resume the live run"),
+    Command("step", "steering:steer", "run one iteration of the live run, then pause"),
+    Command("abort", "steering:abort", "stop the live run at once"),
+    Command("status", "steering:status", "say whether a run is live", (_JSON,)),
+    Command(
+        "tasks",
+        "tasks:tasks",
+        "list the plan as it is read",
+        (Argument("path", "the plan (found by name)", "PATH"), _JSON),
+    ),
+    Command("report", "report:report", "sum up the latest run", (_JSON,)),
+)

@@ -1,0 +1,88 @@
+"""A run with no dashboard. The engine is this process; a thread prints what it records."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+
+from ralph_tui.cli.lines import entry_lines, event_lines
+from ralph_tui.loop.engine import open_engine
+from ralph_tui.loop.server import in_background
+from ralph_tui.record import events as ev
+from ralph_tui.record.control import Pulse
+from ralph_tui.record.fold import fold
+from ralph_tui.record.journal import Follower
+from ralph_tui.record.jsonl import encode
+from ralph_tui.record.state import Run
+from ralph_tui.record.store import RunFolder
+from ralph_tui.record.transcript import tail_transcript
+from ralph_tui.setup.model import Setup
+from ralph_tui.text import plain
+
+_BATCH_BYTES = 256 * 1024
+
+
+def run_headless(setup: Setup, *, as_json: bool) -> Run:
+    printing = None
+    try:
+        with open_engine(setup, headless=True) as engine:
+            printer = _Printer(engine.context.journal.folder, as_json)
+            printing = in_background(printer.follow, engine.context.pulses.follow())
+            engine.run()
+    finally:
+        if printing:
+            printing.join()
+    return engine.context.run
+
+
+class _Printer:
+    def __init__(self, folder: RunFolder, as_json: bool) -> None:
+        self._follower = Follower(folder)
+        self._as_json = as_json
+        self._run = Run()
+        self._transcripts: dict[int, Iterator[list[str]]] = {}
+
+    def follow(self, pulses: Iterable[Pulse]) -> None:
+        for _ in pulses:
+            for event in self._follower.poll():
+                self._print_event(event)
+            for number in self._transcripts:
+                self._print_output(number)
+
+    def _print_event(self, event: ev.Event) -> None:
+        self._run = fold(self._run, event)
+        if isinstance(event, ev.RunEnded) and event.outcome == "error":
+            _write(2, [f"ralph-tui: {plain(event.reason)}"])
+        if self._as_json:
+            _write(1, [encode(event).decode().rstrip()])
+            return
+        if isinstance(event, ev.IterationStarted):
+            self._transcripts[event.number] = self._batches(event.number)
+        elif (number := getattr(event, "number", None)) in self._transcripts:
+            self._print_output(number)
+            if isinstance(event, ev.IterationEnded):
+                del self._transcripts[number]
+        _write(2 if isinstance(event, ev.Noticed) else 1, event_lines(event, self._run))
+
+    def _print_output(self, number: int) -> None:
+        while lines := next(self._transcripts[number]):
+            _write(1, lines)
+
+    def _batches(self, number: int) -> Iterator[list[str]]:
+        """Lines to print, and an empty batch whenever the transcript's end is reached."""
+        tail = tail_transcript(self._follower.folder.transcript(number))
+        while True:
+            entries = tail.read(_BATCH_BYTES)
+            lines = [line for entry in entries for line in entry_lines(entry, self._run.start.root)]
+            if lines or not entries:
+                yield lines
+
+
+def _write(fd: int, lines: list[str]) -> None:
+    stream = sys.stdout if fd == 1 else sys.stderr
+    if not lines or stream is None:
+        return
+    try:
+        stream.write("\n".join(lines) + "\n")
+        stream.flush()
+    except OSError:  # Nobody reads any more. The run goes on, and the journal has it all.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), fd)

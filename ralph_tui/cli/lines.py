@@ -1,0 +1,93 @@
+"""Events and entries as calm, plain lines for a log."""
+
+import time
+
+from ralph_tui.agents import entries as en
+from ralph_tui.cli.summary import summary_lines
+from ralph_tui.record import events as ev
+from ralph_tui.record.state import Run
+from ralph_tui.text import duration, one_line, plain, plural, spend
+
+_TOOL_MARKS = {"running": "▸", "ok": "✓", "failed": "✗", "denied": "✗", "interrupted": "■"}
+_FAILURE_LINES = 5
+
+
+def event_lines(event: ev.Event, run: Run) -> list[str]:
+    return [one_line(line, 2000) if line[:2] != "  " else line for line in _said(event, run)]
+
+
+def _said(event: ev.Event, run: Run) -> list[str]:
+    match event:
+        case ev.RunStarted():
+            plan = f"{event.plan} ({event.tasks_done} of {event.tasks_total} done)"
+            limit = plural(event.max_iterations, "iteration") if event.max_iterations else "none"
+            return [
+                f"Run {event.run} · agent: {event.agent} {event.model} · "
+                f"plan: {plan if event.plan else 'none'} · prompt: {event.prompt} · limit: {limit}"
+            ]
+        case ev.IterationStarted():
+            role = "" if event.role == "build" else f" ({event.role})"
+            task = f" · {event.task.title}" if event.task else ""
+            return ["", f"#{event.number} started {_clock(event.at)}{role}{task}"]
+        case ev.IterationEnded():
+            return _ended(event)
+        case ev.AlertRaised(alert=alert):
+            return [f"#{event.number} {alert.level}: {alert.kind}: {alert.evidence}"]
+        case ev.Paused():
+            return ["Paused. Go on with `ralph-tui resume` or `ralph-tui step`."]
+        case ev.Resumed() | ev.Frozen() | ev.Thawed():
+            return [f"{type(event).__name__}."]
+        case ev.WaitStarted():
+            left = duration(event.until - event.at)
+            return [f"Waiting {left}, until {_clock(event.until)}: {event.reason}"]
+        case ev.LimitChanged():
+            return [f"The limit is now {plural(event.max_iterations, 'iteration')}."]
+        case ev.Noticed():
+            return [f"Note: {event.text}"]
+        case ev.RunEnded():
+            return ["", *summary_lines(run)]
+        case _:
+            return []
+
+
+def _ended(end: ev.IterationEnded) -> list[str]:
+    parts = [
+        f"#{end.number} {end.verdict}: {end.why}",
+        f"{end.tasks_done} of {end.tasks_total} done" if end.tasks_total else "",
+        duration(end.seconds),
+        spend(end.usage.cost_usd, end.usage.tokens),
+    ]
+    return [
+        " · ".join(filter(None, parts)),
+        *(f"  closed  {one_line(task.title)}" for task in end.closed),
+        *(f"  commit  {commit.sha[:7]} {one_line(commit.subject)}" for commit in end.commits),
+    ]
+
+
+def entry_lines(entry: en.Entry, root: str) -> list[str]:
+    # The bar keeps an agent's words from passing for ours, or for a CI system's commands.
+    margin = "  │   " if entry.parent else "  │ "
+    return [(margin + line).rstrip() for line in plain(_shown(entry, root)).splitlines()]
+
+
+def _shown(entry: en.Entry, root: str) -> str:
+    match entry:
+        case en.Text() | en.Output():
+            return entry.text
+        case en.Tool():
+            summary = one_line(entry.summary.replace(root + "/", ""), 160)
+            took = f" ({duration(entry.seconds)})" if entry.seconds and entry.seconds >= 1 else ""
+            lines = [f"{_TOOL_MARKS[entry.status]} {entry.name} {summary}{took}"]
+            if entry.status in ("failed", "denied"):
+                lines += ["    " + line for line in entry.output.splitlines()[-_FAILURE_LINES:]]
+            return "\n".join(lines)
+        case en.Retry():
+            return f"↻ The agent retries: {one_line(entry.reason)}"
+        case en.Failure():
+            return f"✗ {entry.message}"
+        case _:
+            return ""
+
+
+def _clock(at: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(at))

@@ -1,0 +1,92 @@
+"""The commands that run the loop, with or without the dashboard."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ralph_tui.cli.summary import summary_lines
+from ralph_tui.errors import RalphError
+from ralph_tui.loop.spawn import spawn_engine
+from ralph_tui.record.events import EXIT_CODES
+from ralph_tui.record.launcher import AwaitStart, Launcher
+from ralph_tui.record.lock import AlreadyRunning, is_locked
+from ralph_tui.record.state import Run
+from ralph_tui.record.store import Store
+from ralph_tui.repo.git import Repo
+from ralph_tui.setup.config import read_config
+from ralph_tui.setup.discover import discover
+
+
+def dashboard(arguments: Namespace) -> int:
+    repo = Repo.open(arguments.directory)
+    if not is_locked(Store(repo.state_dir)):
+        read_config(repo.root)  # A mistake there is a usage error, as a misspelt flag is.
+    if not has_terminal():
+        discover(repo, arguments.flags)
+        raise RalphError(
+            "The dashboard needs a terminal.", "Use `ralph-tui run` to run without one."
+        )
+    return _exit_code(_open_dashboard(repo, arguments.flags))
+
+
+def run(arguments: Namespace) -> int:
+    return _exit_code(_start(arguments, arguments.directory, arguments.flags))
+
+
+def once(arguments: Namespace) -> int:
+    ran = _start(arguments, arguments.directory, {**arguments.flags, "max_iterations": 1})
+    if ran and ran.iterations and ran.iterations[-1].verdict in ("done", "progress"):
+        return 0
+    return _exit_code(ran)
+
+
+def demo(arguments: Namespace) -> int:
+    from tempfile import TemporaryDirectory
+
+    from ralph_tui.cli.steering import abort_and_wait
+    from ralph_tui.demo.stage import prepare_demo
+
+    with TemporaryDirectory(prefix="ralph-demo-", ignore_cleanup_errors=True) as temporary:
+        directory = Path(temporary, "demo")
+        directory.mkdir()
+        flags = prepare_demo(directory, float(os.environ.get("RALPH_DEMO_PACE", 1)))
+        store = Store(Repo.open(directory).state_dir)
+        try:
+            return _exit_code(_start(arguments, directory, flags))
+        finally:
+            if is_locked(store):  # A detached demo would outlive its repo.
+                abort_and_wait(store)
+
+
+def has_terminal() -> bool:
+    return os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
+
+
+def _start(arguments: Namespace, directory: Path, flags: Mapping[str, Any]) -> Run | None:
+    repo = Repo.open(directory)
+    if is_locked(Store(repo.state_dir)):
+        raise AlreadyRunning
+    setup = discover(repo, flags).setup
+    if arguments.headless or arguments.json or not has_terminal():
+        from ralph_tui.cli.headless import run_headless
+
+        return run_headless(setup, as_json=arguments.json)
+    return _open_dashboard(repo, flags, spawn_engine(setup))
+
+
+def _open_dashboard(
+    repo: Repo, flags: Mapping[str, Any], starting: AwaitStart | None = None
+) -> Run | None:
+    from ralph_tui.ui.app import run_dashboard
+
+    shown = run_dashboard(Launcher(repo, flags, spawn_engine, starting))
+    if shown and os.isatty(1):
+        print(*summary_lines(shown), sep="\n", file=sys.stdout)
+    return shown
+
+
+def _exit_code(ran: Run | None) -> int:
+    return EXIT_CODES[ran.end.outcome] if ran and ran.end else 0

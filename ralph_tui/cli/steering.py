@@ -1,0 +1,51 @@
+"""The commands that control or ask about the live run."""
+
+import json
+import time
+from argparse import Namespace
+
+from ralph_tui.record.control import Command, send
+from ralph_tui.record.journal import latest_run
+from ralph_tui.record.lock import is_locked
+from ralph_tui.record.state import Run
+from ralph_tui.record.store import Store
+from ralph_tui.repo.git import Repo
+
+_ABORT_SECONDS = 10
+
+
+def store_of(arguments: Namespace) -> Store:
+    return Store(Repo.open(arguments.directory).state_dir)
+
+
+def steer(arguments: Namespace) -> int:
+    print(send(store_of(arguments), Command(arguments.command)))
+    return 0
+
+
+def abort(arguments: Namespace) -> int:
+    print(abort_and_wait(store_of(arguments)))
+    return 0
+
+
+def abort_and_wait(store: Store) -> str:
+    """Returns once the engine has gone, so that a script can start the next run."""
+    answer = send(store, Command("abort"))
+    deadline = time.monotonic() + _ABORT_SECONDS
+    while is_locked(store) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return answer
+
+
+def status(arguments: Namespace) -> int:
+    latest = latest_run(store_of(arguments))
+    run = latest.run if latest else Run()
+    pid = run.start.pid if run.state != "idle" else None
+    if arguments.json:
+        print(json.dumps({"state": run.state, "iteration": run.last_number, "pid": pid}))
+    elif pid:
+        stuck = f" (stuck: {run.stuck[0].kind})" if run.stuck else ""
+        print(f"{run.state}{stuck} · iteration {run.last_number} · engine pid {pid}")
+    else:
+        print(f"idle · the last run ended as {run.end.outcome}" if run.end else "idle")
+    return 0

@@ -1,0 +1,41 @@
+"""A run in a few plain lines."""
+
+import time
+
+from ralph_tui.record.state import Run
+from ralph_tui.text import duration, one_line, plural, spend
+
+_TASKS_LISTED = 10
+
+
+def summary_lines(run: Run) -> list[str]:
+    if run.end is None:
+        headline = f"Run {run.start.run} is {run.state}. `ralph-tui` opens it while it lasts."
+    else:
+        headline = f"{run.end.outcome.capitalize()}: {one_line(run.end.reason, 500)}"
+    lines = [headline, "  " + totals(run)]
+    lines += [f"  {one_line(alert.next_move, 500)}" for alert in run.stuck if alert.next_move]
+    if run.end and run.end.outcome == "complete":
+        left = run.end.left_open
+        lines += [f"  left open: {one_line(task.title)}" for task in left[:_TASKS_LISTED]]
+        lines += ["  and more: see `ralph-tui tasks`"] * (len(left) > _TASKS_LISTED)
+    return lines
+
+
+def task_counts(run: Run) -> tuple[int, int]:
+    """Done and total, as last journalled."""
+    last = next((end for end in reversed(run.ended) if end.after), run.start)
+    return last.tasks_done, last.tasks_total
+
+
+def totals(run: Run) -> str:
+    done, total = task_counts(run)
+    closed = sum(len(end.closed) for end in run.ended)
+    parts = [
+        plural(len(run.iterations), "iteration"),
+        f"{plural(closed, 'task')} closed, {total - done:,} open" if total else "",
+        plural(sum(len(end.commits) for end in run.ended), "commit"),
+        duration(run.seconds(time.time())),
+        spend(run.cost_usd, run.tokens),
+    ]
+    return " · ".join(filter(None, parts))

@@ -1,0 +1,56 @@
+"""What every driver and iteration of one run shares."""
+
+import threading
+
+from ralph_tui.loop.controls import Controls
+from ralph_tui.loop.pulses import Pulses
+from ralph_tui.loop.server import in_background
+from ralph_tui.record.events import Noticed
+from ralph_tui.record.journal import Journal
+from ralph_tui.record.state import Run
+from ralph_tui.repo.git import GitError, Repo
+from ralph_tui.repo.model import Snapshot
+from ralph_tui.repo.snapshot import keep
+from ralph_tui.setup.model import Setup
+
+
+class Context:
+    def __init__(
+        self, setup: Setup, repo: Repo, journal: Journal, pulses: Pulses, keepers_lock: int
+    ) -> None:
+        self.setup = setup
+        self.repo = repo
+        self.journal = journal
+        self.pulses = pulses
+        self.controls = Controls(journal)
+        self.keepers_lock = keepers_lock
+        self.numbering = threading.Lock()  # held from choosing a number until it is journalled
+        self._kept: set[Snapshot] = set()
+        self._securing: list[threading.Thread] = []
+
+    @property
+    def run(self) -> Run:
+        return self.journal.run
+
+    def notice(self, text: str) -> None:
+        if text and text not in self.run.notices:
+            self.journal.record(Noticed(text=text))
+
+    def secure(self, snapshot: Snapshot) -> None:
+        """Make a snapshot outlast `git gc`, and the journal a power cut, while the loop goes on."""
+        if snapshot not in self._kept:
+            self._kept.add(snapshot)
+            unfinished = [thread for thread in self._securing if thread.is_alive()]
+            self._securing = [*unfinished, in_background(self._secure, snapshot)]
+
+    def wait_until_secured(self) -> None:
+        for thread in self._securing:
+            thread.join()
+
+    def _secure(self, snapshot: Snapshot) -> None:
+        name = f"run-{self.run.start.run}/{snapshot.tree[:12]}-{snapshot.head[:12]}"
+        try:
+            keep(self.repo, name, [snapshot])
+            self.journal.sync()
+        except (GitError, OSError) as error:
+            self.notice(f"A snapshot may not outlast `git gc`: {error}")

@@ -1,0 +1,144 @@
+"""What the user wants of the run. Commands arrive on any thread; drivers wait here."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ralph_tui.errors import RalphError
+from ralph_tui.loop.keeper import Job, Keeper
+from ralph_tui.record import events as ev
+from ralph_tui.record.journal import Journal
+
+
+class Controls:
+    def __init__(self, journal: Journal) -> None:
+        self.aborted = ""  # why; empty until it is
+        self.finishing = ""  # why the run is to end after this iteration
+        self._journal = journal
+        self._changed = threading.Condition()
+        self._busy: set[Keeper] = set()
+        self._frozen_at: float | None = None
+        self._frozen_seconds = 0.0
+        self._skips = 0
+
+    @property
+    def ending(self) -> str:
+        return self.aborted or self.finishing
+
+    def clock(self) -> float:
+        """Seconds that stand still while the run is frozen and while the machine sleeps."""
+        with self._changed:
+            return (self._frozen_at or time.monotonic()) - self._frozen_seconds
+
+    def abort(self, why: str = "You aborted it.") -> str:
+        with self._changed:
+            self.aborted = self.aborted or why
+            for keeper in self._busy:
+                keeper.stop()
+            self._changed.notify_all()
+            self._unfreeze()
+        return "Aborted."
+
+    def finish(self, why: str = "You quit the dashboard.") -> str:
+        with self._changed:
+            self.finishing = why
+            self._changed.notify_all()
+            self._unfreeze()
+        return "The run ends after this iteration."
+
+    def pause(self) -> str:
+        with self._changed:
+            if self._journal.run.pause == "paused":
+                return "Already paused."
+            if not self._journal.run.pause:
+                self._record(ev.PauseRequested())
+        return "Pausing after this iteration."
+
+    def resume(self) -> str:
+        with self._changed:
+            run = self._journal.run
+            if run.state == "running":
+                return "Already running."
+            self._unfreeze()
+            self._skips += run.state == "waiting" and not run.pause
+            self._record(ev.Resumed())
+        return "Resumed."
+
+    def step(self) -> str:
+        with self._changed:
+            if self._journal.run.state not in ("paused", "waiting"):
+                return self.pause()
+            self._skips += 1
+            self._record(ev.Resumed(step=True))
+        return "Running one iteration."
+
+    def freeze(self) -> str:
+        with self._changed:
+            if not self._busy:
+                raise RalphError("No agent is running.")
+            if self._frozen_at is None and not self.aborted:
+                self._frozen_at = time.monotonic()
+                for keeper in self._busy:
+                    keeper.freeze()
+                self._record(ev.Frozen())
+        return "Frozen."
+
+    def thaw(self) -> str:
+        with self._changed:
+            self._unfreeze()
+        return "Thawed."
+
+    def change_limit(self, by: int) -> str:
+        with self._changed:
+            run = self._journal.run
+            if not run.max_iterations and by > 0:
+                raise RalphError("This run has no iteration limit.")
+            limit = max(run.max_iterations + by if run.max_iterations else 0, run.builds, 1)
+            self._record(ev.LimitChanged(max_iterations=limit))
+        return f"The limit is now {limit}."
+
+    @contextmanager
+    def running(self, keeper: Keeper, job: Job) -> Iterator[int | None]:
+        """Start a job that abort and freeze will reach. Yields its pid, or None once aborted."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._frozen_at is None)
+            pid = None if self.aborted else keeper.start(job)
+            self._busy.add(keeper)
+        try:
+            yield pid
+        finally:
+            with self._changed:
+                self._busy.discard(keeper)
+
+    def hold(self, reason: str = "") -> None:
+        """Pause until the user resumes or ends the run."""
+        with self._changed:
+            if not self.ending:
+                self._record(ev.Paused(reason=reason))
+                self._changed.wait_for(lambda: self.ending or self._journal.run.pause != "paused")
+
+    def wait(self, seconds: float, reason: str) -> None:
+        """Count down, unless the user skips it. A pause holds the run here in its place."""
+        until = time.time() + seconds
+        with self._changed:
+            skips, paused_before = self._skips, self._journal.run.pause
+            self._record(ev.WaitStarted(until=until, reason=reason))
+            while (left := until - time.time()) > 0 and not self.ending and skips == self._skips:
+                if self._journal.run.pause and not paused_before:
+                    self.hold()
+                    break
+                self._changed.wait(min(left, 5))  # The wall clock runs on while the machine sleeps.
+            self._record(ev.WaitEnded())
+
+    def _unfreeze(self) -> None:
+        if self._frozen_at is not None:
+            self._frozen_seconds += time.monotonic() - self._frozen_at
+            self._frozen_at = None
+            for keeper in self._busy:
+                keeper.thaw()
+            self._record(ev.Thawed())
+
+    def _record(self, event: ev.Event) -> None:
+        self._changed.notify_all()
+        self._journal.record(event)

@@ -1,0 +1,155 @@
+"""The engine: holds the lock, journals one run from start to end, and takes commands."""
+
+import _thread
+import os
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+
+from msgspec import Struct
+
+from ralph_tui.errors import RalphError
+from ralph_tui.loop import plain
+from ralph_tui.loop.context import Context
+from ralph_tui.loop.controls import Controls
+from ralph_tui.loop.iteration import task_ref
+from ralph_tui.loop.keeper import Keeper
+from ralph_tui.loop.pulses import Pulses
+from ralph_tui.loop.server import Audience, Handlers, Server
+from ralph_tui.loop.workspace import Workspace
+from ralph_tui.record import events as ev
+from ralph_tui.record.fold import crash_events
+from ralph_tui.record.journal import Journal, latest_run, read_run
+from ralph_tui.record.lock import locked
+from ralph_tui.record.store import Store
+from ralph_tui.repo.git import Repo
+from ralph_tui.rules.ending import Ending, limit_notice
+from ralph_tui.setup.model import Setup
+
+_LEFT_OPEN_LISTED = 100
+
+
+class Engine(Struct, frozen=True):
+    context: Context
+    workspace: Workspace
+    audience: Audience
+
+    def run(self) -> None:
+        """Drive the run, and journal its end whatever happens."""
+        context, end = self.context, Ending("error", "The engine failed unexpectedly.")
+        left: tuple[ev.TaskRef, ...] = ()
+        try:
+            end = plain.drive(context, self.workspace)
+            if plan := self.workspace.look().last_good_plan:
+                left = tuple(map(task_ref, plan.open_tasks[:_LEFT_OPEN_LISTED]))
+        except RalphError as error:
+            end = Ending("error", str(error))
+        except OSError as error:
+            end = Ending("error", str(disk_error(error)))
+        finally:
+            self.workspace.keeper.close()
+            context.wait_until_secured()
+            unfinished = [
+                ev.IterationEnded(number=it.number, verdict="aborted", why=end.reason)
+                for it in context.run.open_iterations
+            ]
+            ended = ev.RunEnded(outcome=end.outcome, reason=end.reason, left_open=left)
+            context.journal.record(*unfinished, ended)
+            context.journal.sync()
+
+
+@contextmanager
+def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator[Engine]:
+    """Inside, the run is journalled and takes commands, and nothing has been spent yet."""
+    repo = Repo.open(setup.root)
+    store, pulses = Store(repo.state_dir), Pulses()
+    try:
+        with ExitStack() as stack:
+            stack.callback(pulses.close)  # Last, so that a watcher finds the lock free.
+            keepers_lock = stack.enter_context(locked(store))
+            keeper = stack.enter_context(closing(Keeper(keepers_lock)))
+            server = stack.enter_context(closing(Server(store, pulses)))
+            run_id, first_iteration = _after_earlier_runs(store)
+            workspace = Workspace(setup, repo, keeper)
+            started = _run_started(workspace, run_id, first_iteration, headless)
+            journal = stack.enter_context(closing(Journal(store.folder(run_id), pulses.beat)))
+            context = Context(setup, repo, journal, pulses, keepers_lock)
+            _handle_signals(context.controls)
+            journal.record(started, *([ev.PauseRequested()] if step else []))
+            if setup.options.max_iterations != 1:
+                open_tasks = len(workspace.look().standing.required)
+                context.notice(limit_notice(setup.options.max_iterations, open_tasks))
+            deserted = "The dashboard closed without detaching."
+            audience = Audience(lambda: headless or context.controls.finish(deserted))
+            server.serve(_handlers(context.controls, audience), audience)
+            yield Engine(context, workspace, audience)
+    except OSError as error:
+        raise disk_error(error) from error
+
+
+def disk_error(error: OSError) -> RalphError:
+    where = f" ({error.filename})" if error.filename else ""
+    return RalphError(
+        f"Cannot record the run: {error.strerror or error}{where}.",
+        "Check free space and permissions, then start again.",
+    )
+
+
+def _after_earlier_runs(store: Store) -> tuple[int, int]:
+    """Close a run that crashed. Returns the next run's id and its first iteration's number."""
+    folders = store.folders()
+    run_id = folders[-1].id + 1 if folders else 1
+    if not (latest := latest_run(store)):
+        return run_id, 1
+    if closing_events := crash_events(read_run(latest.folder)):
+        with closing(Journal(latest.folder)) as journal:
+            journal.record(*closing_events)
+    return run_id, latest.run.last_number + 1
+
+
+def _run_started(workspace: Workspace, run: int, first: int, headless: bool) -> ev.RunStarted:
+    setup, look = workspace.setup, workspace.look()
+    plan = look.standing.plan
+    return ev.RunStarted(
+        run=run,
+        pid=os.getpid(),
+        root=str(setup.root),
+        branch=look.snapshot.branch,
+        head=look.snapshot.head,
+        headless=headless,
+        agent=setup.agent.name,
+        model=setup.options.model,
+        plan=setup.relative(setup.plan),
+        prompt=setup.prompt_source,
+        prompt_file=setup.relative(setup.prompt_file),
+        first_iteration=first,
+        max_iterations=setup.options.max_iterations,
+        tasks_total=len(plan.tasks) if plan else 0,
+        tasks_done=plan.done_count if plan else 0,
+    )
+
+
+def _handlers(controls: Controls, audience: Audience) -> Handlers:
+    return {
+        "pause": lambda _: controls.pause(),
+        "resume": lambda _: controls.resume(),
+        "step": lambda _: controls.step(),
+        "abort": lambda _: controls.abort(),
+        "freeze": lambda _: controls.freeze(),
+        "thaw": lambda _: controls.thaw(),
+        "limit": lambda command: controls.change_limit(command.number),
+        "finish": lambda _: controls.finish(),
+        "detach": lambda _: audience.detach(),
+    }
+
+
+def _handle_signals(controls: Controls) -> None:
+    def on(number: signal.Signals, act: Callable[[str], str], why: str) -> None:
+        # A handler can interrupt the holder of any lock, so it acts on a thread of its own.
+        with suppress(ValueError):  # Only the main thread may set one.
+            signal.signal(number, lambda *_: _thread.start_new_thread(act, (why,)))
+
+    on(signal.SIGINT, controls.abort, "You aborted it.")
+    on(signal.SIGTERM, controls.abort, "The engine was told to terminate.")
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        on(signal.SIGHUP, controls.finish, "The terminal closed.")

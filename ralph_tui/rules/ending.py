@@ -1,0 +1,64 @@
+"""When a run stops, and as what."""
+
+from msgspec import Struct
+
+from ralph_tui.plans.model import Plan, Task
+from ralph_tui.record.events import Outcome
+from ralph_tui.record.state import Run
+from ralph_tui.text import plural
+
+
+class Ending(Struct, frozen=True):
+    outcome: Outcome
+    reason: str
+
+
+class Standing(Struct, frozen=True):
+    """How the plan stands now."""
+
+    expected: bool  # the run has a plan, even if it cannot be read now
+    plan: Plan | None
+    excused: frozenset[str] = frozenset()  # keys set aside at the start, or by the user
+    error: str = ""
+
+    @property
+    def required(self) -> list[Task]:
+        """The open tasks that even a sentinel cannot leave open."""
+        open_tasks = self.plan.open_tasks if self.plan else []
+        return [task for task in open_tasks if not (task.aside and task.key in self.excused)]
+
+
+def completion(standing: Standing, claimed: bool) -> str:
+    """Why the work is complete, or nothing when it is not."""
+    plan = standing.plan
+    if not standing.expected:
+        return "The agent gave the sentinel." if claimed else ""
+    if plan is None or not plan.tasks:
+        return ""
+    if not plan.open_tasks:
+        return f"No task is open ({len(plan.tasks):,} done)."
+    if claimed and not standing.required:
+        return f"Only {plural(len(plan.open_tasks), 'task')} set aside in the plan stayed open."
+    return ""
+
+
+def ending(run: Run, standing: Standing) -> Ending | None:
+    if run.stuck:
+        return Ending("stuck", run.stuck[0].evidence)
+    last = run.iterations[-1].end if run.iterations else None
+    if reason := completion(standing, claimed=bool(last and last.claimed)):
+        return Ending("complete", reason)
+    if 0 < run.max_iterations <= run.builds:
+        return Ending(
+            "limit", f"The limit of {plural(run.max_iterations, 'iteration')} is reached."
+        )
+    return None
+
+
+def limit_notice(max_iterations: int, open_tasks: int) -> str:
+    if not 0 < max_iterations < open_tasks:
+        return ""
+    return (
+        f"The limit of {plural(max_iterations, 'iteration')} is below the {open_tasks:,} open "
+        "tasks. Raise it with -n, or lift it with -n 0."
+    )

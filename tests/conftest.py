@@ -1,0 +1,45 @@
+import os
+import shutil
+
+import pytest
+
+from tests.support.stage import GitRepo, Ralph, ScriptedAgent, path_without_agents
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """A home and PATH of the test's own: a git identity, and no real agent."""
+    home, programs = tmp_path / "home", tmp_path / "bin"
+    home.mkdir()
+    programs.mkdir()
+    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+    (programs / "git").symlink_to(shutil.which("git"))
+    for name in [name for name in os.environ if name.startswith(("GIT_", "RALPH_", "XDG_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("PATH", os.pathsep.join([str(programs), *path_without_agents()]))
+    return home
+
+
+@pytest.fixture
+def repo(tmp_path, home):
+    return GitRepo(tmp_path / "repo")
+
+
+@pytest.fixture
+def agent(tmp_path, home):
+    return ScriptedAgent(tmp_path / "agent")
+
+
+@pytest.fixture
+def ralph(repo):
+    ralph = Ralph(repo.path)
+    yield ralph
+    ralph.close()
+
+
+@pytest.fixture
+def loop(ralph, agent):
+    """`ralph-tui run` with the scripted agent."""
+    return lambda *arguments: ralph("run", "--agent-command", agent.command, *arguments)
