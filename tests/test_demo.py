@@ -39,6 +39,21 @@ def program(path, body):
     path.chmod(0o755)
 
 
+def test_the_demo_tells_its_story_to_the_end(ralph, monkeypatch):
+    monkeypatch.setenv("RALPH_DEMO_PACE", "0")
+    result = ralph("demo", "--json")
+    events = [json.loads(line) for line in result.out.splitlines()]
+    ended = [event for event in events if event["event"] == "iteration-ended"]
+    alerts = [event["alert"] for event in events if event["event"] == "alert-raised"]
+    assert [end["verdict"] for end in ended] == ["done"] * 4 + ["idle"] * 2 + ["done"] * 3
+    assert [len(end["commits"]) for end in ended] == [1] * 4 + [0] * 2 + [1] * 3
+    assert sorted((alert["kind"], alert["level"]) for alert in alerts) == [
+        ("false-completion", "warning"),
+        ("no-progress", "warning"),
+    ]
+    assert (result.exit_code, events[-1]["outcome"]) == (0, "complete")
+
+
 def test_the_stall_lasts_until_the_loop_speaks(root):
     prepare_demo(root, pace=0)
     for _ in range(5):
@@ -48,6 +63,15 @@ def test_the_stall_lasts_until_the_loop_speaks(root):
     assert ticks(root) == 4
     turn(NUDGED)
     assert ticks(root) == 5
+
+
+def test_the_failing_test_is_real_and_is_mended(root):
+    prepare_demo(root, pace=0)
+    for _ in range(3):
+        turn()
+    stream = subprocess.check_output(["claude", "-p"], input="", text=True)
+    assert "AssertionError: Refused not raised" in stream
+    assert "is sold out" in "".join(git(root, "show", "HEAD"))
 
 
 def test_work_that_an_abort_left_is_finished_and_not_repeated(root):

@@ -65,7 +65,7 @@ def _write_project(root: Path) -> None:
 
 def _make_repo(root: Path) -> None:
     _git(root, "init", "--quiet", "--template=")
-    _git(root, "symbolic-ref", "HEAD", "refs/heads/main")
+    _git(root, "symbolic-ref", "HEAD", "refs/heads/demo")
     for key, value in _GIT_SETTINGS.items():
         _git(root, "config", key, value)
     _git(root, "add", "--all")

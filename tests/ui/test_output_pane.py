@@ -174,6 +174,14 @@ async def test_what_is_going_on_is_pinned_at_the_tail_and_ages(app):
         assert app.rows[-1] == "line 29"
 
 
+async def test_a_retry_that_is_also_the_last_entry_shows_once(app):
+    async with app.run_test(size=(50, 12)):
+        app.begin(1)
+        app.write(Retry("overloaded"))
+        app.pulse(Activity(1, retry=Retry("overloaded")))
+        assert app.rows[1:3] == ["↻ Retrying: overloaded", ""]
+
+
 async def test_torn_and_unknown_lines_are_passed_over(app):
     async with app.run_test(size=(40, 12)):
         app.begin(1)

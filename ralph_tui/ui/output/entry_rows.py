@@ -121,7 +121,7 @@ def _result_note(tool: en.Tool) -> Row:
         counts = ((f" +{added}", GOOD), (f" -{removed}", BAD))
         return tuple(span for span, count in zip(counts, (added, removed), strict=True) if count)
     seconds = tool.seconds or 0
-    if seconds < 0.1:
+    if seconds < 1:
         return ()
     return ((f"{seconds:.1f}s" if seconds < 9.95 else duration(seconds), MUTED),)
 

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ralph_tui.record.control import Activity
 from ralph_tui.record.state import Run
 from ralph_tui.record.store import RunFolder
@@ -162,6 +164,10 @@ class Scrollback:
         if iteration.end:
             return _Block(closing_rows(iteration, self._look), offset)
         activity = self._activities.get(iteration.number)
+        if activity and activity.retry and offset:
+            last = self._entry_block(index, self._start_before(index, offset))
+            if last.rows == entry_rows(activity.retry, self._look):  # Once is enough.
+                activity = replace(activity, retry=None)
         return _Block(live_rows(activity, self._look, time.time(), silent=not offset), offset)
 
     def _entry_block(self, index: int, offset: int) -> _Block:
