@@ -77,7 +77,7 @@ def run_agent(
         stdin=folder.prompt(number) if launch.prompt_on_stdin else None,
         direct=launch.direct,
     )
-    stream = workspace.setup.agent.stream(prompt)
+    stream = workspace.setup.agent.stream(prompt, workspace.repo.root)
     timeout, began = workspace.setup.options.timeout, controls.clock()
     cut_short: Failure | None = None
     with (

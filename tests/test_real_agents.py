@@ -1,0 +1,45 @@
+"""The real agent programs, against the mock model, with no network and a throwaway home."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.stage import PROJECT, RALPH, SHARED, checklist
+
+AGENT_BIN = os.environ.get("RALPH_TEST_AGENTS", "")
+AGENTS = ["claude", "opencode", "codex", "gemini"]
+
+pytestmark = pytest.mark.skipif(
+    not (AGENT_BIN and (SHARED / "agents/sealed").exists()),
+    reason="needs the mock model in ../shared, and RALPH_TEST_AGENTS; .ci/run sets that up",
+)
+
+
+def sealed(repo, scenario, *command):
+    path = os.pathsep.join([AGENT_BIN, os.environ["PATH"]])
+    wrappers = ["bash", SHARED / "agents/sealed", "bash", SHARED / "agents/with_mock", scenario]
+    environment = {**os.environ, "PATH": path}
+    return subprocess.run(
+        [*wrappers, *command], cwd=repo.path, env=environment, capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_three_tasks_are_completed_under_the_dashboard(repo, ralph, name):
+    repo.commit({"plan.md": checklist("One", "Two", "Three")})
+    driver = [sys.executable, PROJECT / "tests/support/terminal.py"]
+    command = shlex.join([*RALPH, "--agent", name])
+    steps = json.dumps([["Three", " "], ["COMPLETE", "q"]])
+
+    done = sealed(repo, "scenarios/one-task.json", *driver, command, steps)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    report = ralph.report()
+    assert report["outcome"] == "complete"
+    assert [(it["verdict"], it["commits"]) for it in report["iterations"]] == [("done", 1)] * 3
+    assert report["tokens"] > 0
+    assert repo.git("status", "--porcelain") == ""
