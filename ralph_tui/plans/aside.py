@@ -14,7 +14,7 @@ _STATUS = re.compile(rf"(?i)[\W_]*(?:{_WORDS})\b")
 # The word stands alone, or goes on to give a reason.
 _MARK = re.compile(
     rf"(?i)[\W_]*(?:{_WORDS})"
-    r"(?:[\W_]*$|\s*[:(;]|\s+[—–-]|(?<=ed)(?:,|\s+(?:by|on|until|because|due|pending)\b)"
+    r"(?:[\W_]*$|\s*[:;]|\s*\(.*\)\W*$|\s+[—–-]|(?<=ed)\s+(?:by|on|until|because|due|pending)\b"
     r"|\s+for (?:now|mvp|v\d))"
 )
 _LEADING_TAG = re.compile(r"[\W_]*?[(\[]([^()\[\]]*)[)\]]\s*")
@@ -22,7 +22,9 @@ _TRAILING_TAG = re.compile(r"[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]][\s.]*$")
 _CLAUSE = re.compile(r"\s(?:[—–|→]|--?)\s|—|[⛔🚫⏭⚠]|(?<=\w\.)\s")
 _SHOUTED = re.compile(r"\s(?:BLOCKED|SKIPPED|DEFERRED):")
 _BOLD_END = re.compile(r"\*\*([^*]+)\*\*\W*$")
-_NOTE = re.compile(r"(?im)^[^\w\n]*(blocked|skipped)[* ]*:[* ]*+(?!no\b|none|false|n/a)(\S.*)")
+_NOTE = re.compile(
+    r"(?im)^[^\w\n]*(blocked|skipped)[* ]*:[* ]*+(?!no\W*$|none|nothing|false|n/a)(\S.*)"
+)
 _STRUCK = re.compile(r"(?:\S+ )?~~[^~]+~~\s*(?:$|[—–(:\[-])")
 _ANY_WORD = re.compile(rf"(?i){_WORDS}|manual|~~")
 

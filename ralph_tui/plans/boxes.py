@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ralph_tui.plans.aside import aside_of_status, aside_of_task
 from ralph_tui.plans.model import Aside, Task
 from ralph_tui.plans.outline import CRITERIA, LABEL_LEVEL, LEGEND, Node, Outline
-from ralph_tui.plans.wording import DONE_WORDS, OPEN_WORDS, readable
+from ralph_tui.plans.wording import DONE_WORDS, OPEN_WORDS, readable, state_of
 from ralph_tui.plans.written import Box, Place, leading_box, place_inside, row_text, written_task
 
 STATUS_COLUMN = re.compile(r"(?i)\W*(?:status|state|done|completed?|progress|[✓✔✅])\W*$")
@@ -137,6 +137,8 @@ def _legend(parent: Node, boxes: dict[Node, Box]) -> list[Node]:
             or (labelled and _STATE_NAME.search(readable(words)))
         ):
             explaining[node] = box.mark
-    if len(set(explaining.values())) == len(explaining) > 1:
+    # "Review" and "Next" can be tasks, but a legend never explains a tick with such a word.
+    ticks = (state_of(boxes[node].text) for node in explaining if boxes[node].done)
+    if len(set(explaining.values())) == len(explaining) > 1 and False not in ticks:
         return list(explaining)
     return [node for node in explaining if boxes[node].text.startswith("= ")]

@@ -36,7 +36,8 @@ _PATTERNS = (
     "specs/*/tasks.md",
     ".kiro/specs/*/tasks.md",
 )
-_PATH = re.compile(r"[\w@./\\*-]+")
+_PATH = re.compile(r"[\w@./\\*${}-]+")
+_VARIABLE = re.compile(r"^@?[${][^/]*/")  # as in $SCRIPT_DIR/prd.json
 _QUOTED = re.compile(r"[`\"']([^`\"'\n]{1,200}\.\w{2,8})[`\"']")
 _SUFFIXES = (".md", ".markdown", ".json", ".yaml", ".yml", ".txt")
 _PLAN_NAME = re.compile(
@@ -86,6 +87,8 @@ def names_plan(text: str, plan: Path, root: Path) -> bool:
         return True
     # A bare name will do for a plan anywhere, unless it is also the name of another file.
     name = plan.name.casefold()
+    if not plan.suffix:  # "issues" is just a word
+        return False
     is_taken = any(path.name.casefold() == name for path in named)
     return not is_taken and any(word.casefold() in (name, f"@{name}") for word in _words(text))
 
@@ -167,6 +170,7 @@ def _named(folders: _Folders, text: str) -> list[Path]:
     named: list[Path] = []
     for word in _words(text):
         word = word.replace(f"{folders.root}/", "", 1)
+        word = _VARIABLE.sub("", word)
         if issues := re.match(r"(?i)@?((?:[^*]*/)?issues)/", word):
             folder = _look_up(folders, issues[1])
             if folder and _is_issue_folder(folders, folder):

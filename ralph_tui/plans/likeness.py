@@ -18,6 +18,7 @@ _NOTE = re.compile(
     rf"|^\W*{_STATE}[:\])]"
 )
 _AFTERWORD = re.compile(r"\s[(\[—–→]|\s--?\s|[:.;,]\s")
+_OTHER_WORK = re.compile(r"(?i)(?:remove|delete|drop|disable|revert|test|document|deprecate)\b")
 _FILLER = frozenset(
     re.findall(
         r"\w+",
@@ -55,7 +56,8 @@ def likely_pairs(old: Mapping[int, Task], new: Mapping[int, Task]) -> list[tuple
                 scored.append((-2.0 - len(start), 0, whole[start], index))
         rare = (holders[term] for term in sorted(terms) if len(holders[term]) <= _CANDIDATES)
         for other, _ in Counter(i for held in rare for i in held).most_common(_CANDIDATES):
-            if score := _likeness(old_terms[other], terms):
+            score = _likeness(old_terms[other], terms)
+            if score and _kind_of_work(old[other]) == _kind_of_work(task):
                 score += 0.1 * (old[other].headings == task.headings)
                 scored.append((-score, abs(other - index), other, index))
     return [(other, index) for _, _, other, index in sorted(scored)]
@@ -63,6 +65,12 @@ def likely_pairs(old: Mapping[int, Task], new: Mapping[int, Task]) -> list[tuple
 
 def _bare(task: Task) -> str:
     return _NOTE.sub("", split_id(task.title)[1])
+
+
+def _kind_of_work(task: Task) -> str:
+    """Removing or testing a thing is not building it, however alike the titles are."""
+    verb = _OTHER_WORK.match(split_id(task.title)[1])
+    return verb[0].casefold() if verb else ""
 
 
 def _words(text: str) -> str:

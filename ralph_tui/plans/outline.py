@@ -24,7 +24,7 @@ LABEL_LEVEL = 7  # a line of text that serves as a heading ranks below all real 
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w-]+:)(?:.*\n){1,200}?---[ \t]*$", re.MULTILINE)
 _PHASE = re.compile(r"(?i)\W*(?:phase|stage|milestone|sprint|part|epic|step) \d.*|\*\*[^*:]+\*\*")
-_NUMBERED_BOX = re.compile(r"\s*(?:\d+(?:\.\d+)*[.)]?|[•–])\s+(?=\[.\])")
+_LOOSE_BOX = re.compile(r"\s*+(?:\d+(?:\.\d+)*[.)]?|[•–*+-]|(?=\[[ xX]\] \w))\s*(?=\[.\])")
 _ODD_SPACES = re.compile("[\xa0\u2007\u202f\u3000]")
 
 
@@ -81,8 +81,25 @@ def _parser() -> "MarkdownIt":
     # Writers of plans indent freely and wrap lists in tags without meaning to hide them.
     parser.disable(["code", "html_block", "reference"])
     parser.block.ruler.before("heading", "comment", _skip_comment, {"alt": ["paragraph"]})
+    parser.block.ruler.at("blockquote", _quote, {"alt": ["paragraph", "blockquote", "list"]})
     parser.core.ruler.enableOnly(["block"])
     return parser
+
+
+def _quote(state: "StateBlock", line: int, last_line: int, silent: bool) -> bool:
+    """A quote ends at its last ">". Looking further for lazy lines takes quadratic time."""
+    end = line
+    while end < last_line and state.src.startswith(">", state.bMarks[end] + state.tShift[end]):
+        if silent:
+            return True
+        if end > line and state.sCount[end] < state.blkIndent:
+            break
+        end += 1
+    if end == line:
+        return False
+    from markdown_it.rules_block import blockquote
+
+    return blockquote(state, line, end, silent)
 
 
 def _skip_comment(state: "StateBlock", line: int, last_line: int, silent: bool) -> bool:
@@ -167,8 +184,8 @@ class _Builder:
             source = self.lines[number]
             if item and not item.text and not item.children:
                 item.text = part
-            elif box := _NUMBERED_BOX.match(part):
-                # CommonMark lets only "1." start a list straight after a line of text.
+            elif box := _LOOSE_BOX.match(part):
+                # No list item to CommonMark ("4." straight after text, "-[ ]"), but meant as one.
                 self._add(Node("item", number, number + 1, part[box.end() :]))
             elif not (item and source[:1].isspace()) and _is_label(part.strip()):
                 if item:
@@ -178,13 +195,16 @@ class _Builder:
             elif item and not item.children and _wraps(item, number, line, part):
                 item.text += "\n" + part.strip()
             else:
+                if not item and _is_lead_in(part) and _is_lead_in(self.sections[-1].text):
+                    self._close_sections(number, LABEL_LEVEL)
                 self._add(Node("text", number, number + 1, part.strip()))
 
 
 def _wraps(item: Node, number: int, paragraph_line: int, part: str) -> bool:
     """Whether a line goes on with the item's first sentence, and is no field such as `Files:`."""
     is_field = re.match(r"[\s*_]*\w[\w ]{0,24}[*_]*:(?!/)", part)
-    return paragraph_line == item.line and number - item.line < 8 and not is_field
+    is_near = paragraph_line == item.line and number - item.line < 8
+    return is_near and not is_field and not part.lstrip().startswith("<")
 
 
 def _is_label(text: str) -> bool:
@@ -194,3 +214,8 @@ def _is_label(text: str) -> bool:
         return True
     name = readable(text)
     return name.endswith(":") and bool(aside_of_heading(name))
+
+
+def _is_lead_in(text: str) -> bool:
+    """A line such as `**Required:**`. What it brings in lasts until the next such line."""
+    return text.rstrip("*_ ").endswith(":")

@@ -61,11 +61,9 @@ def _own_tag(heading: Node) -> str:
 
 
 def _status_below(heading: Node) -> str:
-    own = [node for node in heading.children if node.kind in ("text", "item")]
-    for label in heading.children:
-        if label.level == LABEL_LEVEL:
-            own += label.children
-    if status := status_line("\n".join(node.text for node in own if node.kind != "fence")):
+    parts = [node for node in heading.children if node.level in (0, LABEL_LEVEL)]
+    own = [node for part in parts for node in (part, *part.walk()) if node.kind in ("text", "item")]
+    if status := status_line("\n".join(node.text for node in own)):
         return status
     found = _BRACKETED.search(own[0].text) if own else None
     return found[0] if found else ""
@@ -78,7 +76,11 @@ def _headings(outline: Outline, nodes: list[Placed]) -> list[Task]:
             shape = _SHAPE.match(_without_tag(node.text))
             pattern = f"{shape[1].casefold()} {'#' * (shape[2].count('.') + 1)}" if shape else ""
             alike[node.level, pattern].append((node, place))
-    chosen = [entry for (_, pattern), run in alike.items() for entry in _task_run(pattern, run)]
+    chosen = [
+        entry for (_, shape), run in alike.items() if shape for entry in _numbered(shape, run)
+    ]
+    unnumbered = [run for (_, shape), run in alike.items() if not shape]
+    chosen += [entry for run in unnumbered for entry in _unnumbered(run, alone=not chosen)]
     chosen.sort(key=lambda entry: entry[0].line)
     tasks = []
     for index, (node, place) in enumerate(chosen, 1):
@@ -91,18 +93,21 @@ def _headings(outline: Outline, nodes: list[Placed]) -> list[Task]:
     return tasks
 
 
-def _task_run(pattern: str, run: list[Placed]) -> list[Placed]:
-    """Those of a run of like headings that are tasks. Numbered ones stand or fall together."""
-    stated = [e for e in run if state_of(_own_tag(e[0]) or _status_below(e[0])) is not None]
-    if not pattern:
-        # Unnumbered headings wear emoji as ornaments, so these have to be most of the run.
-        spelled = [e for e in run if _status_below(e[0]) or re.search(r"\w", _own_tag(e[0]))]
-        if len(stated) > 1 and (len(stated) == len(run) or spelled):
-            return list(dict.fromkeys(stated + spelled if spelled else stated))
-        return []
+def _numbered(shape: str, run: list[Placed]) -> list[Placed]:
+    """Numbered headings are all tasks or none: those with no state yet are open."""
+    stated = sum(state_of(_own_tag(node) or _status_below(node)) is not None for node, _ in run)
     tagged = any(_own_tag(node) for node, _ in run)
-    convincing = tagged or pattern[0].isalpha() or len(stated) * 2 >= len(run)
+    convincing = tagged or shape[0].isalpha() or stated * 2 >= len(run)
     return run if stated and convincing else []
+
+
+def _unnumbered(run: list[Placed], *, alone: bool) -> list[Placed]:
+    """These wear emoji as ornaments, so a tag counts only if no numbered heading is a task."""
+    statuses = [(alone and _own_tag(node)) or _status_below(node) for node, _ in run]
+    stated = [entry for entry, status in zip(run, statuses, strict=True) if status]
+    known = [status for status in statuses if state_of(status) is not None]
+    spelled_out = any(re.search(r"\w", status) for status in known)
+    return stated if len(known) > 1 and (spelled_out or len(known) == len(run)) else []
 
 
 def _rows(table: Node, place: Place) -> Iterator[Task]:

@@ -8,6 +8,7 @@ TITLE_WIDTH = 300
 _READ_WIDTH = 2000  # patterns see no more of a line than this
 
 CODE = re.compile(r"(?<!`)(`{1,3})(?!`)(.+?)\1")
+_MARKUP = re.compile(r"[`<\[*~_\\]")
 _COMMENT = re.compile(r"<!--.*?(?:-->|$)|<br ?/?>")
 _LINK = re.compile(r"!?\[([^\[\]]+)\]\([^()\s]*\)")
 _EMPHASIS = re.compile(
@@ -49,6 +50,8 @@ _STATE = re.compile(rf"(?i)[\W_]*(?:(?P<done>{DONE_WORDS})|{OPEN_WORDS})(?![^\W_
 def readable(markdown: str) -> str:
     """One line of text without its inline markup."""
     text = markdown[:_READ_WIDTH].replace("\n", " ").replace("\0", "")
+    if not _MARKUP.search(text):
+        return one_line(text, TITLE_WIDTH)
     spans: list[str] = []
 
     def hold(code: re.Match[str]) -> str:

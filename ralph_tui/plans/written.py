@@ -36,7 +36,7 @@ class Place(Struct, frozen=True):
 
     def inside(self, markdown: str, aside: Aside = "") -> "Place":
         name = readable(markdown).removesuffix(":")
-        if not name:
+        if not re.search(r"\w", name):  # empty, or a ruler
             return self
         return Place((*self.headings, name), aside or aside_of_heading(name) or self.aside)
 

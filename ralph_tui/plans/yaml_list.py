@@ -36,6 +36,8 @@ def yaml_tasks(path: Path, text: str) -> list[Task]:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error)
+        if "nesting depth" in problem:  # newer parsers look ahead, and meet their own limit first
+            raise too_deep(path, mark.line + 1 if mark else 1) from None
         before = text.encode()[: getattr(error, "position", 0)]
         raise _broken(path, (mark.line if mark else before.count(b"\n")) + 1, problem) from None
     return [task for document in documents for task in data_tasks(document, lines)]
@@ -48,7 +50,7 @@ def _documents(path: Path, text: str, lines: dict[int, int]) -> list[object]:
     opened = [stream]
     anchors: dict[str | None, _Value] = {}
     for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 0
         if isinstance(event, yaml.ScalarEvent):
             is_null = not event.style and event.value in ("~", "null")
             value = _Value(None if is_null else event.value, event.anchor)
