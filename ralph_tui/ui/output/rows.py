@@ -52,6 +52,9 @@ def coloured(text: str, ink: Ink = "") -> Iterator[Row]:
     """A program's lines in its own colours, which carry over from one line to the next."""
     style = Style.null()
     for line in lines_of(text, keep_colour=True):
+        if "\x1b" not in line:
+            yield ((line, style or ink),)
+            continue
         spans = []
         for index, part in enumerate(_COLOUR.split(line)):
             if index % 2:
@@ -71,6 +74,10 @@ def _after_code(style: Style, code: str) -> Style:
 
 def wrap(row: Row, width: int, lead: Row = (), hang: int = 0) -> list[Row]:
     """Break between words. Later rows are indented past `lead`, and by `hang` more."""
+    if not lead and len(row) == 1:  # Most lines of a flood need no measuring.
+        text = row[0][0]
+        if len(text) <= width and text.isascii() and "\t" not in text:
+            return [row]
     row = _without_tabs(row)
     text, indent = text_of(row), width_of(lead) if lead else 0
     if cell_len(text) <= width - indent:
