@@ -43,9 +43,11 @@ _SUFFIXES = (".md", ".markdown", ".json", ".yaml", ".yml", ".txt")
 _PLAN_NAME = re.compile(
     r"(?<![a-z])(?:plans?|prd|todos?|tasks?|backlog|roadmap|stories|issues|feature_list)(?![a-z])"
 )
+# A log's boxes are all ticked, so taking one for the plan would end the run at once.
+_LOG_NAME = re.compile(r"(?:progress|activity|changelog|log)\.\w+", re.IGNORECASE)
 _BACKGROUND = re.compile(
-    r"(?<![a-z])(?:readme|agents?|claude|gemini|contributing|changelog|progress|activity|prompt"
-    r"|template|example|notes|log|guide(?:lines)?|conventions)(?![a-z])"
+    r"(?<![a-z])(?:readme|agents?|claude|gemini|contributing|progress|prompt|template|example"
+    r"|notes|log|guide(?:lines)?|conventions)(?![a-z])"
 )
 _SPEC = re.compile(r"(?<![a-z])(?:specs?|specifications?|design|architecture)(?![a-z])")
 
@@ -54,7 +56,7 @@ class _Standing(IntEnum):
     NAMED_PLAN = 0  # the prompt names it, and so does its own name
     NAMED = 1
     USUAL = 2
-    MENTIONED = 3  # a README, spec or log that the prompt names
+    MENTIONED = 3  # a README, spec or guide that the prompt names
 
 
 def find_plans(root: Path, prompt: str = "") -> list[Plan]:
@@ -141,7 +143,8 @@ def _candidates(root: Path, prompt: str) -> dict[Path, _Standing]:
     order = {path: index for index, path in enumerate(usual)}
     standings = dict.fromkeys(usual, _Standing.USUAL)
     for path in _named(folders, prompt):
-        standings[path] = _Standing.NAMED_PLAN if path in order else _standing(root, path)
+        if not _LOG_NAME.fullmatch(path.name):
+            standings[path] = _Standing.NAMED_PLAN if path in order else _standing(root, path)
     ranked = sorted(standings, key=lambda path: (standings[path], order.get(path, len(order))))
     distinct: dict[str, Path] = {}
     for path in ranked:

@@ -13,9 +13,12 @@ from ralph_tui.plans.outline import Node, Outline, read_outline
 from ralph_tui.plans.states import state_tasks
 from ralph_tui.plans.yaml_list import yaml_tasks
 
-_EXAMPLE = re.compile(r"(?i)\b(?:examples?|samples?|format|template|schema|output|response|e\.g)\b")
+_EXAMPLE = re.compile(
+    r"(?i)\b(?:examples?|samples?|format|template|schema|output|response|api|model|e\.g)\b"
+)
 _TASK_LIST = re.compile(r"(?i)\b(?:tasks|task list|to-?do|checklist|stories|features|backlog)\b")
 _STATE_KEY = re.compile(r"""\b(?:passes|passed|completed?|done|status)["']?\s*:""")
+_SKETCH = re.compile(r"\.\.\.|\s//|: (?:bool(?:ean)?|string)\b")  # data never meant to parse
 _FENCE_LINE = re.compile(r"(?m)^ {0,3}(?:```|~~~)")
 
 
@@ -73,7 +76,7 @@ def _tasks_in_fence(path: Path, fence: Node) -> list[Task]:
     try:
         return parse(path, fence.text)
     except PlanError:
-        if "..." in fence.text:  # a sketch of some data, never meant to parse
+        if _SKETCH.search(fence.text) and "passes" not in fence.text:
             return []
         # Fail again with the lines in their places, so that the message names the right one.
         return parse(path, "\n" * (fence.line + 1) + fence.text)

@@ -58,6 +58,12 @@ def test_a_plan_with_no_tasks_is_only_a_candidate(tmp_path):
     assert (find_plans(tmp_path), candidate_paths(tmp_path)) == ([], [tmp_path / "PRD.md"])
 
 
+def test_a_progress_log_is_never_the_plan(tmp_path):
+    write(tmp_path, {"progress.txt": DONE})
+
+    assert find_plans(tmp_path, "Append to @progress.txt") == []
+
+
 def test_a_broken_best_candidate_is_not_passed_over(tmp_path):
     write(tmp_path, {"prd.json": "{", "TODO.md": OPEN})
 

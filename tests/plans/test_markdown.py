@@ -60,6 +60,7 @@ BOXES = {
     "prose": ("# Spec\nStatus: Draft\n## 1. Goals\n- fast\n## 2. Design", []),
     "fenced JSON": ('## Tasks\n```json\n[{"title": "a", "passes": true}]\n```', ["+a"]),
     "fenced boxes": ("```markdown\n- [ ] a\n- [x] b\n```", ["a", "+b"]),
+    "fenced sketch": ('## Features\n```json\n{"title": string, "done": boolean}\n```', []),
     "fenced example": ("## Task format\n```\n- [ ] a\n```", []),
     "fenced data model": (
         '# PRD\n## Model\n```json\n[{"title": "a", "done": true}]\n```\n\n\n',
