@@ -60,8 +60,8 @@ class Dashboard(App[None], inherit_bindings=False):
         super().__init__()
         self.session = session
         self.view = session.board.view
-        self._status, self._iterations, self._alerts = StatusLine(), IterationsPane(), AlertBar()
-        self._lists: list[ListPane] = [PlanPane(), self._iterations, CommitsPane()]
+        self._status, self._alerts = StatusLine(), AlertBar()
+        self._lists: list[ListPane] = [PlanPane(), IterationsPane(), CommitsPane()]
         self._ready_pane, self._output, self._footer = ReadyPane(), OutputPane(), Footer()
         self._panes: list[Pane] = [self._status, *self._lists, self._ready_pane]
         self._panes += [self._alerts, self._footer]
@@ -77,7 +77,7 @@ class Dashboard(App[None], inherit_bindings=False):
         yield self._footer
 
     def on_mount(self) -> None:
-        self._clock = self.set_interval(1, self._tick, pause=True)
+        self._clock = self.set_interval(1, self._status.refresh, pause=True)
         self.session.board.on_change = lambda: self.post_message(self.Changed())
         self.session.board.on_refusal = lambda error: self._say(str(error))
         self._show()
@@ -121,10 +121,6 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def _focus_main_pane(self) -> None:
         self.screen_stack[0].set_focus(self._ready_pane if self.view.ready else self._output)
-
-    def _tick(self) -> None:
-        self._status.tick()
-        self._iterations.tick()
 
     def _say(self, text: str) -> None:
         self.notify(one_line(text, 400), severity="warning", timeout=4, markup=False)

@@ -35,10 +35,10 @@ class HelpScreen(ModalScreen[None]):
     BINDINGS = [Binding("escape,q,question_mark", "dismiss")]
 
     def compose(self) -> ComposeResult:
-        yield Dialog("Keys", "j/k scroll · esc close", list(self._lines()))
+        yield Dialog("Keys", "esc close", list(self._lines()))
 
     def _lines(self) -> Iterator[Content]:
-        for group, keys in groupby(KEYS, lambda key: key.group):
+        for group, keys in groupby((key for key in KEYS if key.shown), lambda key: key.group):
             for index, key in enumerate(keys):
                 heading = ("" if index else group).ljust(6)
                 yield Content.assemble((heading, MUTED), _entry(key.shown, key.help))
@@ -59,7 +59,7 @@ class QuitScreen(ModalScreen[Leaving | None]):
         choices = [
             _entry("f", "Finish this iteration, then quit"),
             _entry("a", "Abort it now and quit"),
-            _entry("d", "Detach: the run goes on; `ralph-tui` comes back to it"),
+            _entry("d", "Detach: the run goes on; ralph-tui comes back to it"),
         ]
         yield Dialog(
             "Quit", "esc stay", [EMPTY, Content("An agent is running."), EMPTY, *choices, EMPTY]

@@ -13,7 +13,7 @@ Group = Literal["Run", "Move", "Leave"]
 
 class Key(Struct, frozen=True):
     keys: str  # as Textual names them
-    shown: str
+    shown: str  # empty when its twin's line of help covers it
     action: str
     help: str
     group: Group
@@ -59,7 +59,7 @@ def _needs_rest(view: View) -> str:
 
 def _plan_word(view: View) -> str:
     found = view.found
-    return "plan" if found and (len(found.sources.plans) > 1 or found.setup.options.plan) else ""
+    return "plan" if found and len(found.sources.plans) > 1 else ""
 
 
 def _always(word: str) -> Callable[[View], str]:
@@ -81,10 +81,10 @@ KEYS = (
         _always("limit"), _needs_setup),
     Key("p", "p", "next_plan", "Choose another plan, before a run", "Run", _plan_word, _needs_rest),
     Key("tab", "tab", "focus_next", "Next pane (shift+tab: the one before)", "Move"),
-    Key("j,down", "j", "move(1)", "Down", "Move", scope="list"),
-    Key("k,up", "k", "move(-1)", "Up", "Move", scope="list"),
-    Key("pagedown,ctrl+d", "pgdn", "page(1)", "A page down", "Move", scope="list"),
-    Key("pageup,ctrl+u", "pgup", "page(-1)", "A page up", "Move", scope="list"),
+    Key("j,down", "j/k", "move(1)", "Down, up", "Move", scope="list"),
+    Key("k,up", "", "move(-1)", "Up", "Move", scope="list"),
+    Key("pagedown,ctrl+d", "pgdn", "page(1)", "A page down (pgup: up)", "Move", scope="list"),
+    Key("pageup,ctrl+u", "", "page(-1)", "A page up", "Move", scope="list"),
     Key("g,home", "g", "first", "To the top", "Move", scope="list"),
     Key("G,end", "G", "last", "To the end; the output follows again", "Move", scope="list"),
     Key("enter", "enter", "choose", "Fold or unfold a heading of the plan", "Move", scope="list"),

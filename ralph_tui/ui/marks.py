@@ -1,6 +1,6 @@
 """Every status as a glyph and a colour, so that it reads without colour too."""
 
-MUTED = "$text-muted"
+MUTED = "$foreground 60%"
 SUCCESS = "$text-success"
 WARNING = "$text-warning"
 ERROR = "$text-error"

@@ -14,14 +14,15 @@ _GRACE_SECONDS = 2
 
 @contextmanager
 def guarded_terminal(leave: Callable[[], object]) -> Iterator[None]:
-    """`leave` may be called from any thread. A signal becomes the exit code afterwards."""
+    """`leave` is called on another thread. A signal becomes the exit code afterwards."""
     received: list[int] = []
 
     def on_signal(number: int, _frame: object = None) -> None:
         received.append(number)
         if not os.isatty(0):
             _let_go()
-        leave()
+        # A handler interrupts the event loop without waking it, perhaps while it holds a lock.
+        threading.Thread(target=leave, daemon=True).start()
 
     def await_hangup() -> None:
         # No SIGHUP comes under nohup or setsid, nor from a shell that keeps it to itself.

@@ -38,11 +38,12 @@ class Attachment:
                 self._board.post(ready=False, watched=True)
                 self._connect(follower)
 
-    def look(self) -> None:
-        """Attach to the latest run if it is new."""
+    def look(self, *, ours: bool = False) -> None:
+        """Attach to the latest run if it is new. Our own may be over before we first look."""
         with self._lock:
             follower, old = latest_run(self._store), self._follower
-            if follower and (old is None or old.folder != follower.folder):
+            missed = ours and not self._board.view.watched
+            if follower and (missed or old is None or old.folder != follower.folder):
                 self._follower = follower
                 self._board.post(
                     run=follower.run,

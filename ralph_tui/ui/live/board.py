@@ -16,7 +16,7 @@ class Board:
         self.on_change: Callable[[], object] = lambda: None
         self.on_refusal: Callable[[RalphError], object] = lambda error: None
         self.crash: Exception | None = None
-        self._lock = threading.RLock()  # A signal handler may post while its own thread holds it.
+        self._lock = threading.Lock()
         self._announced = False
 
     def post(self, **changes: Any) -> None:

@@ -98,8 +98,6 @@ class Session:
 
     def finish_and_leave(self) -> None:
         def finish() -> None:
-            if self.board.view.run.frozen:
-                self._send("thaw")
             self._send_if_live("finish")
             self.board.post(leaving="at-end")
 
@@ -140,7 +138,7 @@ class Session:
         try:
             if started := spawn():
                 started()
-                self._attachment.look()
+                self._attachment.look(ours=True)
         except RalphError as error:
             if error is not self.board.view.problem:
                 self.board.post(start_error=error)

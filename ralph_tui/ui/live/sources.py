@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from ralph_tui.errors import RalphError
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
@@ -49,6 +51,8 @@ class Sources:
         with self._lock:
             try:
                 found = discover(self._repo, self._flags | self._choice())
+                if self._chosen:  # Naming a plan hides the others, which stay on offer here.
+                    found = replace(found, sources=replace(found.sources, plans=self._plans()))
             except RalphError as error:
                 self._board.post(found=None, problem=error)
                 self._read_plan(self._path or self._any_plan())
@@ -65,14 +69,14 @@ class Sources:
             finally:
                 self._follow(self._path, top=True)
 
-    def plans(self) -> list[Plan]:
+    def _plans(self) -> list[Plan]:
         """Every plan that could be chosen, whichever is chosen now."""
         flags = self._flags | {"plan": ""}
         return find_sources(self._repo.root, merge(read_config(self._repo.root), flags)).plans
 
     def choose_next_plan(self) -> None:
         with self._lock:
-            paths = [plan.path for plan in self.plans()]
+            paths = [plan.path for plan in self._plans()]
             if not set(paths) - {self._path}:
                 raise RalphError("No other plan was found.", "Name one with --plan.")
             at = paths.index(self._path) if self._path in paths else -1

@@ -1,7 +1,5 @@
 """The run's iterations, the latest first."""
 
-import time
-
 from textual.content import Content
 
 from ralph_tui.record.state import Iteration
@@ -31,16 +29,12 @@ class IterationsPane(ListPane):
         # At the top the cursor stays on the latest; lower down it stays on its iteration.
         self.set_count(count, self.cursor + count - self.count if self.cursor else 0)
 
-    def tick(self) -> None:
-        if self.view.run.open_iterations:
-            self.refresh()
-
     def row(self, index: int) -> Row:
         run = self.view.run
         it = run.iterations[-1 - index]
         number = Content.styled(f"#{it.number}".ljust(len(f"#{run.last_number}")), MUTED)
         left = joined([number, mark(it.verdict or "running"), _summary(it)], _SPACE)
-        figures = [duration(run.seconds(time.time(), it))]
+        figures = [duration(it.end.seconds)] if it.end else []
         if it.end and self.size.width >= _ROOM_FOR_SPEND:
             figures.append(spend(it.end.usage.cost_usd, it.end.usage.tokens).removesuffix("ens"))
         stuck = any(alert.level == "stuck" for alert in it.alerts)
@@ -55,5 +49,5 @@ def _summary(it: Iteration) -> Content:
     if it.end.verdict == "done":
         return joined([role, words(it.title or "done")])
     verdict = words(it.end.verdict, MARKS[it.end.verdict][1])
-    about = it.title if it.end.verdict == "progress" else it.end.why or it.title
+    about = it.end.why if it.end.verdict == "failed" else it.title or it.end.why
     return joined([role, verdict, words(about, MUTED)])

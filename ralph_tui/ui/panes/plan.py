@@ -97,7 +97,7 @@ class PlanPane(ListPane):
             name, style, note = "current", "bold", ""
         else:
             name, style, note = ("aside", MUTED, task.aside) if task.aside else ("open", "", "")
-        label = words(task.id, MUTED) if not task.title.startswith(task.id) else EMPTY
+        label = words(task.id, MUTED) if task.id not in task.title else EMPTY
         parts = [mark(name), label, words(task.title, style)]
         return joined(parts, Content(" ")), Content.styled(note, MUTED)
 

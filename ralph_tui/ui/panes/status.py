@@ -18,9 +18,6 @@ class StatusLine(Pane):
         setup = view.found and view.found.setup
         return view.phase, view.run, id(view.plan), setup, view.branch, _spend(view)
 
-    def tick(self) -> None:
-        self.refresh()
-
     def render(self) -> Content:
         view, width = self.view, self.size.width
         glyph, colour = MARKS[view.phase]
@@ -55,9 +52,10 @@ def _position(view: View, now: float) -> Content:
     else:
         limit = f"{run.builds} of {run.max_iterations}" if run.max_iterations else "no limit"
         parts = [f"#{run.last_number}" if run.iterations else "", limit]
-        parts.append(duration(run.seconds(now)))
         if run.wait:
-            parts[-1] = f"next in {duration(run.wait.until - now)}"
+            parts.append(f"next in {duration(run.wait.until - now)}")
+        elif running := run.open_iterations:
+            parts.append(duration(run.seconds(now, running[-1])))
     return joined(map(Content, parts))
 
 

@@ -1,0 +1,57 @@
+import asyncio
+import time
+from contextlib import asynccontextmanager, closing
+
+import pytest
+
+from ralph_tui.loop.spawn import spawn_engine
+from ralph_tui.record.launcher import Launcher
+from ralph_tui.repo.git import Repo
+from ralph_tui.ui.app import Dashboard
+from ralph_tui.ui.live.session import Session
+
+
+class User:
+    """Presses keys and reads the screen."""
+
+    def __init__(self, pilot):
+        self.pilot = pilot
+        self.app = pilot.app
+        self.press = pilot.press
+
+    def text(self, pane=None):
+        lines = self.app.screen._compositor.render_strips()
+        if pane:
+            x, y, width, height = self.app.screen.query_one(pane).region
+            lines = [line.crop(x, x + width) for line in lines[y : y + height]]
+        return "\n".join(line.text for line in lines)
+
+    async def until(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline, self.text()
+            await asyncio.sleep(0.02)
+
+    async def sees(self, *texts, pane=None):
+        await self.until(lambda: all(text in self.text(pane) for text in texts))
+
+    async def no_longer_sees(self, text, pane=None):
+        await self.until(lambda: text not in self.text(pane))
+
+    async def has_left(self):
+        await self.until(lambda: self.app.return_code == 0)
+
+
+@pytest.fixture
+def dashboard(repo, agent, ralph):
+    """Opens the real app on the repo; its keys start a real engine."""
+
+    @asynccontextmanager
+    async def opened(size=(120, 40), directory=None, starting=None, **flags):
+        flags = {"agent_command": agent.command, **flags}
+        launcher = Launcher(Repo.open(directory or repo.path), flags, spawn_engine, starting)
+        with closing(Session(launcher)) as session:
+            async with Dashboard(session).run_test(size=size, notifications=True) as pilot:
+                yield User(pilot)
+
+    return opened

@@ -1,0 +1,80 @@
+"""The ready screen, the footer and the help."""
+
+from ralph_tui.record.lock import is_locked
+from ralph_tui.record.store import Store
+from ralph_tui.ui.keys import KEYS
+from tests.support.stage import PROJECT, checklist
+
+
+async def test_it_shows_what_it_found_and_spends_nothing(dashboard, repo, agent):
+    repo.commit({"PRD.md": checklist("Alpha", "Beta", "Gamma"), "PROMPT.md": "Do PRD.md"})
+    agent.pose_as("claude")
+    async with dashboard(agent_command="", model="opus", max_iterations=2) as user:
+        await user.sees("PRD.md · 3 open, 0 done", "PROMPT.md", "claude · opus", "--model")
+        await user.sees("2 iterations", "Fewer than the 3 open tasks.")
+        await user.press("plus")
+        await user.sees("3 iterations")
+        assert "Fewer than" not in user.text()
+        assert not is_locked(Store(repo.path / ".git/ralph-tui"))
+    assert agent.calls == []
+    assert repo.git("status", "--porcelain") == ""
+
+
+async def test_the_chosen_plan_and_limit_are_the_ones_that_run(dashboard, repo, agent):
+    repo.commit({"PRD.md": checklist("Alpha"), "TODO.md": checklist("Other", "More")})
+    agent.does("Other")
+    async with dashboard(max_iterations=2) as user:
+        await user.sees("switches to TODO.md")
+        await user.press("p", "minus")
+        await user.sees("Plan · TODO.md", "switches to PRD.md", "1 iteration ")
+        await user.press("space")
+        await user.sees("LIMIT", "✓ Other")
+    async with dashboard() as user:
+        await user.sees("READY", "Last run  ■ limit · 1 iteration")
+
+
+async def test_a_problem_gives_its_mend_and_clears_when_mended(dashboard, repo):
+    async with dashboard() as user:
+        await user.sees("Cannot start", "No plan was found", "Write tasks", "No commits yet.")
+        assert "space" not in user.text("Footer")
+        repo.write({"PRD.md": checklist("Alpha")})
+        await user.sees("▶ Alpha", "space start")
+
+
+async def test_the_plan_shows_though_the_agent_is_missing(dashboard, repo):
+    repo.commit({"PRD.md": checklist("Alpha")})
+    async with dashboard(agent_command="") as user:
+        await user.sees("No coding agent is on PATH", "▶ Alpha")
+
+
+async def test_a_key_that_does_nothing_says_why(dashboard, repo):
+    repo.commit({"PRD.md": checklist("Alpha")})
+    async with dashboard() as user:
+        await user.press("ctrl+c")
+        await user.sees("Nothing is running. Press q to quit.")
+        await user.press("z")
+        await user.sees("No agent is running.")
+        await user.press("p")
+        await user.sees("No other plan was found.")
+
+
+async def test_the_whole_help_fits_80_by_24(dashboard, repo):
+    async with dashboard(size=(80, 24)) as user:
+        await user.press("question_mark")
+        await user.sees(*(key.help for key in KEYS if key.shown), "✓ done")
+        await user.press("escape")
+        await user.no_longer_sees("This help")
+
+
+async def test_abort_and_help_fit_any_footer(dashboard, repo, agent):
+    repo.commit({"PRD.md": checklist("Alpha")})
+    agent.turn(waits=True)
+    async with dashboard(size=(24, 8)) as user:
+        await user.press("space")
+        await user.sees("RUNNING", "x abort", "? help")
+
+
+def test_the_manual_lists_every_key():
+    manual = (PROJECT / "docs/dashboard.md").read_text()
+    rows = [f"| `{key.shown}` | {key.help} |" for key in KEYS if key.shown]
+    assert "\n".join(rows) in manual

@@ -1,0 +1,59 @@
+"""The real command on a real terminal."""
+
+import os
+import select
+import signal
+import termios
+
+import pytest
+
+from tests.support.stage import checklist, wait_until
+
+LEAVE_ALTERNATE_SCREEN = b"\x1b[?1049l"
+
+
+class Terminal:
+    def __init__(self):
+        self.outer, self.inner = os.openpty()
+        termios.tcsetwinsize(self.inner, (24, 80))
+        self.output = b""
+
+    def has_shown(self, text):
+        while select.select([self.outer], [], [], 0)[0]:
+            self.output += os.read(self.outer, 65536)
+        return text in self.output
+
+
+@pytest.fixture
+def running(repo, agent, ralph, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm-256color")
+    repo.commit({"PRD.md": checklist("Alpha", "Beta")})
+    agent.does("Alpha", "Beta", says_first="Underway", waits=True)
+    terminal = Terminal()
+    terminal.modes = termios.tcgetattr(terminal.inner)
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal.inner)
+    process = ralph.start(
+        "run", "--agent-command", agent.command, start_new_session=True, **streams
+    )
+    wait_until(lambda: terminal.has_shown(b"Underway"))
+    yield terminal, process
+    os.close(terminal.inner)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_restores_the_terminal(running, number):
+    terminal, process = running
+    process.send_signal(number)
+    wait_until(lambda: terminal.has_shown(LEAVE_ALTERNATE_SCREEN))
+    assert process.wait(60) == 128 + number
+    assert termios.tcgetattr(terminal.inner) == terminal.modes
+    os.close(terminal.outer)
+
+
+def test_a_closed_terminal_ends_the_dashboard_and_the_spending(running, agent, ralph):
+    terminal, process = running
+    os.close(terminal.outer)
+    assert process.wait(60) != 0
+    agent.release()
+    wait_until(lambda: ralph("status", "--json").json["state"] in ("idle", "paused"))
+    assert ralph.verdicts() == ["done"]
