@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ralph_tui.cli.summary import summary_lines
-from ralph_tui.errors import RalphError
+from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.loop.request import request
 from ralph_tui.loop.spawn import spawn_engine
 from ralph_tui.record.events import EXIT_CODES
 from ralph_tui.record.launcher import AwaitStart, Launcher
@@ -52,13 +53,21 @@ def demo(arguments: Namespace) -> int:
     with TemporaryDirectory(prefix="ralph-demo-", ignore_cleanup_errors=True) as temporary:
         directory = Path(temporary, "demo")
         directory.mkdir()
-        flags = prepare_demo(directory, float(os.environ.get("RALPH_DEMO_PACE", 1)))
+        flags = prepare_demo(directory, _demo_pace())
         store = Store(Repo.open(directory).state_dir)
         try:
             return _exit_code(_start(arguments, directory, flags))
         finally:
             if is_locked(store):  # A detached demo would outlive its repo.
                 abort_and_wait(store)
+
+
+def _demo_pace() -> float:
+    """A factor on the demo's pauses, which tests and screenshots set."""
+    try:
+        return float(os.environ.get("RALPH_DEMO_PACE", 1))
+    except ValueError:
+        raise UsageError("RALPH_DEMO_PACE is not a number.", "Unset it.") from None
 
 
 def has_terminal() -> bool:
@@ -82,7 +91,7 @@ def _open_dashboard(
 ) -> Run | None:
     from ralph_tui.ui.app import run_dashboard
 
-    shown = run_dashboard(Launcher(repo, flags, spawn_engine, starting))
+    shown = run_dashboard(Launcher(repo, flags, spawn_engine, request, starting))
     if shown and os.isatty(1):
         print(*summary_lines(shown), sep="\n", file=sys.stdout)
     return shown

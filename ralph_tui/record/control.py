@@ -30,6 +30,14 @@ CommandName = Literal[
     "finish",  # end the run after this iteration
     "detach",  # the dashboard is about to leave on purpose
     "watch",  # stay connected and receive pulses
+    # These work with no live run too: see `Launcher.request`.
+    "note",  # `text` goes into the next prompt
+    "sign",  # `text` is appended to the agent's notes file
+    "choose",  # the task whose key is `text` and title `words[0]` comes next
+    "skip",  # mark that task as skipped in the plan, or take the mark off
+    "edited",  # the user changed the file `text`, whose content was the blob `words[0]`
+    "undo",  # iteration `number` (0: the last), but for the files in `words`
+    "redo",
 ]
 
 
@@ -37,6 +45,7 @@ class Command(Struct, frozen=True):
     name: CommandName
     number: int = 0
     text: str = ""
+    words: tuple[str, ...] = ()
 
 
 class Reply(Struct, frozen=True):

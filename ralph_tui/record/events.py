@@ -37,6 +37,15 @@ class Alert(Struct, frozen=True):
     line: int = 0
 
 
+class CheckResult(Struct, frozen=True):
+    command: str
+    passed: bool
+    broken: bool = False  # it fails now and has passed before
+    seconds: float = 0
+    exit_code: int | None = None  # None when it timed out
+    excerpt: str = ""  # of a failure: the output, trimmed to what matters
+
+
 def _kebab_case(name: str) -> str:
     return re.sub(r"(?<=.)(?=[A-Z])", "-", name).lower()
 
@@ -62,6 +71,17 @@ class RunStarted(Event, frozen=True, kw_only=True):
     max_iterations: int = 0
     tasks_total: int = 0
     tasks_done: int = 0
+    checks: tuple[str, ...] = ()
+    passed_checks: tuple[str, ...] = ()  # those that have passed in an earlier run
+    max_cost: float = 0
+    max_tokens: int = 0
+    max_time: float = 0
+
+
+class PlanFound(Event, frozen=True, kw_only=True):
+    """A run that began with no plan now has one."""
+
+    plan: str
 
 
 class IterationStarted(Event, frozen=True, kw_only=True):
@@ -72,6 +92,7 @@ class IterationStarted(Event, frozen=True, kw_only=True):
     task: TaskRef | None = None  # the one it was given, else the plan's next
     command: tuple[str, ...] = ()
     before: Snapshot | None = None
+    notes: tuple[str, ...] = ()  # the user's notes that its prompt carried
 
 
 class IterationEnded(Event, frozen=True, kw_only=True):
@@ -92,6 +113,57 @@ class IterationEnded(Event, frozen=True, kw_only=True):
     final: str = ""  # the end of the agent's final message
     claimed: bool = False  # it gave the sentinel
     failure: Failure | None = None
+    # Its start, plus what the user edited meanwhile. From here to `after` is the agent's doing.
+    base: Snapshot | None = None
+    checks: tuple[CheckResult, ...] = ()
+
+
+class ChecksStarted(Event, frozen=True, kw_only=True):
+    number: int  # whose transcript gets the output; 0 before a run's first iteration
+
+
+class ChecksEnded(Event, frozen=True, kw_only=True):
+    number: int
+    results: tuple[CheckResult, ...] = ()  # up to the first that is broken
+
+
+class NoteLeft(Event, frozen=True, kw_only=True):
+    text: str
+
+
+class TaskChosen(Event, frozen=True, kw_only=True):
+    """The user wants this one next."""
+
+    task: TaskRef
+
+
+class UserEdited(Event, frozen=True, kw_only=True):
+    """A sign, a skip or an edit made through us: the user's doing, never an iteration's."""
+
+    what: str  # in words
+    path: str  # relative to the root
+    old_blob: str = ""  # empty for a new file
+    new_blob: str = ""
+
+
+class TaskSkipped(Event, frozen=True, kw_only=True):
+    """The loop set aside a task on which it was stuck."""
+
+    task: TaskRef
+    why: str = ""
+    iterations: tuple[int, ...] = ()  # whose changes were undone
+
+
+class Undone(Event, frozen=True, kw_only=True):
+    numbers: tuple[int, ...]  # they may belong to earlier runs
+    before: Snapshot
+    after: Snapshot
+
+
+class Redone(Event, frozen=True, kw_only=True):
+    numbers: tuple[int, ...]
+    before: Snapshot
+    after: Snapshot
 
 
 class AlertRaised(Event, frozen=True, kw_only=True):

@@ -34,16 +34,45 @@ def crash_events(run: Run) -> list[ev.Event]:
 def _apply(run: Run, event: ev.Event) -> Run:
     match event:
         case ev.RunStarted():
-            return Run(start=event, max_iterations=event.max_iterations)
+            return Run(
+                start=event,
+                max_iterations=event.max_iterations,
+                plan=event.plan,
+                passed_checks=frozenset(event.passed_checks),
+            )
+        case ev.PlanFound():
+            return replace(run, plan=event.plan)
         case ev.IterationStarted():
             started = Iteration(event, stopped_before=run.stopped_seconds)
-            return replace(run, iterations=(*run.iterations, started))
+            notes = tuple(note for note in run.notes if note not in event.notes)
+            chosen = run.chosen if run.chosen and not _takes(event, run.chosen) else None
+            return replace(run, iterations=(*run.iterations, started), notes=notes, chosen=chosen)
         case ev.IterationEnded() if it := run.iteration(event.number):
             return _with(run, replace(it, end=event))
         case ev.AlertRaised(alert=alert) if it := run.iteration(event.number):
             alerts = (*(old for old in it.alerts if old.kind != alert.kind), alert)
             stuck = (*run.stuck, alert) if alert.level == "stuck" else run.stuck
             return replace(_with(run, replace(it, alerts=alerts)), stuck=stuck)
+        case ev.ChecksStarted():
+            return replace(run, checking=run.checking | {event.number})
+        case ev.ChecksEnded():
+            return replace(
+                run,
+                checks=event.results or run.checks,
+                checking=run.checking - {event.number},
+                passed_checks=run.passed_checks | {r.command for r in event.results if r.passed},
+            )
+        case ev.NoteLeft():
+            return replace(run, notes=(*run.notes, event.text))
+        case ev.TaskChosen():
+            return replace(run, chosen=event.task)
+        case ev.TaskSkipped():
+            skipped = (*run.skipped, event)
+            return replace(run, skipped=skipped, stuck=(), count_from=len(run.iterations))
+        case ev.Undone() | ev.Redone():
+            for it in filter(None, map(run.iteration, event.numbers)):
+                run = _with(run, replace(it, undone=isinstance(event, ev.Undone)))
+            return run
         case ev.PauseRequested():
             return replace(run, pause="requested")
         case ev.Paused():
@@ -63,9 +92,13 @@ def _apply(run: Run, event: ev.Event) -> Run:
         case ev.Noticed():
             return replace(run, notices=(*run.notices, event.text))
         case ev.RunEnded():
-            return replace(run, end=event, pause="", frozen=False, wait=None)
+            return replace(run, end=event, pause="", frozen=False, wait=None, checking=frozenset())
         case _:
             return run
+
+
+def _takes(started: ev.IterationStarted, task: ev.TaskRef) -> bool:
+    return started.task is not None and started.task.key == task.key
 
 
 def _with(run: Run, changed: Iteration) -> Run:

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ralph_tui.record.control import Command
 from ralph_tui.repo.git import Repo
 from ralph_tui.setup.model import Setup
 
@@ -16,4 +17,6 @@ class Launcher(Struct, frozen=True):
     repo: Repo
     flags: Mapping[str, Any]  # for `discover`
     start: Callable[[Setup, bool], AwaitStart]  # spawns an engine; True pauses after one iteration
+    # Asks the live engine, or else takes the lock itself. Gives the answer, or raises RalphError.
+    request: Callable[[Repo, Mapping[str, Any], Command], str]
     starting: AwaitStart | None = None  # an engine that was spawned before the dashboard opened

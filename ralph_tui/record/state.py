@@ -6,13 +6,17 @@ from msgspec import Struct
 
 from ralph_tui.record.events import (
     Alert,
+    CheckResult,
     IterationEnded,
     IterationStarted,
     RunEnded,
     RunStarted,
+    TaskRef,
+    TaskSkipped,
     Verdict,
     WaitStarted,
 )
+from ralph_tui.repo.model import Snapshot
 
 State = Literal["idle", "running", "pausing", "paused", "frozen", "waiting"]
 
@@ -22,6 +26,12 @@ class Iteration(Struct, frozen=True):
     end: IterationEnded | None = None
     alerts: tuple[Alert, ...] = ()
     stopped_before: float = 0  # the run's `stopped_seconds` when it began
+    undone: bool = False
+
+    @property
+    def base(self) -> Snapshot | None:
+        """From here to `end.after` is the agent's doing."""
+        return (self.end and self.end.base) or self.start.before
 
     @property
     def number(self) -> int:
@@ -44,6 +54,13 @@ class Run(Struct, frozen=True):
     end: RunEnded | None = None
     iterations: tuple[Iteration, ...] = ()
     max_iterations: int = 0
+    plan: str = ""
+    checks: tuple[CheckResult, ...] = ()  # the latest results
+    checking: frozenset[int] = frozenset()  # the numbers for which checks are running
+    passed_checks: frozenset[str] = frozenset()  # in this run or an earlier one
+    notes: tuple[str, ...] = ()  # for the next prompt
+    chosen: TaskRef | None = None  # for the next iteration
+    skipped: tuple[TaskSkipped, ...] = ()
     pause: Literal["", "requested", "paused"] = ""
     pause_reason: str = ""
     frozen: bool = False

@@ -1,7 +1,7 @@
 """Every option, once: the table below makes both the flags and the keys of ralph-tui.toml."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -24,6 +24,14 @@ class Options(Struct, frozen=True, kw_only=True):
     sentinel: str = ""
     delay: float = 0
     timeout: float = 0
+    check: tuple[str, ...] = ()
+    check_timeout: float = 1800
+    service: tuple[str, ...] = ()
+    max_cost: float = 0
+    max_tokens: int = 0
+    max_time: float = 0
+    on_stuck: Literal["stop", "skip"] = "stop"
+    allow_push: bool = False
     bookkeeping: tuple[str, ...] = ()
     alerts: dict[str, Threshold] = {}
 
@@ -60,6 +68,14 @@ OPTIONS = (
     Option("sentinel", values.text, "TEXT", "the line by which the agent claims completion"),
     Option("delay", values.seconds, "SECONDS", "wait between iterations (0)"),
     Option("timeout", values.seconds, "DURATION", "end an iteration after 90s, 45m, 8h (none)"),
+    Option("check", values.texts, "CMD", "must pass after each iteration; repeatable, in order"),
+    Option("check_timeout", values.seconds, "DURATION", "fail a check after this long (30m)"),
+    Option("service", values.texts, "CMD", "keep a server up for the whole run; repeatable"),
+    Option("max_cost", values.dollars, "USD", "end the run at this cost"),
+    Option("max_tokens", values.amount, "N", "end the run at this many tokens, such as 5M"),
+    Option("max_time", values.seconds, "DURATION", "end the run after this much working time"),
+    Option("on_stuck", values.one_of("stop", "skip"), "stop|skip", "skip: set the task aside"),
+    Option("allow_push", values.switch, "", "let the agent push to this repo's remotes"),
     Option("bookkeeping", values.texts, "GLOB", "more files that are notes", has_flag=False),
     Option("alerts", read_thresholds, "TABLE", "thresholds and off switches", has_flag=False),
 )

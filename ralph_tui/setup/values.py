@@ -34,6 +34,24 @@ def count(value: object) -> int:
     return int(str(value))
 
 
+def amount(value: object) -> int:
+    if not (match := re.fullmatch(r"(\d{1,15}(?:\.\d+)?)([kmb]?)", str(value).lower())):
+        raise Expected("a number such as 500000, 500k or 5M")
+    return round(float(match[1]) * {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}[match[2]])
+
+
+def dollars(value: object) -> float:
+    if not (match := re.fullmatch(rf"\$?({_NUMBER})", str(value)[:30])):
+        raise Expected("an amount of dollars such as 5 or 2.50")
+    return float(match[1])
+
+
+def switch(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise Expected("true or false, with no quotes")
+    return value
+
+
 def seconds(value: object) -> float:
     written = str(value).lower().replace(" ", "")
     if re.fullmatch(rf"{_NUMBER}|(?:(?:{_NUMBER})(?:ms|[smhd]))+", written):

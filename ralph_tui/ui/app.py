@@ -1,5 +1,6 @@
 """The dashboard: the view goes down to the panes, and keys go to the session."""
 
+import gc
 import time
 from contextlib import closing
 
@@ -29,6 +30,7 @@ _FRAME_SECONDS = 1 / 60
 
 def run_dashboard(launcher: Launcher) -> Run | None:
     """The last run that it showed live. Raises the error of a run that never started."""
+    gc.disable()  # until the first frame: start-up makes many objects and little garbage
     with closing(Session(launcher)) as session:
         app = Dashboard(session)
         with guarded_terminal(lambda: session.board.post(leaving="now")):
@@ -82,7 +84,13 @@ class Dashboard(App[None], inherit_bindings=False):
         self.session.board.on_refusal = lambda error: self._say(str(error))
         self._show()
         self._focus_main_pane()
-        self.call_after_refresh(self.session.watch)
+        self.call_after_refresh(self._after_first_frame)
+
+    def _after_first_frame(self) -> None:
+        if not gc.isenabled():
+            gc.freeze()
+            gc.enable()
+        self.session.watch()
 
     def on_dashboard_changed(self) -> None:
         """A lone change is shown at once, and a burst once a frame."""

@@ -25,7 +25,7 @@ class Key(Struct, frozen=True):
 
 def _toggle_word(view: View) -> str:
     if not view.busy:
-        return "" if view.problem else "start" if view.ready else "new run"
+        return "new run" if not view.ready else "" if view.problem else "start"
     if view.run.frozen:
         return ""
     return {"": "pause", "requested": "keep going", "paused": "resume"}[view.run.pause]
@@ -34,7 +34,7 @@ def _toggle_word(view: View) -> str:
 def _step_word(view: View) -> str:
     if view.busy:
         return "step" if view.run.state in ("paused", "running", "waiting") else ""
-    return "" if view.problem else "step"
+    return "" if view.ready and view.problem else "step"
 
 
 def _when_leaving(view: View) -> str:
@@ -50,7 +50,7 @@ def _needs_agent(view: View) -> str:
 
 
 def _needs_setup(view: View) -> str:
-    return view.problem.cause if view.problem and not view.busy else ""
+    return view.problem.cause if view.ready and view.problem and not view.busy else ""
 
 
 def _needs_rest(view: View) -> str:

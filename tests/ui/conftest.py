@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 
+from ralph_tui.loop.request import request
 from ralph_tui.loop.spawn import spawn_engine
 from ralph_tui.record.launcher import Launcher
 from ralph_tui.repo.git import Repo
@@ -49,7 +50,9 @@ def dashboard(repo, agent, ralph):
     @asynccontextmanager
     async def opened(size=(120, 40), directory=None, starting=None, **flags):
         flags = {"agent_command": agent.command, **flags}
-        launcher = Launcher(Repo.open(directory or repo.path), flags, spawn_engine, starting)
+        launcher = Launcher(
+            Repo.open(directory or repo.path), flags, spawn_engine, request, starting
+        )
         with closing(Session(launcher)) as session:
             async with Dashboard(session).run_test(size=size, notifications=True) as pilot:
                 yield User(pilot)

@@ -78,3 +78,17 @@ def test_the_manual_lists_every_key():
     manual = (PROJECT / "docs/dashboard.md").read_text()
     rows = [f"| `{key.shown}` | {key.help} |" for key in KEYS if key.shown]
     assert "\n".join(rows) in manual
+
+
+async def test_after_a_run_the_limit_key_shows_the_next_run_and_escape_goes_back(
+    dashboard, repo, agent
+):
+    repo.commit({"PRD.md": checklist("Alpha", "Beta")})
+    agent.does("Alpha", says="One down")
+    async with dashboard(max_iterations=1) as user:
+        await user.press("space")
+        await user.sees("LIMIT")
+        await user.press("plus")
+        await user.sees("READY", "2 iterations", "Last run")
+        await user.press("escape")
+        await user.sees("LIMIT", "One down")

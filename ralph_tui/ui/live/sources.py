@@ -85,7 +85,7 @@ class Sources:
 
     def change_limit(self, by: int) -> None:
         with self._lock:
-            limit = self.discover().setup.options.max_iterations
+            limit = self._show_ready().setup.options.max_iterations
             if not limit and by > 0:
                 raise RalphError("There is no limit to raise.")
             limit = limit + by if limit else self._board.view.open_tasks
@@ -97,10 +97,11 @@ class Sources:
             return {"plan": str(self._chosen)}
         return {}
 
-    def _show_ready(self) -> None:
-        self.discover()
-        if not self._board.view.live:
-            self._board.post(ready=True)
+    def _show_ready(self) -> Found:
+        try:
+            return self.discover()
+        finally:
+            self._board.post(ready=not self._board.view.live)
 
     def _any_plan(self) -> Path | None:
         """A missing agent is no reason to hide the plan."""
