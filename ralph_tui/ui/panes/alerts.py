@@ -7,7 +7,6 @@ from textual.content import Content
 
 from ralph_tui.record.events import Alert
 from ralph_tui.record.state import Run
-from ralph_tui.text import plural
 from ralph_tui.ui.lines import joined, mark, words
 from ralph_tui.ui.marks import MARKS, MUTED
 from ralph_tui.ui.panes.base import Pane
@@ -38,8 +37,8 @@ class AlertBar(Pane):
         passing = [item for item in self._passing() if (run, item) not in self._hidden]
         items = [*_standing(view), *passing[-_PASSING_SHOWN:]]
         if len(passing) > _PASSING_SHOWN:
-            more = plural(len(passing) - _PASSING_SHOWN, "more")
-            items.append(Item("notice", "", f"And {more.removesuffix('s')}: press esc to see."))
+            more = len(passing) - _PASSING_SHOWN
+            items.append(Item("notice", "", f"And {more} more: esc shows the next."))
         self.display = bool(items)
         if items != self._items:
             self._items = items
@@ -64,7 +63,8 @@ class AlertBar(Pane):
         for it in run.iterations[max(0, ended - 1) :]:
             for alert in it.alerts:
                 if alert.level == "warning":
-                    yield _alert(alert, f"#{it.number} {alert.kind}")
+                    number = "" if f"#{it.number}" in alert.evidence else f"#{it.number} "
+                    yield _alert(alert, number + alert.kind)
 
     def render(self) -> Content:
         return Content("\n").join(line for item in self._items for line in self._lines(item))
