@@ -18,8 +18,20 @@ class Threshold(Struct, frozen=True):
 
 DEFAULTS = {
     "no-progress": Threshold(2, 3),
+    "same-failure": Threshold(2, 3),
+    "circling": Threshold(1, 2),
+    "task-overrun": Threshold(3, 6),
     "agent-error": Threshold(1, 3),
     "false-completion": Threshold(1),
+    "empty-tick": Threshold(1, 5),
+    "plan-changed": Threshold(1, 1),
+    "placeholder": Threshold(1),
+    "tests-weakened": Threshold(1),
+    "uncommitted": Threshold(1),
+    "question": Threshold(1),
+    "denied": Threshold(1),
+    "repeating": Threshold(4, 10),
+    "silent": Threshold(5 * 60, 20 * 60),  # seconds
 }
 
 
@@ -48,6 +60,8 @@ def _read_threshold(kind: str, value: object) -> Threshold:
         return DEFAULTS[kind] if value else Threshold()
     if not isinstance(value, dict) or not value.keys() <= {"warning", "stuck"}:
         raise values.Expected("false, or a table such as { warning = 2, stuck = 3 }")
-    read = values.count
+    read = values.seconds if kind == "silent" else values.count
     levels = {level: 0 if limit is False else read(limit) for level, limit in value.items()}
+    if levels.get("stuck") and not DEFAULTS[kind].stuck:
+        raise values.Expected("true, false or { warning = 1 }: this kind only warns")
     return replace(DEFAULTS[kind], **levels)

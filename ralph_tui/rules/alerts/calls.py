@@ -1,0 +1,91 @@
+"""Follows one agent's tool calls: what it repeats, what was refused, what never passed."""
+
+import re
+from collections import defaultdict, deque
+
+from ralph_tui.agents.entries import Tool
+from ralph_tui.rules.alerts.sameness import gist
+
+_LONGEST_CYCLE = 8
+_REMEMBERED = 50
+_POLLING_TOOL = re.compile(r"(?i)output|wait|sleep|poll|monitor|status|stdin|background")
+_POLLING_COMMAND = re.compile(
+    r"(?:^|[;&(]|\b(?:do|then))\s*(?:sleep|wait|watch|tail|ps|pgrep|jobs|lsof|pg_isready|nc -z"
+    r"|gh (?:run|pr checks)|glab ci|kubectl (?:get|logs|rollout|wait)"
+    r"|docker(?:[ -]compose)? (?:ps|logs|inspect))\b"
+    r"|\b(?:curl|wget)\b.*\b(?:health|ready|status|ping)|\bcat \S+\.(?:log|output)\b|\.sleep\("
+)
+# These exit non-zero to answer a question, which is no failure.
+_ENQUIRY = re.compile(
+    r"(?:cd \S+ && )?(?:grep|rg|ls|cat|find|which|command|type|test|\[|diff|cmp|head|tail|stat"
+    r"|pgrep|p?kill|lsof|git (?:diff|grep|log|show|status|rev-parse|check-ignore))(?:\s|$)"
+)
+
+
+class Calls:
+    def __init__(self) -> None:
+        self.denied: list[Tool] = []
+        self._failing: dict[str, Tool] = {}
+        self._cycles: dict[str, _Cycles] = defaultdict(_Cycles)  # a subagent has its own
+
+    @property
+    def failing(self) -> Tool | None:
+        """The last command that failed and did not pass afterwards."""
+        return next(reversed(self._failing.values()), None)
+
+    def add(self, call: Tool) -> tuple[int, list[Tool]]:
+        """How many times running the latest calls have been made, and those calls."""
+        if call.status == "denied" and len(self.denied) < _REMEMBERED:
+            self.denied.append(call)
+        if call.kind == "shell":
+            self._note_command(call)
+        return self._cycles[call.parent].add(call)
+
+    def _note_command(self, call: Tool) -> None:
+        command = re.split(r" 2>&1| \| ", call.summary)[0]
+        self._failing.pop(command, None)
+        if call.status == "failed" and not _ENQUIRY.match(command):
+            self._failing[command] = call
+            if len(self._failing) > _REMEMBERED:
+                del self._failing[next(iter(self._failing))]
+
+
+class _Cycles:
+    def __init__(self) -> None:
+        self._recent: deque[Tool] = deque(maxlen=_LONGEST_CYCLE)
+        self._matched: dict[int, int] = {}  # by length: calls running like the one that far back
+
+    def add(self, call: Tool) -> tuple[int, list[Tool]]:
+        self._matched = {
+            length: self._matched.get(length, 0) + 1
+            for length, earlier in enumerate(reversed(self._recent), 1)
+            if _same(earlier, call)
+        }
+        self._recent.append(call)
+        if not self._matched:
+            return 1, []
+        length = max(self._matched, key=lambda length: self._matched[length] // length)
+        cycle = list(self._recent)[-length:]
+        return (1, []) if any(map(_polls, cycle)) else (self._matched[length] // length + 1, cycle)
+
+
+def _same(a: Tool, b: Tool) -> bool:
+    if (a.summary, a.name, a.input, a.diff, a.status) != (
+        b.summary,
+        b.name,
+        b.input,
+        b.diff,
+        b.status,
+    ):
+        return False
+    if a.kind == "edit" and a.status == "ok" and not a.diff:
+        return False  # This agent does not tell what it changed.
+    return a.output == b.output or gist(a.output) == gist(b.output)
+
+
+def _polls(call: Tool) -> bool:
+    if call.kind == "shell":
+        return bool(_POLLING_COMMAND.search(call.summary))
+    if call.kind == "read":
+        return call.summary.endswith((".log", ".output"))
+    return call.kind == "other" and bool(_POLLING_TOOL.search(call.name))

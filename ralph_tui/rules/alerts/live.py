@@ -1,0 +1,41 @@
+"""Alerts that are judged while the agent runs. At `stuck` its iteration is ended, not the run."""
+
+from collections.abc import Sequence
+
+from ralph_tui.agents.entries import Tool
+from ralph_tui.rules.alerts.facts import Finding, level_at
+from ralph_tui.setup.thresholds import Threshold
+from ralph_tui.text import duration, one_line
+
+_PATIENCE_WITH_A_CALL_OPEN = 3
+
+
+def repeating(times: int, cycle: Sequence[Tool], limits: Threshold) -> Finding | None:
+    if not cycle or not (level := level_at(times, limits)):
+        return None
+    calls = ", ".join(map(call_name, cycle[:3])) + (" and more" if len(cycle) > 3 else "")
+    return Finding(
+        level,
+        evidence=f"The agent repeated {calls} {times} times with the same result.",
+        next_move="Abort it (x), or leave a note (n) that names another way.",
+        nudge=f"The last iteration kept repeating {calls} with the same result. Try another way.",
+    )
+
+
+def silent(seconds: float, open_calls: Sequence[Tool], limits: Threshold) -> Finding | None:
+    if open_calls:
+        limits = Threshold(limits.warning, limits.stuck * _PATIENCE_WITH_A_CALL_OPEN)
+    if not (level := level_at(seconds, limits)):
+        return None
+    where = f", in {call_name(open_calls[-1])}" if open_calls else ""
+    nudge = f"The last iteration hung{where}. Run nothing that waits for input or never exits."
+    return Finding(
+        level,
+        evidence=f"No output and no CPU for {duration(seconds)}{where}.",
+        next_move="Abort it (x) if it hangs, or set --timeout.",
+        nudge=nudge if open_calls and level == "stuck" else "",
+    )
+
+
+def call_name(call: Tool) -> str:
+    return f"{call.name} `{one_line(call.summary, 80)}`" if call.summary else call.name

@@ -1,0 +1,67 @@
+"""Whether two outputs say the same, once what differs from run to run is set aside."""
+
+import re
+from functools import lru_cache
+
+from ralph_tui.text import one_line, plain
+
+_LONGEST_LINE = 400
+_DAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_MOMENT = (
+    r"\d{4}[-/]\d\d[-/]\d\d(?:[T_ ]\d\d[-:]?\d\d(?:[-:]?\d\d)?(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?)?"
+    r"|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?"
+    rf"|\b(?:{_DAY},? +)?(?:{_MONTH} +\d\d?|\d\d? {_MONTH})\b"
+    r"|\b1[5-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?\b"
+)
+_MOMENTS = re.compile(_MOMENT, re.IGNORECASE)
+_INCIDENTAL = re.compile(
+    "|".join(
+        (
+            _MOMENT,
+            r"\b(?:\d+[hm])*\d+(?:[.,]\d+)? ?(?:[nµum]?s|secs?|seconds?|millis\w*|min\w*)\b",
+            r"\b\d\d:\d\d(?:\.\d+)?\b|\b\d+(?:\.\d+)? ?[kmg]i?b\b|\[ *\d+%\]",
+            r"(?:/private)?(?:/tmp|/var/tmp|/var/folders|/dev/shm|/run/user)/[^\s:'\")]+",
+            r"\b(?:te?mp[-_.]?\w{6,}|pytest-\d+|gw\d+)",
+            r"\b0x[0-9a-f]+|@[0-9a-f]{6,}\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b",
+            r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}\b|\b[0-9a-f]{12,}\b",
+            r"(?:localhost|\b\d+\.\d+\.\d+\.\d+|\[::1?\]):\d+|\(node:\d+\)|==\d+==",
+            r"(?:seed|\bpid|\bport|\bprocess|\bthread|\bgoroutine|\bworker|\bshuffle|\btime"
+            r"|\belapsed|\btook|\bduration(?:_ms)?)\W{1,4}\d[\d.]*",
+            r"\b(?:request|trace|run|session)[-_ ]?id\W{1,4}[\w-]+|' \(\d+\) panicked",
+            # An edit above a failure moves it, and leaves it the same failure.
+            r"(?<=[a-z]):\d+(?::\d+)?|\bline \d+|(?<=[a-z])\(\d+,\d+\)|^\W*\d+ *[|)]",
+        )
+    ),
+    re.IGNORECASE,
+)
+_FOLDERS = re.compile(r"(?<![\w.])/(?:[\w.@+-]+/)+")
+_TELLING = (
+    re.compile(r"^E  |^\s*[\w.]*(?:Error|Exception)\b|\berror\b[^:]{0,12}:|panic|^FAIL", re.I),
+    re.compile(r"error|fail|assert|expected|cannot|not found|timed out|not ok|[✗✕×●]", re.I),
+)
+
+
+@lru_cache(maxsize=32)
+def gist(output: str) -> tuple[str, ...]:
+    """Its lines less times, paths, addresses and seeds, in any order. Counts and values stay."""
+    lines = (_line_gist(line[:_LONGEST_LINE]) for line in plain(output).splitlines())
+    return tuple(sorted(filter(None, lines)))
+
+
+def _line_gist(line: str) -> str:
+    line = _FOLDERS.sub("", _INCIDENTAL.sub("", line))
+    # Rules of "=" stretch to fit their text, and rows of "..F." follow the order of the tests.
+    words = (word if word.strip(".FEsx") else "".join(sorted(word)) for word in line.split())
+    return " ".join(word for word in words if word.strip("=-_…"))
+
+
+def without_moments(text: str) -> str:
+    return _MOMENTS.sub("", text)
+
+
+def telling_line(output: str) -> str:
+    """The one line that best says what went wrong."""
+    lines = [line for line in plain(output).splitlines() if line.strip()]
+    telling = (line for pattern in _TELLING for line in lines if pattern.search(line[:400]))
+    return one_line(next(telling, lines[-1] if lines else "no output"), 160)
