@@ -89,7 +89,8 @@ def _parser(command: Command) -> _Parser:
         if not own.name.startswith("-"):
             parser.add_argument(own.name, nargs=own.nargs, metavar=own.metavar, help=own.help)
         elif own.metavar:
-            parser.add_argument(own.name, metavar=own.metavar, help=own.help)
+            action = "append" if own.repeatable else "store"
+            parser.add_argument(own.name, action=action, metavar=own.metavar, help=own.help)
         else:
             parser.add_argument(own.name, action="store_true", help=own.help)
     for option in FLAGS.values() if command.takes_options else ():

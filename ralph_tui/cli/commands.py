@@ -10,6 +10,7 @@ class Argument(Struct, frozen=True):
     help: str
     metavar: str = ""  # empty for a switch
     nargs: str = "?"  # of a positional
+    repeatable: bool = False
 
 
 class Command(Struct, frozen=True):
@@ -43,12 +44,38 @@ COMMANDS = (
     Command("resume", "steering:steer", "resume the live run"),
     Command("step", "steering:steer", "run one iteration of the live run, then pause"),
     Command("abort", "steering:abort", "stop the live run at once"),
+    Command(
+        "note",
+        "steering:note",
+        "put a note in the next prompt",
+        (
+            Argument("text", "what to tell the agent", "TEXT", nargs="+"),
+            Argument("--sign", "append it to the agent's notes file, for every later iteration"),
+        ),
+    ),
     Command("status", "steering:status", "say whether a run is live", (_JSON,)),
     Command(
         "tasks",
         "tasks:tasks",
         "list the plan as it is read",
         (Argument("path", "the plan (found by name)", "PATH"), _JSON),
+    ),
+    Command(
+        "undo",
+        "undo:undo",
+        "take back an iteration's commits and edits, and reopen its task",
+        (
+            Argument("number", "the iteration (the last that changed something)", "N"),
+            Argument("--keep", "leave this file or folder as it is", "PATH", repeatable=True),
+            Argument("--dry-run", "only list what would change"),
+        ),
+    ),
+    Command("redo", "undo:redo", "take back the latest undo"),
+    Command(
+        "prune",
+        "undo:prune",
+        "delete old runs and their snapshots",
+        (Argument("--keep", "how many of the latest runs stay (10)", "N"),),
     ),
     Command("report", "report:report", "sum up the latest run", (_JSON,)),
 )

@@ -1,0 +1,96 @@
+"""Undo and redo. The caller holds the lock, and no agent is running."""
+
+from collections.abc import Sequence
+
+from ralph_tui.errors import RalphError
+from ralph_tui.record.events import Redone, Undone
+from ralph_tui.record.journal import Journal
+from ralph_tui.record.undoing import History
+from ralph_tui.repo.git import Repo
+from ralph_tui.repo.kept import exists, keep_for_run
+from ralph_tui.repo.model import Snapshot
+from ralph_tui.repo.restore import prepare, restore
+from ralph_tui.repo.undo import Doing, Reversal
+from ralph_tui.text import one_line, plural
+
+_NAMED = 20
+
+
+def undo(
+    repo: Repo, journal: Journal, numbers: Sequence[int], leave_out: Sequence[str] = ()
+) -> str:
+    """Takes the iterations back together, or none of them. No numbers: the last one."""
+    history = History(repo)
+    iterations = history.choose(numbers)
+    chosen = tuple(sorted(it.number for it in iterations))
+    reversal = history.reversal([history.doing(it) for it in iterations], leave_out)
+    _refuse_conflicts(
+        reversal,
+        f"undo {_named(chosen)}",
+        "Undo later iterations first, or leave those files out with --keep PATH.",
+    )
+    title = one_line(iterations[0].title, 60)
+    subject = f"Revert {_named(chosen)}: {title}".removesuffix(": ")
+    commits = [commit for it in iterations if it.end for commit in reversed(it.end.commits)]
+    body = "".join(f"\nThis reverts commit {commit.sha}." for commit in commits)
+    after = _carry_out(repo, journal, reversal, subject, body)
+    journal.record(Undone(numbers=chosen, before=reversal.now, after=after))
+    journal.sync()
+    titles = history.reopened(iterations, leave_out)
+    reopened = f" Reopened: {one_line(_listed(titles), 400)}" if titles else ""
+    return f"Undid {_named(chosen)}: {_effect(reversal, after)}.{reopened}"
+
+
+def redo(repo: Repo, journal: Journal) -> str:
+    """Takes back the latest undo that still stands."""
+    history = History(repo)
+    if not history.undos:
+        raise RalphError("Nothing to redo.")
+    undone = history.undos[-1]
+    named = _named(undone.numbers)
+    if not all(exists(repo, shot.tree) for shot in (undone.before, undone.after)):
+        raise RalphError(f"The snapshots needed to redo {named} were pruned.")
+    reversal = history.reversal([Doing(undone.before, undone.after, exact=True)])
+    _refuse_conflicts(reversal, f"redo {named}", "Take the later changes to them back first.")
+    after = _carry_out(repo, journal, reversal, f"Reapply {named}")
+    journal.record(Redone(numbers=undone.numbers, before=reversal.now, after=after))
+    journal.sync()
+    return f"Redid {named}: {_effect(reversal, after)}."
+
+
+def _carry_out(
+    repo: Repo, journal: Journal, reversal: Reversal, subject: str, body: str = ""
+) -> Snapshot:
+    try:
+        target = prepare(repo, reversal, f"{subject}\n{body}".strip())
+        for snapshot in (reversal.now, target):
+            keep_for_run(repo, journal.folder.id, snapshot)
+        restore(repo, reversal, target, f"ralph-tui: {subject}")
+    except OSError as error:
+        raise RalphError(
+            f"Cannot write {error.filename or 'the files'}: {error.strerror}.",
+            "Nothing is lost. Check free space and permissions, then run the command again.",
+        ) from error
+    return target
+
+
+def _refuse_conflicts(reversal: Reversal, action: str, mend: str) -> None:
+    if reversal.conflicts:
+        raise RalphError(
+            f"Cannot {action}: it conflicts with what is now in {_listed(reversal.conflicts)}.",
+            f"Nothing was changed. {mend}",
+        )
+
+
+def _effect(reversal: Reversal, after: Snapshot) -> str:
+    commit = f", in commit {after.head[:7]}" if reversal.head else ""
+    return f"{plural(len({*reversal.work, *reversal.head}), 'file')} changed{commit}"
+
+
+def _named(numbers: Sequence[int]) -> str:
+    return f"iteration{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more
