@@ -21,6 +21,7 @@ class Request(Struct, frozen=True):
     model: str = ""
     permissions: Permissions = "edits"
     extra: tuple[str, ...] = ()  # the words after `--`
+    budget_usd: float = 0  # what is left to spend; 0 for no limit
 
     @property
     def model_option(self) -> tuple[str, ...]:
@@ -42,6 +43,7 @@ class Agent(ABC):
     program: str
     reports_cost = False
     reports_tokens = False
+    enforces_budget = False  # stops by itself at `Request.budget_usd`
     notes_file = "AGENTS.md"
     login_hint: str
     install_hint: str

@@ -4,7 +4,7 @@ import os
 import re
 
 from ralph_tui.agents.base import Agent, Launch, Permissions, Request
-from ralph_tui.agents.entries import ToolStatus
+from ralph_tui.agents.entries import Failure, ToolStatus
 from ralph_tui.agents.failures import classify
 from ralph_tui.agents.fields import Json, content_text, count, mapping, mappings, number, string
 from ralph_tui.agents.json_stream import JsonStream, identifier
@@ -161,7 +161,9 @@ class ClaudeStream(JsonStream):
             self._input, self._cached = _input_tokens(usage)
             self._output = count(usage.get("output_tokens"))
         text, subtype = string(event.get("result")), string(event.get("subtype"))
-        if event.get("is_error") or subtype.startswith("error"):
+        if subtype == "error_max_budget_usd":
+            self.final, self.failure = "", Failure("budget", one_line(_error_text(event, subtype)))
+        elif event.get("is_error") or subtype.startswith("error"):
             message = text or _error_text(event, subtype)
             status = count(event.get("api_error_status"))
             self.final, self.failure = "", classify(message, self._now, status, self._resets_at)
@@ -184,7 +186,7 @@ def _error_text(result: Json, subtype: str) -> str:
 
 class Claude(Agent):
     name = program = "claude"
-    reports_cost = reports_tokens = True
+    reports_cost = reports_tokens = enforces_budget = True
     notes_file = "CLAUDE.md"
     login_hint = "Run `claude` and type /login, or set ANTHROPIC_API_KEY."
     install_hint = "npm install -g @anthropic-ai/claude-code"
@@ -206,6 +208,8 @@ class Claude(Agent):
             "all": "--dangerously-skip-permissions",
         }[request.permissions]
         words = f"claude -p --output-format stream-json --verbose {grants}".split()
+        if request.budget_usd > 0:  # It refuses a budget that rounds to nothing.
+            words += ["--max-budget-usd", f"{max(request.budget_usd, 0.0001):.4f}"]
         return Launch(
             argv=(*words, *request.model_option, *request.extra),
             env={"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"},  # or it lingers for them

@@ -5,6 +5,9 @@ import re
 from ralph_tui.plans.model import Aside
 from ralph_tui.plans.wording import CODE, dependencies, readable, split_id, status_line
 
+# What we write. It is never part of a title, so a task keeps its key with it and without it.
+SKIP_MARK = " (SKIPPED by the user)"
+
 _WORDS = (
     r"(?P<optional>optional|nice[ -]to[ -]haves?|stretch(?: goals?)?)"
     r"|(?P<skipped>skip(?:ped)?|deferred|cancell?ed|won['’]?t[ _-]?(?:do|fix)|out of scope)"

@@ -29,6 +29,12 @@ def decode(data: bytes) -> str:
     return text.lstrip("\ufeff").replace("\n\ufeff", "\n").rstrip("\x1a\0")
 
 
+def lossless_codec(data: bytes) -> tuple[str, str]:
+    """An encoding and an error handler with which these bytes survive a round trip."""
+    wide = _wide_encoding(data)
+    return (wide, "surrogatepass") if wide else ("utf-8", "surrogateescape")
+
+
 def _wide_encoding(data: bytes) -> str | None:
     for mark, encoding in _MARKS:
         if data.startswith(mark):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from ralph_tui.plans.aside import aside_of_status, aside_of_task
+from ralph_tui.plans.aside import SKIP_MARK, aside_of_status, aside_of_task
 from ralph_tui.plans.model import Aside, Task
 from ralph_tui.plans.wording import TITLE_WIDTH, rank, state_of
 from ralph_tui.plans.written import Place, leading_box
@@ -80,8 +80,10 @@ def _group_tasks(fields: Fields, key: str, place: Place, lines: Lines) -> list[T
 def _task(entry: object, place: Place, lines: Lines, name: str = "") -> Task:
     fields = _fields(entry)
     if isinstance(entry, str):
-        box = leading_box(entry)
-        fields = {"title": box.text, "done": box.done} if box else {"title": entry}
+        words = entry.replace(SKIP_MARK, "")
+        box = leading_box(words)
+        fields = {"title": box.text, "done": box.done} if box else {"title": words}
+        fields["skipped"] = words != entry
     task_id = _first(fields, ("id", "taskid", "storyid", "key")) or name
     title = _first(fields, _TITLES) or task_id or "(untitled)"
     criteria = [item for key in _CRITERIA for item in _listed(fields.get(key))]
@@ -115,7 +117,7 @@ def _detail(fields: Fields) -> Iterator[str]:
 
 
 def _aside(fields: Fields, title: str) -> Aside:
-    kinds: tuple[Aside, ...] = ("optional", "skipped", "blocked")
+    kinds: tuple[Aside, ...] = ("skipped", "optional", "blocked")
     for kind in kinds:
         if _is_true(fields.get(kind)):
             return kind

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from ralph_tui.plans.aside import aside_of_task
+from ralph_tui.plans.aside import SKIP_MARK, aside_of_task
 from ralph_tui.plans.keys import comparable_id
 from ralph_tui.plans.model import Task
 from ralph_tui.plans.outline import Outline, read_outline
@@ -62,7 +62,7 @@ def _split_name(file: str) -> tuple[str, str]:
 
 
 def _issue(folder: Path, file: str, text: str) -> Task:
-    outline = read_outline(folder / file, text)
+    outline = read_outline(folder / file, text.replace(SKIP_MARK, ""))
     issue_id, title = _split_name(file)
     if field := _TITLE_FIELD.search(outline.front_matter):
         title = one_line(field[1].strip("\"' ")) or title
@@ -75,7 +75,7 @@ def _issue(folder: Path, file: str, text: str) -> Task:
         id=issue_id,
         detail=plain(text).strip(),
         criteria=criteria_under(outline.root),
-        aside=aside_of_task(title, text),
+        aside="skipped" if SKIP_MARK.strip() in text else aside_of_task(title, text),
         priority=stated_priority(text),
         depends_on=(*dependencies(text), *_listed_blockers(outline)),
         line=1,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ralph_tui.plans.aside import SKIP_MARK
 from ralph_tui.plans.boxes import box_tasks
 from ralph_tui.plans.json_list import json_tasks
 from ralph_tui.plans.model import PlanError, Task
@@ -23,6 +24,18 @@ _FENCE_LINE = re.compile(r"(?m)^ {0,3}(?:```|~~~)")
 
 
 def markdown_tasks(path: Path, text: str) -> list[Task]:
+    if SKIP_MARK not in text:
+        return _tasks(path, text)
+    lines = dict(enumerate(text.split("\n"), 1))
+    bare = {at: line.replace(SKIP_MARK, "") for at, line in lines.items() if SKIP_MARK in line}
+    tasks = _tasks(path, "\n".join((lines | bare).values()))
+    own = {task.line: bare[task.line] for task in tasks if task.line in bare}
+    if len(own) < len(bare):  # Elsewhere, as on a group, it is read like any other words.
+        tasks = _tasks(path, "\n".join((lines | own).values()))
+    return [replace(task, aside="skipped") if task.line in own else task for task in tasks]
+
+
+def _tasks(path: Path, text: str) -> list[Task]:
     outline = _without_stray_fence(path, read_outline(path, text))
     tasks = box_tasks(outline) or list(_fenced_tasks(path, outline)) or state_tasks(outline)
     if all(task.aside == "optional" for task in tasks):

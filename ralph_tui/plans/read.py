@@ -26,8 +26,12 @@ _NAME_ANOTHER = "Name a Markdown, JSON or YAML file, or a folder of issues, with
 
 
 def read_plan(path: Path) -> Plan:
+    return parse_plan(path, read_plan_files(path))
+
+
+def read_plan_files(path: Path) -> dict[str, bytes]:
     try:
-        files = _read_folder(path) if path.is_dir() else {"": _read_file(path)}
+        return _read_folder(path) if path.is_dir() else {"": _read_file(path)}
     except (FileNotFoundError, NotADirectoryError):
         raise PlanError(
             f"The plan {path} does not exist.", "Create it, or name another with --plan."
@@ -37,7 +41,6 @@ def read_plan(path: Path) -> Plan:
             f"Cannot read {error.filename or path}: {error.strerror}.",
             "Check the path and its permissions.",
         ) from None
-    return parse_plan(path, files)
 
 
 def parse_plan(path: Path, files: Mapping[str, bytes]) -> Plan:

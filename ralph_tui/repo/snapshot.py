@@ -13,6 +13,8 @@ from pathlib import Path
 from ralph_tui.repo.git import GitError, Repo, decode
 from ralph_tui.repo.model import Snapshot
 
+MAX_UNTRACKED_BYTES = 10 * 2**20
+
 _UPDATE = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
 _UNSETTLED_SECONDS = 2  # some file systems keep times no finer than this
 # Our index is one plain file that notices every edit, however the user has tuned theirs.
@@ -44,6 +46,8 @@ class Snapshotter:
     """Takes snapshots. A submodule or nested repository counts as its commit alone."""
 
     def __init__(self, repo: Repo, always: Sequence[Path] = ()) -> None:
+        # Untracked files too large for the last snapshot. It holds what they were when last small.
+        self.left_out: tuple[str, ...] = ()
         self._repo = repo
         self._always = tuple(repo.root / path for path in always)
         self._index = repo.state_dir / "snapshot.index"
@@ -76,16 +80,19 @@ class Snapshotter:
 
     def _write_tree(self, *, careful: bool, seed: bool) -> str:
         indexed = self._indexed_paths(seed)
-        paths, sparse = self._work_paths()
+        paths, sparse, huge = self._work_paths()
         suspects = paths if careful else paths & self._obstacles.keys()
         self._obstacles = {path: why for path in suspects if (why := self._obstacle(path))}
         unreadable = {path for path, why in self._obstacles.items() if why is _Obstacle.UNREADABLE}
         folders = {path for path, why in self._obstacles.items() if why is _Obstacle.FOLDER}
         paths -= self._obstacles.keys()
-        paths |= self._always_paths(paths)
+        always = self._always_paths(paths)
+        huge -= always
+        paths = (paths - huge) | always
+        self.left_out = tuple(map(decode, sorted(huge)))
         staged = self._staged_entries(sparse, submodules=folders)
 
-        held = paths | unreadable | staged.keys()
+        held = paths | unreadable | huge | staged.keys()
         self._forget(indexed - held)
         if staged:
             self._git("update-index", "--replace", "-z", "--index-info", lines=staged.values())
@@ -135,15 +142,24 @@ class Snapshotter:
         self._forget({entry[2:] for entry in entries if not entry.startswith(b"H")})
         return {entry[2:] for entry in entries if entry.startswith(b"H")}
 
-    def _work_paths(self) -> tuple[set[bytes], set[bytes]]:
-        """Tracked and untracked paths; and apart, those that a sparse checkout leaves out."""
+    def _work_paths(self) -> tuple[set[bytes], set[bytes], set[bytes]]:
+        """The paths on disk, those that a sparse checkout leaves out, and huge untracked ones."""
         listing = self._repo.run_bytes(
             "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"
         )
         entries = listing.split(b"\0")[:-1]
         skipped = (entry[2:] for entry in entries if entry.startswith(b"S"))
         sparse = {path for path in skipped if not os.path.lexists(self._on_disk(path))}
-        return {entry[2:].rstrip(b"/") for entry in entries} - sparse, sparse
+        untracked = (entry[2:] for entry in entries if entry.startswith(b"?"))
+        huge = set(filter(self._is_huge, untracked))
+        return {entry[2:].rstrip(b"/") for entry in entries} - sparse, sparse, huge
+
+    def _is_huge(self, path: bytes) -> bool:
+        try:
+            status = os.lstat(self._on_disk(path))
+        except OSError:
+            return False
+        return stat.S_ISREG(status.st_mode) and status.st_size > MAX_UNTRACKED_BYTES
 
     def _always_paths(self, work: set[bytes]) -> set[bytes]:
         found = set()

@@ -1,0 +1,121 @@
+"""Proposes edits that may add or remove a task's skip mark, the neatest first."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from ralph_tui.plans.aside import SKIP_MARK
+from ralph_tui.plans.model import PlanKind, Task
+
+Edit = tuple[int, int, str]  # the start and end of what is replaced, and what replaces it
+
+_MOST_TRIES = 40  # of one sort: each costs a reading of the plan
+_BREAK = r"(?:\r\r\n|\r\n|\r|\n)"
+_LINE = re.compile(rf"([^\r\n]*)({_BREAK}|\Z)")
+_LINE_ENDING = re.compile(r"(?:\s#+|(?<!\\)\||\\)?[\s\x1a\0]*$")
+_FLAG = r"""(?<![\w-])["']?skip(?:ped)?["']?[ \t]*:[ \t]*"""
+_FLAG_OFF = re.compile(rf"(?i){_FLAG}(false|no|null)\b")
+_FLAG_ON = re.compile(rf"(?i){_FLAG}(true|yes)\b")
+_OWN_FLAG = re.compile(
+    rf'"?skipped"?: true,\s*|{_BREAK}[ \t]*skipped: true(?![^\r\n])|(?<=- )skipped: true\s+'
+)
+_STATUS = re.compile(
+    r"""(?i)(?:\b(?:status|state)["'*_ ]*:|\|)["'*_` ]*(skipped|deferred|cancell?ed)\b"""
+)
+_TAG = re.compile(r"(?i) ?(?:[(\[]skip(?:ped)?\b[^()\[\]\r\n]*[)\]]|[—–-] skip(?:ped)?\b)")
+_FIRST_KEY = re.compile(r"""[\ufeff \t]*(?:-[ \t]+)*(?=["']?\w[^:]*:(?:\s|$))""")
+
+
+def marking_edits(text: str, task: Task, kind: PlanKind) -> Iterator[Edit]:
+    if kind == "issues":
+        yield from _in_issue(text)
+        return
+    line = _line(text, task.line)
+    if kind == "markdown":
+        yield _after_words(line)
+    # Markdown too, as it may hold JSON or YAML.
+    for flag in _nearest(_FLAG_OFF, text, task):
+        yield *flag.span(1), "true"
+    yield from _in_braces(text, line, task)
+    yield from _in_block(line)
+    yield from _in_block(_line(text, task.line + 1))  # The first may hold only an anchor.
+    yield from _in_string(text, task)
+
+
+def unmarking_edits(text: str, task: Task, kind: PlanKind) -> Iterator[Edit]:
+    own_line = rf"(?:(?<![^\r\n\ufeff]){re.escape(SKIP_MARK.strip())}{_BREAK}{{2}})"
+    for pattern in (re.compile(f"{own_line}|{re.escape(SKIP_MARK)}"), _OWN_FLAG, _TAG):
+        for mark in _nearest(pattern, text, task):
+            yield *mark.span(), ""
+    for pattern, undone in ((_FLAG_ON, "false"), (_STATUS, "pending")):
+        for mark in _nearest(pattern, text, task):
+            yield *mark.span(1), undone
+
+
+def _line(text: str, number: int) -> re.Match[str]:
+    *_, line = islice(_LINE.finditer(text), max(number, 1))
+    return line
+
+
+def _line_break(text: str) -> str:
+    found = re.search(_BREAK, text)
+    return found[0] if found else "\n"
+
+
+def _spellings(task: Task) -> list[str]:
+    """How the end of a title may be written in JSON or YAML."""
+    end = task.title[-40:]
+    escaped = (json.dumps(end, ensure_ascii=only_ascii)[1:-1] for only_ascii in (False, True))
+    return list(dict.fromkeys((end, *escaped, end.replace("'", "''"))))
+
+
+def _nearest(pattern: re.Pattern[str], text: str, task: Task) -> list[re.Match[str]]:
+    start = _line(text, task.line).start()
+    if not task.line or text.count("{", start, _line(text, task.line).end()) > 1:
+        # The line says little: a bare string has none, and minified JSON has only one.
+        start = max(start, *(text.find(words, start) for words in _spellings(task)))
+    return sorted(pattern.finditer(text), key=lambda found: abs(found.start() - start))[
+        :_MOST_TRIES
+    ]
+
+
+def _after_words(line: re.Match[str]) -> Edit:
+    """Before a row's last bar, a heading's closing hashes or a hard line break."""
+    words = line[1].rstrip(" \t\x1a\0")
+    end = line.start() + len((words[:-80] + _LINE_ENDING.sub("", words[-80:], 1)).rstrip())
+    return end, end, SKIP_MARK
+
+
+def _in_issue(text: str) -> Iterator[Edit]:
+    lines = (line for line in _LINE.finditer(text) if re.match(r"\ufeff?#+ ", line[1]))
+    yield from map(_after_words, islice(lines, 1))
+    front_matter = re.match(rf"(?s)\ufeff?(?:---.*?[\r\n]---[ \t]*{_BREAK})?", text)
+    start = front_matter.end() if front_matter else 0
+    yield start, start, SKIP_MARK.strip() + _line_break(text) * 2
+
+
+def _in_braces(text: str, line: re.Match[str], task: Task) -> Iterator[Edit]:
+    for brace in _nearest(re.compile(r"\{(\s*)(?=[^\s}])"), text, task):
+        if line.start() <= brace.start() < line.end():
+            name = '"skipped"' if text[brace.end()] == '"' else "skipped"
+            yield brace.end(), brace.end(), f"{name}: true,{brace[1] or ' '}"
+
+
+def _in_block(line: re.Match[str]) -> Iterator[Edit]:
+    if lead := _FIRST_KEY.match(line[1]):
+        new_line = _line_break(line.string) + " " * len(lead[0].lstrip("\ufeff"))
+        yield line.end(1), line.end(1), f"{new_line}skipped: true"
+        key = line.start() + lead.end()  # The first value goes on over more lines.
+        if lead[0].strip():
+            yield key, key, f"skipped: true{new_line}"
+        elif before := re.search(rf"{_BREAK}\Z", line.string[: line.start()][-3:]):
+            end = line.start() - len(before[0])
+            yield end, end, f"{new_line}skipped: true"
+
+
+def _in_string(text: str, task: Task) -> Iterator[Edit]:
+    """For a task that is only a string in a list."""
+    ends = re.compile("|".join(map(re.escape, _spellings(task))))
+    for found in _nearest(ends, text, task):
+        yield found.end(), found.end(), SKIP_MARK
