@@ -45,7 +45,7 @@ class _Printer:
         for _ in pulses:
             for event in self._follower.poll():
                 self._print_event(event)
-            for number in self._transcripts:
+            for number in {*self._run.checking, *(it.number for it in self._run.open_iterations)}:
                 self._print_output(number)
 
     def _print_event(self, event: ev.Event) -> None:
@@ -55,16 +55,15 @@ class _Printer:
         if self._as_json:
             _write(1, [encode(event).decode().rstrip()])
             return
-        if isinstance(event, ev.IterationStarted):
-            self._transcripts[event.number] = self._batches(event.number)
-        elif (number := getattr(event, "number", None)) in self._transcripts:
-            self._print_output(number)
-            if isinstance(event, ev.IterationEnded):
-                del self._transcripts[number]
+        if isinstance(
+            event, ev.IterationEnded | ev.ChecksStarted | ev.ChecksEnded | ev.WaitStarted
+        ):
+            self._print_output(getattr(event, "number", self._run.last_number))
         _write(2 if isinstance(event, ev.Noticed) else 1, event_lines(event, self._run))
 
     def _print_output(self, number: int) -> None:
-        while lines := next(self._transcripts[number]):
+        batches = self._transcripts.setdefault(number, self._batches(number))
+        while not self._as_json and (lines := next(batches)):
             _write(1, lines)
 
     def _batches(self, number: int) -> Iterator[list[str]]:

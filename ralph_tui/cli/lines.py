@@ -33,6 +33,12 @@ def _said(event: ev.Event, run: Run) -> list[str]:
             return _ended(event)
         case ev.AlertRaised(alert=alert):
             return [f"#{event.number} {alert.level}: {alert.kind}: {alert.evidence}"]
+        case ev.ChecksStarted() if not run.open_iterations:
+            return ["", "Checks" if run.iterations else "Checks, as a baseline"]
+        case ev.TaskSkipped():
+            undone = " ".join(f"#{number}" for number in event.iterations)
+            back = f" Its changes ({undone}) are undone; `ralph-tui redo` brings them back."
+            return [f"Skipped “{event.task.title}”.{back if undone else ''}"]
         case ev.Paused():
             return ["Paused. Go on with `ralph-tui resume` or `ralph-tui step`."]
         case ev.Resumed() | ev.Frozen() | ev.Thawed():

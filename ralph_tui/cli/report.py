@@ -34,6 +34,7 @@ def as_json(run: Run) -> dict[str, Any]:
         "cost_usd": run.cost_usd,
         "tokens": run.tokens,
         "left_open": [task.title for task in run.end.left_open] if run.end else [],
+        "skipped": [skip.task.title for skip in run.skipped],
         "iterations": [_iteration(run, it) for it in run.iterations],
     }
 
@@ -49,6 +50,8 @@ def _iteration(run: Run, it: Iteration) -> dict[str, Any]:
         "commits": len(end.commits) if end else 0,
         "commit_ids": [commit.sha for commit in end.commits] if end else [],
         "alerts": [{"kind": a.kind, "level": a.level, "evidence": a.evidence} for a in it.alerts],
+        "checks": [{"command": c.command, "passed": c.passed} for c in end.checks] if end else [],
+        "undone": it.undone,
         "seconds": round(run.seconds(time.time(), it), 3),
         "cost_usd": end.usage.cost_usd if end else None,
         "tokens": end.usage.tokens if end else 0,

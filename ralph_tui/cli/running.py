@@ -1,5 +1,6 @@
 """The commands that run the loop, with or without the dashboard."""
 
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -23,7 +24,13 @@ from ralph_tui.setup.discover import discover
 
 def dashboard(arguments: Namespace) -> int:
     repo = Repo.open(arguments.directory)
-    if not is_locked(Store(repo.state_dir)):
+    if is_locked(Store(repo.state_dir)):
+        if arguments.flags:
+            raise UsageError(
+                "A run is live here, and its options cannot change.",
+                "Attach with a bare `ralph-tui`, or stop it with `ralph-tui abort`.",
+            )
+    else:
         read_config(repo.root)  # A mistake there is a usage error, as a misspelt flag is.
     if not has_terminal():
         discover(repo, arguments.flags)
@@ -89,6 +96,7 @@ def _start(arguments: Namespace, directory: Path, flags: Mapping[str, Any]) -> R
 def _open_dashboard(
     repo: Repo, flags: Mapping[str, Any], starting: AwaitStart | None = None
 ) -> Run | None:
+    gc.disable()  # Imports make no garbage. The dashboard enables it after its first frame.
     from ralph_tui.ui.app import run_dashboard
 
     shown = run_dashboard(Launcher(repo, flags, spawn_engine, request, starting))

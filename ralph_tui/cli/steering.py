@@ -4,6 +4,7 @@ import json
 import time
 from argparse import Namespace
 
+from ralph_tui.loop.request import request
 from ralph_tui.record.control import Command, send
 from ralph_tui.record.journal import latest_run
 from ralph_tui.record.lock import is_locked
@@ -20,6 +21,12 @@ def store_of(arguments: Namespace) -> Store:
 
 def steer(arguments: Namespace) -> int:
     print(send(store_of(arguments), Command(arguments.command)))
+    return 0
+
+
+def note(arguments: Namespace) -> int:
+    command = Command("sign" if arguments.sign else "note", text=" ".join(arguments.text))
+    print(request(Repo.open(arguments.directory), {}, command))
     return 0
 
 

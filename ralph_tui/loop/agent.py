@@ -1,120 +1,148 @@
-"""Runs one agent process under the keeper, turning its output into the transcript."""
+"""Runs an iteration's agent. A usage limit is waited out, and the agent is started again."""
 
-import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from pathlib import Path
+from itertools import count
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ralph_tui.agents.base import Launch
-from ralph_tui.agents.entries import Entry, Failure, Output, Usage
-from ralph_tui.agents.stream import Stream
+from ralph_tui.agents.entries import Entry, Failure, Retry, Usage
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.keeper import Job
+from ralph_tui.loop.pump import pump
+from ralph_tui.loop.vigil import Vigil
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record.control import Activity
 from ralph_tui.record.transcript import TranscriptWriter
-from ralph_tui.text import duration
+from ralph_tui.rules import budget
+from ralph_tui.setup.model import Setup
 
-_CHUNK = 256 * 1024
-_TAIL_AFTER_ABORT = 2**20
-_TICK_SECONDS = 1.0
+# An agent that sleeps on a limit for longer is stopped, so that the wait is ours to show and skip.
+_OWN_WAIT_SECONDS = 45
+_GRACE_SECONDS = 0.9  # An agent that has just reported its last figures is about to exit.
+
+
+class Assignment(Struct, frozen=True):
+    number: int
+    setup: Setup
+    prompt: str
+    variables: Mapping[str, str]
 
 
 class AgentResult(Struct, frozen=True):
+    vigil: Vigil
     exit_code: int | None = None
     seconds: float = 0
     final: str = ""
     usage: Usage = Usage()
     failure: Failure | None = None
 
-
-class _Source:
-    """One of the agent's output files, read as it grows."""
-
-    def __init__(self, path: Path, parse: Callable[[bytes, float], list[Entry]]) -> None:
-        self._fd = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
-        self._offset = os.fstat(self._fd).st_size
-        self._parse = parse
-        self.behind = False
-
-    def read(self) -> list[Entry]:
-        data = os.pread(self._fd, _CHUNK, self._offset)
-        self._offset += len(data)
-        self.behind = len(data) == _CHUNK
-        return self._parse(data, time.time()) if data else []
-
-    def skip_backlog(self) -> list[Entry]:
-        skipped = os.fstat(self._fd).st_size - _TAIL_AFTER_ABORT - self._offset
-        if skipped <= 0:
-            return []
-        self._offset += skipped
-        return [Output(f"… {skipped:,} bytes are only in the raw output …", "stderr")]
-
-    def close(self) -> None:
-        os.close(self._fd)
+    @property
+    def limit(self) -> Failure | None:
+        return self.failure if self.failure and self.failure.kind == "limit" else None
 
 
 def run_agent(
-    context: Context,
-    workspace: Workspace,
-    number: int,
-    prompt: str,
-    launch: Launch,
-    variables: Mapping[str, str],
+    context: Context, workspace: Workspace, assignment: Assignment, finished: Callable[[], bool]
 ) -> AgentResult:
-    folder, controls, keeper = context.journal.folder, context.controls, workspace.keeper
-    inherited = {name: value for name, value in os.environ.items() if name not in launch.unset}
+    """`finished` says whether the job got done before a limit struck, so needs no second go."""
+    controls = context.controls
+    result = _attempt(context, workspace, assignment, Usage())
+    for waits in count():
+        if not (limit := result.limit) or controls.ending or finished():
+            break
+        if reason := budget.spent(context.run, time.time(), [result.usage]):
+            return replace(result, failure=Failure("budget", reason))
+        controls.wait(budget.limit_wait(limit, min(waits, 20), time.time()), limit.message)
+        if not controls.ending:
+            again = _attempt(context, workspace, assignment, result.usage)
+            result = replace(again, seconds=result.seconds + again.seconds)
+    return result
+
+
+def _attempt(
+    context: Context, workspace: Workspace, assignment: Assignment, used: Usage
+) -> AgentResult:
+    folder, number, setup = context.journal.folder, assignment.number, assignment.setup
+    dollars = budget.cost_left(context.run, [used]) if setup.options.max_cost else 0
+    launch = setup.launch(assignment.prompt, folder.prompt(number), dollars)
+    inherited = workspace.environment(for_agent=True)
     job = Job(
         argv=launch.argv,
         cwd=workspace.repo.root,
-        env={**inherited, "PWD": str(workspace.repo.root), **launch.env, **variables},
+        env={
+            **{name: value for name, value in inherited.items() if name not in launch.unset},
+            **launch.env,
+            **assignment.variables,
+        },
         stdout=folder.stdout(number),
         stderr=folder.stderr(number),
         stdin=folder.prompt(number) if launch.prompt_on_stdin else None,
         direct=launch.direct,
     )
-    stream = workspace.setup.agent.stream(prompt, workspace.repo.root)
-    timeout, began = workspace.setup.options.timeout, controls.clock()
-    cut_short: Failure | None = None
-    with (
-        closing(TranscriptWriter(folder.transcript(number))) as transcript,
-        closing(_Source(folder.stdout(number), stream.feed)) as stdout,
-        closing(_Source(folder.stderr(number), stream.feed_stderr)) as stderr,
-    ):
+    stream = setup.agent.stream(assignment.prompt, workspace.repo.root)
+    guard = _Guard(context, number, used)
+    with closing(TranscriptWriter(folder.transcript(number))) as transcript:
         try:
-            with controls.running(keeper, job) as pid:
-                if pid is None:
-                    return AgentResult()
-                exit_code, shown = None, None
-                while exit_code is None or stdout.behind or stderr.behind:
-                    left = began + timeout - controls.clock() if timeout else _TICK_SECONDS
-                    if exit_code is None and left <= 0 and not cut_short:
-                        cut_short = Failure("other", f"It timed out after {duration(timeout)}.")
-                        keeper.stop()
-                    if exit_code is None:
-                        patience = _TICK_SECONDS if cut_short else min(left, _TICK_SECONDS)
-                        exit_code = keeper.wait(0 if stdout.behind or stderr.behind else patience)
-                    entries = (
-                        stdout.skip_backlog() + stderr.skip_backlog() if controls.aborted else []
-                    )
-                    entries += stdout.read() + stderr.read()
-                    transcript.write(entries)
-                    activity = _activity(number, pid, stream)
-                    if entries or activity != shown:
-                        context.pulses.publish(shown := activity)
+            ran = pump(
+                context,
+                workspace.keeper,
+                job,
+                number=number,
+                stream=stream,
+                transcript=transcript,
+                timeout=setup.options.timeout,
+                guard=guard,
+            )
         except RalphError as error:
             transcript.write([failure := Failure("other", str(error))])
-            return AgentResult(failure=failure)
-        finally:
-            context.pulses.retire(number)
-        transcript.write(stream.close(exit_code, time.time()))
-    seconds = controls.clock() - began
-    return AgentResult(exit_code, seconds, stream.final, stream.usage, cut_short or stream.failure)
+            return AgentResult(guard.vigil, usage=used, failure=failure)
+        if ran.exit_code is not None:
+            transcript.write(stream.close(ran.exit_code, time.time()))
+    return AgentResult(
+        guard.vigil,
+        ran.exit_code,
+        ran.seconds,
+        stream.final,
+        budget.added(used, stream.usage),
+        ran.cut_short or stream.failure,
+    )
 
 
-def _activity(number: int, pid: int, stream: Stream) -> Activity:
-    return Activity(number, pid, stream.open_calls, stream.partial, stream.usage, stream.retry)
+class _Guard:
+    """The reasons to stop an agent that is still running."""
+
+    def __init__(self, context: Context, number: int, used: Usage) -> None:
+        self.vigil = Vigil(context, number)
+        self._context = context
+        self._used = used
+        self._limited_since: float | None = None
+        self._over_since: float | None = None
+
+    def __call__(self, entries: Sequence[Entry], activity: Activity) -> Failure | None:
+        return (
+            self.vigil.see(entries, activity)
+            or self._over_budget()
+            or self._sleeping_on_limit(activity.retry)
+        )
+
+    def _over_budget(self) -> Failure | None:
+        live = [self._used, *self._context.pulses.usages()]
+        if not (reason := budget.spent(self._context.run, time.time(), live)):
+            return None
+        now = self._context.controls.clock()
+        self._over_since = self._over_since or now
+        return Failure("budget", reason) if now - self._over_since >= _GRACE_SECONDS else None
+
+    def _sleeping_on_limit(self, retry: Retry | None) -> Failure | None:
+        if retry is None or retry.kind != "limit":
+            self._limited_since = None
+            return None
+        now = self._context.controls.clock()
+        self._limited_since = self._limited_since or now
+        if max(retry.delay, now - self._limited_since) < _OWN_WAIT_SECONDS:
+            return None
+        return Failure("limit", retry.reason, time.time() + retry.delay if retry.delay else None)

@@ -5,6 +5,7 @@ import threading
 from ralph_tui.loop.controls import Controls
 from ralph_tui.loop.pulses import Pulses
 from ralph_tui.loop.server import in_background
+from ralph_tui.loop.services import Services
 from ralph_tui.record.events import Noticed
 from ralph_tui.record.journal import Journal
 from ralph_tui.record.state import Run
@@ -25,6 +26,7 @@ class Context:
         self.controls = Controls(journal)
         self.keepers_lock = keepers_lock
         self.numbering = threading.Lock()  # held from choosing a number until it is journalled
+        self.services = Services(setup, journal, self.controls, keepers_lock)
         self._kept: set[Snapshot] = set()
         self._securing: list[threading.Thread] = []
 

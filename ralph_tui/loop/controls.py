@@ -15,6 +15,7 @@ class Controls:
     def __init__(self, journal: Journal) -> None:
         self.aborted = ""  # why; empty until it is
         self.finishing = ""  # why the run is to end after this iteration
+        self.background: list[Keeper] = []  # stopped by an abort, but never frozen
         self._journal = journal
         self._changed = threading.Condition()
         self._busy: set[Keeper] = set()
@@ -34,7 +35,7 @@ class Controls:
     def abort(self, why: str = "You aborted it.") -> str:
         with self._changed:
             self.aborted = self.aborted or why
-            for keeper in self._busy:
+            for keeper in (*self._busy, *self.background):
                 keeper.stop()
             self._changed.notify_all()
             self._unfreeze()
@@ -49,6 +50,8 @@ class Controls:
 
     def pause(self) -> str:
         with self._changed:
+            if self.aborted:
+                raise RalphError("The run is being aborted.")
             if self._journal.run.pause == "paused":
                 return "Already paused."
             if not self._journal.run.pause:
@@ -110,6 +113,15 @@ class Controls:
         finally:
             with self._changed:
                 self._busy.discard(keeper)
+
+    @contextmanager
+    def at_rest(self) -> Iterator[None]:
+        """Keeps a paused or waiting run from going on while the work tree is changed."""
+        with self._changed:
+            run = self._journal.run
+            if run.open_iterations or run.state not in ("paused", "waiting"):
+                raise RalphError("An iteration is under way.", "Pause or abort the run first.")
+            yield
 
     def hold(self, reason: str = "") -> None:
         """Pause until the user resumes or ends the run."""

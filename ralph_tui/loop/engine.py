@@ -10,17 +10,20 @@ from msgspec import Struct
 
 from ralph_tui.errors import RalphError
 from ralph_tui.loop import plain
+from ralph_tui.loop.checks import baseline
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.controls import Controls
+from ralph_tui.loop.desk import live_desk
 from ralph_tui.loop.iteration import task_ref
 from ralph_tui.loop.keeper import Keeper
 from ralph_tui.loop.pulses import Pulses
+from ralph_tui.loop.recovery import recover
 from ralph_tui.loop.server import Audience, Handlers, Server
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record import events as ev
-from ralph_tui.record.fold import crash_events
-from ralph_tui.record.journal import Journal, latest_run, read_run
+from ralph_tui.record.journal import Journal, read_run
 from ralph_tui.record.lock import locked
+from ralph_tui.record.state import Run
 from ralph_tui.record.store import Store
 from ralph_tui.repo.git import Repo
 from ralph_tui.rules.ending import Ending, limit_notice
@@ -39,6 +42,8 @@ class Engine(Struct, frozen=True):
         context, end = self.context, Ending("error", "The engine failed unexpectedly.")
         left: tuple[ev.TaskRef, ...] = ()
         try:
+            context.services.keep_up()
+            baseline(context, self.workspace)
             end = plain.drive(context, self.workspace)
             if plan := self.workspace.look().last_good_plan:
                 left = tuple(map(task_ref, plan.open_tasks[:_LEFT_OPEN_LISTED]))
@@ -47,6 +52,7 @@ class Engine(Struct, frozen=True):
         except OSError as error:
             end = Ending("error", str(disk_error(error)))
         finally:
+            context.services.close()
             self.workspace.keeper.close()
             context.wait_until_secured()
             unfinished = [
@@ -69,19 +75,23 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             keepers_lock = stack.enter_context(locked(store))
             keeper = stack.enter_context(closing(Keeper(keepers_lock)))
             server = stack.enter_context(closing(Server(store, pulses)))
-            run_id, first_iteration = _after_earlier_runs(store)
+            earlier, folders = read_run(recover(store)), store.folders()
+            run_id = folders[-1].id + 1 if folders else 1
             workspace = Workspace(setup, repo, keeper)
-            started = _run_started(workspace, run_id, first_iteration, headless)
+            started = _run_started(workspace, run_id, earlier, headless)
             journal = stack.enter_context(closing(Journal(store.folder(run_id), pulses.beat)))
             context = Context(setup, repo, journal, pulses, keepers_lock)
             _handle_signals(context.controls)
-            journal.record(started, *([ev.PauseRequested()] if step else []))
+            journal.record(
+                started, *_wishes_left(earlier), *([ev.PauseRequested()] if step else [])
+            )
             if setup.options.max_iterations != 1:
                 open_tasks = len(workspace.look().standing.required)
-                context.notice(limit_notice(setup.options.max_iterations, open_tasks))
+                context.notice(limit_notice(setup.options.max_iterations, open_tasks, headless))
             deserted = "The dashboard closed without detaching."
             audience = Audience(lambda: headless or context.controls.finish(deserted))
-            server.serve(_handlers(context.controls, audience), audience)
+            desk = live_desk(context, workspace)
+            server.serve({**_handlers(context.controls, audience), **desk.handlers}, audience)
             yield Engine(context, workspace, audience)
     except OSError as error:
         raise disk_error(error) from error
@@ -95,19 +105,7 @@ def disk_error(error: OSError) -> RalphError:
     )
 
 
-def _after_earlier_runs(store: Store) -> tuple[int, int]:
-    """Close a run that crashed. Returns the next run's id and its first iteration's number."""
-    folders = store.folders()
-    run_id = folders[-1].id + 1 if folders else 1
-    if not (latest := latest_run(store)):
-        return run_id, 1
-    if closing_events := crash_events(read_run(latest.folder)):
-        with closing(Journal(latest.folder)) as journal:
-            journal.record(*closing_events)
-    return run_id, latest.run.last_number + 1
-
-
-def _run_started(workspace: Workspace, run: int, first: int, headless: bool) -> ev.RunStarted:
+def _run_started(workspace: Workspace, run: int, earlier: Run, headless: bool) -> ev.RunStarted:
     setup, look = workspace.setup, workspace.look()
     plan = look.standing.plan
     return ev.RunStarted(
@@ -122,11 +120,22 @@ def _run_started(workspace: Workspace, run: int, first: int, headless: bool) -> 
         plan=setup.relative(setup.plan),
         prompt=setup.prompt_source,
         prompt_file=setup.relative(setup.prompt_file),
-        first_iteration=first,
+        first_iteration=earlier.last_number + 1,
         max_iterations=setup.options.max_iterations,
         tasks_total=len(plan.tasks) if plan else 0,
         tasks_done=plan.done_count if plan else 0,
+        checks=setup.options.check,
+        passed_checks=tuple(sorted(earlier.passed_checks)),
+        max_cost=setup.options.max_cost,
+        max_tokens=setup.options.max_tokens,
+        max_time=setup.options.max_time,
     )
+
+
+def _wishes_left(earlier: Run) -> list[ev.Event]:
+    """What the user asked for between runs, or too late for the last one."""
+    chosen = [ev.TaskChosen(task=earlier.chosen)] if earlier.chosen else []
+    return [*(ev.NoteLeft(text=note) for note in earlier.notes), *chosen]
 
 
 def _handlers(controls: Controls, audience: Audience) -> Handlers:

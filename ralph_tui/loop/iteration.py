@@ -1,104 +1,151 @@
-"""One iteration: snapshot, agent, snapshot, verdict, alerts. Every driver is built from this."""
+"""One iteration: snapshot, agent, snapshot, checks, verdict, alerts. Every driver calls it."""
 
 from collections.abc import Sequence
 
-from ralph_tui.loop.agent import AgentResult, run_agent
+from ralph_tui.loop.agent import AgentResult, Assignment, run_agent
+from ralph_tui.loop.alerting import assess
+from ralph_tui.loop.checks import checks_pass, run_checks
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.workspace import Look, Workspace
 from ralph_tui.plans.model import PlanChange, Task
-from ralph_tui.plans.track import compare, next_task
-from ralph_tui.record.events import AlertRaised, IterationEnded, IterationStarted, Role, TaskRef
+from ralph_tui.plans.track import compare
+from ralph_tui.record import events as ev
 from ralph_tui.repo.diff import changed_files
 from ralph_tui.repo.log import new_commits, recent_commits
-from ralph_tui.rules.alerts.facts import Facts
-from ralph_tui.rules.alerts.table import alerts_for, lane_history, nudges
+from ralph_tui.rules import briefing
+from ralph_tui.rules.alerts.table import nudges
 from ralph_tui.rules.sentinel import claims_completion, sentinels
 from ralph_tui.rules.verdict import closed_tasks, judge
 from ralph_tui.setup.prompt import base_prompt, compose, plan_section
 
 _FINAL_KEPT = 2000
+_COMMITS_TOLD = 5
 
 
 def run_iteration(
     context: Context,
     workspace: Workspace,
     *,
-    role: Role = "build",
+    role: ev.Role = "build",
     task: Task | None = None,
     sections: Sequence[str] = (),
-) -> IterationEnded:
-    setup, folder = workspace.setup, context.journal.folder
-    before = workspace.look()
+) -> ev.IterationEnded:
+    context.services.keep_up()
+    base = base_prompt(workspace.setup)
+    with workspace.editing:
+        before = workspace.look()
+        assignment = _begin(context, workspace, before, base, role, task, sections)
+    context.secure(before.snapshot)
+
+    def closed_a_task() -> bool:
+        return bool(_closed(*_both_ends(context, workspace, assignment.number, before)))
+
+    result = run_agent(context, workspace, assignment, closed_a_task)
+    claimed = claims_completion(result.final, sentinels(base, workspace.setup.options.sentinel))
+    start, after = _both_ends(context, workspace, assignment.number, before)
+    ended = _end(context, workspace, assignment.number, role, (start, after), result, claimed)
+    context.secure(start.snapshot)
+    context.secure(after.snapshot)
+    _give_notices(context, workspace, ended)
+    return ended
+
+
+def task_ref(task: Task) -> ev.TaskRef:
+    return ev.TaskRef(task.key, task.title, task.id)
+
+
+def _begin(
+    context: Context,
+    workspace: Workspace,
+    before: Look,
+    base: str,
+    role: ev.Role,
+    task: Task | None,
+    sections: Sequence[str],
+) -> Assignment:
+    setup, folder, run = workspace.setup, context.journal.folder, context.run
     plan = before.standing.plan
-    base = base_prompt(setup)
-    commits = recent_commits(workspace.repo, 5, stats=False) if setup.plan_kind == "issues" else []
-    told = [plan_section(setup, base, plan, commits), *nudges(context.run, workspace.lane)]
-    prompt = compose(base, [*told, *sections])
-    expected = task or (next_task(plan) if plan else None)
+    task = task or briefing.chosen_task(run, plan)
+    told = _COMMITS_TOLD if setup.plan_kind == "issues" else 0
+    commits = recent_commits(workspace.repo, told, stats=False) if told else []
+    prompt = compose(
+        base,
+        [
+            plan_section(setup, base, plan, commits),
+            briefing.task_section(task),
+            briefing.skipped_section(run),
+            briefing.checks_section(workspace.checks),
+            *nudges(run, workspace.lane),
+            *sections,
+            briefing.notes_section(run.notes),
+        ],
+    )
+    expected = task or briefing.expected_task(run, plan)
     with context.numbering:
         number = context.run.last_number + 1
         folder.prompt(number).write_text(prompt, "utf-8", "surrogateescape")
-        launch = setup.launch(prompt, folder.prompt(number))
-        started = IterationStarted(
+        started = ev.IterationStarted(
             number=number,
             role=role,
             lane=workspace.lane,
             directory=str(workspace.repo.root),
             task=task_ref(expected) if expected else None,
-            command=tuple(word[:200] for word in launch.argv),
+            command=tuple(word[:200] for word in setup.launch(prompt, folder.prompt(number)).argv),
             before=before.snapshot,
+            notes=run.notes,
         )
         context.journal.record(started)
-    context.secure(before.snapshot)
-    variables = {"RALPH_ITERATION": str(number), "RALPH_ROLE": role}
-    result = run_agent(context, workspace, number, prompt, launch, variables)
-
-    after = workspace.look_after_agent()
-    claimed = claims_completion(result.final, sentinels(base, setup.options.sentinel))
-    ended = _judge(context, workspace, number, before, after, result, claimed)
-    alerts = []
-    if role == "build" and ended.verdict != "aborted":
-        facts = Facts(
-            history=[*lane_history(context.run, workspace.lane), ended],
-            standing=after.standing,
-            login_hint=setup.agent.login_hint,
-        )
-        alerts = alerts_for(facts, setup.options.alerts)
-    context.journal.record(ended, *(AlertRaised(number=number, alert=alert) for alert in alerts))
-    context.secure(after.snapshot)
-    return ended
+    return Assignment(number, setup, prompt, {"RALPH_ITERATION": str(number), "RALPH_ROLE": role})
 
 
-def task_ref(task: Task) -> TaskRef:
-    return TaskRef(task.key, task.title, task.id)
+def _both_ends(
+    context: Context, workspace: Workspace, number: int, before: Look
+) -> tuple[Look, Look]:
+    """Two looks that differ by the agent's doing alone."""
+    with workspace.editing:
+        iteration = context.run.iteration(number)
+        start = workspace.with_edits(before, iteration.edits if iteration else ())
+        return start, workspace.look_after_agent()
 
 
-def _judge(
+def _closed(start: Look, after: Look) -> tuple[Task, ...]:
+    old, new = start.last_good_plan, after.last_good_plan
+    return closed_tasks(compare(old, new) if old and new else PlanChange())
+
+
+def _end(
     context: Context,
     workspace: Workspace,
     number: int,
-    before: Look,
-    after: Look,
+    role: ev.Role,
+    looks: tuple[Look, Look],
     result: AgentResult,
     claimed: bool,
-) -> IterationEnded:
-    repo, old_plan, plan = workspace.repo, before.last_good_plan, after.last_good_plan
-    closed = closed_tasks(compare(old_plan, plan) if old_plan and plan else PlanChange())
-    changes = changed_files(repo, before.snapshot.tree, after.snapshot.tree)
+) -> ev.IterationEnded:
+    repo, controls, (start, after) = workspace.repo, context.controls, looks
+    closed, plan = _closed(start, after), after.last_good_plan
+    changes = changed_files(repo, start.snapshot.tree, after.snapshot.tree)
+    commits = new_commits(repo, start.snapshot, after.snapshot)
     work = [change for change in changes if workspace.is_work(change.path)]
-    aborted = context.controls.aborted
+    # Git does not see all that can mend a check, such as an installed package.
+    if role == "build" and (changes or commits or closed or not checks_pass(workspace)):
+        context.services.keep_up()
+        run_checks(context, workspace, number)
+    aborted = controls.aborted or (controls.finishing if result.limit and not closed else "")
+    checks = workspace.checks if role == "build" and not aborted else ()
     verdict, why = judge(
-        aborted=aborted, failure=result.failure, closed=closed, work_files=len(work)
+        aborted=aborted, checks=checks, failure=result.failure, closed=closed, work_files=len(work)
     )
-    return IterationEnded(
+    ended = ev.IterationEnded(
         number=number,
         verdict=verdict,
         why=why,
         seconds=round(result.seconds, 3),
         exit_code=result.exit_code,
+        base=start.snapshot,
         after=after.snapshot,
         closed=tuple(map(task_ref, closed)),
-        commits=tuple(new_commits(repo, before.snapshot, after.snapshot)),
+        commits=tuple(commits),
         work_files=len(work),
         added=sum(change.added for change in work),
         removed=sum(change.removed for change in work),
@@ -108,4 +155,27 @@ def _judge(
         final=result.final[-_FINAL_KEPT:],
         claimed=claimed and not result.failure,
         failure=None if aborted else result.failure,
+        checks=checks,
     )
+    alerts: list[ev.Alert] = []
+    out_of_budget = result.failure and result.failure.kind == "budget" and not closed
+    if role == "build" and not aborted and not out_of_budget:
+        ended, alerts = assess(
+            context,
+            workspace,
+            start=start,
+            after=after,
+            changes=changes,
+            ended=ended,
+            vigil=result.vigil,
+        )
+    context.journal.record(ended, *(ev.AlertRaised(number=number, alert=alert) for alert in alerts))
+    return ended
+
+
+def _give_notices(context: Context, workspace: Workspace, ended: ev.IterationEnded) -> None:
+    if files := workspace.left_out:
+        names = ", ".join(files[:3]) + (" and more" if len(files) > 3 else "")
+        context.notice(f"Too large to snapshot, so undo cannot bring it back: {names}.")
+    if context.run.start.max_cost and ended.usage.tokens and not ended.usage.cost_usd:
+        context.notice("The agent reports no cost for this model, so --max-cost cannot stop it.")

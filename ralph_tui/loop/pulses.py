@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 
+from ralph_tui.agents.entries import Usage
 from ralph_tui.record.control import Activity, Pulse
 
 
@@ -26,6 +27,10 @@ class Pulses:
     def retire(self, number: int) -> None:
         with self._changed:
             self._activities.pop(number, None)
+
+    def usages(self) -> list[Usage]:
+        with self._changed:
+            return [activity.usage for activity in self._activities.values()]
 
     def close(self) -> None:
         with self._changed:

@@ -1,15 +1,25 @@
 """A work tree in which iterations run: its keeper, its snapshots and its plan."""
 
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ralph_tui.loop.keeper import Keeper
 from ralph_tui.plans.model import Plan, PlanError
-from ralph_tui.plans.read import read_plan
+from ralph_tui.plans.read import parse_plan, read_plan
 from ralph_tui.plans.track import follow_keys
+from ralph_tui.record.events import CheckResult, UserEdited
+from ralph_tui.repo.diff import read_files
 from ralph_tui.repo.git import Repo
+from ralph_tui.repo.merge import apply_edit
 from ralph_tui.repo.model import Snapshot
+from ralph_tui.repo.no_push import no_push_env
 from ralph_tui.repo.snapshot import Snapshotter
 from ralph_tui.rules.bookkeeping import work_test
 from ralph_tui.rules.ending import Standing
@@ -29,6 +39,9 @@ class Workspace:
         self.repo = repo
         self.keeper = keeper
         self.lane = lane
+        self.editing = threading.RLock()  # keeps a user's edit wholly before or after a look
+        self.checks: tuple[CheckResult, ...] = ()  # the latest results here
+        self.checked_tree = ""  # the tree as they left it
         self._plan: Plan | None = None
         self._excused: frozenset[str] = frozenset()
         self._look: Look | None = None
@@ -52,18 +65,47 @@ class Workspace:
         """Time has passed in which the user may have changed things."""
         self._look = None
 
+    def with_edits(self, look: Look, edits: Sequence[UserEdited]) -> Look:
+        """An earlier look, as it would be had the user made these edits before it."""
+        if not (inside := [edit for edit in edits if not os.path.isabs(edit.path)]):
+            return look
+        tree = look.snapshot.tree
+        for edit in inside:
+            tree = apply_edit(self.repo, tree, edit.path, edit.old_blob, edit.new_blob)
+        standing, plan = look.standing, self.setup.plan
+        if plan and any((self.repo.root / edit.path).is_relative_to(plan) for edit in inside):
+            with suppress(PlanError):
+                files = read_files(self.repo, tree, self.setup.relative(plan))
+                standing = self._follow(parse_plan(plan, files), by_user=True)
+        return Look(replace(look.snapshot, tree=tree), standing, self._plan)
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        return self._snapshotter.left_out
+
+    def environment(self, *, for_agent: bool = False) -> dict[str, str]:
+        guard = self._push_guard if for_agent and not self.setup.options.allow_push else {}
+        return {**os.environ, "PWD": str(self.repo.root), **guard}
+
+    @cached_property
+    def _push_guard(self) -> dict[str, str]:
+        return no_push_env(self.repo, os.environ)
+
     def _take_look(self, *, by_user: bool) -> Look:
-        standing = self._read_plan(by_user)
-        self._look = Look(self._snapshotter.take(), standing, self._plan)
-        return self._look
+        with self.editing:
+            standing = self._read_plan(by_user)
+            self._look = Look(self._snapshotter.take(), standing, self._plan)
+            return self._look
 
     def _read_plan(self, by_user: bool) -> Standing:
         if self.setup.plan is None:
             return Standing(expected=False, plan=None)
         try:
-            plan = read_plan(self.setup.plan)
+            return self._follow(read_plan(self.setup.plan), by_user=by_user)
         except PlanError as error:
             return Standing(expected=True, plan=None, error=error.cause)
+
+    def _follow(self, plan: Plan, *, by_user: bool) -> Standing:
         known = self._plan
         plan = follow_keys(known, plan) if known else plan
         if by_user:

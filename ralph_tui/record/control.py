@@ -35,7 +35,7 @@ CommandName = Literal[
     "sign",  # `text` is appended to the agent's notes file
     "choose",  # the task whose key is `text` and title `words[0]` comes next
     "skip",  # mark that task as skipped in the plan, or take the mark off
-    "edited",  # the user changed the file `text`, whose content was the blob `words[0]`
+    "edited",  # merge into the file `text` the edit from blob `words[0]` to blob `words[1]`
     "undo",  # iteration `number` (0: the last), but for the files in `words`
     "redo",
 ]

@@ -26,6 +26,10 @@ class TaskRef(Struct, frozen=True):
     title: str
     id: str = ""
 
+    def names(self, key: str, title: str) -> bool:
+        """Two readers that began at different times can know a reworded task by different keys."""
+        return key == self.key or title == self.title
+
 
 class Alert(Struct, frozen=True):
     kind: str

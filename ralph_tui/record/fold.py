@@ -64,6 +64,10 @@ def _apply(run: Run, event: ev.Event) -> Run:
             )
         case ev.NoteLeft():
             return replace(run, notes=(*run.notes, event.text))
+        case ev.UserEdited():
+            for it in run.open_iterations:
+                run = _with(run, replace(it, edits=(*it.edits, event)))
+            return run
         case ev.TaskChosen():
             return replace(run, chosen=event.task)
         case ev.TaskSkipped():
@@ -98,7 +102,7 @@ def _apply(run: Run, event: ev.Event) -> Run:
 
 
 def _takes(started: ev.IterationStarted, task: ev.TaskRef) -> bool:
-    return started.task is not None and started.task.key == task.key
+    return started.task is not None and task.names(started.task.key, started.task.title)
 
 
 def _with(run: Run, changed: Iteration) -> Run:

@@ -13,6 +13,7 @@ from ralph_tui.record.events import (
     RunStarted,
     TaskRef,
     TaskSkipped,
+    UserEdited,
     Verdict,
     WaitStarted,
 )
@@ -27,6 +28,7 @@ class Iteration(Struct, frozen=True):
     alerts: tuple[Alert, ...] = ()
     stopped_before: float = 0  # the run's `stopped_seconds` when it began
     undone: bool = False
+    edits: tuple[UserEdited, ...] = ()  # what the user changed while it was open
 
     @property
     def base(self) -> Snapshot | None:

@@ -26,6 +26,12 @@ class RunFolder(Struct, frozen=True):
     def stdout(self, number: int) -> Path:
         return self.path / f"{number}.stdout"
 
+    def check_output(self, number: int, index: int) -> Path:
+        return self.path / f"{number}.check-{index}.txt"
+
+    def service_output(self, index: int) -> Path:
+        return self.path / f"service-{index}.txt"
+
     def stderr(self, number: int) -> Path:
         return self.path / f"{number}.stderr"
 

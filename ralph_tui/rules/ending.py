@@ -5,6 +5,8 @@ from msgspec import Struct
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.record.events import Outcome
 from ralph_tui.record.state import Run
+from ralph_tui.rules import budget
+from ralph_tui.rules.skipping import remaining
 from ralph_tui.text import plural
 
 
@@ -42,23 +44,42 @@ def completion(standing: Standing, claimed: bool) -> str:
     return ""
 
 
-def ending(run: Run, standing: Standing) -> Ending | None:
+def ending(run: Run, standing: Standing, checks_pass: bool, now: float) -> Ending | None:
     if run.stuck:
-        return Ending("stuck", run.stuck[0].evidence)
+        return _stuck(run, standing, run.stuck[0].evidence)
     last = run.iterations[-1].end if run.iterations else None
-    if reason := completion(standing, claimed=bool(last and last.claimed)):
+    if checks_pass and (reason := completion(standing, claimed=bool(last and last.claimed))):
         return Ending("complete", reason)
+    limit = limit_reached(run, now)
+    if _still_skipped(run, standing) and (limit or not remaining(run, standing.required)):
+        return _stuck(run, standing, limit or "No other task is left.")
+    return Ending("limit", limit) if limit else None
+
+
+def limit_reached(run: Run, now: float) -> str:
+    last = run.iterations[-1].end if run.iterations else None
+    if reason := budget.spent(run, now):
+        return reason
+    if last and last.failure and last.failure.kind == "budget" and run.start.max_cost:
+        return budget.cost_reason(run)  # The agent kept it, and stopped just short.
     if 0 < run.max_iterations <= run.builds:
-        return Ending(
-            "limit", f"The limit of {plural(run.max_iterations, 'iteration')} is reached."
-        )
-    return None
+        return f"The limit of {plural(run.max_iterations, 'iteration')} is reached."
+    return ""
 
 
-def limit_notice(max_iterations: int, open_tasks: int) -> str:
+def limit_notice(max_iterations: int, open_tasks: int, headless: bool = True) -> str:
     if not 0 < max_iterations < open_tasks:
         return ""
-    return (
-        f"The limit of {plural(max_iterations, 'iteration')} is below the {open_tasks:,} open "
-        "tasks. Raise it with -n, or lift it with -n 0."
-    )
+    mend = "Raise it with -n, or lift it with -n 0." if headless else "Raise it with +."
+    limit = plural(max_iterations, "iteration")
+    return f"The limit of {limit} is below the {open_tasks:,} open tasks. {mend}"
+
+
+def _stuck(run: Run, standing: Standing, reason: str) -> Ending:
+    skipped = ", ".join(f"“{title}”" for title in _still_skipped(run, standing))
+    return Ending("stuck", f"{reason} Skipped: {skipped}." if skipped else reason)
+
+
+def _still_skipped(run: Run, standing: Standing) -> list[str]:
+    open_keys = {task.key for task in standing.plan.open_tasks} if standing.plan else set()
+    return [skip.task.title for skip in run.skipped if skip.task.key in open_keys]

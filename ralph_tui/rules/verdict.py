@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ralph_tui.agents.entries import Failure
 from ralph_tui.plans.model import PlanChange, Task
-from ralph_tui.record.events import Verdict
+from ralph_tui.record.events import CheckResult, Verdict
 from ralph_tui.text import one_line, plural
 
 
@@ -16,11 +16,18 @@ def closed_tasks(change: PlanChange) -> tuple[Task, ...]:
 
 
 def judge(
-    *, aborted: str, failure: Failure | None, closed: Sequence[Task], work_files: int
+    *,
+    aborted: str,
+    checks: Sequence[CheckResult],
+    failure: Failure | None,
+    closed: Sequence[Task],
+    work_files: int,
 ) -> tuple[Verdict, str]:
     """The verdict, and why in a sentence."""
     if aborted:
         return "aborted", aborted
+    if broken := [check.command for check in checks if check.broken]:
+        return "failed", f"A check is broken: {one_line(broken[0], 120)}"
     if failure and not closed:
         return "failed", one_line(failure.message, 300)
     if closed:

@@ -1,6 +1,7 @@
 """The built-in prompts, for a repo that has a plan and no prompt of its own."""
 
 from ralph_tui.plans.model import PlanKind
+from ralph_tui.setup.options import Options
 
 CONTRACT_FOR_KIND: dict[PlanKind, str] = {
     "markdown": "orchestrator",
@@ -61,11 +62,12 @@ Rules:
 """
 
 
-def contract_text(name: str, plan: str, kind: PlanKind, notes: str, sentinel: str) -> str:
+def contract_text(name: str, plan: str, kind: PlanKind, notes: str, options: Options) -> str:
+    checks = ", ".join(f"`{check}`" for check in options.check) or "the project's tests and checks"
     steps = _STEPS[name].format(
         plan=plan,
         notes=notes,
         close=_CLOSE[kind].format(plan=plan),
-        verify="Run the project's tests and checks, and mend what fails before you commit.",
+        verify=f"Run {checks}, and mend what fails before you commit.",
     )
-    return _CONTRACT.format(steps=steps, sentinel=sentinel or "<promise>COMPLETE</promise>")
+    return _CONTRACT.format(steps=steps, sentinel=options.sentinel or "<promise>COMPLETE</promise>")

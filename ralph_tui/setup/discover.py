@@ -9,8 +9,9 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ralph_tui.agents.base import Agent
 from ralph_tui.agents.table import AGENTS, agent_for
-from ralph_tui.errors import RalphError
+from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.plans.find import candidate_paths, find_file, find_plans, names_plan
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
@@ -93,7 +94,21 @@ def with_agent(options: Options, root: Path) -> Options:
             f"The agent {agent.program} is not on PATH, or is not executable.", agent.install_hint
         )
     agent.check(options.permissions)
+    _refuse_blind_budgets(agent, options)
     return options
+
+
+def _refuse_blind_budgets(agent: Agent, options: Options) -> None:
+    others = "--max-tokens, --max-time or -n" if agent.reports_tokens else "--max-time or -n"
+    for flag, what, blind in (
+        ("--max-cost", "cost", options.max_cost and not agent.reports_cost),
+        ("--max-tokens", "tokens", options.max_tokens and not agent.reports_tokens),
+    ):
+        if blind:
+            raise UsageError(
+                f"{flag} cannot be kept: the {agent.name} agent reports no {what}.",
+                f"Use {others}.",
+            )
 
 
 def _prompt_file(root: Path, named: str) -> Path | None:

@@ -35,7 +35,7 @@ class Setup(Struct, frozen=True, kw_only=True):
             return ""
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
-    def launch(self, prompt: str, prompt_file: Path) -> Launch:
+    def launch(self, prompt: str, prompt_file: Path, budget_usd: float = 0) -> Launch:
         request = Request(
             root=self.root,
             git_dirs=self.git_dirs,
@@ -44,9 +44,12 @@ class Setup(Struct, frozen=True, kw_only=True):
             model=self.options.model,
             permissions=self.options.permissions,
             extra=self.options.agent_args,
+            budget_usd=budget_usd,
         )
         return self.agent.launch(request)
 
     def command_line(self) -> str:
         """The agent's command, to show to the user."""
-        return shlex.join(self.launch("{prompt}", Path("{prompt_file}")).argv)
+        return shlex.join(
+            self.launch("{prompt}", Path("{prompt_file}"), self.options.max_cost).argv
+        )

@@ -35,7 +35,7 @@ def base_prompt(setup: Setup) -> str:
     """Read afresh for each iteration, so that the user can tune it while the loop runs."""
     if setup.contract and setup.plan_kind:
         plan, notes = setup.relative(setup.plan), setup.agent.notes_file
-        return contract_text(setup.contract, plan, setup.plan_kind, notes, setup.options.sentinel)
+        return contract_text(setup.contract, plan, setup.plan_kind, notes, setup.options)
     return read_prompt_file(setup.prompt_file) if setup.prompt_file else setup.options.prompt
 
 

@@ -170,3 +170,11 @@ def test_the_prompt_is_read_afresh_and_the_config_is_not(repo, agent, loop):
     assert loop().exit_code == 4
     assert agent.prompts[0] == "Do PRD.md"
     assert agent.prompts[1].startswith("Redo PRD.md")
+
+
+def test_a_plan_that_the_first_iteration_writes_is_followed(repo, agent, ralph, loop):
+    agent.turn(writes={"fix_plan.md": checklist("One")}, commits=True)
+    agent.does("One")
+
+    assert loop("-p", "Write fix_plan.md if it is missing, else do one item.").exit_code == 0
+    assert ralph.verdicts() == ["progress", "done"]

@@ -4,12 +4,7 @@ import json
 
 import pytest
 
-from tests.support.stage import checklist
-
-
-def claude_says(text):
-    usage = {"input_tokens": 10, "output_tokens": 5}
-    return [{"type": "result", "result": text, "total_cost_usd": 0.25, "usage": usage}]
+from tests.support.stage import checklist, claude_says
 
 
 @pytest.fixture(autouse=True)

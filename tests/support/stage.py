@@ -36,6 +36,11 @@ def checklist(*titles):
     return "".join(f"- [ ] {title}\n" for title in titles)
 
 
+def claude_says(text):
+    usage = {"input_tokens": 10, "output_tokens": 5}
+    return [{"type": "result", "result": text, "total_cost_usd": 0.25, "usage": usage}]
+
+
 class GitRepo:
     def __init__(self, path):
         self.path = path

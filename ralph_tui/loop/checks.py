@@ -1,0 +1,139 @@
+"""Runs the user's checks, under the keeper, with their output in the transcript."""
+
+import os
+import re
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ralph_tui.agents.entries import Output, Tool, ToolStatus
+from ralph_tui.agents.lines import batches, decode
+from ralph_tui.agents.stream import Stream
+from ralph_tui.errors import RalphError
+from ralph_tui.loop.context import Context
+from ralph_tui.loop.keeper import Job
+from ralph_tui.loop.pump import pump
+from ralph_tui.loop.workspace import Workspace
+from ralph_tui.record.events import CheckResult, ChecksEnded, ChecksStarted
+from ralph_tui.record.transcript import TranscriptWriter
+from ralph_tui.repo.diff import changed_files
+from ralph_tui.rules.excerpt import excerpt
+from ralph_tui.text import one_line
+
+_READ_FROM_EACH_END = 2 * 2**20
+_NOT_FOUND_EXIT = 127
+_NOT_FOUND = re.compile(r"([^\s:]+): (?:command )?not found")
+
+
+class _CheckStream(Stream):
+    def __init__(self, command: str) -> None:
+        self.call = Tool("check", "Check", one_line(command), "running", started=time.time())
+        super().__init__()
+
+    @property
+    def open_calls(self) -> tuple[Tool, ...]:
+        return (self.call,)
+
+    def _begin(self) -> None:
+        pass
+
+    def _read(self, lines: list[bytes]) -> None:
+        self._entries += (Output(batch, "check") for batch in batches(decode(lines)))
+
+    def _finish(self, exit_code: int) -> None:
+        pass
+
+
+def baseline(context: Context, workspace: Workspace) -> None:
+    """Shows how the checks stand, and refuses one that cannot run, before anything is spent."""
+    for result in run_checks(context, workspace, 0):
+        missing = _NOT_FOUND.findall(result.excerpt) if result.exit_code == _NOT_FOUND_EXIT else []
+        # A script with a path, or a tool that the check calls, may be for the agent to add.
+        for name in set(missing).intersection(re.split(r"[\s;&|()]+", result.command)):
+            if "/" not in name:
+                raise RalphError(
+                    f"The check `{result.command}` cannot run: {name} is not on PATH.",
+                    "Install it, or mend the --check command.",
+                )
+
+
+def recheck(context: Context, workspace: Workspace) -> None:
+    """Between iterations: run them again if the work is no longer what they saw."""
+    if not workspace.setup.options.check or not workspace.checked_tree:
+        return
+    changes = changed_files(workspace.repo, workspace.checked_tree, workspace.look().snapshot.tree)
+    if any(workspace.is_work(change.path) for change in changes):
+        run_checks(context, workspace, context.run.last_number if context.run.iterations else 0)
+
+
+def checks_pass(workspace: Workspace) -> bool:
+    return sum(result.passed for result in workspace.checks) == len(workspace.setup.options.check)
+
+
+def run_checks(context: Context, workspace: Workspace, number: int) -> tuple[CheckResult, ...]:
+    if results := run_commands(context, workspace, number, workspace.setup.options.check):
+        workspace.checks = results
+        workspace.forget()  # What the checks leave on disk is no iteration's work.
+        workspace.checked_tree = workspace.look().snapshot.tree
+    return results
+
+
+def run_commands(
+    context: Context, workspace: Workspace, number: int, commands: Sequence[str]
+) -> tuple[CheckResult, ...]:
+    """In order, up to the first that is broken. An abort gives no results."""
+    if not commands or context.controls.aborted:
+        return ()
+    context.journal.record(ChecksStarted(number=number))
+    results: list[CheckResult] = []
+    for index, command in enumerate(commands, 1):
+        results.append(_run_one(context, workspace, number, index, command))
+        if results[-1].broken or context.controls.aborted:
+            break
+    ended = ChecksEnded(number=number, results=() if context.controls.aborted else tuple(results))
+    context.journal.record(ended)
+    return ended.results
+
+
+def _run_one(
+    context: Context, workspace: Workspace, number: int, index: int, command: str
+) -> CheckResult:
+    folder, stream = context.journal.folder, _CheckStream(command)
+    output = folder.check_output(number, index)
+    output.unlink(missing_ok=True)
+    job = Job(("/bin/sh", "-c", command), workspace.repo.root, workspace.environment(), output)
+    with closing(TranscriptWriter(folder.transcript(number))) as transcript:
+        ran = pump(
+            context,
+            workspace.keeper,
+            job,
+            number=number,
+            stream=stream,
+            transcript=transcript,
+            timeout=workspace.setup.options.check_timeout,
+        )
+        passed = ran.exit_code == 0 and not ran.cut_short
+        status: ToolStatus = (
+            "interrupted" if context.controls.aborted else "ok" if passed else "failed"
+        )
+        why = ran.cut_short.message if ran.cut_short else ""
+        ended = replace(stream.call, status=status, seconds=ran.seconds, output=why)
+        transcript.write([*stream.close(0, time.time()), ended])
+    return CheckResult(
+        command,
+        passed,
+        broken=not passed and command in context.run.passed_checks,
+        seconds=round(ran.seconds, 3),
+        exit_code=None if ran.cut_short else ran.exit_code,
+        excerpt="" if passed else f"{excerpt(_both_ends(output))}\n{why}".strip(),
+    )
+
+
+def _both_ends(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(_READ_FROM_EACH_END)
+        file.seek(max(len(data), os.fstat(file.fileno()).st_size - _READ_FROM_EACH_END))
+        return (data + file.read()).decode(errors="replace")

@@ -1,0 +1,17 @@
+"""What the new holder of the lock does first."""
+
+from contextlib import closing
+
+from ralph_tui.record.fold import crash_events
+from ralph_tui.record.journal import Journal, latest_run, read_run
+from ralph_tui.record.store import RunFolder, Store
+
+
+def recover(store: Store) -> RunFolder:
+    """Close a run that crashed. Returns the latest run's folder; before any run, number 0."""
+    if not (latest := latest_run(store)):
+        return store.folder(0)
+    if closing_events := crash_events(read_run(latest.folder)):
+        with closing(Journal(latest.folder)) as journal:
+            journal.record(*closing_events)
+    return latest.folder

@@ -1,0 +1,57 @@
+"""What the loop has to tell the agent, beyond the prompt."""
+
+from collections.abc import Sequence
+
+from ralph_tui.plans.model import Plan, Task
+from ralph_tui.plans.track import next_task
+from ralph_tui.record.events import CheckResult
+from ralph_tui.record.state import Run
+from ralph_tui.rules.skipping import remaining
+
+
+def chosen_task(run: Run, plan: Plan | None) -> Task | None:
+    if not (plan and (chosen := run.chosen)):
+        return None
+    return next((task for task in plan.open_tasks if chosen.names(task.key, task.title)), None)
+
+
+def expected_task(run: Run, plan: Plan | None) -> Task | None:
+    if plan and run.skipped:
+        plan = Plan(plan.path, plan.kind, tuple(remaining(run, plan.open_tasks)))
+    return next_task(plan) if plan else None
+
+
+def label(task: Task) -> str:
+    return task.title if task.id in task.title else f"{task.id} {task.title}"
+
+
+def task_section(task: Task | None) -> str:
+    return f"Work on this task, and only this one: {label(task)}" if task else ""
+
+
+def notes_section(notes: Sequence[str]) -> str:
+    return "\n\n".join(f"A note from the user: {note}" for note in notes)
+
+
+def skipped_section(run: Run) -> str:
+    if not run.skipped:
+        return ""
+    listed = "\n".join(f"- {skip.task.title}" for skip in run.skipped)
+    return (
+        "These tasks were skipped because the loop got stuck on them, and their changes were "
+        f"taken back. Leave them open and work on others:\n{listed}"
+    )
+
+
+def checks_section(results: Sequence[CheckResult]) -> str:
+    return "\n\n".join(_failing(result) for result in results if not result.passed)
+
+
+def _failing(result: CheckResult) -> str:
+    standing = (
+        "passed before and fails now. Mend that first"
+        if result.broken
+        else "has not passed yet, and must pass before the work is complete"
+    )
+    output = "\n".join(f"    {line}" for line in result.excerpt.splitlines() or ["(no output)"])
+    return f"The check `{result.command}` {standing}. Its output:\n\n{output}"

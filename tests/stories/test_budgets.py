@@ -1,0 +1,100 @@
+import time
+
+import pytest
+
+from tests.support.stage import PROJECT, checklist, claude_says
+
+CAPTURES = next((PROJECT / "tests/agents").rglob("claude-usage-limit.jsonl")).parent
+
+
+@pytest.fixture(autouse=True)
+def plan(repo):
+    repo.commit({"PRD.md": checklist("One", "Two", "Three")})
+
+
+@pytest.mark.parametrize("budget", [("--max-cost", "0.40"), ("--max-tokens", "25")])
+def test_a_budget_ends_the_run_as_limit(agent, ralph, budget):
+    agent.pose_as("claude")
+    agent.does("One", "Two", "Three", events=claude_says("Ok"))
+
+    assert ralph("run", *budget).exit_code == 4
+    assert ralph.verdicts() == ["done", "done"]
+
+
+def test_what_is_left_is_passed_on(agent, ralph):
+    agent.pose_as("claude")
+    agent.does("One", "Two", events=claude_says("Ok"))
+
+    ralph("run", "--max-cost", "$1", "-n", 2)
+
+    argv = agent.calls[1]["argv"]
+    assert float(argv[argv.index("--max-budget-usd") + 1]) == 0.75
+
+
+def test_time_stops_an_agent_at_work(agent, ralph, loop):
+    agent.turn(waits=True)
+
+    assert loop("--max-time", "2s").exit_code == 4
+    assert ralph.alerts() == [{}]
+
+
+def test_a_budget_that_cannot_be_kept_is_refused(agent, ralph):
+    agent.pose_as("codex")
+
+    result = ralph("run", "--max-cost", 5)
+
+    assert (result.exit_code, agent.calls) == (2, [])
+    assert "reports no cost" in result.err
+
+
+@pytest.mark.parametrize(
+    "capture",
+    [
+        "claude-usage-limit",
+        "claude-usage-limit-subscription",
+        "codex-usage-limit",
+        "gemini-usage-limit",
+    ],
+)
+def test_a_usage_limit_is_a_wait_that_costs_no_iteration(agent, ralph, capture):
+    agent.pose_as(capture.split("-")[0])
+    agent.turn(runs=f"cat '{CAPTURES / capture}.jsonl'", exits=1)
+    agent.does("One")
+    run = ralph.start("run", "-n", 1)
+    ralph.wait_for_state("waiting")
+
+    ralph("resume")
+
+    assert "Waiting " in ralph.finish(run).out
+    assert [(it["number"], it["tasks_closed"]) for it in ralph.report()["iterations"]] == [(1, 1)]
+
+
+def test_a_wait_ends_by_itself_at_the_reset(agent, ralph, loop):
+    agent.turn(runs='echo "Claude AI usage limit reached|$(($(date +%s) + 2))"', exits=1)
+    agent.does("One")
+
+    assert "Waiting " in loop("-n", 1).out
+    assert ralph.verdicts() == ["done"]
+
+
+def test_a_wait_can_be_aborted(agent, ralph):
+    zoned = time.strftime("%I%p", time.gmtime(time.time() + 3 * 3600)).lower()
+    agent.turn(says=f"You've hit your limit · resets {zoned} (UTC)", exits=1)
+    run = ralph.start("run", "--agent-command", agent.command)
+    ralph.wait_for_state("waiting")
+
+    ralph("abort")
+
+    assert ralph.finish(run).exit_code == 130
+    assert ralph.verdicts() == ["aborted"]
+
+
+@pytest.mark.parametrize("name", ["claude", "opencode", "codex", "gemini"])
+def test_a_login_error_stops_at_once_and_says_how_to_log_in(agent, ralph, name):
+    agent.pose_as(name)
+    agent.turn(runs=f"cat '{CAPTURES / name}-auth-error.jsonl'", exits=1)
+
+    result = ralph("run", "--on-stuck", "skip")
+
+    assert (result.exit_code, len(agent.calls)) == (3, 1)
+    assert f"`{name}" in result.out.splitlines()[-1]
