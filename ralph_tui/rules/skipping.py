@@ -36,7 +36,7 @@ def what_to_skip(run: Run, plan: Plan, lane: int = 0) -> Skip | None:
     ):
         return None
     task = _culprit(attempts, remaining(run, plan.open_tasks))
-    return task and Skip(task, tuple(it.number for it in attempts if not it.undone))
+    return Skip(task, tuple(it.number for it in attempts if not it.undone)) if task else None
 
 
 def remaining(run: Run, open_tasks: Sequence[Task]) -> list[Task]:
