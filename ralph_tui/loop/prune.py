@@ -2,7 +2,7 @@
 
 import shutil
 
-from ralph_tui.record.journal import latest_run
+from ralph_tui.record.journal import runs
 from ralph_tui.record.lock import locked
 from ralph_tui.record.store import Store
 from ralph_tui.repo.git import Repo
@@ -16,11 +16,13 @@ def prune(repo: Repo, keep: int) -> str:
     if not store.folders():
         return "Nothing to prune: no run is recorded."
     with locked(store):
-        folders, latest = store.folders(), latest_run(store)
-        old = [f for f in folders[: -max(keep, 1)] if not latest or f.id < latest.folder.id]
+        recorded = [run.folder for run in runs(store)]
+        kept = recorded[: max(keep, 1)]
+        # A folder in which no run started is not counted, and goes with the runs before it.
+        old = [folder for folder in store.folders() if kept and folder.id < kept[-1].id]
+        if len(kept) == len(recorded):
+            return f"Nothing to prune: {plural(len(recorded), 'run')} recorded."
         release_runs(repo, [folder.id for folder in old])
         for folder in old:
             shutil.rmtree(folder.path)
-    if not old:
-        return f"Nothing to prune: {plural(len(folders), 'run')} recorded."
-    return f"Pruned {plural(len(old), 'run')} and kept {len(folders) - len(old)}."
+    return f"Pruned {plural(len(recorded) - len(kept), 'run')} and kept {len(kept)}."

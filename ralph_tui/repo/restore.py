@@ -79,7 +79,7 @@ def _move_head_and_index(repo: Repo, reversal: Reversal, target: Snapshot, reaso
 
 def _identity(repo: Repo) -> dict[str, str]:
     """Ours, where git knows none."""
-    env = {}
+    env: dict[str, str] = {}
     for role in ("AUTHOR", "COMMITTER"):
         try:
             repo.run("var", f"GIT_{role}_IDENT")

@@ -69,7 +69,8 @@ def reverse(
     """Takes the doings back in the order given. `always` is snapshotted even when ignored."""
     start = (list_tree(repo, now.tree), list_tree(repo, now.head), list_index(repo))
     work, head, index = (dict(files) for files in start)
-    conflicts, touched = set(), set()
+    conflicts: set[str] = set()
+    touched: set[str] = set()
     for doing in doings:
         changes = _changes(repo, doing, is_notes)
         touched |= changes.keys()
