@@ -126,6 +126,7 @@ def _run_started(workspace: Workspace, run: int, earlier: Run, headless: bool) -
         tasks_done=plan.done_count if plan else 0,
         checks=setup.options.check,
         passed_checks=tuple(sorted(earlier.passed_checks)),
+        bookkeeping=setup.options.bookkeeping,
         max_cost=setup.options.max_cost,
         max_tokens=setup.options.max_tokens,
         max_time=setup.options.max_time,

@@ -1,5 +1,6 @@
 """What the new holder of the lock does first."""
 
+import shutil
 from contextlib import closing
 
 from ralph_tui.record.fold import crash_events
@@ -9,6 +10,8 @@ from ralph_tui.record.store import RunFolder, Store
 
 def recover(store: Store) -> RunFolder:
     """Close a run that crashed. Returns the latest run's folder; before any run, number 0."""
+    for leftover in store.path.glob("scratch-*"):  # of an undo that was killed
+        shutil.rmtree(leftover, ignore_errors=True)
     if not (latest := latest_run(store)):
         return store.folder(0)
     if closing_events := crash_events(read_run(latest.folder)):

@@ -21,8 +21,8 @@ from ralph_tui.repo.merge import apply_edit
 from ralph_tui.repo.model import Snapshot
 from ralph_tui.repo.no_push import no_push_env
 from ralph_tui.repo.snapshot import Snapshotter
-from ralph_tui.rules.bookkeeping import work_test
 from ralph_tui.rules.ending import Standing
+from ralph_tui.setup.bookkeeping import work_test
 from ralph_tui.setup.model import Setup
 
 

@@ -77,6 +77,7 @@ class RunStarted(Event, frozen=True, kw_only=True):
     tasks_done: int = 0
     checks: tuple[str, ...] = ()
     passed_checks: tuple[str, ...] = ()  # those that have passed in an earlier run
+    bookkeeping: tuple[str, ...] = ()
     max_cost: float = 0
     max_tokens: int = 0
     max_time: float = 0

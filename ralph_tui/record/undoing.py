@@ -1,7 +1,6 @@
 """What an undo or a redo would do, from the journals of every run. It changes nothing."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,13 +20,7 @@ from ralph_tui.repo.restore import refuse_if_busy
 from ralph_tui.repo.snapshot import Snapshotter
 from ralph_tui.repo.trees import edit_tree
 from ralph_tui.repo.undo import Doing, Reversal, reverse, within
-
-# Files to which every iteration adds. With the plan and the prompt, they merge leniently.
-_NOTES = re.compile(
-    r"(^|/)(progress(\.(txt|md|jsonl?|yaml))?|(agents?|claude|gemini|activity)\.md|nohup\.out)$"
-    r"|\.log$|(^|/)\.ralph(-tui)?/|^logs/",
-    re.IGNORECASE,
-)
+from ralph_tui.setup.bookkeeping import work_test
 
 
 class UndoPreview(Struct, frozen=True):
@@ -70,6 +63,7 @@ class History:
         self._next_seen: dict[int, Snapshot] = {}  # the first snapshot after each one's start
         self.undos: list[ev.Undone] = []  # not redone; the latest last
         own: set[str] = set()
+        patterns: set[str] = set()
         events: list[ev.Event] = []
         for folder in Store(repo.state_dir).folders():
             follower = Follower(folder)
@@ -79,9 +73,11 @@ class History:
             self._plans |= {it.number: run.plan for it in run.iterations}
             self._running = {it.number for it in run.open_iterations if live}
             own |= {run.plan, run.start.prompt_file}
+            patterns.update(run.start.bookkeeping)
         self._follow(events)
         real = {os.path.relpath(os.path.realpath(repo.root / p), repo.root) for p in own if p}
         self._own = sorted((own | real) - {""})
+        self._is_work = work_test(self._own, patterns)
         self._now: Snapshot | None = None
 
     @property
@@ -123,7 +119,7 @@ class History:
             self._repo,
             self.now,
             doings,
-            is_notes=lambda path: within(path, self._own) or bool(_NOTES.search(path)),
+            is_notes=lambda path: not self._is_work(path),
             always=self._own,
             leave_out=leave_out,
         )

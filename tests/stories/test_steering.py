@@ -126,3 +126,23 @@ def test_a_closed_stdout_does_not_end_the_run(repo, agent, ralph):
     os.close(writer)
     assert result.exit_code == 0
     assert ralph.verdicts() == ["done", "done"]
+
+
+def test_undo_asks_the_live_engine_and_waits_for_no_agent(repo, agent, ralph):
+    repo.commit({"PRD.md": checklist("One", "Two")})
+    agent.does("One", waits=True)
+    agent.does("One", "Two")
+    run = ralph.start("run", "--agent-command", agent.command)
+    wait_until(agent.is_waiting)
+    assert "Pause or abort" in ralph("undo").err
+    assert ralph("prune").exit_code == 1
+    ralph("pause")
+    agent.release()
+    ralph.wait_for_state("paused")
+
+    assert ralph("undo").exit_code == 0
+    ralph("resume")
+
+    assert ralph.finish(run).exit_code == 0
+    assert [it["undone"] for it in ralph.report()["iterations"]] == [True, False, False]
+    assert ralph.verdicts() == ["done"] * 3

@@ -1,6 +1,6 @@
 import pytest
 
-from ralph_tui.rules.bookkeeping import work_test
+from ralph_tui.setup.bookkeeping import work_test
 
 is_work = work_test(["docs/plan [v2].md", "issues"], ["notes/*.md", "*.trace"])
 
