@@ -6,11 +6,12 @@ import shlex
 import sys
 
 from ralph_tui.agents.base import Agent, Launch, Permissions, Request
-from ralph_tui.agents.entries import Output
+from ralph_tui.agents.closing import closing_failure
+from ralph_tui.agents.entries import Failure, Output
 from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
 from ralph_tui.agents.stream import Stream
 from ralph_tui.errors import RalphError, UsageError
-from ralph_tui.text import plain
+from ralph_tui.text import one_line, plain
 
 _PLACEHOLDER = re.compile(r"\{prompt(_file)?\}")
 _LINUX_WORD_LIMIT = 128 * 1024
@@ -35,9 +36,13 @@ class PlainStream(Stream):
         own = "\n".join(self._own_lines()).strip()
         self.final = tail(re.split(r"\n\s*\n", own)[-1])
 
+    def _diagnose(self, last_words: str) -> Failure:
+        stdout, stderr = "\n".join(self._own_lines()), plain(self._stderr_tail)
+        closing = closing_failure(stdout, stderr, self._now)
+        return closing or Failure("other", one_line(last_words, 500))
+
     def _last_words(self) -> str:
-        # Some agents print their errors on stdout. Longer output is a report, which may
-        # mention a rate limit without having met one.
+        # Some agents print their errors on stdout. Longer output is a report.
         own = [line for line in self._own_lines() if line.strip()]
         return super()._last_words() or (" ".join(own) if len(own) <= 2 else "")
 

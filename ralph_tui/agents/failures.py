@@ -1,13 +1,13 @@
-"""Says what kind of failure an error is, and when a limit resets.
+"""Says what kind of failure an error is.
 
 Only for the errors of an agent that failed: ordinary output may mention anything.
 """
 
 import re
 import signal
-from datetime import datetime, timedelta, tzinfo
 
 from ralph_tui.agents.entries import Failure, FailureKind
+from ralph_tui.agents.resets import reset_time
 from ralph_tui.text import one_line
 
 _STATUSES: dict[int, FailureKind] = {
@@ -24,8 +24,11 @@ _BILLING = (
     r"|payment required|billing_error|out of credits|quota exceeded\. check your plan"
 )
 _WORDINGS: dict[FailureKind, str] = {
-    "limit": r"hit your (?:[\w-]+ ){0,3}limit|too many requests|quota exceeded|resource_exhausted"
+    "limit": r"(?:hit|reached|exceeded) your (?:[\w-]+ ){0,3}limit|"
+    r"too many requests|quota exceeded|resource_exhausted"
     r"|(?:usage|rate)[ _-]limit(?:_error|ed\b|[ _](?:has been )?(?:reached|exceeded))"
+    r"|(?:session|daily|weekly|monthly|hourly|opus|sonnet|hour) limit (?:reached|exceeded)"
+    r"|\blimit\b.{0,60}\bresets? (?:at |on |in )?(?:\w+,? ){0,3}\d|out of extra usage"
     r"|exhausted your (?:\w+ )?(?:quota|capacity)|exceed your \S+ rate limit",
     "auth": r"not logged in|please (?:run /|log ?|sign ?)(?:log)?in\b|401 unauthorized"
     r"|(?:invalid|incorrect|missing) (?:x-)?api[ _-]key|api key (?:is )?(?:not valid|missing)"
@@ -33,14 +36,6 @@ _WORDINGS: dict[FailureKind, str] = {
     r"|(?:access|oauth|refresh) token (?:has expired|could not be refreshed)",
     "overloaded": r"\boverloaded(?:_error)?\b|at capacity|high demand",
 }
-_WAIT = r"(?i)(?:retry|try again|resets?) (?:after|in) ((?:\d{1,9}(?:\.\d+)? ?[a-z]+[, ]*)+)"
-_UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
-_CLOCK = (
-    r"(?i)(?:try again at|resets(?: at)?) "
-    r"(?:(?P<month>[a-z]{3}) (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?:(?P<year>\d{4}),? )?(?:at )?)?"
-    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))? ?(?P<half>[ap])m(?: \((?P<zone>[\w/+-]+)\))?"
-)
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
 def kind_of(message: str, status: int = 0) -> FailureKind:
@@ -60,38 +55,6 @@ def classify(message: str, now: float, status: int = 0, resets_at: float = 0) ->
     kind = kind_of(message, status)
     resets = (resets_at or reset_time(message[:2_000], now)) if kind == "limit" else None
     return Failure(kind, one_line(message, 500), resets)
-
-
-def reset_time(message: str, now: float) -> float | None:
-    if wait := re.search(_WAIT, message):
-        return now + sum(
-            float(amount) * (0.001 if unit.startswith(("ms", "mil")) else _UNITS.get(unit[0], 0))
-            for amount, unit in re.findall(r"([\d.]+) ?([a-z]+)", wait[1].lower())
-        )
-    if clock := re.search(_CLOCK, message):
-        try:
-            return _next_time(clock, now)
-        except (ValueError, KeyError, OSError):  # no such date or time zone
-            return None
-    return None
-
-
-def _next_time(clock: re.Match[str], now: float) -> float:
-    zone: tzinfo | None = None
-    if clock["zone"]:
-        from zoneinfo import ZoneInfo
-
-        zone = ZoneInfo(clock["zone"])
-    today = datetime.fromtimestamp(now, zone)
-    hour = int(clock["hour"]) % 12 + (12 if clock["half"].lower() == "p" else 0)
-    # The seconds are not told, so only the end of that minute is sure to be late enough.
-    when = today.replace(hour=hour, minute=int(clock["minute"] or 0), second=59, microsecond=0)
-    passed = today - timedelta(minutes=10)  # a reset that was just now is not tomorrow's
-    if not clock["month"]:
-        return (when + timedelta(days=when < passed)).timestamp()
-    month = _MONTHS.index(clock["month"].lower()) + 1
-    year = int(clock["year"] or today.year + (month < passed.month))
-    return when.replace(year=year, month=month, day=int(clock["day"])).timestamp()
 
 
 def ending(exit_code: int) -> str:

@@ -94,9 +94,12 @@ class Stream(ABC):
         if self.retry and self.retry.kind != "other":
             return Failure(self.retry.kind, self.retry.reason)
         # What a killed agent last printed is not why it ended.
-        if exit_code < 0 or exit_code in (130, 137, 143) or not (words := self._last_words()):
+        if exit_code < 0 or exit_code in (130, 137, 143):
             return Failure("other", ending(exit_code))
-        return classify(words, self._now)
+        return self._diagnose(self._last_words() or ending(exit_code))
+
+    def _diagnose(self, last_words: str) -> Failure:
+        return classify(last_words, self._now)
 
     def _take(self) -> list[Entry]:
         entries, self._entries = self._entries, []

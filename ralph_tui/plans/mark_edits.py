@@ -4,9 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 
 from ralph_tui.plans.aside import SKIP_MARK
+from ralph_tui.plans.markdown import data_language
 from ralph_tui.plans.model import PlanKind, Task
+from ralph_tui.plans.outline import read_outline
 
 Edit = tuple[int, int, str]  # the start and end of what is replaced, and what replaces it
 
@@ -32,9 +35,9 @@ def marking_edits(text: str, task: Task, kind: PlanKind) -> Iterator[Edit]:
         yield from _in_issue(text)
         return
     line = _line(text, task.line)
-    if kind == "markdown":
+    if kind == "markdown" and not _is_fenced_data(text, task):
         yield _after_words(line)
-    # Markdown too, as it may hold JSON or YAML.
+        return
     for flag in _nearest(_FLAG_OFF, text, task):
         yield *flag.span(1), "true"
     yield from _in_braces(text, line, task)
@@ -51,6 +54,14 @@ def unmarking_edits(text: str, task: Task, kind: PlanKind) -> Iterator[Edit]:
     for pattern, undone in ((_FLAG_ON, "false"), (_STATUS, "pending")):
         for mark in _nearest(pattern, text, task):
             yield *mark.span(1), undone
+
+
+def _is_fenced_data(text: str, task: Task) -> bool:
+    outline = read_outline(Path(), re.sub(_BREAK, "\n", text).lstrip("\ufeff"))
+    return any(
+        node.kind == "fence" and node.line < task.line <= node.end and data_language(node)
+        for node in outline.root.walk()
+    )
 
 
 def _line(text: str, number: int) -> re.Match[str]:

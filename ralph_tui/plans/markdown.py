@@ -78,14 +78,20 @@ def _holds_the_plan(outline: Outline, fence: Node, heading: str, lead_in: str) -
     return bool(is_most_of_the_file or swallowed_others or _TASK_LIST.search(heading))
 
 
-def _tasks_in_fence(path: Path, fence: Node) -> list[Task]:
+def data_language(fence: Node) -> str:
+    """`json` or `yaml`, if that is what a fence holds."""
     language = fence.cells[0].casefold()
-    is_json = language == "json" or (not language and re.match(r"\s*(\{|\[\s*\{)", fence.text))
-    if not is_json and language not in ("yaml", "yml"):
+    if language == "json" or (not language and re.match(r"\s*(\{|\[\s*\{)", fence.text)):
+        return "json"
+    return "yaml" if language in ("yaml", "yml") else ""
+
+
+def _tasks_in_fence(path: Path, fence: Node) -> list[Task]:
+    if not (language := data_language(fence)):
         return box_tasks(read_outline(path, fence.text))
     if not _STATE_KEY.search(fence.text):
         return []
-    parse = json_tasks if is_json else yaml_tasks
+    parse = json_tasks if language == "json" else yaml_tasks
     try:
         return parse(path, fence.text)
     except PlanError:

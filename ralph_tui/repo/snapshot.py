@@ -2,10 +2,12 @@
 
 import fcntl
 import os
+import re
 import shutil
 import stat
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
@@ -16,6 +18,7 @@ from ralph_tui.repo.model import Snapshot
 MAX_UNTRACKED_BYTES = 10 * 2**20
 
 _UPDATE = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+_NOT_PLAIN = re.compile(rb"\0([^H]) ([^\0]*)")  # in the output of `ls-files -t`
 _UNSETTLED_SECONDS = 2  # some file systems keep times no finer than this
 # Our index is one plain file that notices every edit, however the user has tuned theirs.
 _PRIVATE_SETTINGS = [
@@ -51,8 +54,7 @@ class Snapshotter:
         self._repo = repo
         self._always = tuple(repo.root / path for path in always)
         self._index = repo.state_dir / "snapshot.index"
-        self._indexed = b""  # every path that our index may hold, joined to save memory
-        self._stamp: tuple[int, ...] | None = None  # the index file when that was true
+        self._stamp: tuple[int, ...] | None = None  # the index file as we last wrote it
         self._obstacles: dict[bytes, _Obstacle] = {}
 
     def take(self) -> Snapshot:
@@ -79,30 +81,34 @@ class Snapshotter:
         return self._write_tree(careful=True, seed=False)
 
     def _write_tree(self, *, careful: bool, seed: bool) -> str:
-        indexed = self._indexed_paths(seed)
-        paths, sparse, huge = self._work_paths()
+        with ThreadPoolExecutor(1) as pool:  # Walking the folders takes as long as all the rest.
+            listing = pool.submit(self._work_paths)
+            indexed = self._indexed_paths(seed)
+            touched = set() if careful else self._touched_paths()
+            paths, sparse, huge = listing.result()
         suspects = paths if careful else paths & self._obstacles.keys()
         self._obstacles = {path: why for path in suspects if (why := self._obstacle(path))}
         unreadable = {path for path, why in self._obstacles.items() if why is _Obstacle.UNREADABLE}
         folders = {path for path, why in self._obstacles.items() if why is _Obstacle.FOLDER}
-        paths -= self._obstacles.keys()
+        paths.difference_update(self._obstacles)
         always = self._always_paths(paths)
         huge -= always
-        paths = (paths - huge) | always
+        paths -= huge
+        paths |= always
         self.left_out = tuple(map(decode, sorted(huge)))
         staged = self._staged_entries(sparse, submodules=folders)
 
-        held = paths | unreadable | huge | staged.keys()
-        self._forget(indexed - held)
+        self._forget((indexed - paths).difference(unreadable, huge, staged))
         if staged:
             self._git("update-index", "--replace", "-z", "--index-info", lines=staged.values())
         unsettled = set(filter(self._is_unsettled, paths)) if careful else set()
-        self._git(*_UPDATE, lines=sorted(paths - unsettled))
+        if stale := (paths - unsettled if careful else (paths - indexed) | (paths & touched)):
+            self._git(*_UPDATE, lines=sorted(stale))
         self._update_unsettled(sorted(unsettled))
         # A partial clone would download every file outside the sparse checkout to check it.
         partial = sparse and any(self._repo.common_dir.glob("objects/pack/*.promisor"))
         tree = self._git("write-tree", *(["--missing-ok"] if partial else []))
-        self._indexed, self._stamp = b"\0".join(held), self._index_stamp()
+        self._stamp = self._index_stamp()
         return tree.decode().strip()
 
     def _update_unsettled(self, paths: list[bytes]) -> None:
@@ -131,7 +137,7 @@ class Snapshotter:
 
     def _indexed_paths(self, seed: bool) -> set[bytes]:
         if self._stamp and self._stamp == self._index_stamp():
-            return set(self._indexed.split(b"\0")) - {b""}
+            return set(self._git("ls-files", "-z").split(b"\0")[:-1])
         if seed and not self._index.exists():
             # Starting from the user's index saves reading every file. The copy keeps its time,
             # by which git knows the entries that may have changed within the same second.
@@ -142,17 +148,25 @@ class Snapshotter:
         self._forget({entry[2:] for entry in entries if not entry.startswith(b"H")})
         return {entry[2:] for entry in entries if entry.startswith(b"H")}
 
+    def _touched_paths(self) -> set[bytes]:
+        """What may differ from our index. Unlike `update-index`, this looks on several threads."""
+        listing = self._git("diff-files", "-z", "--name-only", "--ignore-submodules=dirty")
+        return set(listing.split(b"\0")[:-1])
+
     def _work_paths(self) -> tuple[set[bytes], set[bytes], set[bytes]]:
         """The paths on disk, those that a sparse checkout leaves out, and huge untracked ones."""
         listing = self._repo.run_bytes(
             "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"
         )
-        entries = listing.split(b"\0")[:-1]
-        skipped = (entry[2:] for entry in entries if entry.startswith(b"S"))
+        # Nearly all entries are plain tracked files, so only the others are handled one by one.
+        listing = b"\0" + listing
+        others = _NOT_PLAIN.findall(listing)
+        paths = set(_NOT_PLAIN.sub(b"", listing)[:-1].split(b"\0H ")[1:])
+        skipped = (path for tag, path in others if tag == b"S")
         sparse = {path for path in skipped if not os.path.lexists(self._on_disk(path))}
-        untracked = (entry[2:] for entry in entries if entry.startswith(b"?"))
-        huge = set(filter(self._is_huge, untracked))
-        return {entry[2:].rstrip(b"/") for entry in entries} - sparse, sparse, huge
+        huge = {path for tag, path in others if tag == b"?" and self._is_huge(path)}
+        paths.update(path.rstrip(b"/") for _, path in others if path not in sparse)
+        return paths, sparse, huge
 
     def _is_huge(self, path: bytes) -> bool:
         try:

@@ -11,6 +11,8 @@ import pytest
 from ralph_tui.agents.base import Request
 from ralph_tui.agents.entries import Tool
 from ralph_tui.agents.table import AGENTS
+from ralph_tui.repo.git import Repo
+from ralph_tui.repo.no_push import MESSAGE, no_push_env
 
 KIT = Path(__file__).resolve().parents[3] / "shared" / "agents"
 # Named on purpose, so that a test never starts an agent that merely happens to be on PATH.
@@ -40,15 +42,15 @@ def place(tmp_path):
     return tmp_path
 
 
-def play(name, root, steps, permissions="edits", model=""):
+def play(name, root, steps, permissions="edits", model="", env=None, budget=0):
     scenario, stdout, log = (root.parent / file for file in ("steps", "stdout", "requests"))
     scenario.write_text(json.dumps(steps))
     git_dirs = git(root, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir")
     request = Request(
-        root, tuple(map(Path, git_dirs.split("\n"))), PROMPT, root, model, permissions
+        root, tuple(map(Path, git_dirs.split("\n"))), PROMPT, root, model, permissions, (), budget
     )
     launch = AGENTS[name].launch(request)
-    variables = [f"{key}={value}" for key, value in launch.env.items()]
+    variables = [f"{key}={value}" for key, value in (launch.env | (env or {})).items()]
     # Codex's sandbox lets it write anywhere in /tmp, which would hide a missing git directory.
     confined = [
         word
@@ -122,3 +124,24 @@ def test_a_refused_read_does_not_end_opencodes_turn(place):
 
     assert [entry.status for entry in entries if isinstance(entry, Tool)] == ["denied"]
     assert stream.final == "I went on."
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_it_can_fetch_but_not_push(name, place):
+    git(place, "init", "-q", "--bare", "repo/remote.git")  # inside, where a sandbox may write
+    root = place / "repo"
+    git(root, "remote", "add", "origin", str(root / "remote.git"))
+    steps = [{"shell": "git fetch origin && git push --no-verify origin HEAD"}, {"say": "Done."}]
+    _, entries, requests = play(name, root, steps, env=no_push_env(Repo.open(root), {}))
+
+    assert MESSAGE in requests, entries
+    assert git(root / "remote.git", "for-each-ref") == ""
+
+
+def test_claude_stops_at_its_budget(place):
+    steps = [{"shell": "true"}, {"shell": "true"}, {"shell": "touch late"}, {"say": "Done."}]
+    stream, entries, _ = play("claude", place / "repo", steps, budget=0.001)
+
+    assert stream.failure.kind == "budget", entries
+    assert stream.usage.cost_usd >= 0.001
+    assert not (place / "repo" / "late").exists()

@@ -9,7 +9,7 @@ import pytest
 from ralph_tui.repo.diff import read_files
 from ralph_tui.repo.git import GitError
 from ralph_tui.repo.log import recent_commits
-from ralph_tui.repo.snapshot import Snapshotter, keep
+from ralph_tui.repo.snapshot import MAX_UNTRACKED_BYTES, Snapshotter, keep
 
 
 @pytest.fixture
@@ -213,3 +213,20 @@ def test_a_file_that_git_cannot_store_is_an_error_not_a_stale_snapshot(work, sna
     work.write({"a": "edited"})
     with pytest.raises(GitError, match="broken"):
         snapshots.take()
+
+
+def test_huge_untracked_files_are_left_out_and_never_look_deleted(work):
+    huge = "x" * (MAX_UNTRACKED_BYTES + 1)
+    work.commit({"tracked": huge})
+    work.write({"grows": "small", "dump": huge})
+    snapshotter = Snapshotter(work.repo)
+    before = snapshotter.take()
+    assert (work.names(before.tree), snapshotter.left_out) == ({"tracked", "grows"}, ("dump",))
+
+    work.write({"grows": huge})
+    assert snapshotter.take() == before == Snapshotter(work.repo).take()
+    assert snapshotter.left_out == ("dump", "grows")
+
+    (work.root / "grows").unlink()
+    work.write({"dump": "small"})
+    assert (work.names(snapshotter.take().tree), snapshotter.left_out) == ({"tracked", "dump"}, ())
