@@ -9,11 +9,13 @@ from textual.containers import Horizontal, Vertical
 from textual.message import Message
 
 from ralph_tui.errors import RalphError
+from ralph_tui.record.control import Command, CommandName
 from ralph_tui.record.launcher import Launcher
 from ralph_tui.record.state import Run
 from ralph_tui.text import one_line
 from ralph_tui.ui.keys import KEYS, app_bindings
 from ralph_tui.ui.live.session import Session
+from ralph_tui.ui.mending import Mending
 from ralph_tui.ui.output.pane import OutputPane
 from ralph_tui.ui.panes.alerts import AlertBar
 from ralph_tui.ui.panes.base import ListPane, Pane
@@ -63,7 +65,9 @@ class Dashboard(App[None], inherit_bindings=False):
         self.session = session
         self.view = session.board.view
         self._status, self._alerts = StatusLine(), AlertBar()
-        self._lists: list[ListPane] = [PlanPane(), IterationsPane(), CommitsPane()]
+        plan, iterations = PlanPane(), IterationsPane()
+        self._lists: list[ListPane] = [plan, iterations, CommitsPane()]
+        self._mending = Mending(self, session, plan, iterations, self._alerts)
         self._ready_pane, self._output, self._footer = ReadyPane(), OutputPane(), Footer()
         self._panes: list[Pane] = [self._status, *self._lists, self._ready_pane]
         self._panes += [self._alerts, self._footer]
@@ -79,12 +83,18 @@ class Dashboard(App[None], inherit_bindings=False):
         yield self._footer
 
     def on_mount(self) -> None:
-        self._clock = self.set_interval(1, self._status.refresh, pause=True)
+        self._clock = self.set_interval(1, self._tick, pause=True)
         self.session.board.on_change = lambda: self.post_message(self.Changed())
         self.session.board.on_refusal = lambda error: self._say(str(error))
+        self.session.board.on_answer = self._answer
         self._show()
         self._focus_main_pane()
         self.call_after_refresh(self._after_first_frame)
+
+    def _tick(self) -> None:
+        self._status.refresh()
+        if self.view.run.wait:
+            self._alerts.rebuild()
 
     def _after_first_frame(self) -> None:
         if not gc.isenabled():
@@ -133,13 +143,18 @@ class Dashboard(App[None], inherit_bindings=False):
     def _say(self, text: str) -> None:
         self.notify(one_line(text, 400), severity="warning", timeout=4, markup=False)
 
+    def _answer(self, text: str) -> None:
+        self.notify(one_line(text, 400), timeout=4, markup=False)
+
     async def action_press(self, index: int) -> None:
         key = KEYS[index]
-        if refusal := key.refusal(self.session.board.view):
-            self.clear_notifications()
-            self._say(refusal)
-        else:
+        try:
+            if refusal := key.refusal(self.session.board.view):
+                raise RalphError(refusal)
             await self.run_action(key.action)
+        except RalphError as error:
+            self.clear_notifications()
+            self._say(str(error))
 
     def action_toggle_run(self) -> None:
         self.session.toggle()
@@ -149,7 +164,7 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def action_abort(self) -> None:
         self.session.abort()
-        if len(self.screen_stack) > 1:
+        if len(self.screen_stack) > 1 and self.screen.name != "note":  # A draft is kept.
             self.pop_screen()
 
     def action_freeze(self) -> None:
@@ -160,6 +175,27 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def action_next_plan(self) -> None:
         self.session.choose_next_plan()
+
+    def action_skip_wait(self) -> None:
+        self.session.skip_wait()
+
+    def action_adopt_check(self) -> None:
+        self.session.adopt_check()
+
+    def action_note(self) -> None:
+        self._mending.note()
+
+    def action_edit(self) -> None:
+        self._mending.edit()
+
+    def action_mark_task(self, name: CommandName) -> None:
+        self._mending.mark_task(name)
+
+    def action_undo(self) -> None:
+        self._mending.undo()
+
+    def action_redo(self) -> None:
+        self.session.request(Command("redo"))
 
     def action_detach(self) -> None:
         self.session.detach()

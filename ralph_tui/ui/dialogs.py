@@ -1,4 +1,4 @@
-"""The help, and the question asked on quitting."""
+"""The help, and the questions asked on editing and quitting."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -9,10 +9,11 @@ from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Static
 
 from ralph_tui.ui.keys import KEYS
-from ralph_tui.ui.lines import EMPTY, joined, mark
+from ralph_tui.ui.lines import EMPTY, joined, mark, words
 from ralph_tui.ui.marks import ACCENT, MUTED
 
 Leaving = Literal["finish", "abort", "detach"]
@@ -21,8 +22,9 @@ Leaving = Literal["finish", "abort", "detach"]
 class Dialog(VerticalScroll):
     BINDINGS = [Binding("j", "scroll_down"), Binding("k", "scroll_up")]
 
-    def __init__(self, title: str, hint: str, lines: list[Content]) -> None:
-        super().__init__(Static(Content("\n").join(lines)))
+    def __init__(self, title: str, hint: str, lines: list[Content], *below: Widget) -> None:
+        text = [Static(Content("\n").join(lines))] if lines else []
+        super().__init__(*text, *below)
         self.border_title = Content(title)
         self.border_subtitle = Content(hint)
 
@@ -32,10 +34,11 @@ def _entry(key: str, text: str, style: str = "") -> Content:
 
 
 class HelpScreen(ModalScreen[None]):
+    AUTO_FOCUS = "Dialog"
     BINDINGS = [Binding("escape,q,question_mark", "dismiss")]
 
     def compose(self) -> ComposeResult:
-        yield Dialog("Keys", "esc close", list(self._lines()))
+        yield Dialog("Keys", "j/k scroll · esc close", list(self._lines()))
 
     def _lines(self) -> Iterator[Content]:
         for group, keys in groupby((key for key in KEYS if key.shown), lambda key: key.group):
@@ -45,6 +48,24 @@ class HelpScreen(ModalScreen[None]):
             yield EMPTY
         verdicts = ("done", "progress", "idle", "failed", "aborted", "warning")
         yield joined((Content.assemble(mark(it), f" {it}") for it in verdicts), Content("  "))
+
+
+class EditScreen(ModalScreen[str | None]):
+    BINDINGS = [
+        Binding("e,enter", "dismiss('plan')"),
+        Binding("p", "dismiss('prompt')"),
+        Binding("escape", "dismiss"),
+    ]
+
+    def __init__(self, plan: str, prompt: str) -> None:
+        super().__init__()
+        self._lines = [
+            _entry("e", "The plan    ") + words(plan, MUTED),
+            _entry("p", "The prompt  ") + words(prompt, MUTED),
+        ]
+
+    def compose(self) -> ComposeResult:
+        yield Dialog("Edit", "esc cancel", [EMPTY, *self._lines, EMPTY])
 
 
 class QuitScreen(ModalScreen[Leaving | None]):

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 
 from ralph_tui.ui.view import View
 
-Group = Literal["Run", "Move", "Leave"]
+Group = Literal["Run", "Mend", "Move", "Leave"]
 
 
 class Key(Struct, frozen=True):
@@ -62,6 +62,28 @@ def _plan_word(view: View) -> str:
     return "plan" if found and len(found.sources.plans) > 1 else ""
 
 
+def _needs_wait(view: View) -> str:
+    return "" if view.run.wait else "The run is not waiting."
+
+
+def _needs_suggestion(view: View) -> str:
+    offered = view.ready and view.suggested_check and not view.busy
+    return "" if offered else "No check is on offer. Set one with --check."
+
+
+def _needs_no_agent(view: View) -> str:
+    working = view.live and (view.run.open_iterations or view.run.checking)
+    return "An iteration is running. Pause (space) or abort (x) first." if working else ""
+
+
+def _undo_word(view: View) -> str:
+    return "undo" if any(it.end and not it.undone for it in view.run.iterations) else ""
+
+
+def _redo_word(view: View) -> str:
+    return "redo" if any(it.undone for it in view.run.iterations) else ""
+
+
 def _always(word: str) -> Callable[[View], str]:
     return lambda view: word
 
@@ -73,6 +95,8 @@ KEYS = (
     Key("s", "s", "step", "Step: one iteration, then pause", "Run", _step_word, _when_leaving),
     Key("x,ctrl+c", "x", "abort", "Abort at once (also ctrl+c); files stay as they are", "Run",
         _always("abort"), _needs_run, scope="anywhere", essential=True),
+    Key("w", "w", "skip_wait", "Skip a wait: try again now", "Run",
+        _always("skip wait"), _needs_wait),
     Key("z", "z", "freeze", "Freeze or thaw the agent's processes", "Run",
         lambda view: "thaw" if view.run.frozen else "freeze", _needs_agent),
     Key("plus,equals_sign", "+", "change_limit(1)", "Raise the iteration limit", "Run",
@@ -80,6 +104,16 @@ KEYS = (
     Key("minus", "-", "change_limit(-1)", "Lower the iteration limit", "Run",
         _always("limit"), _needs_setup),
     Key("p", "p", "next_plan", "Choose another plan, before a run", "Run", _plan_word, _needs_rest),
+    Key("c", "c", "adopt_check", "Use the suggested check, before a run", "Run",
+        _always("check"), _needs_suggestion),
+    Key("n", "n", "note", "Leave a note for the next prompt, or a lasting sign", "Mend",
+        _always("note")),
+    Key("u", "u", "undo", "Undo the selected iteration, else the last", "Mend",
+        _undo_word, _needs_no_agent),
+    Key("U", "U", "redo", "Redo: take the last undo back", "Mend", _redo_word, _needs_no_agent),
+    Key("e", "e", "edit", "Edit the plan or the prompt in $EDITOR", "Mend", _always("edit")),
+    Key("t", "t", "mark_task('choose')", "Take the selected task next", "Mend"),
+    Key("S", "S", "mark_task('skip')", "Skip the selected task, or bring it back", "Mend"),
     Key("tab", "tab", "focus_next", "Next pane (shift+tab: the one before)", "Move"),
     Key("j,down", "j/k", "move(1)", "Down, up", "Move", scope="list"),
     Key("k,up", "", "move(-1)", "Up", "Move", scope="list"),

@@ -18,6 +18,13 @@ MARKS: dict[str, tuple[str, str]] = {
     "open": ("·", MUTED),
     "current": ("▶", ACCENT),
     "aside": ("~", MUTED),
+    "chosen": ("»", ACCENT),
+    "undone": ("↶", MUTED),
+    # Checks
+    "checking": ("◌", PRIMARY),
+    "passing": ("✓", SUCCESS),
+    "failing": ("✗", ERROR),
+    "never passed": ("✗", ERROR),
     # The run's states and outcomes
     "ready": ("○", PRIMARY),
     "starting": ("◌", PRIMARY),

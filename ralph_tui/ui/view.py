@@ -27,6 +27,7 @@ class View(Struct, frozen=True, kw_only=True):
     found: Found | None = None
     problem: RalphError | None = None  # why no run could start
     start_error: RalphError | None = None  # why the last attempt failed all the same
+    suggested_check: str = ""  # the project's own, when none is set
     starting: bool = False
     # The latest run, live or not
     run: Run = Run()

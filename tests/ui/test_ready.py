@@ -58,10 +58,13 @@ async def test_a_key_that_does_nothing_says_why(dashboard, repo):
         await user.sees("No other plan was found.")
 
 
-async def test_the_whole_help_fits_80_by_24(dashboard, repo):
+async def test_the_help_lists_every_key_and_scrolls_at_80_by_24(dashboard, repo):
     async with dashboard(size=(80, 24)) as user:
         await user.press("question_mark")
-        await user.sees(*(key.help for key in KEYS if key.shown), "✓ done")
+        helps = [key.help for key in KEYS if key.shown]
+        await user.sees(*helps[:15])
+        await user.press("end")
+        await user.sees(*helps[15:], "✓ done")
         await user.press("escape")
         await user.no_longer_sees("This help")
 

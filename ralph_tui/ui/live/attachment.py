@@ -8,6 +8,7 @@ from contextlib import suppress
 from ralph_tui.record.control import NoLiveRun, Watch
 from ralph_tui.record.journal import Follower, latest_run
 from ralph_tui.record.lock import is_locked
+from ralph_tui.record.state import Run
 from ralph_tui.record.store import Store
 from ralph_tui.ui.live.board import Board
 from ralph_tui.ui.live.threads import Threads
@@ -17,12 +18,12 @@ _LOOK_SECONDS = 0.25
 
 class Attachment:
     def __init__(
-        self, store: Store, board: Board, threads: Threads, on_new_run: Callable[[], None]
+        self, store: Store, board: Board, threads: Threads, on_new_plan: Callable[[], None]
     ) -> None:
         self._store = store
         self._board = board
         self._threads = threads
-        self._on_new_run = on_new_run
+        self._on_new_plan = on_new_plan
         self._lock = threading.RLock()
         self._follower: Follower | None = None
         self._watch: Watch | None = None
@@ -32,7 +33,7 @@ class Attachment:
         """Attach to a live run. One that is over is only history for the ready screen."""
         self._runs_changed()
         if follower := latest_run(self._store):
-            self._follower = follower
+            self._follower = follower if follower.run.start.run else None
             self._board.post(run=follower.run, folder=follower.folder)
             if follower.run.state != "idle":
                 self._board.post(ready=False, watched=True)
@@ -43,7 +44,9 @@ class Attachment:
         with self._lock:
             follower, old = latest_run(self._store), self._follower
             missed = ours and not self._board.view.watched
-            if follower and (missed or old is None or old.folder != follower.folder):
+            if follower and not follower.run.start.run:  # Only notes, left before any run.
+                self._board.post(run=follower.run)
+            elif follower and (missed or old is None or old.folder != follower.folder):
                 self._follower = follower
                 self._board.post(
                     run=follower.run,
@@ -53,7 +56,7 @@ class Attachment:
                     watched=True,
                     start_error=None,
                 )
-                self._on_new_run()
+                self._on_new_plan()
                 self.close()
             if self._follower and self._watch is None and self._board.view.live:
                 self._connect(self._follower)
@@ -61,7 +64,13 @@ class Attachment:
     def catch_up(self) -> None:
         with self._lock:
             if self._follower and self._follower.poll():
-                self._board.post(run=self._follower.run)
+                self._post(self._follower.run)
+
+    def _post(self, run: Run, **more: object) -> None:
+        found_plan = run.plan != self._board.view.run.plan
+        self._board.post(run=run, **more)
+        if found_plan:
+            self._on_new_plan()
 
     def serve(self) -> None:
         while not self._threads.closed.wait(_LOOK_SECONDS):
@@ -69,6 +78,8 @@ class Attachment:
                 self._board.view.live or is_locked(self._store) or self._runs_changed()
             ):
                 self.look()
+            if self._board.view.run.end:  # A note or an undo can come from another terminal.
+                self.catch_up()
 
     def close(self) -> None:
         watch, self._watch = self._watch, None
@@ -99,7 +110,7 @@ class Attachment:
             with self._lock:
                 if watch is self._watch:
                     follower.poll()
-                    self._board.post(run=follower.run, activities=pulse.activities)
+                    self._post(follower.run, activities=pulse.activities)
         with self._lock:
             if watch is self._watch:
                 self._watch = None
@@ -110,4 +121,4 @@ class Attachment:
 
     def _settle(self, follower: Follower) -> None:
         follower.settle()
-        self._board.post(run=follower.run, activities=(), load=None)
+        self._post(follower.run, activities=(), load=None)

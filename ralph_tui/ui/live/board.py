@@ -15,6 +15,7 @@ class Board:
         self.view = View()
         self.on_change: Callable[[], object] = lambda: None
         self.on_refusal: Callable[[RalphError], object] = lambda error: None
+        self.on_answer: Callable[[str], object] = lambda text: None
         self.crash: Exception | None = None
         self._lock = threading.Lock()
         self._announced = False

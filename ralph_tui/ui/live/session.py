@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
+from typing import TYPE_CHECKING
 
 from ralph_tui.errors import RalphError
 from ralph_tui.record.control import Command, CommandName, NoLiveRun, send
@@ -15,6 +16,9 @@ from ralph_tui.ui.live.history import History
 from ralph_tui.ui.live.sources import Sources
 from ralph_tui.ui.live.threads import Job, Threads
 
+if TYPE_CHECKING:
+    from ralph_tui.record.undoing import UndoPreview
+
 _LOAD_SECONDS = 2
 
 
@@ -22,6 +26,7 @@ class Session:
     def __init__(self, launcher: Launcher) -> None:
         """Reads what the first frame needs, and attaches to a live run."""
         self.board = board = Board()
+        self.root = launcher.repo.root
         self._launcher = launcher
         self._store = Store(launcher.repo.state_dir)
         self._threads = threads = Threads(board.report_crash)
@@ -91,6 +96,47 @@ class Session:
     def choose_next_plan(self) -> None:
         self._jobs.put(self._sources.choose_next_plan)
 
+    def adopt_check(self) -> None:
+        self._jobs.put(self._sources.adopt_check)
+
+    def skip_wait(self) -> None:
+        self._jobs.put(lambda: self._send("resume"))
+
+    def request(self, command: Command) -> None:
+        self._jobs.put(lambda: self._request(command))
+
+    def sign_file(self) -> str:
+        from ralph_tui.agents.table import AGENTS
+        from ralph_tui.setup.signs import sign_file
+
+        view = self.board.view
+        agent = view.found.setup.agent if view.found and not view.live else None
+        return sign_file(self.root, agent or AGENTS.get(view.run.start.agent)).name
+
+    def save_edit(self, name: str, opened: bytes, saved: bytes) -> None:
+        def save() -> None:
+            if opened == saved:
+                self.board.on_answer(f"{name} is unchanged.")
+                return
+            run = self._launcher.repo.run
+            old, new = (run("hash-object", "-w", "--stdin", input=it) for it in (opened, saved))
+            try:
+                self._request(Command("edited", text=name, words=(old, new)))
+            except RalphError as error:
+                if new[:12] in str(error):
+                    raise
+                raise RalphError(str(error), f"`git show {new[:12]}` prints your edit.") from None
+
+        self._jobs.put(save)
+
+    def preview_undo(self, number: int, show: Callable[["UndoPreview"], object]) -> None:
+        def preview() -> None:
+            from ralph_tui.record.undoing import preview_undo
+
+            show(preview_undo(self._launcher.repo, number))
+
+        self._jobs.put(preview)
+
     def back_to_run(self) -> None:
         if self.board.view.watched and self.board.view.ready:
             self.board.post(ready=False)
@@ -124,6 +170,8 @@ class Session:
             job()
         except RalphError as error:
             self.board.on_refusal(error)
+        except OSError as error:
+            self.board.on_refusal(RalphError(str(error)))
 
     def _start(self, *, step: bool) -> None:
         def spawn() -> AwaitStart | None:
@@ -163,6 +211,13 @@ class Session:
     def _send(self, name: CommandName, number: int = 0) -> None:
         send(self._store, Command(name, number))
         self._attachment.catch_up()
+
+    def _request(self, command: Command) -> None:
+        answer = self._launcher.request(self._launcher.repo, self._sources.flags, command)
+        self._attachment.look()
+        self._attachment.catch_up()
+        self._sources.reader.ask()
+        self.board.on_answer(answer)
 
     def _measure_load(self) -> None:
         meter = None

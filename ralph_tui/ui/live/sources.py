@@ -16,6 +16,7 @@ from ralph_tui.record.launcher import Launcher
 from ralph_tui.setup.config import read_config
 from ralph_tui.setup.discover import Found, discover, find_sources
 from ralph_tui.setup.options import merge
+from ralph_tui.setup.project import suggest_checks
 from ralph_tui.ui.live.board import Board
 from ralph_tui.ui.live.disk import DiskWatcher, Interest
 from ralph_tui.ui.live.threads import Refresher, Threads
@@ -34,6 +35,11 @@ class Sources:
         self._chosen: Path | None = None  # on the ready screen
         self.reader = Refresher(threads, self.read)
 
+    @property
+    def flags(self) -> dict[str, Any]:
+        """With what was chosen on the ready screen."""
+        return self._flags | self._choice()
+
     def read(self) -> None:
         with self._lock:
             view = self._board.view
@@ -43,22 +49,23 @@ class Sources:
                     self.discover()
                 return
             # A run with only a prompt may still have a text plan worth showing.
-            path = self._repo.root / view.run.start.plan if view.run.start.plan else self._path
+            path = self._repo.root / view.run.plan if view.run.plan else self._path
             self._follow(path, top=False)
             self._read_plan(path)
 
     def discover(self) -> Found:
         with self._lock:
             try:
-                found = discover(self._repo, self._flags | self._choice())
+                found = discover(self._repo, self.flags)
                 if self._chosen:  # Naming a plan hides the others, which stay on offer here.
                     found = replace(found, sources=replace(found.sources, plans=self._plans()))
             except RalphError as error:
-                self._board.post(found=None, problem=error)
+                self._board.post(found=None, problem=error, suggested_check="")
                 self._read_plan(self._path or self._any_plan())
                 raise
             else:
-                self._board.post(found=found, problem=None)
+                checks = [] if found.setup.options.check else suggest_checks(self._repo.root)
+                self._board.post(found=found, problem=None, suggested_check="".join(checks[:1]))
                 if found.sources.plan:
                     self._show(found.sources.plan)
                 elif self._path and os.path.exists(self._path):
@@ -91,6 +98,12 @@ class Sources:
             limit = limit + by if limit else self._board.view.open_tasks
             self._flags["max_iterations"] = max(1, limit)
             self._show_ready()
+
+    def adopt_check(self) -> None:
+        with self._lock:
+            if check := self._board.view.suggested_check:
+                self._flags["check"] = (check,)
+                self._show_ready()
 
     def _choice(self) -> dict[str, Any]:
         if self._chosen and os.path.exists(self._chosen):

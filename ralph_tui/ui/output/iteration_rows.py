@@ -22,7 +22,7 @@ def opening_rows(iteration: Iteration, look: Look, *, first: bool) -> list[Row]:
     title = " · ".join(filter(None, facts))
     label: Row = (
         ("── ", FAINT),
-        (f"#{start.number} ", f"bold {ACCENT}"),
+        (f"#{start.number} " if start.number else "Checks at the start ", f"bold {ACCENT}"),
         (f"{title} " if title else "", "bold"),
     )
     rule = spread(label, (), look.width, fill=("─", FAINT))
@@ -50,8 +50,9 @@ def closing_rows(iteration: Iteration, look: Look) -> list[Row]:
         return []
     glyph, ink = MARKS[end.verdict]
     figures = filter(None, (duration(end.seconds), spend(end.usage.cost_usd, end.usage.tokens)))
+    undone = ", undone" if iteration.undone else ""
     cost = " · ".join(figures)
-    verdict: Row = ((f"{glyph} #{end.number} {end.verdict}", f"bold {ink}"),)
+    verdict: Row = ((f"{glyph} #{end.number} {end.verdict}{undone}", f"bold {ink}"),)
     why = one_line(end.why, 600)
     beside = wrap(((why, MUTED),), look.width - len(cost) - 1, (*verdict, ("  ", "")))
     if len(beside) == 1:

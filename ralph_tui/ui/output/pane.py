@@ -182,10 +182,14 @@ class OutputPane(Widget, can_focus=True):
             self.refresh(Region(0, changed[0], self.size.width, changed[-1] - changed[0] + 1))
 
 
+def _title(number: int) -> str:
+    return f"Output · #{number}" if number else "Output · checks"
+
+
 def _labels(view: Viewport, lines: list[Line]) -> tuple[str, str]:
     run = view.scrollback.run
     if view.following or not lines:
-        return f"Output · #{run.last_number}", "" if run.end else "following"
+        return _title(run.last_number), "" if run.end else "following"
     # The first row may be the blank one above a rule, or the last of the iteration before.
     number = run.iterations[lines[min(1, len(lines) - 1)].at.iteration].number
     if view.new_lines >= MOST_NEW_LINES:
@@ -194,7 +198,7 @@ def _labels(view: Viewport, lines: list[Line]) -> tuple[str, str]:
         news = plural(view.new_lines, "new line")
     else:
         news = f"{view.scrollback.fraction(lines[0].at):.0%}"
-    return f"Output · #{number}", f"{news} · G"
+    return _title(number), f"{news} · G"
 
 
 def _bars(view: Viewport, lines: list[Line]) -> list[tuple[str, str]]:

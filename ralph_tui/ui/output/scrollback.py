@@ -12,7 +12,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ralph_tui.record.control import Activity
-from ralph_tui.record.state import Run
+from ralph_tui.record.events import IterationStarted
+from ralph_tui.record.state import Iteration, Run
 from ralph_tui.record.store import RunFolder
 from ralph_tui.record.transcript import decode_entry
 from ralph_tui.ui.output.entry_rows import Look, entry_rows
@@ -22,6 +23,7 @@ from ralph_tui.ui.output.rows import Row
 
 RULE = -1
 _CACHED_ROWS = 2000
+_BASELINE = Iteration(IterationStarted(number=0))  # the checks before the first iteration
 
 
 class Position(NamedTuple):
@@ -48,6 +50,12 @@ class _Block(NamedTuple):
     end: int  # the offset of the next
 
 
+def _may_grow(run: Run, index: int) -> bool:
+    """Checks that run between iterations write to the last one's transcript."""
+    iteration = run.iterations[index]
+    return index == len(run.iterations) - 1 or (not iteration.end and iteration is not _BASELINE)
+
+
 class Scrollback:
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
@@ -72,6 +80,8 @@ class Scrollback:
 
     def update(self, run: Run, activities: tuple[Activity, ...]) -> list[Growth]:
         """Take in the new state, and tell which bytes have been added since the last."""
+        if run.start.checks:
+            run = replace(run, iterations=(_BASELINE, *run.iterations))
         count, known = len(run.iterations), len(self.run.iterations)
         if count < known:  # An earlier moment of the same run.
             self._files.clear()
@@ -80,10 +90,10 @@ class Scrollback:
         if known:
             changed = [*self._growing, *added]
         else:  # What had already ended is measured only if it is scrolled to.
-            changed = [index for index in added if run.iterations[index].end is None]
+            changed = [index for index in added if _may_grow(run, index)]
         self.run = run
         self._activities = {activity.number: activity for activity in activities}
-        self._growing = [index for index in changed if run.iterations[index].end is None]
+        self._growing = [index for index in changed if _may_grow(run, index)]
         return [self._measure(index) for index in changed]
 
     def forwards(self, start: Position) -> Iterator[Line]:
@@ -161,9 +171,11 @@ class Scrollback:
             return _Block(opening_rows(iteration, self._look, first=index == 0), 0)
         if offset < self._size(index):
             return self._entry_block(index, offset)
-        if iteration.end:
-            return _Block(closing_rows(iteration, self._look), offset)
         activity = self._activities.get(iteration.number)
+        if iteration.end or iteration is _BASELINE:
+            checking = activity if iteration.number in self.run.checking else None
+            rows = live_rows(checking, self._look, time.time(), silent=False)
+            return _Block(rows + closing_rows(iteration, self._look), offset)
         if activity and activity.retry and offset:
             last = self._entry_block(index, self._start_before(index, offset))
             if last.rows == entry_rows(activity.retry, self._look):  # Once is enough.

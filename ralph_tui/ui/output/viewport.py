@@ -24,7 +24,7 @@ class Viewport:
 
     def update(self, run: Run, activities: tuple[Activity, ...]) -> None:
         grown = self.scrollback.update(run, activities)
-        if self._top and self._top.iteration >= len(run.iterations):
+        if self._top and self._top.iteration >= len(self.scrollback.run.iterations):
             self.follow()
         for growth in grown if self._top else ():
             self.new_lines += self.scrollback.count_rows(growth, MOST_NEW_LINES - self.new_lines)

@@ -1,5 +1,6 @@
 """The bar above the footer: why the run stopped, and what deserves a look."""
 
+import time
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -7,12 +8,14 @@ from textual.content import Content
 
 from ralph_tui.record.events import Alert
 from ralph_tui.record.state import Run
+from ralph_tui.text import duration, one_line, plural
 from ralph_tui.ui.lines import joined, mark, words
-from ralph_tui.ui.marks import MARKS, MUTED
+from ralph_tui.ui.marks import ACCENT, MARKS, MUTED
 from ralph_tui.ui.panes.base import Pane
 from ralph_tui.ui.view import View
 
 _PASSING_SHOWN = 2
+_MENDING_KEYS = "n note · e edit · u undo"
 
 
 class Item(Struct, frozen=True):
@@ -20,6 +23,7 @@ class Item(Struct, frozen=True):
     label: str
     text: str
     next_move: str = ""
+    mendable: bool = False
 
 
 class AlertBar(Pane):
@@ -28,6 +32,13 @@ class AlertBar(Pane):
         self._hidden: set[tuple[int, Item]] = set()
         self._noticed_at: dict[tuple[int, int], int] = {}
         self._items: list[Item] = []
+
+    @property
+    def evidence(self) -> str:
+        """Of the gravest alert in view, to begin a note with."""
+        alerts = [item for item in reversed(self._items) if item.mendable]
+        gravest = min(alerts, key=lambda item: item.mark != "stuck", default=None)
+        return f"{gravest.text}\n" if gravest else ""
 
     def inputs(self, view: View) -> object:
         return view.run, view.ready, view.plan_error, view.leaving, view.starting
@@ -60,19 +71,26 @@ class AlertBar(Pane):
             since = self._noticed_at.setdefault((run.start.run, index), ended)
             if ended - since < 2 and not (run.end and ended > since):
                 yield Item("notice", "", text)
+        for skip in run.skipped:
+            if all(end.at <= skip.at for end in run.ended):
+                yield Item("warning", "Skipped", f"{skip.task.title}: {skip.why}")
         for it in run.iterations[max(0, ended - 1) :]:
-            for alert in it.alerts:
+            for alert in () if it.undone else it.alerts:
                 if alert.level == "warning":
                     number = "" if f"#{it.number}" in alert.evidence else f"#{it.number} "
                     yield _alert(alert, number + alert.kind)
 
     def render(self) -> Content:
-        return Content("\n").join(line for item in self._items for line in self._lines(item))
+        last = next((item for item in reversed(self._items) if item.mendable), None)
+        lines = (line for item in self._items for line in self._lines(item, keys=item is last))
+        return Content("\n").join(lines)
 
-    def _lines(self, item: Item) -> Iterator[Content]:
+    def _lines(self, item: Item, *, keys: bool) -> Iterator[Content]:
         colour = MARKS[item.mark][1]
         head = joined([words(item.label, f"bold {colour}"), words(item.text)], Content("  "))
         move = words(item.next_move, MUTED if item.mark == "warning" else "")
+        if keys:
+            move = joined([move, Content.styled(_MENDING_KEYS, ACCENT)], Content("  "))
         width = max(10, self.app.size.width - 4)
         together = joined([head, move], Content(" "))
         paragraphs = [together] if together.cell_length <= width else [head, move]
@@ -89,6 +107,9 @@ class AlertBar(Pane):
 def _standing(view: View) -> Iterator[Item]:
     if not view.ready and view.phase != "starting":
         yield from _about_run(view.run, leaving=bool(view.leaving))
+    if notes := view.run.notes:
+        label = "Next prompt" if len(notes) == 1 else f"Next prompt, {plural(len(notes), 'note')}"
+        yield Item("notice", label, one_line(notes[-1], 60))
     if view.plan_error and not (view.ready and view.problem):
         yield Item("warning", "Plan", view.plan_error)
 
@@ -103,7 +124,8 @@ def _about_run(run: Run, *, leaving: bool) -> Iterator[Item]:
     elif run.frozen:
         yield Item("frozen", "Frozen", "The agent's processes are stopped. Press z to thaw them.")
     elif run.wait:
-        yield Item("waiting", "Waiting", run.wait.reason)
+        label = f"Waiting {duration(run.wait.until - time.time())}"
+        yield Item("waiting", label, run.wait.reason, "w skips the wait; x aborts.")
     elif run.pause == "paused" and run.pause_reason and not run.stuck:
         yield Item("paused", "Paused", run.pause_reason)
     if run.end is None or run.end.outcome == "stuck":
@@ -111,4 +133,6 @@ def _about_run(run: Run, *, leaving: bool) -> Iterator[Item]:
 
 
 def _alert(alert: Alert, label: str) -> Item:
-    return Item(alert.level, label, alert.evidence, alert.next_move)
+    place = f"{alert.file}:{alert.line}" if alert.line else alert.file
+    text = alert.evidence if place in alert.evidence else f"{place} {alert.evidence}"
+    return Item(alert.level, label, text, alert.next_move, mendable=True)

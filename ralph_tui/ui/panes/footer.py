@@ -9,6 +9,8 @@ from ralph_tui.ui.marks import ACCENT, MUTED
 from ralph_tui.ui.panes.base import Pane
 from ralph_tui.ui.view import View
 
+_FIRST_TO_GO = ("freeze", "limit", "edit")
+
 
 class Footer(Pane):
     def inputs(self, view: View) -> object:
@@ -18,6 +20,7 @@ class Footer(Pane):
         width, offers = self.size.width, _offers(self.view)
         essential = {key.shown for key in KEYS if key.essential}
         spare = [word for word, shown in offers.items() if shown not in essential]
+        spare.sort(key=lambda word: word in _FIRST_TO_GO)
         while spare and _hints(offers).cell_length > width:
             del offers[spare.pop()]
         hints, load = _hints(offers), _load(self.view)

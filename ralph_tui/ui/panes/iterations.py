@@ -4,6 +4,7 @@ from textual.content import Content
 
 from ralph_tui.record.state import Iteration
 from ralph_tui.text import duration, spend
+from ralph_tui.ui.checks import check_state
 from ralph_tui.ui.lines import EMPTY, joined, mark, words
 from ralph_tui.ui.marks import MARKS, MUTED
 from ralph_tui.ui.panes.base import ListPane, Row
@@ -11,11 +12,24 @@ from ralph_tui.ui.view import View
 
 _SPACE = Content(" ")
 _ROOM_FOR_SPEND = 40
+_ROOM_FOR_BOTH = 54
 
 
 class IterationsPane(ListPane):
     def inputs(self, view: View) -> object:
-        return view.run.iterations, view.busy, view.watched, view.problem is None
+        usages = [it.usage for it in view.activities]
+        return (
+            view.run.iterations,
+            view.run.checking,
+            usages,
+            view.busy,
+            view.watched,
+            view.problem is None,
+        )
+
+    @property
+    def selected(self) -> Iteration | None:
+        return self.view.run.iterations[-1 - self.cursor] if self.has_focus and self.count else None
 
     def placeholder(self) -> str:
         if self.view.busy or self.view.problem:
@@ -33,19 +47,39 @@ class IterationsPane(ListPane):
         run = self.view.run
         it = run.iterations[-1 - index]
         number = Content.styled(f"#{it.number}".ljust(len(f"#{run.last_number}")), MUTED)
-        left = joined([number, mark(it.verdict or "running"), _summary(it)], _SPACE)
+        checking = it.number in run.checking
+        state = "undone" if it.undone else it.verdict or ("checking" if checking else "running")
+        left = joined([number, mark(state), _summary(it, checking=checking)], _SPACE)
         figures = [duration(it.end.seconds)] if it.end else []
-        if it.end and self.size.width >= _ROOM_FOR_SPEND:
-            figures.append(spend(it.end.usage.cost_usd, it.end.usage.tokens).removesuffix("ens"))
+        live = (each.usage for each in self.view.activities if each.number == it.number)
+        usage = it.end.usage if it.end else next(live, None)
+        if usage and self.size.width >= _ROOM_FOR_SPEND:
+            if usage.cost_usd and self.size.width >= _ROOM_FOR_BOTH:
+                figures.append(spend(None, usage.tokens).removesuffix("ens"))
+            figures.append(spend(usage.cost_usd, usage.tokens).removesuffix("ens"))
+        checks = check_state(it.end.checks) if it.end else ""
+        badge = mark(checks) + words("check", MARKS[checks][1]) if checks else EMPTY
+        if checks == "passing" and self.size.width < _ROOM_FOR_BOTH:
+            badge = EMPTY
         stuck = any(alert.level == "stuck" for alert in it.alerts)
         flag = mark("stuck" if stuck else "warning") if it.alerts else EMPTY
-        return left, joined([flag, *(Content.styled(text, MUTED) for text in figures)], _SPACE)
+        return left, joined(
+            [flag, badge, *(Content.styled(text, MUTED) for text in figures)], _SPACE
+        )
 
 
-def _summary(it: Iteration) -> Content:
+def _summary(it: Iteration, *, checking: bool) -> Content:
     role = words(it.start.role, MUTED) if it.start.role != "build" else EMPTY
+    if it.undone:
+        return joined([role, words("undone", MUTED), words(it.title, f"strike {MUTED}")])
     if it.end is None:
-        return joined([role, words(it.title or "running", "bold")])
+        return joined(
+            [
+                role,
+                words("checking" * checking, MARKS["checking"][1]),
+                words(it.title or "running", "bold"),
+            ]
+        )
     if it.end.verdict == "done":
         return joined([role, words(it.title or "done")])
     verdict = words(it.end.verdict, MARKS[it.end.verdict][1])

@@ -1,5 +1,8 @@
 """The plan as a folding checklist that stays on the current task until the user moves."""
 
+from itertools import filterfalse
+
+from msgspec.structs import replace
 from textual.content import Content
 
 from ralph_tui.plans.model import Plan, Task
@@ -27,7 +30,18 @@ class PlanPane(ListPane):
         self._following = True
 
     def inputs(self, view: View) -> object:
-        return id(view.plan), view.plan_name, view.plan_error, view.run.iterations, view.ready
+        run = view.run
+        marks = run.iterations, run.chosen, run.skipped
+        return id(view.plan), view.plan_name, view.plan_error, marks, view.ready
+
+    @property
+    def selected(self) -> Task | None:
+        row = self._rows[self.cursor] if self.has_focus and self._rows else None
+        return row.task if isinstance(row, Leaf) else None
+
+    @property
+    def current(self) -> Task | None:
+        return self._outline.leaves[self._current[0]].task if self._current else None
 
     def placeholder(self) -> str:
         if self.view.plan_error:
@@ -57,7 +71,22 @@ class PlanPane(ListPane):
         leaves = self._outline.leaves
         given = [it.start.task.key for it in self.view.run.open_iterations if it.start.task]
         tasks = [leaves[key].task for key in given if key in leaves and not leaves[key].task.done]
-        return tasks or list(filter(None, [next_task(self._plan)]))
+        if tasks:
+            return tasks
+        plan = self._plan
+        if self.view.run.chosen and (chosen := list(filter(self._is_chosen, plan.open_tasks))):
+            return chosen[:1]
+        if self.view.run.skipped:
+            plan = replace(plan, tasks=tuple(filterfalse(self._is_set_aside, plan.tasks)))
+        return list(filter(None, [next_task(plan)]))
+
+    def _is_chosen(self, task: Task) -> bool:
+        chosen = self.view.run.chosen
+        return chosen is not None and chosen.names(task.key, task.title)
+
+    def _is_set_aside(self, task: Task) -> bool:
+        skipped = () if self.view.ready else self.view.run.skipped
+        return any(it.task.names(task.key, task.title) for it in skipped)
 
     def _lay_out(self) -> None:
         under_cursor = self._rows[self.cursor].key if self.cursor < len(self._rows) else None
@@ -93,8 +122,12 @@ class PlanPane(ListPane):
         if task.done:
             number = self._closed_in.get(task.key)
             name, style, note = "done", MUTED, f"#{number}" if number else ""
+        elif self._is_chosen(task):
+            name, style, note = "chosen", "bold", "next"
+        elif self._is_set_aside(task):
+            name, style, note = "aside", WARNING, "stuck"
         elif task.key in self._current:
-            name, style, note = "current", "bold", ""
+            name, style, note = "current", "bold", task.aside
         else:
             name, style, note = ("aside", MUTED, task.aside) if task.aside else ("open", "", "")
         label = words(task.id, MUTED) if task.id not in task.title else EMPTY
@@ -108,7 +141,10 @@ class PlanPane(ListPane):
         if not plan.tasks:
             return Content("no tasks")
         stale = Content.styled("last good state", WARNING) if self.view.plan_error else EMPTY
-        return joined([stale, Content(f"{plan.done_count:,}/{len(plan.tasks):,}")])
+        task = self.selected
+        skip = "unskip" if task and task.aside == "skipped" else "skip"
+        keys = Content(f"t next · S {skip}") if task and not task.done else EMPTY
+        return joined([stale or keys, Content(f"{plan.done_count:,}/{len(plan.tasks):,}")])
 
     def user_moves_to(self, index: int) -> None:
         if self._following:  # Nothing may fold away under the user's cursor.

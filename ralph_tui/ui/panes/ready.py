@@ -23,7 +23,14 @@ class ReadyPane(ListPane):
         self._lines: list[Content] = []
 
     def inputs(self, view: View) -> object:
-        return id(view.found), view.problem, view.start_error, view.starting, view.run.end
+        return (
+            id(view.found),
+            view.problem,
+            view.start_error,
+            view.starting,
+            view.run.end,
+            view.suggested_check,
+        )
 
     def placeholder(self) -> str:
         return ""
@@ -34,7 +41,10 @@ class ReadyPane(ListPane):
         error = view.problem or view.start_error
         opening = _error(error) if error else [_invitation(view)]
         head = [line for paragraph in opening for line in _wrap(paragraph, width)]
-        facts = [*(_facts(view.found) if view.found else ()), *_last_run(view.run)]
+        facts = [
+            *(_facts(view.found, view.suggested_check) if view.found else ()),
+            *_last_run(view.run),
+        ]
         blocks = [list(_fact_lines(fact, width)) for fact in facts]
         airy = len(head) + sum(map(len, blocks)) + len(blocks) + 1 <= self.size.height
         self._lines = [EMPTY, *head] if airy else head
@@ -89,18 +99,37 @@ def _error(error: RalphError) -> list[Content]:
     return [cause, EMPTY, words(error.mend, limit=1000)] if error.mend else [cause]
 
 
-def _facts(found: Found) -> Iterator[Fact]:
+def _facts(found: Found, suggested_check: str) -> Iterator[Fact]:
     setup, options = found.setup, found.setup.options
     yield "Plan", list(_plan(found))
     yield "Prompt", [words(setup.prompt_source)]
     yield "Agent", [joined([words(setup.agent.name, "bold"), words(options.model)])]
     allows = setup.agent.allows(options.permissions)
     yield "Allows", [words(allows, WARNING if options.permissions == "all" else "")]
+    yield "Push", [words("allowed", WARNING) if options.allow_push else words("blocked")]
+    yield "Checks", [words(check) for check in options.check] or _no_check(suggested_check)
+    if options.service:
+        yield "Services", [words(service) for service in options.service]
     yield "Limit", list(_limit(found))
+    budgets = (
+        spend(options.max_cost, 0),
+        spend(None, options.max_tokens),
+        duration(options.max_time) if options.max_time else "",
+    )
+    if any(budgets):
+        yield "Budget", [joined(map(Content, budgets))]
+    if options.on_stuck == "skip":
+        yield "If stuck", [Content("sets the task aside and goes on")]
     try:
         yield "Command", [Content.styled(plain(setup.command_line()).replace("\n", "⏎"), MUTED)]
     except RalphError as error:
         yield "Command", _error(error)
+
+
+def _no_check(suggested: str) -> list[Content]:
+    if not suggested:
+        return [Content.assemble("none  ", ("--check CMD sets one", MUTED))]
+    return [Content.assemble(("none  ", WARNING), _key("c"), " uses ", words(suggested, "bold"))]
 
 
 def _plan(found: Found) -> Iterator[Content]:

@@ -4,9 +4,11 @@ import time
 
 from textual.content import Content
 
-from ralph_tui.text import duration, plural, spend
+from ralph_tui.record.state import Run
+from ralph_tui.text import compact, duration, plural, spend
+from ralph_tui.ui.checks import check_badge
 from ralph_tui.ui.lines import EMPTY, joined, spread, words
-from ralph_tui.ui.marks import MARKS, MUTED, SUCCESS
+from ralph_tui.ui.marks import MARKS, MUTED, SUCCESS, WARNING
 from ralph_tui.ui.panes.base import Pane
 from ralph_tui.ui.view import View
 
@@ -16,24 +18,30 @@ _GAP = Content("   ")
 class StatusLine(Pane):
     def inputs(self, view: View) -> object:
         setup = view.found and view.found.setup
-        return view.phase, view.run, id(view.plan), setup, view.branch, _spend(view)
+        return view.phase, view.run, id(view.plan), setup, view.branch, _spend(view), _retry(view)
 
     def render(self) -> Content:
         view, width = self.view, self.size.width
         glyph, colour = MARKS[view.phase]
         state = Content.styled(f"{glyph} {view.phase.upper()}", f"bold {colour}")
-        position = joined([state, _position(view, time.time())], Content("  "))
+        position = joined([state, _position(view, time.time()), _retry(view)], Content("  "))
         cost, agent = words(_spend(view), "bold"), words(_agent(view), MUTED, 40)
         where = joined([agent, words(view.branch, MUTED, 30)])
         tasks, estimate = _tasks(view), _estimate(view)
+        run = Run() if view.ready else view.run
+        checks, brief = (check_badge(run, short=short) for short in (False, True))
+        full = joined([words(_spend(view, both=True), "bold"), _time_budget(run)])
+        cost = joined([cost, _time_budget(run)])
         # From the fullest to the barest: state and cost are the last to go.
         for bar, progress, right in (
-            (20, [tasks, estimate], [cost, where]),
-            (10, [tasks, estimate], [cost, where]),
-            (10, [tasks], [cost, where]),
-            (10, [tasks], [cost, agent]),
-            (10, [tasks], [cost]),
-            (0, [tasks], [cost]),
+            (20, [tasks, estimate], [checks, full, where]),
+            (10, [tasks, estimate], [checks, full, where]),
+            (10, [tasks, estimate], [checks, cost, where]),
+            (10, [tasks], [checks, cost, where]),
+            (10, [tasks], [checks, cost, agent]),
+            (10, [tasks], [brief, cost]),
+            (0, [tasks], [brief, cost]),
+            (0, [], [brief, cost]),
             (0, [], [cost]),
         ):
             middle = joined([_bar(view, bar), joined(progress)], Content(" "))
@@ -78,19 +86,38 @@ def _estimate(view: View) -> Content:
     estimate = view.run.estimate(view.open_tasks) if view.live else None
     if estimate is None:
         return EMPTY
-    seconds = estimate[0]
+    seconds, cost = estimate
     rough = f"{round(seconds / 60)}m" if 90 <= seconds < 3570 else duration(seconds)
-    return Content.styled(f"about {rough} left", MUTED)
+    both = f"{rough}, {spend(cost, 0)}" if cost else rough
+    return Content.styled(f"about {both} left", MUTED)
 
 
-def _spend(view: View) -> str:
+def _retry(view: View) -> Content:
+    retrying = view.live and any(it.retry for it in view.activities)
+    return Content.styled("↻ retrying", WARNING) if retrying else EMPTY
+
+
+def _time_budget(run: Run) -> Content:
+    if not run.start.max_time:
+        return EMPTY
+    return Content(f"{duration(run.seconds(time.time()))} of {duration(run.start.max_time)}")
+
+
+def _spend(view: View, *, both: bool = False) -> str:
     if view.ready:
         return ""
     run = view.run
     unbilled = {it.number for it in run.open_iterations}
     usages = [it.usage for it in view.activities if it.number in unbilled]
     cost = (run.cost_usd or 0) + sum(usage.cost_usd or 0 for usage in usages)
-    return spend(cost, run.tokens + sum(usage.tokens for usage in usages))
+    tokens = run.tokens + sum(usage.tokens for usage in usages)
+    dollars, counted = spend(cost, 0), spend(None, tokens) if both or not cost else ""
+    if run.start.max_cost:
+        cap = spend(run.start.max_cost, 0)
+        dollars = f"{dollars} of {cap}" if dollars else f"up to {cap}"
+    if run.start.max_tokens:
+        counted = f"{compact(tokens)} of {compact(run.start.max_tokens)} tokens"
+    return " · ".join(filter(None, (dollars, counted)))
 
 
 def _agent(view: View) -> str:

@@ -1,0 +1,76 @@
+"""Recognises a project's own test command, to suggest as a check. It runs nothing."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+_LOCK_FILES = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+}
+# `bun test` is bun's own runner, not the project's script.
+_SCRIPTS = {"npm": "npm test", "pnpm": "pnpm test", "yarn": "yarn test", "bun": "bun run test"}
+_MARKERS = (
+    ("cargo test", ("Cargo.toml",)),
+    ("go test ./...", ("go.mod",)),
+    ("./mvnw test", ("mvnw",)),
+    ("./gradlew test", ("gradlew",)),
+    ("dotnet test", ("*.sln", "*.slnx", "*.csproj", "*.fsproj")),
+    ("tuist test", ("Tuist.swift", "Project.swift", "Workspace.swift")),
+)
+
+
+def suggest_checks(root: Path) -> list[str]:
+    """The likeliest first: a make target usually wraps the others."""
+    marked = (command for command, patterns in _MARKERS if _has(root, *patterns))
+    return [*_make(root), *_pytest(root), *_package_script(root), *marked]
+
+
+def _make(root: Path) -> Iterator[str]:
+    text = _text(root / "GNUmakefile") or _text(root / "makefile") or _text(root / "Makefile")
+    rules = re.findall(r"^([\w.-][\w. -]*):(?!:*=)", text, re.MULTILINE)
+    targets = " ".join(rules).split()
+    if target := next((name for name in ("test", "check") if name in targets), None):
+        yield f"make {target}"
+
+
+def _pytest(root: Path) -> Iterator[str]:
+    configs = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt")
+    files = ("pytest.ini", "conftest.py", "test_*.py", "test/test_*.py", "tests/test_*.py")
+    if not _has(root, *files) and not any("pytest" in _text(root / name) for name in configs):
+        return
+    runners = {
+        "uv.lock": "uv run pytest",
+        "poetry.lock": "poetry run pytest",
+        ".venv/bin/pytest": ".venv/bin/pytest",
+    }
+    yield next((command for name, command in runners.items() if _has(root, name)), "pytest")
+
+
+def _package_script(root: Path) -> Iterator[str]:
+    try:
+        package = json.loads(_text(root / "package.json"))
+        script = package["scripts"]["test"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return
+    if isinstance(script, str) and script.strip() and "no test specified" not in script:
+        named = str(package.get("packageManager")).partition("@")[0]
+        locked = next((tool for name, tool in _LOCK_FILES.items() if _has(root, name)), "npm")
+        yield _SCRIPTS.get(named, _SCRIPTS[locked])
+
+
+def _has(root: Path, *patterns: str) -> bool:
+    try:
+        return any(any(root.glob(pattern)) for pattern in patterns)
+    except OSError:
+        return False
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig", "replace") if path.is_file() else ""
+    except OSError:
+        return ""

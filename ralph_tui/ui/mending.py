@@ -1,0 +1,94 @@
+"""The keys that mend a run: notes, edits, the choice of task, and undo."""
+
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any
+
+from textual.app import App
+
+from ralph_tui.errors import RalphError
+from ralph_tui.record.control import Command, CommandName
+from ralph_tui.ui.live.session import Session
+from ralph_tui.ui.panes.alerts import AlertBar
+from ralph_tui.ui.panes.iterations import IterationsPane
+from ralph_tui.ui.panes.plan import PlanPane
+
+if TYPE_CHECKING:
+    from ralph_tui.record.undoing import UndoPreview
+    from ralph_tui.ui.editor import Place
+
+
+class Mending:
+    def __init__(
+        self,
+        app: App[Any],
+        session: Session,
+        plan: PlanPane,
+        iterations: IterationsPane,
+        alerts: AlertBar,
+    ) -> None:
+        self._app = app
+        self._session = session
+        self._plan = plan
+        self._iterations = iterations
+        self._alerts = alerts
+
+    def note(self) -> None:
+        from ralph_tui.ui.note_box import NoteScreen
+
+        box = NoteScreen(self._alerts.evidence, self._session.sign_file())
+        self._app.push_screen(box, self._request)
+
+    def edit(self) -> None:
+        from ralph_tui.ui.dialogs import EditScreen
+        from ralph_tui.ui.editor import places
+
+        found = places(self._session.board.view, self._plan.selected or self._plan.current)
+        if not found:
+            raise RalphError("There is no plan or prompt file to edit.")
+        if len(found) == 1:
+            self._open(*found.values())
+        else:
+            question = EditScreen(found["plan"].name, found["prompt"].name)
+            self._app.push_screen(question, lambda which: self._open(found.get(which or "")))
+
+    def mark_task(self, name: CommandName) -> None:
+        task = self._plan.selected
+        if task is None or task.done:
+            raise RalphError("Select an open task in the plan first: tab goes there.")
+        self._request(Command(name, text=task.key, words=(task.title,)))
+
+    def undo(self) -> None:
+        selected = self._iterations.selected
+        self._session.preview_undo(
+            selected.number if selected else 0,
+            lambda preview: self._app.call_later(self._confirm_undo, preview),
+        )
+
+    def _confirm_undo(self, preview: "UndoPreview") -> None:
+        from ralph_tui.ui.undo_box import UndoScreen
+
+        if len(self._app.screen_stack) == 1:
+            self._app.push_screen(UndoScreen(preview), self._request)
+
+    def _request(self, command: Command | None) -> None:
+        if command:
+            self._session.request(command)
+
+    def _open(self, place: "Place | None") -> None:
+        from ralph_tui.ui.editor import edit, editor_command
+
+        if place is None:
+            return
+        try:
+            command = editor_command()
+        except RalphError as error:
+            self._session.board.on_refusal(error)
+            return
+        # An exception that left this block would leave the app suspended.
+        with nullcontext() if self._app.is_headless else self._app.suspend():
+            try:
+                done = edit(command, self._session.root, place)
+                self._session.save_edit(done.name, done.opened, done.saved)
+            except RalphError as error:
+                self._session.board.on_refusal(error)
+        self._app.refresh(layout=True)
