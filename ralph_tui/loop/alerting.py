@@ -2,13 +2,27 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.vigil import Vigil
 from ralph_tui.loop.workspace import Look, Workspace
-from ralph_tui.record.events import Alert, IterationEnded
+from ralph_tui.plans.model import PlanChange
+from ralph_tui.plans.track import compare
+from ralph_tui.record.events import Alert, CheckResult, IterationEnded, TaskRef
+from ralph_tui.repo.diff import PATCH_CUT, changed_files, patch
+from ralph_tui.repo.git import Repo
 from ralph_tui.repo.model import FileChange
+from ralph_tui.rules.alerts.circles import drift
 from ralph_tui.rules.alerts.facts import Facts
+from ralph_tui.rules.alerts.hunks import Hunk, is_code, is_test, parse_hunks
 from ralph_tui.rules.alerts.table import alerts_for, lane_history
+from ralph_tui.rules.excerpt import excerpt
+
+_MOST_KEPT = 10
+_MOST_LINES_READ = 5_000
+_MOST_FILES_READ = 300
+_CONTEXT_LINES = 8  # enough to see that a method is abstract
 
 
 def assess(
@@ -21,9 +35,68 @@ def assess(
     ended: IterationEnded,
     vigil: Vigil,
 ) -> tuple[IterationEnded, list[Alert]]:
+    repo, setup = workspace.repo, workspace.setup
+    work = [change for change in changes if workspace.is_work(change.path)]
+    hunks = _hunks(repo, start, after, work, closing=bool(ended.closed))
+    old, new = start.last_good_plan, after.last_good_plan
+    change = compare(old, new) if old and new else PlanChange()
+    known = {task.key for task in old.tasks} if old else set()
+    failing = None if setup.options.check else vigil.calls.failing
+    ended = replace(
+        ended,
+        own_check=failing and CheckResult(failing.summary, False, excerpt=excerpt(failing.output)),
+        reopened=tuple(TaskRef(t.key, t.title, t.id) for t in change.reopened[:_MOST_KEPT]),
+        work_paths=tuple(file.path for file in work[:_MOST_KEPT]),
+        drift=drift(work, hunks),
+    )
     facts = Facts(
         history=[*lane_history(context.run, workspace.lane), ended],
         standing=after.standing,
-        login_hint=workspace.setup.agent.login_hint,
+        had_tasks=new is not None,
+        open_before=len(old.open_tasks) if old else 0,
+        plan_change=change,
+        born_done=sum(task.key not in known for task in change.ticked),
+        changes=changes,
+        hunks=hunks,
+        uncommitted=_uncommitted(repo, after, ended, changes, work),
+        denied=vigil.calls.denied,
+        permissions=setup.options.permissions,
+        login_hint=setup.agent.login_hint,
     )
-    return ended, alerts_for(facts, workspace.setup.options.alerts)
+    return ended, alerts_for(facts, setup.options.alerts)
+
+
+def _hunks(
+    repo: Repo, start: Look, after: Look, work: Sequence[FileChange], *, closing: bool
+) -> list[Hunk]:
+    """Tests first, then other code, then the rest, as far as is quick to read."""
+    if closing and not any(change.removed or is_code(change.path) for change in work):
+        return []
+    paths: list[str] = []
+    lines = 0
+    for change in sorted(work, key=lambda c: (not is_test(c.path), not is_code(c.path))):
+        size = change.added + change.removed
+        if size and lines + size <= _MOST_LINES_READ and len(paths) < _MOST_FILES_READ:
+            paths.append(change.path)
+            lines += size
+    if not paths:
+        return []
+    text = patch(repo, start.snapshot.tree, after.snapshot.tree, paths, _CONTEXT_LINES)
+    return parse_hunks(text.removesuffix(PATCH_CUT))
+
+
+def _uncommitted(
+    repo: Repo,
+    after: Look,
+    ended: IterationEnded,
+    changes: Sequence[FileChange],
+    work: Sequence[FileChange],
+) -> list[str]:
+    if not (ended.closed and work):
+        return []
+    committed = sum(c.added for c in ended.commits), sum(c.removed for c in ended.commits)
+    changed = sum(c.added for c in changes), sum(c.removed for c in changes)
+    if committed == changed and all(change.added or change.removed for change in work):
+        return []  # The usual case, told without asking git.
+    loose = {c.path for c in changed_files(repo, after.snapshot.head, after.snapshot.tree)}
+    return [change.path for change in work if change.path in loose]

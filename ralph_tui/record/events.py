@@ -121,6 +121,10 @@ class IterationEnded(Event, frozen=True, kw_only=True):
     # Its start, plus what the user edited meanwhile. From here to `after` is the agent's doing.
     base: Snapshot | None = None
     checks: tuple[CheckResult, ...] = ()
+    own_check: CheckResult | None = None  # with no checks: its last command that never passed
+    reopened: tuple[TaskRef, ...] = ()
+    work_paths: tuple[str, ...] = ()  # the first few
+    drift: int = 0  # a hash of how it moved the work; those of changes that cancel add up to zero
 
 
 class ChecksStarted(Event, frozen=True, kw_only=True):

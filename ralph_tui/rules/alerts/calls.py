@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict, deque
+from operator import attrgetter
 
 from ralph_tui.agents.entries import Tool
 from ralph_tui.rules.alerts.sameness import gist
 
 _LONGEST_CYCLE = 8
 _REMEMBERED = 50
+_request = attrgetter("summary", "name", "input", "diff", "status")
 _POLLING_TOOL = re.compile(r"(?i)output|wait|sleep|poll|monitor|status|stdin|background")
 _POLLING_COMMAND = re.compile(
     r"(?:^|[;&(]|\b(?:do|then))\s*(?:sleep|wait|watch|tail|ps|pgrep|jobs|lsof|pg_isready|nc -z"
@@ -44,7 +46,14 @@ class Calls:
     def _note_command(self, call: Tool) -> None:
         command = re.split(r" 2>&1| \| ", call.summary)[0]
         self._failing.pop(command, None)
-        if call.status == "failed" and not _ENQUIRY.match(command):
+        if call.status == "ok":
+            # A wider run of the same command passed, or the agent found the program's right name.
+            self._failing = {
+                other: failed
+                for other, failed in self._failing.items()
+                if not other.startswith(f"{command} ") and "command not found" not in failed.output
+            }
+        elif call.status == "failed" and not _ENQUIRY.match(command):
             self._failing[command] = call
             if len(self._failing) > _REMEMBERED:
                 del self._failing[next(iter(self._failing))]
@@ -70,13 +79,7 @@ class _Cycles:
 
 
 def _same(a: Tool, b: Tool) -> bool:
-    if (a.summary, a.name, a.input, a.diff, a.status) != (
-        b.summary,
-        b.name,
-        b.input,
-        b.diff,
-        b.status,
-    ):
+    if _request(a) != _request(b):
         return False
     if a.kind == "edit" and a.status == "ok" and not a.diff:
         return False  # This agent does not tell what it changed.

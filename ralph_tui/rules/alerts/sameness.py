@@ -12,13 +12,14 @@ _MOMENT = (
     r"\d{4}[-/]\d\d[-/]\d\d(?:[T_ ]\d\d[-:]?\d\d(?:[-:]?\d\d)?(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?)?"
     r"|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?"
     rf"|\b(?:{_DAY},? +)?(?:{_MONTH} +\d\d?|\d\d? {_MONTH})\b"
-    r"|\b1[5-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?\b"
 )
 _MOMENTS = re.compile(_MOMENT, re.IGNORECASE)
 _INCIDENTAL = re.compile(
     "|".join(
         (
             _MOMENT,
+            r"\b1[5-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?\b",
+            r"(?<=failed, )\d+ passed(?:, \d+ total)?|\b(?:ran|collected) \d+ (?:test|item)s?",
             r"\b(?:\d+[hm])*\d+(?:[.,]\d+)? ?(?:[nµum]?s|secs?|seconds?|millis\w*|min\w*)\b",
             r"\b\d\d:\d\d(?:\.\d+)?\b|\b\d+(?:\.\d+)? ?[kmg]i?b\b|\[ *\d+%\]",
             r"(?:/private)?(?:/tmp|/var/tmp|/var/folders|/dev/shm|/run/user)/[^\s:'\")]+",
@@ -36,6 +37,9 @@ _INCIDENTAL = re.compile(
     re.IGNORECASE,
 )
 _FOLDERS = re.compile(r"(?<![\w.])/(?:[\w.@+-]+/)+")
+_COUNTED = re.compile(
+    r"(?i)\b(\d{1,9}) (?:\w+ )?(?:fail|error|problem)|\b(?:fail\w*|errors)[:=] ?(\d{1,9})\b"
+)
 _TELLING = (
     re.compile(r"^E  |^\s*[\w.]*(?:Error|Exception)\b|\berror\b[^:]{0,12}:|panic|^FAIL", re.I),
     re.compile(r"error|fail|assert|expected|cannot|not found|timed out|not ok|[✗✕×●]", re.I),
@@ -52,12 +56,20 @@ def gist(output: str) -> tuple[str, ...]:
 def _line_gist(line: str) -> str:
     line = _FOLDERS.sub("", _INCIDENTAL.sub("", line))
     # Rules of "=" stretch to fit their text, and rows of "..F." follow the order of the tests.
-    words = (word if word.strip(".FEsx") else "".join(sorted(word)) for word in line.split())
+    words = (
+        word if word.strip(".FEsx") else "".join(sorted(word)).strip(".") for word in line.split()
+    )
     return " ".join(word for word in words if word.strip("=-_…"))
 
 
+def failure_size(output: str) -> int:
+    """How much is wrong: the failures that it counts, else its lines."""
+    counts = [int(before or after) for before, after in _COUNTED.findall(plain(output))]
+    return sum(counts) if counts else len(gist(output))
+
+
 def without_moments(text: str) -> str:
-    return _MOMENTS.sub("", text)
+    return _MOMENTS.sub("@", text)
 
 
 def telling_line(output: str) -> str:

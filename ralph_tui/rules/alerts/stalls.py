@@ -1,20 +1,56 @@
 """Alerts about iterations that lead nowhere."""
 
+import re
+from itertools import dropwhile
+
+from ralph_tui.record.events import IterationEnded
+from ralph_tui.rules.alerts.circles import churned
 from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers
+from ralph_tui.rules.alerts.live import call_name
 from ralph_tui.setup.thresholds import Threshold
-from ralph_tui.text import one_line
+from ralph_tui.text import one_line, plain
+
+_CHOICE = re.compile(r"\s*(?:[-*•]|\(?\w[.)])\s")
+_ASKS = re.compile(r"[^\W\d][^?]*[\w)`'\"”*][?\uff1f][*_\"”)]*$")
 
 
 def no_progress(facts: Facts, limits: Threshold) -> Finding | None:
-    idle = facts.streak(lambda it: it.verdict == "idle")
-    if not (level := level_at(len(idle), limits)):
+    """Failures, churn and ticking a task anew do not break a streak of idle iterations."""
+
+    def fruitless(it: IterationEnded) -> bool:
+        return (not it.work_files or churned(facts.history, it)) and not facts.gained(it)
+
+    streak = facts.streak(fruitless)
+    idle = [it for it in streak if not (it.failure or it.work_files or it.closed)]
+    level = level_at(len(streak), limits)
+    if not (idle and level) or facts.latest.closed:
+        return None
+    if level == "warning" and len(idle) < limits.warning:
+        return None
+    real = "" if len(idle) == len(streak) else " that counts"
+    return Finding(
+        level,
+        evidence=f"{numbers(streak)} changed no work and closed no task{real}.",
+        next_move="Read the output, then leave a note (n), or reword or split the task (e).",
+        nudge="The last iterations changed nothing. Pick one open task and make a real change. "
+        "If something blocks you, try another way or another task, and write down why.",
+    )
+
+
+def task_overrun(facts: Facts, limits: Threshold) -> Finding | None:
+    if not facts.standing.expected or facts.latest.closed:
+        return None
+    attempts = list(dropwhile(lambda it: not it.work_files, facts.since_gain()))
+    working = sum(bool(it.work_files) for it in attempts)
+    level = level_at(len(attempts), limits)
+    if not level or (level == "warning" and working < limits.warning):
         return None
     return Finding(
         level,
-        evidence=f"{numbers(idle)} changed no work and closed no task.",
-        next_move="Read the output, then reword or split the task.",
-        nudge="The last iterations changed nothing. Pick one open task and make a real change. "
-        "If something blocks you, try another way or another task, and write down why.",
+        evidence=f"{numbers(attempts)} changed work and closed no new task.",
+        next_move="Split the task (e), or leave a note (n) that says what is enough.",
+        nudge=f"{len(attempts)} iterations have closed no task. Finish the one in hand and mark "
+        "it done, or split it into smaller tasks in the plan.",
     )
 
 
@@ -23,9 +59,46 @@ def agent_error(facts: Facts, limits: Threshold) -> Finding | None:
     if not failed or not (failure := facts.latest.failure):
         return None
     evidence = f"The agent failed in {numbers(failed)}: {one_line(failure.message)}"
-    if limits.stuck and failure.kind == "auth":
-        return Finding("stuck", evidence, facts.login_hint)
-    if limits.stuck and failure.kind == "billing":
-        return Finding("stuck", evidence, f"Check the account's billing. {facts.login_hint}")
-    level = level_at(len(failed), limits)
-    return Finding(level, evidence, "Read the end of its output for the cause.") if level else None
+    if limits.stuck and failure.kind in ("auth", "billing"):
+        billing = "Check the account's billing. " if failure.kind == "billing" else ""
+        return Finding("stuck", evidence, f"{billing}{facts.login_hint} Then resume (space).")
+    if not (level := level_at(len(failed), limits)):
+        return None
+    then = "resume (space)" if level == "stuck" else "abort (x) if it will not pass by itself"
+    return Finding(level, evidence, f"Read the end of its output for the cause, then {then}.")
+
+
+def question(facts: Facts, limits: Threshold) -> Finding | None:
+    latest = facts.latest
+    if latest.closed or latest.failure:
+        return None
+    for line in reversed([line.strip() for line in plain(latest.final).splitlines()]):
+        if _ASKS.search(line[-200:]):
+            return Finding(
+                "warning",
+                evidence=f"#{latest.number} ended on a question: “{one_line(line[-200:])}”",
+                next_move="Answer it in a note (n).",
+                nudge="The last iteration ended on a question. Unless a note here answers it, "
+                "nobody will: make the most reasonable choice, write it down, and carry on.",
+            )
+        if line and not _CHOICE.match(line):
+            break
+    return None
+
+
+def denied(facts: Facts, limits: Threshold) -> Finding | None:
+    if not facts.denied:
+        return None
+    call = call_name(facts.denied[0])
+    more = f" and {len(facts.denied) - 1} more" if len(facts.denied) > 1 else ""
+    allow = (
+        "Allow it in the agent's own settings"
+        if facts.permissions == "all"
+        else "Start again with --permissions all to allow it"
+    )
+    return Finding(
+        "warning",
+        evidence=f"#{facts.latest.number} was refused {call}{more}.",
+        next_move=f"{allow}, or leave a note (n) that names another way.",
+        nudge=f"{call} was refused, and will be again. Do without it, or write down what you need.",
+    )

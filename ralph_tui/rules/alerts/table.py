@@ -6,26 +6,49 @@ from msgspec.structs import asdict
 
 from ralph_tui.record.events import Alert, IterationEnded
 from ralph_tui.record.state import Run
-from ralph_tui.rules.alerts import claims, stalls
+from ralph_tui.rules.alerts import circles, claims, failures, placeholders, plan, stalls, weakening
 from ralph_tui.rules.alerts.facts import Facts, Rule
 from ralph_tui.setup.thresholds import Threshold, threshold
 
-RULES: dict[str, Rule] = {
+# These say that the loop is getting nowhere, which is moot once it has arrived.
+_STALLS: dict[str, Rule] = {
     "agent-error": stalls.agent_error,
+    "same-failure": failures.same_failure,
     "no-progress": stalls.no_progress,
+    "circling": circles.circling,
+    "task-overrun": stalls.task_overrun,
+    "question": stalls.question,
+}
+_DOUBTS: dict[str, Rule] = {
+    "plan-changed": plan.plan_changed,
     "false-completion": claims.false_completion,
+    "empty-tick": claims.empty_tick,
+    "placeholder": placeholders.placeholder,
+    "tests-weakened": weakening.tests_weakened,
+    "uncommitted": claims.uncommitted,
+    "denied": stalls.denied,
 }
 
 
 def alerts_for(facts: Facts, configured: Mapping[str, Threshold]) -> list[Alert]:
-    findings = ((kind, rule(facts, threshold(configured, kind))) for kind, rule in RULES.items())
-    return [Alert(kind, **asdict(finding)) for kind, finding in findings if finding]
+    """Stuck ones first."""
+    rules = _DOUBTS if facts.finished else _STALLS | _DOUBTS
+    alerts = [
+        Alert(kind, **asdict(finding))
+        for kind, rule in rules.items()
+        if (limits := threshold(configured, kind)) != Threshold()
+        and (finding := rule(facts, limits))
+    ]
+    return sorted(alerts, key=lambda alert: alert.level != "stuck")
 
 
 def lane_history(run: Run, lane: int) -> list[IterationEnded]:
-    counted = run.iterations[run.count_from :]
+    """What was undone is as if it had never happened."""
     return [
-        it.end for it in counted if it.end and it.start.lane == lane and it.start.role == "build"
+        it.end
+        for it in run.iterations[run.count_from :]
+        if it.end and it.start.lane == lane and it.start.role == "build"
+        if not it.undone and it.verdict != "aborted"
     ]
 
 
