@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from ralph_tui.repo.git import GitError, Repo, decode, os_name
+from ralph_tui.repo.snapshot import MAX_UNTRACKED_BYTES
 from ralph_tui.repo.trees import LINK, Edits, Entry, Files, list_tree, read_blob, scratch_index
 
 
@@ -49,13 +50,23 @@ def in_the_way(repo: Repo, snapshotted: Files, edits: Edits) -> set[str]:
     """What the edits would overwrite, other than the snapshotted files that they name."""
     found = set()
     for path, entry in edits.items():
-        file = repo.root / os_name(path)
         if path in snapshotted:
-            if os.path.isfile(file) and not os.access(file, os.R_OK):
-                found.add(path)  # Its snapshot holds older content.
+            if _outgrew_snapshot(repo, path, snapshotted[path]):
+                found.add(path)
         elif entry:
             found |= {other for other in _occupants(repo, path) if edits.get(other, entry)}
     return found
+
+
+def _outgrew_snapshot(repo: Repo, path: str, entry: Entry) -> bool:
+    """A file that is unreadable or too large keeps its older content in snapshots."""
+    file = repo.root / os_name(path)
+    if file.is_symlink() or not file.is_file():
+        return False
+    if not os.access(file, os.R_OK):
+        return True
+    is_large = file.stat().st_size > MAX_UNTRACKED_BYTES
+    return is_large and repo.run("hash-object", "--", path) != entry.sha
 
 
 def _occupants(repo: Repo, path: str) -> Iterator[str]:
