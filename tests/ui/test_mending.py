@@ -1,5 +1,7 @@
 """Checks, waits, notes, edits and undo, against a real engine."""
 
+import json
+
 import pytest
 
 from tests.support.stage import checklist
@@ -91,3 +93,15 @@ async def test_undo_previews_leaves_a_file_out_and_can_be_redone(dashboard, repo
         await user.press("U")
         await user.sees("#1 ✓ Alpha")
         assert repo.read("a.py") == "1"
+
+
+async def test_spend_shows_against_its_budgets(dashboard, agent):
+    usage = {"input_tokens": 1500, "output_tokens": 500}
+    result = {"type": "result", "subtype": "success", "total_cost_usd": 0.25, "usage": usage}
+    agent.pose_as("claude")
+    agent.does("Alpha", says=json.dumps(result))
+    budgets = {"max_cost": 5.0, "max_tokens": 10**6}
+    async with dashboard(size=(160, 45), agent_command="", **budgets) as user:
+        await user.press("s")
+        await user.sees("$0.25 of $5.00", "2k of 1M tokens", "$0.50 left", pane="StatusLine")
+        await user.sees("2k tok $0.25", pane="IterationsPane")

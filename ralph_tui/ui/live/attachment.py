@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ralph_tui.record.control import NoLiveRun, Watch
-from ralph_tui.record.journal import Follower, latest_run
+from ralph_tui.record.journal import Follower, latest_run, read_run
 from ralph_tui.record.lock import is_locked
 from ralph_tui.record.state import Run
 from ralph_tui.record.store import Store
@@ -33,20 +33,26 @@ class Attachment:
         """Attach to a live run. One that is over is only history for the ready screen."""
         self._runs_changed()
         if follower := latest_run(self._store):
-            self._follower = follower if follower.run.start.run else None
+            self._follower = follower
             self._board.post(run=follower.run, folder=follower.folder)
             if follower.run.state != "idle":
                 self._board.post(ready=False, watched=True)
                 self._connect(follower)
+        else:
+            self._before_any_run()
+
+    def _before_any_run(self) -> None:
+        """Notes and a chosen task may already be waiting."""
+        self._board.post(run=read_run(self._store.folder(0)))
 
     def look(self, *, ours: bool = False) -> None:
         """Attach to the latest run if it is new. Our own may be over before we first look."""
         with self._lock:
             follower, old = latest_run(self._store), self._follower
             missed = ours and not self._board.view.watched
-            if follower and not follower.run.start.run:  # Only notes, left before any run.
-                self._board.post(run=follower.run)
-            elif follower and (missed or old is None or old.folder != follower.folder):
+            if follower is None:
+                self._before_any_run()
+            elif missed or old is None or old.folder != follower.folder:
                 self._follower = follower
                 self._board.post(
                     run=follower.run,

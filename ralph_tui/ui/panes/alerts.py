@@ -15,7 +15,7 @@ from ralph_tui.ui.panes.base import Pane
 from ralph_tui.ui.view import View
 
 _PASSING_SHOWN = 2
-_MENDING_KEYS = "n note · e edit · u undo"
+_MENDING_KEYS = {"n": "note", "e": "edit", "u": "undo"}
 
 
 class Item(Struct, frozen=True):
@@ -90,7 +90,12 @@ class AlertBar(Pane):
         head = joined([words(item.label, f"bold {colour}"), words(item.text)], Content("  "))
         move = words(item.next_move, MUTED if item.mark == "warning" else "")
         if keys:
-            move = joined([move, Content.styled(_MENDING_KEYS, ACCENT)], Content("  "))
+            hints = (
+                Content.styled(f"{key} {word}", ACCENT)
+                for key, word in _MENDING_KEYS.items()
+                if f"({key})" not in item.next_move
+            )
+            move = joined([move, joined(hints)], Content("  "))
         width = max(10, self.app.size.width - 4)
         together = joined([head, move], Content(" "))
         paragraphs = [together] if together.cell_length <= width else [head, move]
