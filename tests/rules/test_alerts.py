@@ -1,0 +1,70 @@
+import pytest
+
+from ralph_tui.errors import UsageError
+from ralph_tui.rules.alerts.sameness import gist
+from ralph_tui.setup.thresholds import read_thresholds
+from tests.detector.healthy import TESTS
+from tests.detector.script import CHECK, Script, calls, does
+from tests.support.stage import COMPLETE
+
+SKIPPED = "@pytest.mark.skip\n" + TESTS
+
+
+@pytest.mark.parametrize(
+    ("turn", "kind", "evidence"),
+    [
+        (does(0, {"a.java": "int a;\n// TODO restock\n"}), "placeholder", "a.java:2"),
+        (does(0, {"a b.py": "def f():\n    raise NotImplementedError\n"}), "placeholder", "b.py:2"),
+        (does(0, {"a.rs": "fn f() { todo!() }\n"}), "placeholder", "a.rs:1"),
+        (does(0, {"test_a.py": SKIPPED}), "tests-weakened", "test_a.py:1"),
+        (does(0, {"test_a.py": TESTS.split("\n\n")[0]}), "tests-weakened", "test_zero"),
+        (does(0, runs="rm test_a.py"), "tests-weakened", "test_sum"),
+        (does(0, {"ralph-tui.toml": "check = []\n"}), "tests-weakened", "ralph-tui.toml"),
+        (does(0, runs="git commit -qam plan", commits=False), "uncommitted", "parse.py"),
+        ({"events": calls(says="Which one?\n1. A\n2. B")}, "question", "Which one?"),
+        ({"events": calls(("rm -r x", "no", "denied"))}, "denied", "rm -r x"),
+        ({"events": calls(*[("make", "no rule", "ok")] * 4)}, "repeating", "4 times"),
+    ],
+)
+def test_a_warning_shows_its_evidence_and_nudges(turn, kind, evidence, repo, agent, ralph):
+    turns = [{"events": calls(), **turn}, {"events": calls()}]
+    script = Script(turns, files={"test_a.py": TESTS}, options=("-n", 2), claude=True)
+
+    [alert] = [a for a in script.play(repo, agent, ralph).alerts if a["kind"] != "no-progress"]
+
+    assert (alert["kind"], alert["level"]) == (kind, "warning")
+    assert evidence in alert["evidence"]
+    assert alert["nudge"] in agent.prompts[1]
+
+
+def test_the_sentinel_over_a_failing_check_is_false(repo, agent, ralph):
+    turn = does(0, {"fault": "boom"}, says=COMPLETE)
+    played = Script([turn], tasks=1, options=(*CHECK, "-n", 1)).play(repo, agent, ralph)
+
+    assert (played.exit_code, played.kinds("warning")) == (4, {"false-completion"})
+
+
+def test_a_kind_can_be_turned_off(repo, agent, ralph):
+    config = {"ralph-tui.toml": "[alerts]\nno-progress = false\n"}
+    played = Script([{}], files=config, options=("-n", 4)).play(repo, agent, ralph)
+
+    assert (played.exit_code, played.alerts) == (4, [])
+
+
+def test_a_kind_that_only_warns_refuses_a_stuck_level():
+    with pytest.raises(UsageError, match="only warns"):
+        read_thresholds({"question": {"stuck": 2}})
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("=== 1 failed, 3 passed in 0.31s ===", "== 1 failed, 4 passed in 12.02s ==", True),
+        ("a.py:12: KeyError", "a.py:40: KeyError", True),
+        ("3 failed", "2 failed", False),
+        ("expected 5, got 4", "expected 5, got 3", False),
+        ("FAIL test_a", "FAIL test_b", False),
+    ],
+)
+def test_failures_are_compared_by_what_matters(one, other, same):
+    assert (gist(one) == gist(other)) is same
