@@ -29,12 +29,14 @@ CommandName = Literal[
     "limit",  # change the iteration limit by `number`
     "finish",  # end the run after this iteration
     "detach",  # the dashboard is about to leave on purpose
+    "kill",  # end the process `number`, which the agent or a check started, and its children
     "watch",  # stay connected and receive pulses
     # These work with no live run too: see `Launcher.request`.
     "note",  # `text` goes into the next prompt
     "sign",  # `text` is appended to the agent's notes file
     "choose",  # the task whose key is `text` and title `words[0]` comes next
     "skip",  # mark that task as skipped in the plan, or take the mark off
+    "breakpoint",  # pause before that task, or no longer
     "edited",  # merge into the file `text` the edit from blob `words[0]` to blob `words[1]`
     "undo",  # iteration `number` (0: the last), but for the files in `words`
     "redo",

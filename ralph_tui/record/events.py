@@ -146,6 +146,11 @@ class TaskChosen(Event, frozen=True, kw_only=True):
     task: TaskRef
 
 
+class BreakpointSet(Event, frozen=True, kw_only=True):
+    task: TaskRef
+    on: bool = True
+
+
 class UserEdited(Event, frozen=True, kw_only=True):
     """A sign, a skip or an edit made through us: the user's doing, never an iteration's."""
 

@@ -68,6 +68,9 @@ def _apply(run: Run, event: ev.Event) -> Run:
             for it in run.open_iterations:
                 run = _with(run, replace(it, edits=(*it.edits, event)))
             return run
+        case ev.BreakpointSet(task=task):
+            others = [old for old in run.breakpoints if not old.names(task.key, task.title)]
+            return replace(run, breakpoints=(*others, task) if event.on else tuple(others))
         case ev.TaskChosen():
             return replace(run, chosen=event.task)
         case ev.TaskSkipped():

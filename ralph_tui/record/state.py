@@ -62,6 +62,7 @@ class Run(Struct, frozen=True):
     passed_checks: frozenset[str] = frozenset()  # in this run or an earlier one
     notes: tuple[str, ...] = ()  # for the next prompt
     chosen: TaskRef | None = None  # for the next iteration
+    breakpoints: tuple[TaskRef, ...] = ()  # the run pauses before these tasks
     skipped: tuple[TaskSkipped, ...] = ()
     pause: Literal["", "requested", "paused"] = ""
     pause_reason: str = ""
