@@ -16,6 +16,8 @@ def home(tmp_path, monkeypatch):
     (programs / "git").symlink_to(shutil.which("git"))
     for name in [name for name in os.environ if name.startswith(("GIT_", "RALPH_", "XDG_"))]:
         monkeypatch.delenv(name)
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PATH", os.pathsep.join([str(programs), *path_without_agents()]))

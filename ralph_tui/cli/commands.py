@@ -23,6 +23,7 @@ class Command(Struct, frozen=True):
 
 _JSON = Argument("--json", "print JSON")
 _PROMPT_FILE = Argument("file", "the prompt file (found by name)", "PROMPT_FILE")
+_DETACH = Argument("--detach", "start in the background; `ralph-tui` attaches")
 _OUTPUT = (
     Argument("--headless", "print plain lines (automatic without a terminal)"),
     Argument("--json", "print one event a line"),
@@ -35,7 +36,7 @@ COMMANDS = (
         "run",
         "running:run",
         "start the loop at once",
-        (_PROMPT_FILE, Argument("limit", "the iteration limit", "N"), *_OUTPUT),
+        (_PROMPT_FILE, Argument("limit", "the iteration limit", "N"), *_OUTPUT, _DETACH),
         takes_options=True,
     ),
     Command("once", "running:once", "run one iteration", (_PROMPT_FILE, *_OUTPUT), True),

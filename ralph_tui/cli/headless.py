@@ -31,7 +31,10 @@ def run_headless(setup: Setup, *, as_json: bool) -> Run:
     finally:
         if printing:
             printing.join()
-    return engine.context.run
+    run = engine.context.run
+    if run.end and run.end.outcome != "aborted" and os.isatty(2):
+        os.write(2, b"\a")
+    return run
 
 
 class _Printer:

@@ -40,7 +40,8 @@ def _said(event: ev.Event, run: Run) -> list[str]:
             back = f" Its changes ({undone}) are undone; `ralph-tui redo` brings them back."
             return [f"Skipped “{event.task.title}”.{back if undone else ''}"]
         case ev.Paused():
-            return ["Paused. Go on with `ralph-tui resume` or `ralph-tui step`."]
+            why = f" ({event.reason})" if event.reason else ""
+            return [f"Paused{why}. Go on with `ralph-tui resume` or `ralph-tui step`."]
         case ev.Resumed() | ev.Frozen() | ev.Thawed():
             return [f"{type(event).__name__}."]
         case ev.WaitStarted():

@@ -5,6 +5,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ralph_tui.cli.summary import summary_lines
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.loop.request import request
 from ralph_tui.loop.spawn import spawn_engine
+from ralph_tui.record.control import Command, NoLiveRun, send
 from ralph_tui.record.events import EXIT_CODES
 from ralph_tui.record.launcher import AwaitStart, Launcher
 from ralph_tui.record.lock import AlreadyRunning, is_locked
@@ -20,6 +22,7 @@ from ralph_tui.record.store import Store
 from ralph_tui.repo.git import Repo
 from ralph_tui.setup.config import read_config
 from ralph_tui.setup.discover import discover
+from ralph_tui.setup.model import Setup
 
 
 def dashboard(arguments: Namespace) -> int:
@@ -41,6 +44,8 @@ def dashboard(arguments: Namespace) -> int:
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.detach:
+        return _start_detached(arguments)
     return _exit_code(_start(arguments, arguments.directory, arguments.flags))
 
 
@@ -83,14 +88,29 @@ def has_terminal() -> bool:
 
 def _start(arguments: Namespace, directory: Path, flags: Mapping[str, Any]) -> Run | None:
     repo = Repo.open(directory)
-    if is_locked(Store(repo.state_dir)):
-        raise AlreadyRunning
-    setup = discover(repo, flags).setup
+    setup = _setup_for(repo, flags)
     if arguments.headless or arguments.json or not has_terminal():
         from ralph_tui.cli.headless import run_headless
 
         return run_headless(setup, as_json=arguments.json)
     return _open_dashboard(repo, flags, spawn_engine(setup))
+
+
+def _setup_for(repo: Repo, flags: Mapping[str, Any]) -> Setup:
+    if is_locked(Store(repo.state_dir)):
+        raise AlreadyRunning
+    return discover(repo, flags).setup
+
+
+def _start_detached(arguments: Namespace) -> int:
+    if arguments.json:
+        raise UsageError("A detached run prints no events.", "Use `ralph-tui status --json`.")
+    repo = Repo.open(arguments.directory)
+    spawn_engine(_setup_for(repo, arguments.flags))()
+    with suppress(NoLiveRun):  # It had nothing to do.
+        send(Store(repo.state_dir), Command("detach"))
+    print("The run goes on in the background. `ralph-tui` attaches; `ralph-tui abort` stops it.")
+    return 0
 
 
 def _open_dashboard(

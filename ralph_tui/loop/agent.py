@@ -130,7 +130,7 @@ class _Guard:
         )
 
     def _over_budget(self) -> Failure | None:
-        live = [self._used, *self._context.pulses.usages()]
+        live = [self._used, *(activity.usage for activity in self._context.pulses.activities())]
         if not (reason := budget.spent(self._context.run, time.time(), live)):
             return None
         now = self._context.controls.clock()

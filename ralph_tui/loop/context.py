@@ -6,7 +6,7 @@ from ralph_tui.loop.controls import Controls
 from ralph_tui.loop.pulses import Pulses
 from ralph_tui.loop.server import in_background
 from ralph_tui.loop.services import Services
-from ralph_tui.record.events import Noticed
+from ralph_tui.record.events import Alert, Noticed
 from ralph_tui.record.journal import Journal
 from ralph_tui.record.state import Run
 from ralph_tui.repo.git import GitError, Repo
@@ -28,7 +28,8 @@ class Context:
         self.numbering = threading.Lock()  # held from choosing a number until it is journalled
         self.services = Services(setup, journal, self.controls, keepers_lock)
         self._kept: set[Snapshot] = set()
-        self._securing: list[threading.Thread] = []
+        self.errands: list[threading.Thread] = []  # the run ends only after these
+        self.announced_stuck: tuple[Alert, ...] = ()
 
     @property
     def run(self) -> Run:
@@ -42,11 +43,11 @@ class Context:
         """Make a snapshot outlast `git gc`, and the journal a power cut, while the loop goes on."""
         if snapshot not in self._kept:
             self._kept.add(snapshot)
-            unfinished = [thread for thread in self._securing if thread.is_alive()]
-            self._securing = [*unfinished, in_background(self._secure, snapshot)]
+            unfinished = [thread for thread in self.errands if thread.is_alive()]
+            self.errands = [*unfinished, in_background(self._secure, snapshot)]
 
-    def wait_until_secured(self) -> None:
-        for thread in self._securing:
+    def finish_errands(self) -> None:
+        for thread in self.errands:
             thread.join()
 
     def _secure(self, snapshot: Snapshot) -> None:

@@ -32,6 +32,10 @@ class Controls:
         with self._changed:
             return (self._frozen_at or time.monotonic()) - self._frozen_seconds
 
+    def keeper_pids(self) -> list[int]:
+        with self._changed:
+            return [keeper.pid for keeper in self._busy]
+
     def abort(self, why: str = "You aborted it.") -> str:
         with self._changed:
             self.aborted = self.aborted or why

@@ -51,6 +51,7 @@ class Desk(Struct, frozen=True):
             "note": self._note,
             "sign": self._sign,
             "choose": self._choose,
+            "breakpoint": self._breakpoint,
             "skip": self._skip,
             "edited": self._edited,
             "undo": self._undo,
@@ -72,6 +73,14 @@ class Desk(Struct, frozen=True):
         _, task = self._open_task(command)
         self.journal.record(ev.TaskChosen(task=task_ref(task)))
         return f"Next: {one_line(task.title, 80)}"
+
+    def _breakpoint(self, command: Command) -> str:
+        _, task = self._open_task(command)
+        on = not any(old.names(task.key, task.title) for old in self.journal.run.breakpoints)
+        self.journal.record(ev.BreakpointSet(task=task_ref(task), on=on))
+        return (
+            f"The run {'pauses' if on else 'no longer pauses'} before: {one_line(task.title, 80)}"
+        )
 
     def _skip(self, command: Command) -> str:
         with self.editing():

@@ -3,6 +3,7 @@
 import _thread
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
@@ -11,11 +12,13 @@ from msgspec import Struct
 from ralph_tui.errors import RalphError
 from ralph_tui.loop import plain
 from ralph_tui.loop.checks import baseline
+from ralph_tui.loop.children import kill_child
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.controls import Controls
 from ralph_tui.loop.desk import live_desk
 from ralph_tui.loop.iteration import task_ref
 from ralph_tui.loop.keeper import Keeper
+from ralph_tui.loop.notify import notify
 from ralph_tui.loop.pulses import Pulses
 from ralph_tui.loop.recovery import recover
 from ralph_tui.loop.server import Audience, Handlers, Server
@@ -54,13 +57,13 @@ class Engine(Struct, frozen=True):
         finally:
             context.services.close()
             self.workspace.keeper.close()
-            context.wait_until_secured()
             unfinished = [
                 ev.IterationEnded(number=it.number, verdict="aborted", why=end.reason)
                 for it in context.run.open_iterations
             ]
             ended = ev.RunEnded(outcome=end.outcome, reason=end.reason, left_open=left)
             context.journal.record(*unfinished, ended)
+            context.finish_errands()
             context.journal.sync()
 
 
@@ -91,10 +94,20 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             deserted = "The dashboard closed without detaching."
             audience = Audience(lambda: headless or context.controls.finish(deserted))
             desk = live_desk(context, workspace)
-            server.serve({**_handlers(context.controls, audience), **desk.handlers}, audience)
+            server.serve({**_handlers(context, audience), **desk.handlers}, audience)
             yield Engine(context, workspace, audience)
     except OSError as error:
         raise disk_error(error) from error
+    _call_back(context)  # With the lock free, so that the hook can start another run.
+
+
+def _call_back(context: Context) -> None:
+    run, end = context.run, context.run.end
+    if not end or end.outcome == "aborted" or (run.stuck and run.stuck == context.announced_stuck):
+        return
+    if complaint := notify(context.setup, context.journal.folder, run, end.outcome, end.reason):
+        with suppress(OSError):
+            print(f"ralph-tui: {complaint}", file=sys.stderr)
 
 
 def disk_error(error: OSError) -> RalphError:
@@ -136,10 +149,12 @@ def _run_started(workspace: Workspace, run: int, earlier: Run, headless: bool) -
 def _wishes_left(earlier: Run) -> list[ev.Event]:
     """What the user asked for between runs, or too late for the last one."""
     chosen = [ev.TaskChosen(task=earlier.chosen)] if earlier.chosen else []
-    return [*(ev.NoteLeft(text=note) for note in earlier.notes), *chosen]
+    breakpoints = (ev.BreakpointSet(task=task) for task in earlier.breakpoints)
+    return [*(ev.NoteLeft(text=note) for note in earlier.notes), *chosen, *breakpoints]
 
 
-def _handlers(controls: Controls, audience: Audience) -> Handlers:
+def _handlers(context: Context, audience: Audience) -> Handlers:
+    controls = context.controls
     return {
         "pause": lambda _: controls.pause(),
         "resume": lambda _: controls.resume(),
@@ -148,6 +163,9 @@ def _handlers(controls: Controls, audience: Audience) -> Handlers:
         "freeze": lambda _: controls.freeze(),
         "thaw": lambda _: controls.thaw(),
         "limit": lambda command: controls.change_limit(command.number),
+        "kill": lambda command: kill_child(
+            command.number, controls.keeper_pids(), [it.pid for it in context.pulses.activities()]
+        ),
         "finish": lambda _: controls.finish(),
         "detach": lambda _: audience.detach(),
     }

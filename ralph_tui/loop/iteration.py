@@ -66,6 +66,7 @@ def _begin(
     setup, folder, run = workspace.setup, context.journal.folder, context.run
     plan = before.standing.plan
     task = task or briefing.chosen_task(run, plan)
+    expected = task or briefing.expected_task(run, plan)
     told = _COMMITS_TOLD if setup.plan_kind == "issues" else 0
     commits = recent_commits(workspace.repo, told, stats=False) if told else []
     prompt = compose(
@@ -74,13 +75,13 @@ def _begin(
             plan_section(setup, base, plan, commits),
             briefing.task_section(task),
             briefing.skipped_section(run),
+            briefing.breakpoints_section(run, plan, expected),
             briefing.checks_section(workspace.checks),
             *nudges(run, workspace.lane),
             *sections,
             briefing.notes_section(run.notes),
         ],
     )
-    expected = task or briefing.expected_task(run, plan)
     with context.numbering:
         number = context.run.last_number + 1
         folder.prompt(number).write_text(prompt, "utf-8", "surrogateescape")

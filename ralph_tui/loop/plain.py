@@ -9,6 +9,7 @@ from ralph_tui.errors import RalphError
 from ralph_tui.loop.checks import checks_pass, recheck
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.iteration import run_iteration
+from ralph_tui.loop.resting import hold_if_stuck, rest
 from ralph_tui.loop.skip import skip_stuck_task
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.plans.find import find_plans, names_plan
@@ -18,14 +19,22 @@ from ralph_tui.setup.prompt import base_prompt
 
 
 def drive(context: Context, workspace: Workspace) -> Ending:
-    while not (end := decide(context, workspace)):
+    while not (end := await_turn(context, workspace)):
         run_iteration(context, workspace)
         if workspace.setup.plan is None:
             _adopt_new_plan(context, workspace)
         if context.run.stuck and context.setup.options.on_stuck == "skip":
             skip_stuck_task(context, workspace)
-        rest(context, workspace)
     return end
+
+
+def await_turn(context: Context, workspace: Workspace) -> Ending | None:
+    """Returns when the next iteration may start, or else with the reason that none will."""
+    held = hold_if_stuck(context)
+    if not held and ((end := decide(context, workspace)) or not rest(context, workspace)):
+        return end
+    workspace.forget()
+    return decide(context, workspace)
 
 
 def decide(context: Context, workspace: Workspace) -> Ending | None:
@@ -38,22 +47,6 @@ def decide(context: Context, workspace: Workspace) -> Ending | None:
     if end := ending(context.run, standing, checks_pass(workspace), time.time()):
         return end
     return Ending("aborted", controls.finishing) if controls.finishing else None
-
-
-def rest(context: Context, workspace: Workspace) -> None:
-    """Between iterations: hold for a stuck alert or a pause, or wait out the delay."""
-    controls, delay = context.controls, context.setup.options.delay
-    if context.run.stuck and not context.run.start.headless:
-        controls.hold("stuck")
-    elif decide(context, workspace):
-        return
-    elif context.run.pause:
-        controls.hold()
-    elif delay:
-        controls.wait(delay, "delay between iterations")
-    else:
-        return
-    workspace.forget()
 
 
 def _adopt_new_plan(context: Context, workspace: Workspace) -> None:

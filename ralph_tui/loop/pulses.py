@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator
 
-from ralph_tui.agents.entries import Usage
 from ralph_tui.record.control import Activity, Pulse
 
 
@@ -28,9 +27,9 @@ class Pulses:
         with self._changed:
             self._activities.pop(number, None)
 
-    def usages(self) -> list[Usage]:
+    def activities(self) -> list[Activity]:
         with self._changed:
-            return [activity.usage for activity in self._activities.values()]
+            return list(self._activities.values())
 
     def close(self) -> None:
         with self._changed:

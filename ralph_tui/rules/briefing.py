@@ -43,6 +43,16 @@ def skipped_section(run: Run) -> str:
     )
 
 
+def breakpoints_section(run: Run, plan: Plan | None, expected: Task | None) -> str:
+    """The agent picks its own task, and could pick one before the run has paused for it."""
+    held = [
+        f"- {label(task)}"
+        for task in (plan.open_tasks if plan and run.breakpoints else ())
+        if task != expected and any(mark.names(task.key, task.title) for mark in run.breakpoints)
+    ]
+    return "\n".join(["Do not start these tasks yet:", *held]) if held else ""
+
+
 def checks_section(results: Sequence[CheckResult]) -> str:
     return "\n\n".join(_failing(result) for result in results if not result.passed)
 

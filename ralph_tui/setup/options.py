@@ -32,6 +32,9 @@ class Options(Struct, frozen=True, kw_only=True):
     max_time: float = 0
     on_stuck: Literal["stop", "skip"] = "stop"
     allow_push: bool = False
+    pause_after: int = 0
+    notify: str = ""
+    desktop_notify: bool = True
     bookkeeping: tuple[str, ...] = ()
     alerts: dict[str, Threshold] = {}
 
@@ -76,6 +79,9 @@ OPTIONS = (
     Option("max_time", values.seconds, "DURATION", "end the run after this much working time"),
     Option("on_stuck", values.one_of("stop", "skip"), "stop|skip", "skip: set the task aside"),
     Option("allow_push", values.switch, "", "let the agent push to this repo's remotes"),
+    Option("pause_after", values.count, "N", "pause once, after the first N iterations"),
+    Option("notify", values.text, "CMD", "run on stuck, complete and limit; gets JSON on stdin"),
+    Option("desktop_notify", values.switch, "", "show desktop notifications", has_flag=False),
     Option("bookkeeping", values.texts, "GLOB", "more files that are notes", has_flag=False),
     Option("alerts", read_thresholds, "TABLE", "thresholds and off switches", has_flag=False),
 )

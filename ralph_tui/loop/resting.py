@@ -1,0 +1,56 @@
+"""What holds a run between iterations: a stuck alert, a pause, a breakpoint or the delay."""
+
+from ralph_tui.loop.context import Context
+from ralph_tui.loop.notify import notify
+from ralph_tui.loop.server import in_background
+from ralph_tui.loop.workspace import Workspace
+from ralph_tui.record.events import BreakpointSet
+from ralph_tui.rules import briefing
+from ralph_tui.text import one_line, plural
+
+
+def hold_if_stuck(context: Context) -> bool:
+    """A headless run has nobody to ask, and ends instead."""
+    run = context.run
+    if not run.stuck or run.start.headless or context.controls.ending:
+        return False
+    context.announced_stuck = run.stuck
+
+    def call_back() -> None:
+        folder, reason = context.journal.folder, run.stuck[0].evidence
+        context.notice(notify(context.setup, folder, run, "stuck", reason))
+
+    context.errands.append(in_background(call_back))
+    context.controls.hold("stuck")
+    return True
+
+
+def rest(context: Context, workspace: Workspace) -> bool:
+    """Returns whether time has passed."""
+    run, controls, options = context.run, context.controls, context.setup.options
+    if reason := _reached_breakpoint(context, workspace):
+        controls.hold(reason)
+    elif not run.iterations:
+        return False
+    elif run.pause:
+        controls.hold()
+    elif run.builds == options.pause_after:
+        controls.hold(f"--pause-after {plural(run.builds, 'iteration')}")
+    elif options.delay:
+        controls.wait(options.delay, "delay between iterations")
+    else:
+        return False
+    return True
+
+
+def _reached_breakpoint(context: Context, workspace: Workspace) -> str:
+    """A breakpoint fires once."""
+    run, plan = context.run, workspace.look().standing.plan
+    if run.breakpoints and (
+        task := briefing.chosen_task(run, plan) or briefing.expected_task(run, plan)
+    ):
+        for marked in run.breakpoints:
+            if marked.names(task.key, task.title):
+                context.journal.record(BreakpointSet(task=marked, on=False))
+                return f"breakpoint before “{one_line(task.title, 80)}”"
+    return ""
