@@ -49,8 +49,11 @@ class OutputPane(Widget, can_focus=True):
         Binding("G,end", "follow", "follow", show=False, tooltip="Go to the end, and follow it"),
     ]
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+    def __init__(
+        self, only: int | None = None, *, id: str | None = None, classes: str | None = None
+    ) -> None:
         super().__init__(id=id, classes=classes)
+        self._only = only
         self._view: Viewport | None = None
         self._drawn: list[_Drawn] = []
         self._strips: dict[_Drawn, Strip] = {}
@@ -74,6 +77,14 @@ class OutputPane(Widget, can_focus=True):
         self._view.update(run, activities)
         self._has_open_calls = not run.end and any(each.open_calls for each in activities)
         self._redraw()
+
+    def show_only(self, number: int | None) -> None:
+        self._only = number
+        if number is not None:
+            self.go_to_iteration(number)
+
+    def action_search(self) -> None:
+        self.focus()
 
     def go_to_iteration(self, number: int) -> None:
         if view := self._view:
