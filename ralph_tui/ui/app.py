@@ -13,7 +13,8 @@ from ralph_tui.record.control import Command, CommandName
 from ralph_tui.record.launcher import Launcher
 from ralph_tui.record.state import Run
 from ralph_tui.text import one_line
-from ralph_tui.ui.keys import KEYS, app_bindings
+from ralph_tui.ui.key import app_bindings
+from ralph_tui.ui.keys import KEYS
 from ralph_tui.ui.live.session import Session
 from ralph_tui.ui.mending import Mending
 from ralph_tui.ui.output.pane import OutputPane
@@ -51,7 +52,8 @@ def run_dashboard(launcher: Launcher) -> Run | None:
 class Dashboard(App[None], inherit_bindings=False):
     TITLE = "ralph-tui"
     CSS_PATH = "dashboard.tcss"
-    BINDINGS = app_bindings()
+    KEYS = KEYS  # A subclass that changes these sets its BINDINGS from them too.
+    BINDINGS = app_bindings(KEYS)
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
@@ -147,7 +149,7 @@ class Dashboard(App[None], inherit_bindings=False):
         self.notify(one_line(text, 400), timeout=4, markup=False)
 
     async def action_press(self, index: int) -> None:
-        key = KEYS[index]
+        key = self.KEYS[index]
         try:
             if refusal := key.refusal(self.session.board.view):
                 raise RalphError(refusal)

@@ -1,26 +1,9 @@
 """Every key, once. The bindings, the footer and the help are built from this table."""
 
-from collections.abc import Callable
-from typing import Literal
+from textual.binding import BindingType
 
-from msgspec import Struct
-from textual.binding import Binding, BindingType
-
+from ralph_tui.ui.key import Key, always, bindings
 from ralph_tui.ui.view import View
-
-Group = Literal["Run", "Mend", "Move", "Leave"]
-
-
-class Key(Struct, frozen=True):
-    keys: str  # as Textual names them
-    shown: str  # empty when its twin's line of help covers it
-    action: str
-    help: str
-    group: Group
-    word: Callable[[View], str] = lambda view: ""  # in the footer; empty leaves it out
-    refusal: Callable[[View], str] = lambda view: ""  # why it does nothing now
-    scope: Literal["anywhere", "dashboard", "list"] = "dashboard"
-    essential: bool = False  # stays in the footer however narrow
 
 
 def _toggle_word(view: View) -> str:
@@ -84,34 +67,30 @@ def _redo_word(view: View) -> str:
     return "redo" if any(it.undone for it in view.run.iterations) else ""
 
 
-def _always(word: str) -> Callable[[View], str]:
-    return lambda view: word
-
-
 # fmt: off
 KEYS = (
     Key("space", "space", "toggle_run", "Start, pause after this iteration, resume", "Run",
         _toggle_word, _when_leaving),
     Key("s", "s", "step", "Step: one iteration, then pause", "Run", _step_word, _when_leaving),
     Key("x,ctrl+c", "x", "abort", "Abort at once (also ctrl+c); files stay as they are", "Run",
-        _always("abort"), _needs_run, scope="anywhere", essential=True),
+        always("abort"), _needs_run, scope="anywhere", essential=True),
     Key("w", "w", "skip_wait", "Skip a wait: try again now", "Run",
-        _always("skip wait"), _needs_wait),
+        always("skip wait"), _needs_wait),
     Key("z", "z", "freeze", "Freeze or thaw the agent's processes", "Run",
         lambda view: "thaw" if view.run.frozen else "freeze", _needs_agent),
     Key("plus,equals_sign", "+", "change_limit(1)", "Raise the iteration limit", "Run",
-        _always("limit"), _needs_setup),
+        always("limit"), _needs_setup),
     Key("minus", "-", "change_limit(-1)", "Lower the iteration limit", "Run",
-        _always("limit"), _needs_setup),
+        always("limit"), _needs_setup),
     Key("p", "p", "next_plan", "Choose another plan, before a run", "Run", _plan_word, _needs_rest),
     Key("c", "c", "adopt_check", "Use the suggested check, before a run", "Run",
-        _always("check"), _needs_suggestion),
+        always("check"), _needs_suggestion),
     Key("n", "n", "note", "Leave a note for the next prompt, or a lasting sign", "Mend",
-        _always("note")),
+        always("note")),
     Key("u", "u", "undo", "Undo the selected iteration, else the last", "Mend",
         _undo_word, _needs_no_agent),
     Key("U", "U", "redo", "Redo: take the last undo back", "Mend", _redo_word, _needs_no_agent),
-    Key("e", "e", "edit", "Edit the plan or the prompt in $EDITOR", "Mend", _always("edit")),
+    Key("e", "e", "edit", "Edit the plan or the prompt in $EDITOR", "Mend", always("edit")),
     Key("t", "t", "mark_task('choose')", "Take the selected task next", "Mend"),
     Key("S", "S", "mark_task('skip')", "Skip the selected task, or bring it back", "Mend"),
     Key("tab", "tab", "focus_next", "Next pane (shift+tab: the one before)", "Move"),
@@ -124,21 +103,13 @@ KEYS = (
     Key("enter", "enter", "choose", "Fold or unfold a heading of the plan", "Move", scope="list"),
     Key("escape", "esc", "go_back", "Back to the output and current task; hide warnings", "Move"),
     Key("d", "d", "detach", "Detach: leave, and let the run go on", "Leave",
-        _always("detach"), lambda view: _needs_run(view) or _when_leaving(view)),
+        always("detach"), lambda view: _needs_run(view) or _when_leaving(view)),
     Key("q,ctrl+q", "q", "quit", "Quit; asks what to do with a running agent", "Leave",
-        _always("quit")),
-    Key("question_mark", "?", "help", "This help", "Leave", _always("help"), essential=True),
+        always("quit")),
+    Key("question_mark", "?", "help", "This help", "Leave", always("help"), essential=True),
 )
 # fmt: on
 
 
-def app_bindings() -> list[BindingType]:
-    return [
-        Binding(key.keys, f"press({index})", key.help, priority=key.scope == "anywhere")
-        for index, key in enumerate(KEYS)
-        if key.scope != "list"
-    ]
-
-
 def list_bindings() -> list[BindingType]:
-    return [Binding(key.keys, key.action, key.help) for key in KEYS if key.scope == "list"]
+    return bindings(key for key in KEYS if key.scope == "list")

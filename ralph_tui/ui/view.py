@@ -36,6 +36,7 @@ class View(Struct, frozen=True, kw_only=True):
     activities: tuple[Activity, ...] = ()
     load: Load | None = None
     leaving: Literal["", "at-end", "now"] = ""
+    replay: str = ""  # where in a past run this is, shown in place of the phase
     # The disk
     plan: Plan | None = None  # its last good state
     plan_name: str = ""
