@@ -10,8 +10,8 @@ from ralph_tui.record.events import Alert, Noticed
 from ralph_tui.record.journal import Journal
 from ralph_tui.record.state import Run
 from ralph_tui.repo.git import GitError, Repo
+from ralph_tui.repo.kept import keep_for_run
 from ralph_tui.repo.model import Snapshot
-from ralph_tui.repo.snapshot import keep
 from ralph_tui.setup.model import Setup
 
 
@@ -51,9 +51,8 @@ class Context:
             thread.join()
 
     def _secure(self, snapshot: Snapshot) -> None:
-        name = f"run-{self.run.start.run}/{snapshot.tree[:12]}-{snapshot.head[:12]}"
         try:
-            keep(self.repo, name, [snapshot])
+            keep_for_run(self.repo, self.run.start.run, snapshot)
             self.journal.sync()
         except (GitError, OSError) as error:
             self.notice(f"A snapshot may not outlast `git gc`: {error}")

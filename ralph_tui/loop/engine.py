@@ -17,7 +17,7 @@ from ralph_tui.loop.context import Context
 from ralph_tui.loop.controls import Controls
 from ralph_tui.loop.desk import live_desk
 from ralph_tui.loop.iteration import task_ref
-from ralph_tui.loop.keeper import Keeper
+from ralph_tui.loop.keeper import Keeper, last_look_command
 from ralph_tui.loop.notify import notify
 from ralph_tui.loop.pulses import Pulses
 from ralph_tui.loop.recovery import recover
@@ -28,6 +28,7 @@ from ralph_tui.record.journal import Journal, read_run
 from ralph_tui.record.lock import locked
 from ralph_tui.record.state import Run
 from ralph_tui.record.store import Store
+from ralph_tui.repo.diff import changed_files
 from ralph_tui.repo.git import Repo
 from ralph_tui.rules.ending import Ending, limit_notice
 from ralph_tui.setup.model import Setup
@@ -45,7 +46,7 @@ class Engine(Struct, frozen=True):
         context, end = self.context, Ending("error", "The engine failed unexpectedly.")
         left: tuple[ev.TaskRef, ...] = ()
         try:
-            context.services.keep_up()
+            _start_services(context, self.workspace)
             baseline(context, self.workspace)
             end = plain.drive(context, self.workspace)
             if plan := self.workspace.look().last_good_plan:
@@ -76,7 +77,9 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
         with ExitStack() as stack:
             stack.callback(pulses.close)  # Last, so that a watcher finds the lock free.
             keepers_lock = stack.enter_context(locked(store))
-            keeper = stack.enter_context(closing(Keeper(keepers_lock)))
+            keeper = stack.enter_context(
+                closing(Keeper(keepers_lock, last_look_command(repo.root, store.path)))
+            )
             server = stack.enter_context(closing(Server(store, pulses)))
             earlier, folders = read_run(recover(store)), store.folders()
             run_id = folders[-1].id + 1 if folders else 1
@@ -99,6 +102,17 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
     except OSError as error:
         raise disk_error(error) from error
     _call_back(context)  # With the lock free, so that the hook can start another run.
+
+
+def _start_services(context: Context, workspace: Workspace) -> None:
+    """The files that a service writes as it starts, such as its log, are no agent's work."""
+    if context.setup.options.service:
+        before = workspace.look().snapshot.tree
+        context.services.keep_up()
+        workspace.forget()
+        written = changed_files(workspace.repo, before, workspace.look().snapshot.tree)
+        is_work, litter = workspace.is_work, {change.path for change in written}
+        workspace.is_work = lambda path: is_work(path) and path not in litter
 
 
 def _call_back(context: Context) -> None:

@@ -12,6 +12,7 @@ from ralph_tui.plans.track import compare
 from ralph_tui.record import events as ev
 from ralph_tui.repo.diff import changed_files
 from ralph_tui.repo.log import new_commits, recent_commits
+from ralph_tui.repo.model import FileChange
 from ralph_tui.rules import briefing
 from ralph_tui.rules.alerts.table import nudges
 from ralph_tui.rules.sentinel import claims_completion, sentinels
@@ -126,6 +127,9 @@ def _end(
     repo, controls, (start, after) = workspace.repo, context.controls, looks
     closed, plan = _closed(start, after), after.last_good_plan
     changes = changed_files(repo, start.snapshot.tree, after.snapshot.tree)
+    moved = {change.path for change in changes}
+    for path, digest in sorted(after.submodules.items() - start.submodules.items()):
+        changes += [] if path in moved else [FileChange(path, "M", blob=digest)]
     commits = new_commits(repo, start.snapshot, after.snapshot)
     work = [change for change in changes if workspace.is_work(change.path)]
     # Git does not see all that can mend a check, such as an installed package.

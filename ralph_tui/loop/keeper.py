@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -45,17 +46,19 @@ class Keeper:
     """Runs one job at a time. `stop`, `freeze` and `thaw` are for any thread, the rest for one.
 
     The keeper has `hold` open until it exits. Keep it open here too until `close`.
+    If the engine dies, the keeper sweeps and then becomes the command `will`, still holding it.
     """
 
-    def __init__(self, hold: int | None = None) -> None:
+    def __init__(self, hold: int | None = None, will: Sequence[str] = ()) -> None:
         self._hold = hold
+        self._will = will
         self._lock = threading.RLock()  # re-entrant, for a signal handler that calls `stop`
         self._jobs_started = 0
         self._running = 0  # the job's number, or 0
         self._early_orders: list[bytes] | None = None  # given while `start` is under way
         self._tree: MarkedTree | None = None
         self._exit_code: int | None = None
-        self._link = _Link(hold)
+        self._link = _Link(hold, will)
 
     @property
     def pid(self) -> int:
@@ -130,7 +133,7 @@ class Keeper:
         reply = self._link.ask(*message)
         if not reply:  # The keeper has died since the last job.
             self._link.close()
-            self._link = _Link(self._hold)
+            self._link = _Link(self._hold, self._will)
             reply = self._link.ask(*message)
         match reply:
             case (wire.FORKED, int(pid)):
@@ -159,7 +162,7 @@ class Keeper:
 class _Link:
     """One keeper process, and our ends of its pipes."""
 
-    def __init__(self, hold: int | None) -> None:
+    def __init__(self, hold: int | None, will: Sequence[str]) -> None:
         their_jobs, self._jobs = os.pipe()
         their_orders, self.orders = os.pipe()
         self._replies, their_replies = os.pipe()
@@ -174,7 +177,7 @@ class _Link:
         script = Path(__file__).with_name("keeper_process.py")
         try:
             self.process = subprocess.Popen(
-                [sys.executable, "-IS", script, *map(str, passed), *_import_roots()],
+                [sys.executable, "-IS", script, *map(str, passed), *will, "--", *_import_roots()],
                 stdin=their_jobs,
                 stdout=their_replies,
                 stderr=subprocess.DEVNULL,
@@ -210,9 +213,9 @@ class _Link:
 
     def close(self) -> None:
         """Only between jobs, when the keeper has nothing to finish."""
-        self._close_ends()
         self.process.kill()
         self.process.wait()
+        self._close_ends()
 
     def _close_ends(self) -> None:
         while self._ends:
@@ -260,3 +263,7 @@ def _import_roots() -> list[str]:
     """The keeper skips site-packages' start-up, so it is told where its few imports are."""
     specs = (find_spec(name) for name in ("ralph_tui", "psutil"))
     return [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
+
+
+def last_look_command(directory: Path, state: Path) -> tuple[str, ...]:
+    return (sys.executable, "-P", "-m", "ralph_tui.loop.last_look", str(directory), str(state))

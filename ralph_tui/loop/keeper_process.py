@@ -8,7 +8,7 @@ import select
 import sys
 
 if __name__ == "__main__":
-    sys.path += sys.argv[4:]  # where ralph_tui and psutil are
+    sys.path += sys.argv[sys.argv.index("--") + 1 :]  # where ralph_tui and psutil are
 
 from ralph_tui.loop import keeper_wire as wire
 from ralph_tui.loop.keeper_streams import Inotify, Streams
@@ -28,6 +28,7 @@ class KeeperProcess:
     def __init__(self, orders: int, wakes: int) -> None:
         self._orders = orders
         self._wakes = wakes
+        self.deserted = False  # the engine has died
         self._leaving = False
         self._exit_code: int | None = None
         self._adopts = _become_subreaper()
@@ -48,6 +49,7 @@ class KeeperProcess:
             elif job := wire.receive(_JOBS):
                 self._run(*job)
             else:
+                self.deserted = True
                 return
 
     def _run(
@@ -97,6 +99,7 @@ class KeeperProcess:
     def _obey(self, number: int, tree: Tree) -> bool:
         """Carries out the waiting orders. True if the job is to end."""
         orders = os.read(self._orders, wire.ORDER_SIZE * 8192)
+        self.deserted |= not orders
         self._leaving |= not orders
         verbs = wire.verbs_for(number, orders)
         if wire.STOP in verbs:
@@ -182,7 +185,11 @@ def main() -> None:
     orders, wakes, hold = map(int, sys.argv[1:4])
     if hold >= 0:
         os.set_inheritable(hold, False)
-    KeeperProcess(_take(orders), _take(wakes)).serve()
+    keeper = KeeperProcess(_take(orders), _take(wakes))
+    keeper.serve()
+    if keeper.deserted and hold >= 0 and (will := sys.argv[4 : sys.argv.index("--")]):
+        os.set_inheritable(hold, True)
+        os.execv(will[0], will)
     os._exit(0)  # Nothing needs flushing, and the next engine may be waiting for the lock.
 
 

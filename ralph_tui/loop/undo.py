@@ -23,13 +23,20 @@ def undo(
     history = History(repo)
     iterations = history.choose(numbers)
     chosen = tuple(sorted(it.number for it in iterations))
-    reversal = history.reversal([history.doing(it) for it in iterations], leave_out)
+    doings = [history.doing(it) for it in iterations]
+    reversal = history.reversal(doings, leave_out)
     _refuse_conflicts(
         reversal,
         f"undo {_named(chosen)}",
         "Undo later iterations first, or leave those files out with --keep PATH.",
     )
-    title = one_line(iterations[0].title, 60)
+    branch = doings[0].after.branch
+    if not (reversal.work or reversal.head) and branch != reversal.now.branch:
+        raise RalphError(
+            f"Cannot undo {_named(chosen)}: its changes are not on this branch.",
+            f"Switch to {branch or 'the commit that it made'} first.",
+        )
+    title = one_line(iterations[-1].title, 60)
     subject = f"Revert {_named(chosen)}: {title}".removesuffix(": ")
     commits = [commit for it in iterations if it.end for commit in reversed(it.end.commits)]
     body = "".join(f"\nThis reverts commit {commit.sha}." for commit in commits)

@@ -21,6 +21,7 @@ from ralph_tui.repo.merge import apply_edit
 from ralph_tui.repo.model import Snapshot
 from ralph_tui.repo.no_push import no_push_env
 from ralph_tui.repo.snapshot import Snapshotter
+from ralph_tui.repo.submodules import submodule_states
 from ralph_tui.rules.ending import Standing
 from ralph_tui.setup.bookkeeping import work_test
 from ralph_tui.setup.model import Setup
@@ -32,6 +33,7 @@ class Look(Struct, frozen=True):
     snapshot: Snapshot
     standing: Standing
     last_good_plan: Plan | None
+    submodules: dict[str, str] = {}
 
 
 class Workspace:
@@ -77,7 +79,7 @@ class Workspace:
             with suppress(PlanError):
                 files = read_files(self.repo, tree, self.setup.relative(plan))
                 standing = self._follow(parse_plan(plan, files), by_user=True)
-        return Look(replace(look.snapshot, tree=tree), standing, self._plan)
+        return Look(replace(look.snapshot, tree=tree), standing, self._plan, look.submodules)
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -94,7 +96,9 @@ class Workspace:
     def _take_look(self, *, by_user: bool) -> Look:
         with self.editing:
             standing = self._read_plan(by_user)
-            self._look = Look(self._snapshotter.take(), standing, self._plan)
+            self._look = Look(
+                self._snapshotter.take(), standing, self._plan, submodule_states(self.repo)
+            )
             return self._look
 
     def _read_plan(self, by_user: bool) -> Standing:

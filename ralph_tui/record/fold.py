@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from ralph_tui.record import events as ev
 from ralph_tui.record.state import Iteration, Run
 
+CRASHED = "The engine stopped unexpectedly."
+
 
 def fold(run: Run, event: ev.Event) -> Run:
     return _keep_time(_apply(run, event), event.at)
@@ -21,7 +23,7 @@ def crash_events(run: Run) -> list[ev.Event]:
     """The events that close a run whose engine died before it could."""
     if run.state == "idle":
         return []
-    at, why = run.last_event_at, "The engine stopped unexpectedly."
+    at, why = run.last_event_at, CRASHED
     closing: list[ev.Event] = [
         ev.IterationEnded(
             at=at, number=it.number, verdict="aborted", why=why, seconds=run.seconds(at, it)

@@ -37,9 +37,11 @@ def is_locked(store: Store) -> bool:
 @contextmanager
 def locked(store: Store) -> Iterator[int]:
     """Hold the lock. Yields a second one for keepers to hold until they have swept."""
+    if is_locked(store):
+        raise AlreadyRunning
     with (
-        _held(store.path / "engine.lock", _PROBE_SECONDS),
         _held(store.path / "keepers.lock", _SWEEP_SECONDS) as keepers,
+        _held(store.path / "engine.lock", _PROBE_SECONDS),
     ):
         yield keepers
 

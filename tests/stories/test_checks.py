@@ -132,3 +132,12 @@ def test_a_service_that_cannot_start_is_refused(repo, agent, loop):
 
     assert (result.exit_code, agent.calls) == (1, [])
     assert "port in use" in result.err
+
+
+def test_a_services_log_is_no_work(repo, agent, ralph, loop):
+    repo.commit({"PRD.md": checklist("One")})
+    agent.turn(runs="n=$(wc -l < server.out); until [ $(wc -l < server.out) -gt $n ]; do :; done")
+
+    loop("--service", "while :; do echo up >> server.out; sleep 0.05; done", "-n", 1)
+
+    assert ralph.verdicts() == ["idle"]

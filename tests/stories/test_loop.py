@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.stage import COMPLETE, checklist
+from tests.support.stage import COMPLETE, GitRepo, checklist
 
 
 def test_a_plan_is_worked_to_completion(repo, agent, ralph, loop):
@@ -178,3 +178,15 @@ def test_a_plan_that_the_first_iteration_writes_is_followed(repo, agent, ralph, 
 
     assert loop("-p", "Write fix_plan.md if it is missing, else do one item.").exit_code == 0
     assert ralph.verdicts() == ["progress", "done"]
+
+
+def test_work_inside_a_submodule_is_work(tmp_path, repo, agent, ralph, loop):
+    GitRepo(tmp_path / "library").commit({"x": ""})
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "../library", "lib")
+    repo.commit({"PRD.md": checklist("One")})
+    for script in ("echo 1 >> lib/x", "echo 2 >> lib/x", "true"):
+        agent.turn(runs=script)
+
+    loop("-n", 3)
+
+    assert ralph.verdicts() == ["progress", "progress", "idle"]

@@ -14,7 +14,7 @@ def test_a_stuck_task_is_set_aside_and_the_rest_get_done(repo, agent, ralph, loo
     assert ralph.report()["skipped"] == ["Hard"]
     assert ralph.verdicts() == ["failed", "failed", "failed", "done"]
     assert "- Hard" in agent.prompts[3]
-    assert "fails now" not in agent.prompts[3]
+    assert agent.prompts[3].endswith("- Hard\n")
     assert ralph("redo").exit_code == 0
     assert repo.read("broken") == "try 2"
 

@@ -146,3 +146,28 @@ def test_undo_asks_the_live_engine_and_waits_for_no_agent(repo, agent, ralph):
     assert ralph.finish(run).exit_code == 0
     assert [it["undone"] for it in ralph.report()["iterations"]] == [True, False, False]
     assert ralph.verdicts() == ["done"] * 3
+
+
+def test_what_the_user_does_after_a_crash_is_not_the_iterations(repo, agent, ralph):
+    repo.commit({"PRD.md": checklist("One", "Two")})
+    agent.does("One", waits=True)
+    run = ralph.start("run", "--agent-command", agent.command)
+    wait_until(agent.is_waiting)
+    run.kill()
+    ralph.finish(run)
+    wait_until(lambda: ralph.report()["iterations"][0]["tasks_closed"] == 1)
+    repo.commit({"mine.txt": "by hand"})
+
+    assert ralph("undo").exit_code == 0
+    assert (repo.read("mine.txt"), repo.read("PRD.md")) == ("by hand", checklist("One", "Two"))
+
+
+def test_undo_on_another_branch_is_refused(repo, agent, ralph, loop):
+    repo.commit({"PRD.md": checklist("One")})
+    agent.does("One")
+    loop()
+    repo.git("checkout", "-qb", "other", "HEAD~1")
+
+    assert "Switch to main" in ralph("undo").err
+    repo.git("checkout", "-q", "main")
+    assert ralph("undo").exit_code == 0

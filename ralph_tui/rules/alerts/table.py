@@ -56,4 +56,5 @@ def nudges(run: Run, lane: int) -> list[str]:
     """What the lane's last iteration gave reason to tell the next."""
     builds = (it for it in reversed(run.iterations) if it.end and it.start.role == "build")
     last = next((it for it in builds if it.start.lane == lane), None)
-    return [alert.nudge for alert in last.alerts] if last else []
+    set_aside = run.skipped and run.count_from == len(run.iterations)
+    return [alert.nudge for alert in last.alerts] if last and not (last.undone or set_aside) else []

@@ -1,0 +1,78 @@
+"""What a keeper becomes when its engine has died: `python -m ralph_tui.loop.last_look DIR STATE`.
+
+It records how the agent left the work tree, so that what the user does afterwards is never taken
+for the iteration's. It still holds the keepers' lock, which every other writer waits for.
+"""
+
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+from ralph_tui.errors import RalphError
+from ralph_tui.loop.iteration import task_ref
+from ralph_tui.plans.model import PlanChange
+from ralph_tui.plans.read import parse_plan
+from ralph_tui.plans.track import compare, follow_keys
+from ralph_tui.record.events import IterationEnded
+from ralph_tui.record.fold import CRASHED
+from ralph_tui.record.journal import Journal, read_run
+from ralph_tui.record.state import Iteration, Run
+from ralph_tui.record.store import Store
+from ralph_tui.repo.diff import read_files
+from ralph_tui.repo.git import Repo
+from ralph_tui.repo.kept import keep_for_run
+from ralph_tui.repo.log import new_commits
+from ralph_tui.repo.merge import apply_edit
+from ralph_tui.repo.model import Snapshot
+from ralph_tui.repo.snapshot import Snapshotter
+from ralph_tui.rules.verdict import closed_tasks
+
+
+def main(directory: str, state: str) -> None:
+    for folder in Store(Path(state)).folders()[-1:]:
+        run = read_run(folder)
+        for it in run.open_iterations:
+            if it.start.directory == directory:
+                with closing(Journal(folder)) as journal:
+                    journal.record(_ended(run, it))
+
+
+def _ended(run: Run, it: Iteration) -> IterationEnded:
+    repo = Repo.open(Path(it.start.directory))
+    after = Snapshotter(
+        repo, [Path(path) for path in (run.plan, run.start.prompt_file) if path]
+    ).take()
+    base = it.start.before or after
+    for edit in (edit for edit in it.edits if not Path(edit.path).is_absolute()):
+        tree = apply_edit(repo, base.tree, edit.path, edit.old_blob, edit.new_blob)
+        base = Snapshot(tree, base.head, base.branch)
+    for snapshot in (base, after):
+        keep_for_run(repo, run.start.run, snapshot)
+    change, total, done = PlanChange(), run.start.tasks_total, run.start.tasks_done
+    with suppress(RalphError):
+        if run.plan:
+            files = (read_files(repo, shot.tree, run.plan) for shot in (base, after))
+            old, new = (parse_plan(repo.root / run.plan, content) for content in files)
+            change, total, done = (
+                compare(old, follow_keys(old, new)),
+                len(new.tasks),
+                new.done_count,
+            )
+    return IterationEnded(
+        number=it.number,
+        verdict="aborted",
+        why=CRASHED,
+        seconds=run.seconds(time.time(), it),
+        base=base,
+        after=after,
+        closed=tuple(map(task_ref, closed_tasks(change))),
+        commits=tuple(new_commits(repo, base, after)),
+        tasks_total=total,
+        tasks_done=done,
+    )
+
+
+if __name__ == "__main__":
+    with suppress(RalphError, OSError):  # The next run then closes the iteration, with less detail.
+        main(*sys.argv[1:])
