@@ -22,6 +22,7 @@ class Command(Struct, frozen=True):
 
 
 _JSON = Argument("--json", "print JSON")
+_RUN = Argument("run", "the number of a run (the latest)", "RUN")
 _PROMPT_FILE = Argument("file", "the prompt file (found by name)", "PROMPT_FILE")
 _DETACH = Argument("--detach", "start in the background; `ralph-tui` attaches")
 _OUTPUT = (
@@ -78,5 +79,17 @@ COMMANDS = (
         "delete old runs and their snapshots",
         (Argument("--keep", "how many of the latest runs stay (10)", "N"),),
     ),
-    Command("report", "report:report", "sum up the latest run", (_JSON,)),
+    Command(
+        "report",
+        "report.command:report",
+        "sum up a run, and say what to read before merging",
+        (
+            _RUN,
+            _JSON,
+            Argument("--markdown", "print Markdown for a pull request"),
+            Argument("--html", "print one self-contained page with charts and diffs"),
+        ),
+    ),
+    Command("runs", "report.runs:runs", "list the recorded runs", (_JSON,)),
+    Command("replay", "replay:replay", "step through a past run in the dashboard", (_RUN,)),
 )

@@ -1,46 +1,37 @@
-"""`report`: the latest run."""
+"""The report for scripts. Its fields are a contract: add, never rename."""
 
 import json
-import time
-from argparse import Namespace
 from typing import Any
 
-from ralph_tui.cli.steering import store_of
-from ralph_tui.cli.summary import summary_lines
-from ralph_tui.errors import RalphError
-from ralph_tui.record.journal import latest_run
-from ralph_tui.record.state import Iteration, Run
-from ralph_tui.text import one_line
+from msgspec.structs import asdict
+
+from ralph_tui.cli.report.digest import Digest, Row
 
 
-def report(arguments: Namespace) -> int:
-    if not (latest := latest_run(store_of(arguments))):
-        raise RalphError("No run is recorded in this repo.", "Start one with `ralph-tui run`.")
-    run = latest.run
-    if arguments.json:
-        print(json.dumps(as_json(run)))
-        return 0
-    print(*summary_lines(run), sep="\n")
-    for it in run.iterations:
-        print(f"#{it.number} {it.verdict or 'running':<9}{one_line(it.title, 80)}")
-    return 0
-
-
-def as_json(run: Run) -> dict[str, Any]:
-    return {
+def as_json(digest: Digest) -> str:
+    run = digest.run
+    report = {
         "run": run.start.run,
+        "read_before_merging": [asdict(concern) for concern in digest.concerns],
         "outcome": run.end.outcome if run.end else None,
         "reason": run.end.reason if run.end else None,
+        "started_at": run.start.at,
+        "seconds": round(digest.seconds, 3),
         "cost_usd": run.cost_usd,
         "tokens": run.tokens,
+        "closed": digest.closed,
+        "left": digest.left,
+        "left_count": digest.left_count,
         "left_open": [task.title for task in run.end.left_open] if run.end else [],
         "skipped": [skip.task.title for skip in run.skipped],
-        "iterations": [_iteration(run, it) for it in run.iterations],
+        "wasted": [row.iteration.number for row in digest.wasted],
+        "iterations": [_iteration(row) for row in digest.rows],
     }
+    return json.dumps(report)
 
 
-def _iteration(run: Run, it: Iteration) -> dict[str, Any]:
-    end = it.end
+def _iteration(row: Row) -> dict[str, Any]:
+    it, end = row.iteration, row.iteration.end
     return {
         "number": it.number,
         "role": it.start.role,
@@ -52,7 +43,7 @@ def _iteration(run: Run, it: Iteration) -> dict[str, Any]:
         "alerts": [{"kind": a.kind, "level": a.level, "evidence": a.evidence} for a in it.alerts],
         "checks": [{"command": c.command, "passed": c.passed} for c in end.checks] if end else [],
         "undone": it.undone,
-        "seconds": round(run.seconds(time.time(), it), 3),
+        "seconds": round(row.seconds, 3),
         "cost_usd": end.usage.cost_usd if end else None,
         "tokens": end.usage.tokens if end else 0,
     }
