@@ -10,8 +10,8 @@ from ralph_tui.record import events as ev
 from ralph_tui.record.fold import fold_all
 from ralph_tui.record.jsonl import encode
 from ralph_tui.record.store import RunFolder
-from ralph_tui.ui.output.entry_rows import Look, entry_rows
-from ralph_tui.ui.output.rows import LONGEST_TEXT, text_of
+from ralph_tui.ui.output.entry_rows import Look, entry_parts, entry_rows
+from ralph_tui.ui.output.rows import text_of
 from ralph_tui.ui.output.scrollback import Position, Scrollback
 
 quick = settings(derandomize=True, deadline=None, max_examples=80, database=None)
@@ -24,7 +24,13 @@ def shown(entry, width=40):
 
 def test_a_call_is_one_line_with_its_figure_on_the_right():
     edit = en.Tool("1", "Edit", "/repo/src/a.py", "ok", "edit", diff="-a\n+b\n+c\n d")
-    assert shown(edit, 30) == ["✓ Edit   src/a.py        +2 -1"]
+    assert shown(edit, 30) == [
+        "✓ Edit   src/a.py        +2 -1",
+        "  ┃ -a",
+        "  ┃ +b",
+        "  ┃ +c",
+        "  ┃  d",
+    ]
     slow = en.Tool("2", "Bash", "make\n" + "all " * 20, "ok", seconds=14, output="noise")
     assert shown(slow, 30) == ["✓ Bash   make all all all… 14s"]
 
@@ -76,11 +82,23 @@ def test_agent_text_stays_text(entry):
     assert text.isprintable()
 
 
-def test_a_vast_line_keeps_its_ends():
-    rows = shown(en.Output("START" + "x" * 5_000_000 + "END"), 100)
-    assert rows[0].startswith("START")
-    assert rows[-1].endswith("END")
-    assert len(rows) == LONGEST_TEXT // 100 + 1
+def test_a_long_entry_is_laid_out_in_parts_that_keep_its_colour():
+    parts = entry_parts(en.Output("\x1b[31m" + "a red line\n" * 2000), Look())
+    laid_out = [part.rows() for part in parts]
+    assert max(map(len, laid_out)) < 500
+    assert {row for rows in laid_out for row in rows} == {laid_out[0][0]}
+    assert sum(map(len, laid_out)) == 2000
+
+
+def test_a_vast_line_loses_nothing():
+    text = "START" + "x" * 50_000 + "END"
+    assert "".join(shown(en.Output(text), 100)) == text
+
+
+def test_only_the_asterisks_of_bold_are_dropped():
+    assert shown(en.Text("a **big** one")) == ["a big one"]
+    for code in ("f(**a, **b)", "2**3**4", "src/**/a/**", "`**a**`"):
+        assert shown(en.Text(code)) == [code]
 
 
 @quick
@@ -88,7 +106,7 @@ def test_a_vast_line_keeps_its_ends():
 def test_wrapping_fits_and_loses_nothing(text, width, kind):
     rows = shown(kind(text), width)
     assert max(map(cell_len, rows)) <= width
-    assert "".join("".join(rows).split()) == "".join(text.split())
+    assert "".join("".join(rows).replace("*", "").split()) == "".join(text.replace("*", "").split())
 
 
 @quick

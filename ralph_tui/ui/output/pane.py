@@ -1,52 +1,45 @@
-"""The output pane: draws a viewport, and repaints only the rows that changed."""
+"""The output pane: keys and the mouse move a viewport, which is then painted."""
 
-from rich.segment import Segment
-from rich.style import Style as RichStyle
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 from textual import events
 from textual.binding import Binding
-from textual.content import Content
-from textual.geometry import Region
-from textual.strip import Strip
-from textual.style import Style
 from textual.timer import Timer
-from textual.widget import Widget
 
 from ralph_tui.record.control import Activity
 from ralph_tui.record.state import Run
 from ralph_tui.record.store import RunFolder
 from ralph_tui.text import plural
-from ralph_tui.ui.output.entry_rows import Look, paragraph
-from ralph_tui.ui.output.rows import ACCENT, FAINT, MUTED, Ink, Row, text_of, width_of
+from ralph_tui.ui.output.canvas import MARGINS, Canvas, Drawn
+from ralph_tui.ui.output.entry_rows import Look, copy_text
+from ralph_tui.ui.output.frame import bars, empty_rows, labels
+from ralph_tui.ui.output.keys import OUTPUT_KEYS
+from ralph_tui.ui.output.rows import text_of, width_of
 from ralph_tui.ui.output.scrollback import Line, Position, Scrollback
-from ralph_tui.ui.output.viewport import MOST_NEW_LINES, Viewport
+from ralph_tui.ui.output.selection import Point, Selection, point_in
+from ralph_tui.ui.output.viewport import Viewport
+
+if TYPE_CHECKING:
+    from ralph_tui.ui.output.finder import Finder
 
 _WHEEL_ROWS = 3
-_GUTTER = 1  # the last column, where the position is shown
-_Drawn = tuple[Row, tuple[str, str]]  # a row and its gutter
-_NO_BAR, _TRACK, _THUMB = (" ", ""), ("▕", FAINT), ("▐", ACCENT)
+_PAN_COLUMNS = 12
 
 
-class OutputPane(Widget, can_focus=True):
-    """What the agents say and do, as it happens."""
+class OutputPane(Canvas, can_focus=True):
+    """What the agents say and do, as it happens; or `only` one iteration, from its top."""
 
-    ALLOW_SELECT = False
-    DEFAULT_CSS = """
-    OutputPane {
-        width: 1fr;
-        height: 1fr;
-        padding: 0 0 0 1;
-        color: $foreground;
-    }
-    """
+    DEFAULT_CSS = "OutputPane { width: 1fr; height: 1fr; color: $foreground; }"
     BINDINGS = [
-        Binding("k,up", "move(-1)", "up", show=False, tooltip="Scroll up, and stop following"),
-        Binding("j,down", "move(1)", "down", show=False, tooltip="Scroll down"),
-        Binding("pageup,ctrl+u", "turn(-1)", "page up", show=False, tooltip="Scroll up a page"),
-        Binding(
-            "pagedown,ctrl+d", "turn(1)", "page down", show=False, tooltip="Scroll down a page"
-        ),
-        Binding("g,home", "first", "top", show=False, tooltip="Go to the start of the run"),
-        Binding("G,end", "follow", "follow", show=False, tooltip="Go to the end, and follow it"),
+        Binding("k,up", "move(-1)", show=False),
+        Binding("j,down", "move(1)", show=False),
+        Binding("pageup,ctrl+u", "turn(-1)", show=False),
+        Binding("pagedown,ctrl+d", "turn(1)", show=False),
+        Binding("g,home", "first", show=False),
+        Binding("G,end", "follow", show=False),
+        # The box must open before the next key is looked at: that key may be an x.
+        *(Binding(k.keys, k.action, k.help, priority=k.action == "search") for k in OUTPUT_KEYS),
     ]
 
     def __init__(
@@ -54,181 +47,311 @@ class OutputPane(Widget, can_focus=True):
     ) -> None:
         super().__init__(id=id, classes=classes)
         self._only = only
+        self._shown: tuple[RunFolder, Run, tuple[Activity, ...]] | None = None
         self._view: Viewport | None = None
-        self._drawn: list[_Drawn] = []
-        self._strips: dict[_Drawn, Strip] = {}
-        self._inks: dict[str, RichStyle] = {}
-        self._labels = ("Output", "")
-        self._has_open_calls = False
+        self._other: tuple[Viewport, Position | None] | None = None  # raw or not, and our way in
+        self._look, self._column = Look(), 0
+        self._lines: list[Line] = []
+        self._finder: Finder | None = None
+        self._selection: Selection | None = None
+        self._pressed: Point | None = None
+        self._on_bar = False
         self._tick: Timer | None = None
-        self.border_title = "Output"
+        self.label("Output", "")
 
     @property
     def following(self) -> bool:
         return self._view is None or self._view.following
 
     @property
-    def visible_text(self) -> list[str]:
-        return [text_of(row).rstrip() for row, _ in self._drawn]
+    def typing(self) -> bool:
+        return bool(self._finder and self._finder.typing)
+
+    @property
+    def _filled(self) -> Viewport | None:
+        return self._view if self._view and self._view.scrollback.run.iterations else None
 
     def show(self, folder: RunFolder, run: Run, activities: tuple[Activity, ...]) -> None:
+        self._shown = folder, run, activities
         if self._view is None or self._view.scrollback.folder != folder:
-            self._view = Viewport(Scrollback(folder))
+            self._view, self._other = Viewport(Scrollback(folder, self._only)), None
+            self._forget_places()
+        empty = not self._filled
         self._view.update(run, activities)
-        self._has_open_calls = not run.end and any(each.open_calls for each in activities)
+        if empty and self._filled and self._only is not None:
+            self._view.hold(Position())
         self._redraw()
 
     def show_only(self, number: int | None) -> None:
-        self._only = number
-        if number is not None:
-            self.go_to_iteration(number)
-
-    def action_search(self) -> None:
-        self.focus()
+        if number != self._only:
+            self._only, self._view = number, None
+            if self._shown:
+                self.show(*self._shown)
 
     def go_to_iteration(self, number: int) -> None:
-        if view := self._view:
+        if view := self._filled:
             numbers = [iteration.number for iteration in view.scrollback.run.iterations]
             if number in numbers:
                 view.go_to(Position(numbers.index(number), row=1))
                 self._redraw()
 
-    def action_move(self, rows: int) -> None:
-        if self._view:
-            self._view.scroll(rows)
+    def action_move(self, by: int) -> None:
+        if view := self._filled:
+            view.step(by)
             self._redraw()
 
     def action_turn(self, pages: int) -> None:
-        self.action_move(pages * max(1, self.size.height - 1))
+        if view := self._filled:
+            self._scroll_rows(pages * max(1, view.height - 1))
 
     def action_first(self) -> None:
-        if self._view:
-            self._view.go_to(Position())
+        if view := self._filled:
+            view.cursor = None
+            view.go_to(Position())
             self._redraw()
 
     def action_follow(self) -> None:
-        if self._view:
-            self._view.follow()
+        if view := self._filled:
+            view.follow()
+            self._redraw()
+
+    def action_toggle_call(self) -> None:
+        """The selected call, else the last in view."""
+        if not (view := self._filled):
+            return
+        calls = [line.at for line in self._lines if line.is_call]
+        chosen = any(line.at.entry == view.cursor for line in self._lines)
+        at = view.cursor if chosen else calls[-1] if calls else None
+        if at and next(view.scrollback.forwards(at), Line(at, ())).is_call:
+            self._forget_places()
+            view.toggle(at)
+            self._redraw()
+
+    def action_toggle_all(self) -> None:
+        self._restyle(all_open=not self._look.all_open)
+
+    def action_toggle_thinking(self) -> None:
+        self._restyle(thinking=not self._look.thinking)
+
+    def action_toggle_wrap(self) -> None:
+        self._column = 0
+        self._restyle(wrap=not self._look.wrap)
+
+    def action_pan(self, by: int) -> None:
+        widest = max((width_of(line.row) for line in self._lines), default=0)
+        most = 0 if self._look.wrap else widest - self._look.width
+        self._column = max(0, min(self._column + by * _PAN_COLUMNS, most))
+        self._redraw()
+
+    def action_toggle_raw(self) -> None:
+        if not (old := self._filled) or not self._shown:
+            return
+        folder, run, activities = self._shown
+        fresh = Viewport(Scrollback(folder, self._only, raw=not old.scrollback.raw))
+        view, way_in = self._other or (fresh, None)
+        view.update(run, activities)
+        view.reshape(self._look, old.height)
+        if old.top is None:
+            view.follow()
+        elif old.top != way_in:  # Else we have not moved, and return to the very row.
+            view.hold(view.scrollback.at_fraction(old.scrollback.fraction(old.top)))
+        self._view, self._other = view, (old, view.top)
+        self._forget_places()
+        self._redraw()
+
+    def action_copy(self) -> None:
+        text = ""
+        if (view := self._filled) and self._selection:
+            text = self._selection.text(view.scrollback)
+        elif view and view.cursor and (entry := view.scrollback.entry(view.cursor)):
+            text = copy_text(entry)
+        if text:
+            self.app.copy_to_clipboard(text)
+            self.notify(f"Copied {plural(len(text.splitlines()), 'line')}.", timeout=2)
+        else:
+            self.notify("Select something first: press k, click, or drag.", severity="warning")
+
+    def action_search(self) -> None:
+        from ralph_tui.ui.output.finder import Finder
+
+        whole_run = bool(self._finder and self._finder.whole_run)
+        self._close_search()
+        self._finder = Finder(self._after_search)
+        self._finder.whole_run = whole_run
+        self.screen.set_focus(self)
+        self._redraw()
+
+    def action_find(self, by: int) -> None:
+        if not self._finder:
+            self.action_search()
+        elif view := self._filled:
+            self.run_worker(self._finder.find(view, by), group="search")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not self.typing
+
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        return self.typing and character is not None and character.isprintable()
+
+    def on_key(self, event: events.Key) -> None:
+        finder = self._finder
+        if event.key == "escape" and (finder or self._selection):
+            self._selection = None
+            self._close_search()
+        elif not finder or not finder.typing or event.key == "ctrl+q":
+            return
+        elif event.key == "enter" and finder.query.text:
+            finder.typing = False
+            self.action_find(1)
+        elif event.key == "enter":
+            self._close_search()
+        elif event.is_printable and event.character:
+            finder.type(event.character)
+        else:
+            finder.edit(event.key)
+        event.stop()
+        event.prevent_default()
+        self._redraw()
+
+    def on_paste(self, event: events.Paste) -> None:
+        if self._finder and self._finder.typing:
+            event.stop()
+            self._finder.type(event.text.strip("\r\n").partition("\n")[0])
+            self._redraw()
+
+    def on_blur(self) -> None:
+        if self.typing and self.app.app_focus:
+            self._close_search()
             self._redraw()
 
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        event.stop()
-        self.action_move(-_WHEEL_ROWS)
+        self._wheel(event, -1)
 
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        event.stop()
-        self.action_move(_WHEEL_ROWS)
+        self._wheel(event, 1)
 
-    def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self._forget_colours())
+    def on_mouse_scroll_left(self) -> None:
+        self.action_pan(-1)
+
+    def on_mouse_scroll_right(self) -> None:
+        self.action_pan(1)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        spot = event.get_content_offset(self)
+        if event.button != 1 or not self._lines or spot is None:
+            return
+        self.capture_mouse()
+        self._selection, self._on_bar = None, spot.x == self.size.width - 1
+        self._pressed = self._point(event)
+        if self._on_bar:
+            self.on_mouse_move(event)
+
+    def on_mouse_move(self, event: events.MouseEvent) -> None:
+        if not (self._pressed and self._lines and (view := self._filled)):
+            return
+        y, last = event.get_content_offset_capture(self).y, view.height - 1
+        if self._on_bar and y >= last:
+            view.follow()
+        elif self._on_bar:
+            view.go_to(view.scrollback.at_fraction(max(0, y) / max(1, last)))
+        elif (head := self._point(event)) != self._pressed or self._selection:
+            self._selection = Selection(self._pressed, head)
+            view.scroll(min(0, y) + max(0, y - last))
+            view.hold()
+        self._redraw()
+
+    def on_mouse_up(self) -> None:
+        pressed, self._pressed = self._pressed, None
+        self.release_mouse()
+        if pressed and not self._on_bar and not self._selection and (view := self._filled):
+            if any(line.is_call and line.at == pressed.at for line in self._lines):
+                view.toggle(pressed.at)
+            elif view.scrollback.entry(pressed.at):
+                view.select(pressed.at)
+            self._redraw()
 
     def on_resize(self) -> None:
-        self._strips.clear()
-        self._redraw()
+        self.call_next(self._redraw)
 
     def on_show(self) -> None:
         self._redraw()
 
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._forget_colours()
+    def _point(self, event: events.MouseEvent) -> Point:
+        x, y = event.get_content_offset_capture(self)
+        return point_in(self._lines[max(0, min(y, len(self._lines) - 1))], x - 1 + self._column)
 
-    def render_line(self, y: int) -> Strip:
-        drawn = self._drawn[y] if y < len(self._drawn) else ((), _NO_BAR)
-        if (strip := self._strips.get(drawn)) is None:
-            row, (bar, bar_ink) = drawn
-            width = max(0, self.size.width - _GUTTER)
-            text = Strip([Segment(text, self._style(ink)) for text, ink in row if text])
-            text = text.adjust_cell_length(width, self._style(""))
-            strip = Strip([*text, Segment(bar, self._style(bar_ink))], width + _GUTTER)
-            self._strips[drawn] = strip = strip.simplify()
-        return strip
+    def _wheel(self, event: events.MouseEvent, by: int) -> None:
+        event.stop()
+        if event.shift:
+            self.action_pan(by)
+        else:
+            self._scroll_rows(by * _WHEEL_ROWS)
 
-    def _forget_colours(self) -> None:
-        self._inks.clear()
-        self._strips.clear()
-        self.refresh()
+    def _scroll_rows(self, rows: int) -> None:
+        if view := self._filled:
+            view.scroll(rows)
+            self._redraw()
 
-    def _style(self, ink: Ink) -> RichStyle:
-        if isinstance(ink, RichStyle):
-            return self._style("") + ink
-        if ink not in self._inks:
-            self._inks[ink] = (self.visual_style + Style.parse(ink)).rich_style
-        return self._inks[ink]
+    def _restyle(self, **changes: object) -> None:
+        self._look = replace(self._look, **changes)
+        self._forget_places()
+        self._redraw()
+
+    def _forget_places(self) -> None:
+        """Rows are about to be numbered anew."""
+        self._selection = self._pressed = None
+        if self._finder:
+            self._finder.cancel()
+            self._finder.match = None
+
+    def _close_search(self) -> None:
+        if self._finder:
+            self._finder.cancel()
+        self._finder = None
+
+    def _after_search(self) -> None:
+        self._redraw()
+        if (finder := self._finder) and not self._look.wrap:
+            for text in (text_of(line.row) for line in self._lines if line.at == finder.match):
+                if match := finder.query.pattern.search(text):
+                    end = width_of(((text[: match.end()], ""),))
+                    self._column = 0 if end <= self._look.width else end - self._look.width // 2
+                    self._redraw()
 
     def _redraw(self) -> None:
-        width, height = self.size
-        if width <= _GUTTER or not height:
+        width, height = self.size.width - MARGINS, self.size.height
+        if width <= 0 or not height:
             return
-        view = self._view
-        if view and view.scrollback.run.iterations:
-            view.reshape(Look(width - _GUTTER, view.scrollback.run.start.root), height)
-            lines = view.lines()
-            rows = [line.row for line in lines]
-            self._label(*_labels(view, lines))
-            bars = _bars(view, lines)
+        box = [Drawn(self._finder.box(width))] if self._finder and height > 1 else []
+        height -= len(box)
+        if view := self._filled:
+            if width != self._look.width:
+                self._forget_places()
+            self._look = replace(self._look, width=width, root=view.scrollback.run.start.root)
+            view.reshape(self._look, height)
+            self._lines = view.lines()
+            self.label(*labels(view, self._lines))
+            drawn = [self._dressed(line, view) for line in self._lines]
+            drawn += [Drawn()] * (height - len(drawn))
+            beside = zip(drawn, bars(view, self._lines), strict=True)
+            drawn = [each._replace(bar=bar) for each, bar in beside]
         else:
-            rows = _empty_rows(view.scrollback.run if view else Run(), width - _GUTTER, height)
-            self._label("Output", "")
-            bars = [_NO_BAR] * height
-        self._paint([(rows[y] if y < len(rows) else (), bars[y]) for y in range(height)])
-        if self._has_open_calls and self._tick is None:
-            self._tick = self.set_timer(1, self._age_calls)
+            self._lines = []
+            self.label("Output", "")
+            rows = empty_rows(self._shown[1] if self._shown else Run(), width, height)
+            drawn = [*map(Drawn, rows), *[Drawn()] * height][:height]
+        self.paint(drawn + box)
+        if self._shown and self._tick is None:
+            _, run, activities = self._shown
+            if not run.end and any(each.open_calls for each in activities):
+                self._tick = self.set_timer(1, self._age_calls)
+
+    def _dressed(self, line: Line, view: Viewport) -> Drawn:
+        row = line.row
+        for marker in (self._finder, self._selection):
+            row = marker.marked(row, line.at) if marker else row
+        return Drawn(row, selected=line.at.entry == view.cursor, column=self._column)
 
     def _age_calls(self) -> None:
         self._tick = None
         self._redraw()
-
-    def _label(self, title: str, subtitle: str) -> None:
-        if (title, subtitle) != self._labels:  # Setting either repaints the whole pane.
-            self._labels = title, subtitle
-            self.border_title = Content(title)
-            self.border_subtitle = Content(subtitle) if subtitle else None
-
-    def _paint(self, drawn: list[_Drawn]) -> None:
-        old, self._drawn = self._drawn, drawn
-        changed = [y for y, each in enumerate(drawn) if y >= len(old) or each != old[y]]
-        if changed:
-            self._strips = {each: self._strips[each] for each in drawn if each in self._strips}
-            self.refresh(Region(0, changed[0], self.size.width, changed[-1] - changed[0] + 1))
-
-
-def _title(number: int) -> str:
-    return f"Output · #{number}" if number else "Output · checks"
-
-
-def _labels(view: Viewport, lines: list[Line]) -> tuple[str, str]:
-    run = view.scrollback.run
-    if view.following or not lines:
-        return _title(run.last_number), "" if run.end else "following"
-    # The first row may be the blank one above a rule, or the last of the iteration before.
-    number = run.iterations[lines[min(1, len(lines) - 1)].at.iteration].number
-    if view.new_lines >= MOST_NEW_LINES:
-        news = f"{MOST_NEW_LINES - 1}+ new lines"
-    elif view.new_lines:
-        news = plural(view.new_lines, "new line")
-    else:
-        news = f"{view.scrollback.fraction(lines[0].at):.0%}"
-    return _title(number), f"{news} · G"
-
-
-def _bars(view: Viewport, lines: list[Line]) -> list[tuple[str, str]]:
-    height = view.height
-    if view.following or not lines:
-        return [_NO_BAR] * height
-    top, bottom = (view.scrollback.fraction(line.at) for line in (lines[0], lines[-1]))
-    size = max(1, round((bottom - top) * height))
-    first = min(round(top * height), height - size)
-    return [_THUMB if first <= y < first + size else _TRACK for y in range(height)]
-
-
-def _empty_rows(run: Run, width: int, height: int) -> list[Row]:
-    if run.state in ("running", "pausing", "waiting"):
-        title, hint = "Starting…", "The agent's output appears here as it happens."
-    elif run.end:
-        title, hint = "This run had no iterations.", run.end.reason
-    else:
-        title, hint = "No output yet.", "Press space to start, or s for one iteration."
-    rows = [*paragraph(title, "bold", width), *paragraph(hint, MUTED, width)]
-    centred = [((" " * ((width - width_of(row)) // 2), ""), *row) for row in rows]
-    return [*[()] * ((height - len(rows)) // 2), *centred]

@@ -22,7 +22,7 @@ GOOD = "$text-success"
 WARNING = "$text-warning"
 BAD = "$text-error"
 
-LONGEST_TEXT = 200_000
+PIECE = 4000  # characters: as much as is laid out at one go
 _TAB = 4
 _COLOUR = re.compile(r"(\x1b\[[0-9;:]*m)")
 _WORD = re.compile(r" *[^ ]+ *| +")
@@ -36,11 +36,23 @@ def width_of(row: Row) -> int:
     return cell_len(text_of(row))
 
 
+def pieces(text: str) -> list[str]:
+    """A long text cut between lines, else words, so that only what is in view is laid out."""
+    found, start, colours = [], 0, ""
+    while len(text) - start > PIECE:
+        limit = start + PIECE
+        end = text.rfind("\n", start, limit) + 1 or text.rfind(" ", limit - 200, limit) + 1 or limit
+        found.append(piece := colours + text[start:end])
+        start, colours = end, _colours_left_on(piece)
+    return [*found, colours + text[start:]]
+
+
+def _colours_left_on(text: str) -> str:
+    reset = max(text.rfind("\x1b[0m"), text.rfind("\x1b[m"), 0)
+    return "".join(_COLOUR.findall(text, reset)[-8:]) if "\x1b" in text else ""
+
+
 def lines_of(text: str, *, keep_colour: bool = False) -> list[str]:
-    """Safe lines. The middle of a vast text is left out, so that no entry can stall the screen."""
-    if (extra := len(text) - LONGEST_TEXT) > 0:
-        half = LONGEST_TEXT // 2
-        text = f"{text[:half]}\n… {extra:,} characters not shown …\n{text[-half:]}"
     # A progress bar redraws its line after a carriage return: its last state is what counts.
     return [
         plain(line.rstrip("\r").rpartition("\r")[2], keep_colour=keep_colour)
@@ -109,6 +121,16 @@ def spread(left: Row, right: Row, width: int, fill: Span = (" ", "")) -> Row:
         right, room = (), width
     left = clip(left, room - bool(right))
     return (*left, (fill[0] * (room - width_of(left)), fill[1]), *right)
+
+
+def tinted(row: Row, start: int, end: int, ink: Ink) -> Row:
+    """The row with these characters in another ink."""
+    spans: list[Span] = []
+    for text, old in row:
+        low, high = max(0, start), max(0, end)
+        spans += [(text[:low], old), (text[low:high], ink), (text[high:], old)]
+        start, end = start - len(text), end - len(text)
+    return tuple(span for span in spans if span[0])
 
 
 def _without_tabs(row: Row) -> Row:
