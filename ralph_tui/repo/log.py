@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec import Struct
+
 from ralph_tui.repo.git import GitError, Repo
 from ralph_tui.repo.model import Commit, Snapshot
 
@@ -71,3 +73,18 @@ def _commit(record: str) -> Commit:
     sha, time, subject = header.split(" ", 2)
     lines = {sign: int(count) for count, sign in re.findall(r"(\d+) \w+\(([+-])\)", stats)}
     return Commit(sha, subject, float(time or 0), lines.get("+", 0), lines.get("-", 0))
+
+
+class CommitDetails(Struct, frozen=True):
+    sha: str
+    parents: tuple[str, ...]
+    author: str
+    time: float
+    message: str
+
+
+def commit_details(repo: Repo, sha: str) -> CommitDetails:
+    shown = ("--format=%H%x00%P%x00%an <%ae>%x00%at%x00%B", *_FORMAT[1:])
+    output = repo.run("log", "-n1", *shown, "--end-of-options", sha, "--")
+    full, parents, author, time, message = output.split("\0", 4)
+    return CommitDetails(full, tuple(parents.split()), author, float(time or 0), message.strip())
