@@ -47,7 +47,7 @@ class Finder:
         scrollback, lines = view.scrollback, view.lines()
         if not lines:
             return
-        current = view.cursor.iteration if view.cursor else view.iteration_in_view(lines)
+        current = view.iteration_in_view(lines)
         if self.match and any(line.at == self.match for line in lines):
             start = self.match
         else:  # What is in view comes first.

@@ -25,21 +25,25 @@ if TYPE_CHECKING:
 
 _WHEEL_ROWS = 3
 _PAN_COLUMNS = 12
+_ACTIONS = {
+    "k,up": "move(-1)",
+    "j,down": "move(1)",
+    "pageup,ctrl+u": "turn(-1)",
+    "pagedown,ctrl+d": "turn(1)",
+    "g,home": "first",
+    "G,end": "follow",
+    **{key.keys: key.action for key in OUTPUT_KEYS},
+}
 
 
 class OutputPane(Canvas, can_focus=True):
     """What the agents say and do, as it happens; or `only` one iteration, from its top."""
 
     DEFAULT_CSS = "OutputPane { width: 1fr; height: 1fr; color: $foreground; }"
+    # With priority, each key acts before the next is looked at. Else an x typed quickly after
+    # a slash would abort the run.
     BINDINGS = [
-        Binding("k,up", "move(-1)", show=False),
-        Binding("j,down", "move(1)", show=False),
-        Binding("pageup,ctrl+u", "turn(-1)", show=False),
-        Binding("pagedown,ctrl+d", "turn(1)", show=False),
-        Binding("g,home", "first", show=False),
-        Binding("G,end", "follow", show=False),
-        # The box must open before the next key is looked at: that key may be an x.
-        *(Binding(k.keys, k.action, k.help, priority=k.action == "search") for k in OUTPUT_KEYS),
+        Binding(keys, action, show=False, priority=True) for keys, action in _ACTIONS.items()
     ]
 
     def __init__(
@@ -193,13 +197,16 @@ class OutputPane(Canvas, can_focus=True):
     def check_consume_key(self, key: str, character: str | None) -> bool:
         return self.typing and character is not None and character.isprintable()
 
-    def on_key(self, event: events.Key) -> None:
+    async def on_key(self, event: events.Key) -> None:
         finder = self._finder
         if event.key == "escape" and (finder or self._selection):
             self._selection = None
             self._close_search()
         elif not finder or not finder.typing or event.key == "ctrl+q":
-            return
+            action = next((a for k, a in _ACTIONS.items() if event.key in k.split(",")), None)
+            if not action:
+                return
+            await self.run_action(action)  # It was pressed while the box was closing.
         elif event.key == "enter" and finder.query.text:
             finder.typing = False
             self.action_find(1)

@@ -116,5 +116,7 @@ class Viewport:
     def iteration_in_view(self, lines: list[Line]) -> int:
         if self.following or not lines:
             return len(self.scrollback.run.iterations) - 1
+        if self.cursor and any(line.at.entry == self.cursor for line in lines):
+            return self.cursor.iteration
         # The first row may be the blank one above a rule, or the last of the iteration before.
         return lines[min(1, len(lines) - 1)].at.iteration
