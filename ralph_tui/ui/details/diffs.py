@@ -19,7 +19,7 @@ from ralph_tui.ui.details.syntax import changed_part, highlight, lexer_for
 from ralph_tui.ui.output.rows import BAD, FAINT, GOOD, MUTED, WARNING, Row
 
 if TYPE_CHECKING:
-    from pygments.lexer import Lexer
+    from pygments.lexer import Lexer  # type: ignore[import-untyped]
 
 _BULKY_LINES = 3000  # Such a file is read apart, so that a lock file cannot crowd out the code.
 _LONGEST_LINE = 4000

@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 from textual import events
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
 from textual.timer import Timer
 from textual.widget import Widget
+from textual.widgets import Input
 
 from ralph_tui.errors import RalphError
 from ralph_tui.record.control import Command
@@ -19,7 +21,6 @@ from ralph_tui.ui.details.keys import DETAIL_KEYS
 from ralph_tui.ui.details.loader import Answer, Loader, Place
 from ralph_tui.ui.details.page import Page, facts, prose
 from ralph_tui.ui.details.sheet import Sheet
-from ralph_tui.ui.key import bindings
 from ralph_tui.ui.marks import MUTED
 from ralph_tui.ui.output.pane import OutputPane
 from ralph_tui.ui.view import View
@@ -39,7 +40,11 @@ class DetailPane(Widget, can_focus=True):
         OutputPane, OutputPane:focus, OutputPane:focus-within { border: none !important; }
     }
     """
-    BINDINGS = bindings(DETAIL_KEYS)
+    # The transcript would take the keys for the tabs to scroll sideways.
+    BINDINGS = [
+        Binding(key.keys, key.action, key.help, priority=key.action.startswith("tab"))
+        for key in DETAIL_KEYS
+    ]
 
     class Answered(Message):
         def __init__(self, answer: Answer) -> None:
@@ -72,7 +77,9 @@ class DetailPane(Widget, can_focus=True):
             self._turn()
 
     def show(self, view: View) -> None:
-        self.view = view
+        old, self.view = self.view, view
+        if view.reviewing not in (0, old.reviewing) and self._tabs.current != TABS[0]:
+            self.choose_tab(TABS[0])
         self._update()
 
     @property
@@ -185,9 +192,12 @@ class DetailPane(Widget, can_focus=True):
     def on_tab_bar_chosen(self, message: TabBar.Chosen) -> None:
         self.choose_tab(message.tab)
 
-    def choose_tab(self, tab: str = TABS[0]) -> None:
+    def choose_tab(self, tab: str) -> None:
         self._tabs.current = tab
         self._turn()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "tab" or not isinstance(self.screen.focused, Input)
 
     def action_tab(self, by: int) -> None:
         if self.tab:

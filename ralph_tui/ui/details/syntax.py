@@ -2,10 +2,9 @@
 
 import posixpath
 from functools import cache, lru_cache
-from os.path import commonprefix
 
-from pygments.lexer import Lexer
-from pygments.lexers import find_lexer_class_for_filename
+from pygments.lexer import Lexer  # type: ignore[import-untyped]
+from pygments.lexers import find_lexer_class_for_filename  # type: ignore[import-untyped]
 
 from ralph_tui.ui.output.rows import MUTED, Row, Span, text_of
 
@@ -68,10 +67,15 @@ def _ink(token: str) -> str:
     return _INKS.get(kind, "")
 
 
+def _shared_start(one: str, other: str) -> int:
+    differences = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
+
+
 def changed_part(line: str, other: str) -> tuple[int, int]:
     """Where a line differs from its other version, in whole words. Empty if they share little."""
-    start = len(commonprefix([line, other]))
-    tail = len(commonprefix([line[start:][::-1], other[start:][::-1]]))
+    start = _shared_start(line, other)
+    tail = _shared_start(line[start:][::-1], other[start:][::-1])
     while start and line[start - 1].isalnum():
         start -= 1
     while tail and line[-tail].isalnum():
