@@ -35,8 +35,9 @@ def summary_lines(run: Run) -> list[str]:
 
 
 def task_counts(run: Run) -> tuple[int, int]:
-    """Done and total, as last journalled."""
-    last = next((end for end in reversed(run.ended) if end.after), run.start)
+    """Done and total, after the last iteration that is not undone."""
+    standing = (it.end for it in reversed(run.iterations) if it.end and not it.undone)
+    last = next((end for end in standing if end.after), run.start)
     return last.tasks_done, last.tasks_total
 
 

@@ -32,7 +32,8 @@ def timeline(digest: Digest) -> Markup:
         label = _label(words, x + width / 2, y + 21) if width > 9 * len(words) else ""
         shapes.append(tag("a", hint, bar, label, href=f"#i{number}", class_=row.verdict))
     bottom = len(lanes) * _LANE + 14
-    ticks = [_label(duration(total * n / 4), _LEFT + _SPAN * n / 4, bottom) for n in range(5)]
+    shares = (0, 0.25, 0.5, 0.75, 1) if total >= 8 else (0, 1)
+    ticks = [_label(duration(total * share), _LEFT + _SPAN * share, bottom) for share in shares]
     return _svg("Iterations over time", bottom + 6, *shapes, *ticks)
 
 

@@ -42,7 +42,8 @@ def _diff(repo: Repo, it: Iteration, budget: int) -> Markup:
         return _remark("The snapshots for this diff were pruned.")
     flagged = [alert.file for alert in it.alerts if alert.file]
     files.sort(key=lambda text: _name(text) not in flagged)
-    parts, whole = [], True
+    parts: list[Markup] = []
+    whole = True
     for text in files:
         if budget <= 0:
             return tag("div", *parts, cut)
