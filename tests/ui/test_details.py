@@ -142,7 +142,7 @@ def test_changes_are_live_and_leave_the_git_directory_alone(repo):
 def test_progress_tasks_and_replay_across_runs(repo, agent, loop):
     notes = "".join(f"old {n}\n" for n in range(100))
     repo.commit({"PRD.md": checklist("Buy"), "progress.txt": notes})
-    agent.turn(writes={"a.py": "a = 1\n"}, commits="first try")
+    agent.turn(writes={"a.py": "a = 1\n"}, commits="first try", says="Half way there.")
     agent.turn(writes={"b.py": "b = 1\n", "progress.txt": notes + "learned\n"}, ticks="Buy")
     loop("-n", "1")
     loop("-n", "1")
@@ -156,6 +156,13 @@ def test_progress_tasks_and_replay_across_runs(repo, agent, loop):
     view = view_of(repo, plan=Plan(repo.path / "PRD.md", "markdown", (task,)))
     wanted = ("Stock falls", "T9 is not in the plan", "2 iterations", "#1 ◐", "#2 ✓", "first try")
     shown(repo, subjects.TaskSubject(key), *wanted, view=view)
+
+    async def earlier_transcript():
+        async with details(repo, subjects.IterationSubject(1)) as user:
+            await user.press("l", "l")
+            await user.sees("Half way there.")
+
+    asyncio.run(earlier_transcript())
 
     (repo.path / "b.py").unlink()
     past = replace(view, replay="#2")

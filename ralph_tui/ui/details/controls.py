@@ -7,7 +7,7 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input
 
-from ralph_tui.ui.marks import MUTED, PRIMARY
+from ralph_tui.ui.marks import ACCENT, MUTED, PRIMARY
 
 TABS = ("Review", "Prompt", "Transcript", "Checks")
 
@@ -24,7 +24,8 @@ class TabBar(Widget):
     def render(self) -> Content:
         chosen = f"bold {PRIMARY} on $primary 20%"
         return Content.assemble(
-            *((f"[{tab}]", chosen) if tab == self.current else (f" {tab} ", MUTED) for tab in TABS)
+            *((f"[{tab}]", chosen) if tab == self.current else (f" {tab} ", MUTED) for tab in TABS),
+            ("  h/l", f"bold {ACCENT}"),
         )
 
     def on_click(self, event: events.Click) -> None:

@@ -12,6 +12,7 @@ from msgspec import Struct
 from ralph_tui.repo.diff import PATCH_CUT, changed_files, patch
 from ralph_tui.repo.git import Repo, os_name
 from ralph_tui.repo.model import FileChange
+from ralph_tui.setup.bookkeeping import work_test
 from ralph_tui.text import plain, plural
 from ralph_tui.ui.details.marking import marked
 from ralph_tui.ui.details.page import BLANK, Line, heading, prose, span
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from pygments.lexer import Lexer  # type: ignore[import-untyped]
 
 _BULKY_LINES = 3000  # Such a file is read apart, so that a lock file cannot crowd out the code.
+_MOST_LINES = 20_000  # of one file
 _LONGEST_LINE = 4000
 _LEXED_TOGETHER = 120
 _COLOURED_FILES = 200
@@ -42,8 +44,10 @@ class Diff(Struct, frozen=True):
 
 
 @lru_cache(maxsize=4)
-def read_diff(repo: Repo, old: str, new: str) -> Diff:
-    files = changed_files(repo, old, new)
+def read_diff(repo: Repo, old: str, new: str, plan: str = "") -> Diff:
+    """The work comes first, then the plan and the notes."""
+    is_work = work_test([plan], ())
+    files = sorted(changed_files(repo, old, new), key=lambda file: not is_work(file.path))
     if not files:
         return Diff((), "")
     bulky = {file.path for file in files if file.added + file.removed > _BULKY_LINES}
@@ -61,7 +65,9 @@ def read_diff(repo: Repo, old: str, new: str) -> Diff:
         lines += [BLANK, _banner(file)]
         if found := bodies.get(os.fsencode(os_name(file.path)).decode(errors="replace")):
             lexer = lexer_for(file.path) if index < _COLOURED_FILES else None
-            lines += _body(found, lexer) or prose("Empty file.", MUTED)
+            lines += _body(found[:_MOST_LINES], lexer) or prose("Empty file.", MUTED)
+            if len(found) > _MOST_LINES:
+                lines += prose("The rest of this file's diff is too long to show.", WARNING)
         else:
             lines += prose("Not shown: the diff is too long.", MUTED)
     return Diff(tuple(lines), "".join(patches))

@@ -27,6 +27,8 @@ def iteration_pages(sources: Sources, view: View, number: int, tab: str) -> Iter
         if it := run.iteration(number):
             if tab == "Prompt":
                 yield _prompt(folder, it)
+            elif tab == "Transcript":
+                yield Page(earlier=(folder, run))
             elif tab == "Checks":
                 yield _checks(folder, run, it)
             else:
@@ -56,11 +58,11 @@ def _review(sources: Sources, view: View, run: Run, it: Iteration) -> Iterator[P
     absent = "It has changed no file yet." if live else "It changed no file."
     try:
         if it.base and after:
-            diff = read_diff(sources.repo, it.base.tree, after.tree)
+            diff = read_diff(sources.repo, it.base.tree, after.tree, run.plan)
         elif it.base and live:
             own = tuple(filter(None, (run.plan, run.start.prompt_file)))
             directory = it.start.directory if it.start.lane else ""
-            diff, _ = sources.live_diff(it.base.tree, directory, own)
+            diff, _ = sources.live_diff(it.base.tree, run.plan, directory, own)
         elif it.end:
             absent = "No diff: its end was never recorded. See the commits and uncommitted changes."
         else:

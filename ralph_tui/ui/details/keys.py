@@ -8,7 +8,7 @@ def _key(keys: str, shown: str, action: str, help: str, word: str = "") -> Key:
 
 
 DETAIL_KEYS = (
-    _key("l,right", "h/l", "tab(1)", "An iteration's review, prompt, transcript, checks", "tabs"),
+    _key("l,right", "h/l", "tab(1)", "An iteration's review, prompt, transcript, checks"),
     _key("h,left", "", "tab(-1)", "The tab before"),
     _key("slash", "/", "search", "Search the page", "search"),
     _key("right_square_bracket", "]", "jump(1)", "Next match; with no search, next file"),

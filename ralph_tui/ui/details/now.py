@@ -14,7 +14,7 @@ from ralph_tui.ui.details.page import Line, Page, badge, facts, heading, prose, 
 from ralph_tui.ui.output.rows import ACCENT, MUTED
 from ralph_tui.ui.view import View
 
-_BARS = "▁▂▃▄▅▆▇█"
+_BARS = "▁▂▃▄▅▆▇"  # A full block would run into the line above.
 _MOST_BARS = 24
 _SHORTEST_SAMPLE = 0.5  # seconds; a CPU share over less is mostly rounding
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
+from ralph_tui.record.state import Run
+from ralph_tui.record.store import RunFolder
 from ralph_tui.text import one_line
 from ralph_tui.ui.details.subjects import Subject
 from ralph_tui.ui.marks import MARKS
@@ -32,6 +34,7 @@ class Page(Struct, frozen=True):
     title: str = ""
     note: str = ""  # in the bottom border
     copy: tuple[str, str] | None = None  # what `y` takes, and its name; else the page's text
+    earlier: tuple[RunFolder, Run] | None = None  # for a transcript that the view lacks
     at_end: bool = False
     partial: bool = False  # a fuller version is on its way
     stale_after: float = 0  # seconds; 0 for a page that changes only with the view

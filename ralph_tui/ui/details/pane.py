@@ -46,6 +46,13 @@ class DetailPane(Widget, can_focus=True):
         for key in DETAIL_KEYS
     ]
 
+    class Opened(Message):
+        """A click on a link has led to another subject."""
+
+        def __init__(self, subject: subjects.Subject) -> None:
+            super().__init__()
+            self.subject = subject
+
     class Answered(Message):
         def __init__(self, answer: Answer) -> None:
             super().__init__()
@@ -103,7 +110,8 @@ class DetailPane(Widget, can_focus=True):
         if self.subject is None or not self._seen:
             return
         self._arrange()
-        if self.tab == "Transcript":
+        number = self.subject.number if isinstance(self.subject, subjects.IterationSubject) else 0
+        if self.tab == "Transcript" and self.view.run.iteration(number):
             if self._transcript and self.view.folder:
                 self._transcript.show(self.view.folder, self.view.run, self.view.activities)
         elif (inputs := _inputs(self.subject, self.view)) != self._asked:
@@ -147,6 +155,8 @@ class DetailPane(Widget, can_focus=True):
         fresh = place != self._loaded
         if place == (self.subject, self.tab) and (fresh or not page.partial):
             self._loaded = place
+            if page.earlier and self._transcript:
+                self._transcript.show(*page.earlier, ())
             self._sheet.load(page, fresh=fresh)
             self._after(page.stale_after, self._reload)
 
@@ -188,6 +198,7 @@ class DetailPane(Widget, can_focus=True):
     def on_sheet_followed(self, message: Sheet.Followed) -> None:
         self._tabs.current = TABS[0]
         self.open(message.subject)
+        self.post_message(self.Opened(message.subject))
 
     def on_tab_bar_chosen(self, message: TabBar.Chosen) -> None:
         self.choose_tab(message.tab)

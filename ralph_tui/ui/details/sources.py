@@ -45,7 +45,7 @@ class Sources:
             yield from reversed(run.iterations)
 
     def live_diff(
-        self, since: str | None, directory: str = "", always: tuple[str, ...] = ()
+        self, since: str | None, plan: str, directory: str = "", always: tuple[str, ...] = ()
     ) -> tuple[Diff, tuple[str, ...]]:
         """From a tree (None: HEAD) to the disk, and the files too large to look at."""
         with self._looking:
@@ -57,7 +57,8 @@ class Sources:
                     self._glance.close()
                 self._glance, self._glance_key = Glance(repo, [*map(Path, always)]), key
             now = self._glance.take()
-            diff = read_diff(self._glance.repo, now.head if since is None else since, now.tree)
+            old = now.head if since is None else since
+            diff = read_diff(self._glance.repo, old, now.tree, plan)
             return diff, self._glance.left_out
 
     def close(self) -> None:

@@ -28,7 +28,8 @@ def commit_pages(sources: Sources, view: View, sha: str) -> Iterator[Page]:
         lines += [BLANK, *prose(body.strip("\n"))]
     copy = (commit.sha, "the commit's hash")
     yield Page(lines, copy=copy, partial=True)
-    diff = read_diff(sources.repo, commit.parents[0] if commit.parents else "", commit.sha)
+    parent = commit.parents[0] if commit.parents else ""
+    diff = read_diff(sources.repo, parent, commit.sha, view.plan_name)
     yield Page([*lines, BLANK, *(diff.lines or prose("It changes no file.", MUTED))], copy=copy)
 
 
@@ -42,11 +43,11 @@ def _date(seconds: float) -> str:
 def changes_page(sources: Sources, view: View) -> Page:
     diff, lines = Diff((), ""), []
     if not view.replay:
-        diff, left_out = sources.live_diff(None)
+        diff, left_out = sources.live_diff(None, view.plan_name)
         for path in left_out:
             lines += prose(f"{path} is untracked and too large to show.", MUTED, badge("notice"))
     elif shot := last_snapshot(view.run):
-        diff = read_diff(sources.repo, shot.head, shot.tree)
+        diff = read_diff(sources.repo, shot.head, shot.tree, view.run.plan)
     lines += diff.lines
     advice = "Edits and new files show here until they are committed. Press esc to go back."
     return Page(
