@@ -4,30 +4,38 @@ import gc
 import time
 from contextlib import closing
 
-from textual.app import App, ComposeResult
-from textual.containers import Horizontal, Vertical
+from textual.app import ComposeResult
 from textual.message import Message
 
 from ralph_tui.errors import RalphError
-from ralph_tui.record.control import Command, CommandName
 from ralph_tui.record.launcher import Launcher
 from ralph_tui.record.state import Run
 from ralph_tui.text import one_line
-from ralph_tui.ui.key import app_bindings
+from ralph_tui.ui import themes
+from ralph_tui.ui.announcing import rings, window_title
+from ralph_tui.ui.body import Body
+from ralph_tui.ui.details.subjects import (
+    ChangesSubject,
+    IterationSubject,
+    NowSubject,
+    ProgressSubject,
+    Subject,
+)
+from ralph_tui.ui.key import APP_SCOPES, Key, app_bindings
 from ralph_tui.ui.keys import KEYS
 from ralph_tui.ui.live.session import Session
 from ralph_tui.ui.mending import Mending
-from ralph_tui.ui.output.pane import OutputPane
 from ralph_tui.ui.panes.alerts import AlertBar
-from ralph_tui.ui.panes.base import ListPane, Pane
-from ralph_tui.ui.panes.commits import CommitsPane
 from ralph_tui.ui.panes.footer import Footer
-from ralph_tui.ui.panes.iterations import IterationsPane
-from ralph_tui.ui.panes.plan import PlanPane
-from ralph_tui.ui.panes.ready import ReadyPane
 from ralph_tui.ui.panes.status import StatusLine
+from ralph_tui.ui.steering import Steering
 from ralph_tui.ui.terminal import guarded_terminal
 
+_PAGES: dict[str, Subject] = {
+    "changes": ChangesSubject(),
+    "progress": ProgressSubject(),
+    "now": NowSubject(),
+}
 _FRAME_SECONDS = 1 / 60
 
 
@@ -49,10 +57,10 @@ def run_dashboard(launcher: Launcher) -> Run | None:
     return view.run if view.watched else None
 
 
-class Dashboard(App[None], inherit_bindings=False):
+class Dashboard(Steering, inherit_bindings=False):
     TITLE = "ralph-tui"
     CSS_PATH = "dashboard.tcss"
-    KEYS = KEYS  # A subclass that changes these sets its BINDINGS from them too.
+    KEYS: tuple[Key, ...] = KEYS  # A subclass that changes these sets its BINDINGS from them too.
     BINDINGS = app_bindings(KEYS)
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
@@ -66,31 +74,28 @@ class Dashboard(App[None], inherit_bindings=False):
         super().__init__()
         self.session = session
         self.view = session.board.view
-        self._status, self._alerts = StatusLine(), AlertBar()
-        plan, iterations = PlanPane(), IterationsPane()
-        self._lists: list[ListPane] = [plan, iterations, CommitsPane()]
-        self._mending = Mending(self, session, plan, iterations, self._alerts)
-        self._ready_pane, self._output, self._footer = ReadyPane(), OutputPane(), Footer()
-        self._panes: list[Pane] = [self._status, *self._lists, self._ready_pane]
-        self._panes += [self._alerts, self._footer]
+        self.body = Body(self.view, session.repo, session.request)
+        self._status, self._alerts, self._footer = StatusLine(), AlertBar(), Footer(self.KEYS)
+        self._bars = (self._status, self._alerts, self._footer)
+        self._mending = Mending(self, session, self.body, self._alerts)
         self._shown_at = 0.0
+        self.animation_level = "none"
+        self.register_theme(themes.LIGHT)
+        if themes.prefers_light():
+            self.theme = themes.LIGHT.name
 
     def compose(self) -> ComposeResult:
-        for pane in self._panes:
-            pane.view = self.view
-        self._choose_main_pane()
-        yield self._status
-        yield Horizontal(Vertical(*self._lists, id="lists"), self._ready_pane, self._output)
-        yield self._alerts
-        yield self._footer
+        for bar in self._bars:
+            bar.view = self.view
+        yield from (self._status, self.body, self._alerts, self._footer)
 
     def on_mount(self) -> None:
         self._clock = self.set_interval(1, self._tick, pause=True)
         self.session.board.on_change = lambda: self.post_message(self.Changed())
         self.session.board.on_refusal = lambda error: self._say(str(error))
         self.session.board.on_answer = self._answer
+        self.body.open(None)
         self._show()
-        self._focus_main_pane()
         self.call_after_refresh(self._after_first_frame)
 
     def _tick(self) -> None:
@@ -120,14 +125,10 @@ class Dashboard(App[None], inherit_bindings=False):
         if view.leaving == "now" or (view.leaving and not view.busy):
             self.exit()
             return
-        if view.ready != old.ready:
-            self._choose_main_pane()
-            if self.screen_stack[0].focused not in self._lists:
-                self._focus_main_pane()
-        if view.folder and view.watched:
-            self._output.show(view.folder, view.run, view.activities)
-        for pane in self._panes:
-            pane.show(view)
+        self.body.show(view)
+        for bar in self._bars:
+            bar.show(view)
+        self._announce(window_title(view, self.session.root.name), ring=rings(old, view))
         if view.run.state in ("running", "pausing", "waiting"):
             self._clock.resume()
         else:
@@ -135,12 +136,12 @@ class Dashboard(App[None], inherit_bindings=False):
         if old.busy and not view.busy and self.screen.name == "quit":
             self.pop_screen()
 
-    def _choose_main_pane(self) -> None:
-        self._ready_pane.display = self.view.ready
-        self._output.display = not self.view.ready
-
-    def _focus_main_pane(self) -> None:
-        self.screen_stack[0].set_focus(self._ready_pane if self.view.ready else self._output)
+    def _announce(self, title: str, *, ring: bool) -> None:
+        if title != self.title and self._driver:
+            self.title = title
+            self._driver.write(f"\x1b]2;{title}\x1b\\")
+        if ring:
+            self.bell()
 
     def _say(self, text: str) -> None:
         self.notify(one_line(text, 400), severity="warning", timeout=4, markup=False)
@@ -148,90 +149,97 @@ class Dashboard(App[None], inherit_bindings=False):
     def _answer(self, text: str) -> None:
         self.notify(one_line(text, 400), timeout=4, markup=False)
 
+    def on_body_arranged(self) -> None:
+        body = self.body
+        self._footer.follow(body.scope, away=bool(body.subject or body.active_list or body.zoomed))
+
+    def on_alert_bar_chosen(self, message: AlertBar.Chosen) -> None:
+        self.body.open(IterationSubject(message.number))
+
+    async def on_footer_pressed(self, message: Footer.Pressed) -> None:
+        await self._press(message.key)
+
     async def action_press(self, index: int) -> None:
-        key = self.KEYS[index]
+        await self._press(self.KEYS[index])
+
+    async def _press(self, key: Key | None) -> None:
+        """From the keyboard, the footer or the palette."""
+        if key is None:
+            return
         try:
             if refusal := key.refusal(self.session.board.view):
                 raise RalphError(refusal)
-            await self.run_action(key.action)
+            if key.scope in APP_SCOPES:
+                await self.run_action(key.action)
+                return
+            if key.scope == "output":
+                self.body.open(None)
+            await (self.body.active_list or self.body.right).run_action(key.action)
         except RalphError as error:
             self.clear_notifications()
             self._say(str(error))
 
-    def action_toggle_run(self) -> None:
-        self.session.toggle()
+    def action_focus_next(self) -> None:
+        self._turn_focus(1)
 
-    def action_step(self) -> None:
-        self.session.step()
+    def action_focus_previous(self) -> None:
+        self._turn_focus(-1)
 
-    def action_abort(self) -> None:
-        self.session.abort()
-        if len(self.screen_stack) > 1 and self.screen.name != "note":  # A draft is kept.
-            self.pop_screen()
+    def _turn_focus(self, by: int) -> None:
+        """Textual's own order would leave out the panes that a zoom hides."""
+        if len(self.screen_stack) > 1:
+            (self.screen.focus_next if by > 0 else self.screen.focus_previous)()
+            return
+        body, alerts = self.body, self._alerts
+        stops = [*body.lists, body.right, *([alerts] if alerts.iteration else [])]
+        here = alerts if self.focused is alerts and alerts in stops else body.active_list
+        at = (stops.index(here or body.right) + by) % len(stops)
+        if at < len(body.lists):
+            body.go_to(body.lists[at])
+            return
+        body.open(body.subject)
+        if stops[at] is alerts:
+            self.screen.set_focus(alerts)
 
-    def action_freeze(self) -> None:
-        self.session.freeze()
+    def action_go_to(self, index: int) -> None:
+        self.body.go_to(self.body.lists[index])
 
-    def action_change_limit(self, by: int) -> None:
-        self.session.change_limit(by)
+    def action_open(self, page: str) -> None:
+        self.body.open(None if self.body.subject == _PAGES[page] else _PAGES[page])
 
-    def action_next_plan(self) -> None:
-        self.session.choose_next_plan()
+    def action_show_alert(self) -> None:
+        if not self._alerts.iteration:
+            raise RalphError("No alert is in view.")
+        self._alerts.action_choose()
 
-    def action_skip_wait(self) -> None:
-        self.session.skip_wait()
+    def action_search(self) -> None:
+        if self.view.ready:
+            raise RalphError("There is no output to search yet.")
+        self.body.open(None)
+        self.body.output.action_search()
 
-    def action_adopt_check(self) -> None:
-        self.session.adopt_check()
-
-    def action_note(self) -> None:
-        self._mending.note()
-
-    def action_edit(self) -> None:
-        self._mending.edit()
-
-    def action_mark_task(self, name: CommandName) -> None:
-        self._mending.mark_task(name)
-
-    def action_undo(self) -> None:
-        self._mending.undo()
-
-    def action_redo(self) -> None:
-        self.session.request(Command("redo"))
-
-    def action_detach(self) -> None:
-        self.session.detach()
+    def action_zoom(self) -> None:
+        self.body.toggle_zoom()
 
     def action_go_back(self) -> None:
         self.clear_notifications()
-        if self.focused in self._lists:
-            self._focus_main_pane()
-        else:
+        if not self.body.go_back():
             self._alerts.hide_passing()
             self.session.back_to_run()
-        for pane in self._lists:
-            pane.go_home()
+
+    def action_switch_theme(self) -> None:
+        light = self.current_theme.dark
+        self.theme = themes.LIGHT.name if light else themes.DARK
+        themes.remember(light=light)
 
     def action_help(self) -> None:
         from ralph_tui.ui.dialogs import HelpScreen
 
-        self.push_screen(HelpScreen())
+        self.push_screen(HelpScreen(self.KEYS))
 
-    async def action_quit(self) -> None:
-        from ralph_tui.ui.dialogs import QuitScreen
+    def action_palette(self) -> None:
+        from ralph_tui.ui.palette import PaletteScreen
 
-        view = self.session.board.view
-        if not view.busy:
-            self.exit()
-        elif view.run.state in ("paused", "waiting") and not view.run.open_iterations:
-            self.session.finish_and_leave()
-        else:
-            self.push_screen(QuitScreen(name="quit"), self._leave)
-
-    def _leave(self, how: str | None) -> None:
-        if how == "finish":
-            self.session.finish_and_leave()
-        elif how == "abort":
-            self.session.abort_and_leave()
-        elif how == "detach":
-            self.session.detach()
+        scopes = {*APP_SCOPES, self.body.scope, "" if self.view.ready else "output"} - {"list"}
+        keys = [key for key in self.KEYS if key.shown and key.scope in scopes]
+        self.push_screen(PaletteScreen(keys, self.view), self._press)

@@ -1,6 +1,6 @@
 """The help, and the questions asked on editing and quitting."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Literal
 
@@ -12,7 +12,7 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Static
 
-from ralph_tui.ui.keys import KEYS
+from ralph_tui.ui.key import Key
 from ralph_tui.ui.lines import EMPTY, joined, mark, words
 from ralph_tui.ui.marks import ACCENT, MUTED
 
@@ -20,7 +20,12 @@ Leaving = Literal["finish", "abort", "detach"]
 
 
 class Dialog(VerticalScroll):
-    BINDINGS = [Binding("j", "scroll_down"), Binding("k", "scroll_up")]
+    BINDINGS = [
+        Binding("j", "scroll_down"),
+        Binding("k", "scroll_up"),
+        Binding("g", "scroll_home"),
+        Binding("G", "scroll_end"),
+    ]
 
     def __init__(self, title: str, hint: str, lines: list[Content], *below: Widget) -> None:
         text = [Static(Content("\n").join(lines))] if lines else []
@@ -29,7 +34,7 @@ class Dialog(VerticalScroll):
         self.border_subtitle = Content(hint)
 
 
-def _entry(key: str, text: str, style: str = "") -> Content:
+def key_line(key: str, text: str, style: str = "") -> Content:
     return Content.assemble((key.rjust(5), f"bold {ACCENT}"), "  ", (text, style))
 
 
@@ -37,14 +42,18 @@ class HelpScreen(ModalScreen[None]):
     AUTO_FOCUS = "Dialog"
     BINDINGS = [Binding("escape,q,question_mark", "dismiss")]
 
+    def __init__(self, keys: Sequence[Key]) -> None:
+        super().__init__()
+        self._keys = [key for key in keys if key.shown]
+
     def compose(self) -> ComposeResult:
         yield Dialog("Keys", "j/k scroll · esc close", list(self._lines()))
 
     def _lines(self) -> Iterator[Content]:
-        for group, keys in groupby((key for key in KEYS if key.shown), lambda key: key.group):
+        for group, keys in groupby(self._keys, lambda key: key.group):
             for index, key in enumerate(keys):
-                heading = ("" if index else group).ljust(6)
-                yield Content.assemble((heading, MUTED), _entry(key.shown, key.help))
+                heading = ("" if index else group).ljust(7)
+                yield Content.assemble((heading, MUTED), key_line(key.shown, key.help))
             yield EMPTY
         verdicts = ("done", "progress", "idle", "failed", "aborted", "warning")
         yield joined((Content.assemble(mark(it), f" {it}") for it in verdicts), Content("  "))
@@ -60,8 +69,8 @@ class EditScreen(ModalScreen[str | None]):
     def __init__(self, plan: str, prompt: str) -> None:
         super().__init__()
         self._lines = [
-            _entry("e", "The plan    ") + words(plan, MUTED),
-            _entry("p", "The prompt  ") + words(prompt, MUTED),
+            key_line("e", "The plan    ") + words(plan, MUTED),
+            key_line("p", "The prompt  ") + words(prompt, MUTED),
         ]
 
     def compose(self) -> ComposeResult:
@@ -78,9 +87,9 @@ class QuitScreen(ModalScreen[Leaving | None]):
 
     def compose(self) -> ComposeResult:
         choices = [
-            _entry("f", "Finish this iteration, then quit"),
-            _entry("a", "Abort it now and quit"),
-            _entry("d", "Detach: the run goes on; ralph-tui comes back to it"),
+            key_line("f", "Finish this iteration, then quit"),
+            key_line("a", "Abort it now and quit"),
+            key_line("d", "Detach: the run goes on; ralph-tui comes back to it"),
         ]
         yield Dialog(
             "Quit", "esc stay", [EMPTY, Content("An agent is running."), EMPTY, *choices, EMPTY]

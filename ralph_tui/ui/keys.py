@@ -1,8 +1,12 @@
 """Every key, once. The bindings, the footer and the help are built from this table."""
 
+from collections.abc import Callable
+
 from textual.binding import BindingType
 
+from ralph_tui.ui.details.keys import DETAIL_KEYS
 from ralph_tui.ui.key import Key, always, bindings
+from ralph_tui.ui.output.keys import OUTPUT_KEYS
 from ralph_tui.ui.view import View
 
 
@@ -67,8 +71,12 @@ def _redo_word(view: View) -> str:
     return "redo" if any(it.undone for it in view.run.iterations) else ""
 
 
+def _when_live(word: str) -> Callable[[View], str]:
+    return lambda view: word if view.live else ""
+
+
 # fmt: off
-KEYS = (
+KEYS: tuple[Key, ...] = (
     Key("space", "space", "toggle_run", "Start, pause after this iteration, resume", "Run",
         _toggle_word, _when_leaving),
     Key("s", "s", "step", "Step: one iteration, then pause", "Run", _step_word, _when_leaving),
@@ -93,6 +101,20 @@ KEYS = (
     Key("e", "e", "edit", "Edit the plan or the prompt in $EDITOR", "Mend", always("edit")),
     Key("t", "t", "mark_task('choose')", "Take the selected task next", "Mend"),
     Key("S", "S", "mark_task('skip')", "Skip the selected task, or bring it back", "Mend"),
+    Key("b", "b", "mark_task('breakpoint')", "Breakpoint: pause before this task", "Mend"),
+    Key("a", "a", "show_alert", "Alert: show the iteration that raised it", "Look"),
+    Key("C", "C", "open('changes')", "Changes that are not committed yet", "Look",
+        _when_live("changes")),
+    Key("N", "N", "open('now')", "Now: the open call, processes, time and cost", "Look",
+        _when_live("now")),
+    Key("P", "P", "open('progress')", "Progress: the agent's notes in progress.txt", "Look",
+        _when_live("progress")),
+    Key("slash", "", "search", "Search the output", "Look"),
+    Key("f", "f", "zoom", "Zoom: fill the screen with this pane, or stop", "Look", always("zoom")),
+    Key("L", "L", "switch_theme", "Light or dark theme", "Look"),
+    Key("1", "1", "go_to(0)", "Go to the plan", "Move"),
+    Key("2", "2", "go_to(1)", "Go to the iterations", "Move"),
+    Key("3", "3", "go_to(2)", "Go to the commits", "Move"),
     Key("tab", "tab", "focus_next", "Next pane (shift+tab: the one before)", "Move"),
     Key("j,down", "j/k", "move(1)", "Down, up", "Move", scope="list"),
     Key("k,up", "", "move(-1)", "Up", "Move", scope="list"),
@@ -100,12 +122,17 @@ KEYS = (
     Key("pageup,ctrl+u", "", "page(-1)", "A page up", "Move", scope="list"),
     Key("g,home", "g", "first", "To the top", "Move", scope="list"),
     Key("G,end", "G", "last", "To the end; the output follows again", "Move", scope="list"),
-    Key("enter", "enter", "choose", "Fold or unfold a heading of the plan", "Move", scope="list"),
+    Key("enter", "enter", "choose", "Open the selected row, or fold a heading", "Move",
+        scope="list"),
     Key("escape", "esc", "go_back", "Back to the output and current task; hide warnings", "Move"),
+    *OUTPUT_KEYS,
+    *DETAIL_KEYS,
     Key("d", "d", "detach", "Detach: leave, and let the run go on", "Leave",
         always("detach"), lambda view: _needs_run(view) or _when_leaving(view)),
     Key("q,ctrl+q", "q", "quit", "Quit; asks what to do with a running agent", "Leave",
         always("quit")),
+    Key("colon,ctrl+p", ":", "palette", "Find a command by name (also ctrl+p)", "Leave",
+        always("commands")),
     Key("question_mark", "?", "help", "This help", "Leave", always("help"), essential=True),
 )
 # fmt: on

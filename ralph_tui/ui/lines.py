@@ -1,6 +1,6 @@
 """Small pieces of text layout. All take and give `Content`, which is never read as markup."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from textual.content import Content
 
@@ -9,6 +9,7 @@ from ralph_tui.ui.marks import MARKS, MUTED
 
 EMPTY = Content("")
 DOT = Content.styled(" · ", MUTED)
+_BARS = "▁▂▃▄▅▆▇"
 
 
 def words(text: str, style: str = "", limit: int = 500) -> Content:
@@ -23,6 +24,11 @@ def mark(name: str) -> Content:
 
 def joined(parts: Iterable[Content], between: Content = DOT) -> Content:
     return between.join([part for part in parts if part])
+
+
+def sparkline(values: Sequence[float]) -> str:
+    top = max(values, default=0) or 1
+    return "".join(_BARS[round(max(0, value) / top * (len(_BARS) - 1))] for value in values)
 
 
 def spread(left: Content, right: Content, width: int) -> Content:

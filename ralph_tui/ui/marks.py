@@ -19,6 +19,7 @@ MARKS: dict[str, tuple[str, str]] = {
     "current": ("▶", ACCENT),
     "aside": ("~", MUTED),
     "chosen": ("»", ACCENT),
+    "breakpoint": ("◆", ERROR),
     "undone": ("↶", MUTED),
     # Checks
     "checking": ("◌", PRIMARY),
@@ -29,6 +30,7 @@ MARKS: dict[str, tuple[str, str]] = {
     "ready": ("○", PRIMARY),
     "starting": ("◌", PRIMARY),
     "running": ("●", SUCCESS),
+    "aborting": ("◌", ERROR),
     "pausing": ("◐", WARNING),
     "paused": ("‖", WARNING),
     "frozen": ("*", PRIMARY),

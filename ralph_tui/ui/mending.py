@@ -7,10 +7,9 @@ from textual.app import App
 
 from ralph_tui.errors import RalphError
 from ralph_tui.record.control import Command, CommandName
+from ralph_tui.ui.body import Body
 from ralph_tui.ui.live.session import Session
 from ralph_tui.ui.panes.alerts import AlertBar
-from ralph_tui.ui.panes.iterations import IterationsPane
-from ralph_tui.ui.panes.plan import PlanPane
 
 if TYPE_CHECKING:
     from ralph_tui.record.undoing import UndoPreview
@@ -18,18 +17,10 @@ if TYPE_CHECKING:
 
 
 class Mending:
-    def __init__(
-        self,
-        app: App[Any],
-        session: Session,
-        plan: PlanPane,
-        iterations: IterationsPane,
-        alerts: AlertBar,
-    ) -> None:
+    def __init__(self, app: App[Any], session: Session, body: Body, alerts: AlertBar) -> None:
         self._app = app
         self._session = session
-        self._plan = plan
-        self._iterations = iterations
+        self._body = body
         self._alerts = alerts
 
     def note(self) -> None:
@@ -42,7 +33,9 @@ class Mending:
         from ralph_tui.ui.dialogs import EditScreen
         from ralph_tui.ui.editor import places
 
-        found = places(self._session.board.view, self._plan.selected or self._plan.current)
+        found = places(
+            self._session.board.view, self._body.selected_task or self._body.plan.current
+        )
         if not found:
             raise RalphError("There is no plan or prompt file to edit.")
         if len(found) == 1:
@@ -52,15 +45,14 @@ class Mending:
             self._app.push_screen(question, lambda which: self._open(found.get(which or "")))
 
     def mark_task(self, name: CommandName) -> None:
-        task = self._plan.selected
+        task = self._body.selected_task
         if task is None or task.done:
             raise RalphError("Select an open task in the plan first: tab goes there.")
         self._request(Command(name, text=task.key, words=(task.title,)))
 
     def undo(self) -> None:
-        selected = self._iterations.selected
         self._session.preview_undo(
-            selected.number if selected else 0,
+            self._body.selected_iteration,
             lambda preview: self._app.call_later(self._confirm_undo, preview),
         )
 

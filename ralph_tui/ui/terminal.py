@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 
 _SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 _GRACE_SECONDS = 2
+_SAVE_TITLE = b"\x1b[22;2t"
+_RESTORE_TITLE = b"\x1b]2;\x1b\\\x1b[23;2t"  # Cleared first, for terminals that save none.
 
 
 @contextmanager
@@ -34,13 +36,21 @@ def guarded_terminal(leave: Callable[[], object]) -> Iterator[None]:
     before = {number: signal.signal(number, on_signal) for number in _SIGNALS}
     if os.isatty(0):
         threading.Thread(target=await_hangup, daemon=True).start()
+    _write(_SAVE_TITLE)
     try:
         yield
     finally:
+        _write(_RESTORE_TITLE)
         for number, handler in before.items():
             signal.signal(number, handler)
         if received:
             sys.exit(128 + received[0])
+
+
+def _write(escape: bytes) -> None:
+    if os.isatty(2):
+        with suppress(OSError):
+            os.write(2, escape)
 
 
 def _let_go() -> None:

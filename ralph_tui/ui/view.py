@@ -35,6 +35,8 @@ class View(Struct, frozen=True, kw_only=True):
     watched: bool = False  # it ran while this dashboard was open
     activities: tuple[Activity, ...] = ()
     load: Load | None = None
+    own_run: int = 0  # the last that this dashboard started, with its own flags
+    aborting: bool = False
     leaving: Literal["", "at-end", "now"] = ""
     replay: str = ""  # where in a past run this is, shown in place of the phase
     # The disk
@@ -56,6 +58,8 @@ class View(Struct, frozen=True, kw_only=True):
     @property
     def phase(self) -> str:
         """The one word for where things stand: a key of `MARKS`."""
+        if self.aborting and self.busy:
+            return "aborting"
         if self.starting and not self.live:
             return "starting"
         if self.ready:
@@ -63,6 +67,12 @@ class View(Struct, frozen=True, kw_only=True):
         if self.run.end:
             return self.run.end.outcome
         return "stuck" if self.run.stuck and self.run.state == "paused" else self.run.state
+
+    @property
+    def reviewing(self) -> int:
+        """The iteration after which the run is paused; else 0."""
+        run = self.run
+        return run.last_number if run.state == "paused" and run.iterations else 0
 
     @property
     def open_tasks(self) -> int:

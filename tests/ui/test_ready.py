@@ -61,10 +61,12 @@ async def test_a_key_that_does_nothing_says_why(dashboard, repo):
 async def test_the_help_lists_every_key_and_scrolls_at_80_by_24(dashboard, repo):
     async with dashboard(size=(80, 24)) as user:
         await user.press("question_mark")
+        await user.sees("Keys")
         helps = [key.help for key in KEYS if key.shown]
-        await user.sees(*helps[:15])
-        await user.press("end")
-        await user.sees(*helps[15:], "✓ done")
+        for line in helps:
+            while line not in user.text():
+                assert "✓ done" not in user.text(), line
+                await user.press("j")
         await user.press("escape")
         await user.no_longer_sees("This help")
 

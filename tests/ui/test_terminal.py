@@ -57,3 +57,13 @@ def test_a_closed_terminal_ends_the_dashboard_and_the_spending(running, agent, r
     agent.release()
     wait_until(lambda: ralph("status", "--json").json["state"] in ("idle", "paused"))
     assert ralph.verdicts() == ["done"]
+
+
+def test_the_title_follows_the_state_and_the_bell_rings_at_the_end(running, agent):
+    terminal, _ = running
+    wait_until(lambda: terminal.has_shown("\x1b]2;● running #1 · ".encode()))
+    assert b"\a" not in terminal.output
+    agent.release()
+    wait_until(lambda: terminal.has_shown(b"\a") or agent.release())
+    assert "\x1b]2;✓ complete · 2/2 · repo".encode() in terminal.output
+    os.close(terminal.outer)

@@ -61,6 +61,7 @@ class Attachment:
                     ready=False,
                     watched=True,
                     start_error=None,
+                    aborting=False,
                 )
                 self._on_new_plan()
                 self.close()

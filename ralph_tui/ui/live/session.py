@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,7 @@ class Session:
     def __init__(self, launcher: Launcher) -> None:
         """Reads what the first frame needs, and attaches to a live run."""
         self.board = board = Board()
-        self.root = launcher.repo.root
+        self.repo, self.root = launcher.repo, launcher.repo.root
         self._launcher = launcher
         self._store = Store(launcher.repo.state_dir)
         self._threads = threads = Threads(board.report_crash)
@@ -79,6 +80,7 @@ class Session:
 
     def abort(self) -> None:
         self._cancelled = True
+        self.board.post(aborting=True)
         if self.board.view.starting:
             self._jobs.put(self._abort)
         else:  # It waits behind no other command.
@@ -178,19 +180,31 @@ class Session:
             setup = self._sources.discover().setup
             return None if self._cancelled else self._launcher.start(setup, step)
 
+        view = self.board.view
+        if not view.ready and view.own_run != view.run.start.run:
+            # That run had flags of its own, so the next may use another agent: show which.
+            self._jobs.put(self._show_ready)
+            return
         self._cancelled = False
-        self.board.post(starting=True, start_error=None)
+        self.board.post(starting=True, start_error=None, aborting=False)
         self._jobs.put(lambda: self._await_start(spawn))
+
+    def _show_ready(self) -> None:
+        with suppress(RalphError):  # The ready screen shows it.
+            self._sources.show_ready()
 
     def _await_start(self, spawn: Callable[[], AwaitStart | None]) -> None:
         try:
             if started := spawn():
                 started()
                 self._attachment.look(ours=True)
+                self.board.post(own_run=self.board.view.run.start.run)
         except RalphError as error:
             if error is not self.board.view.problem:
                 self.board.post(start_error=error)
             self.board.post(ready=not self.board.view.live)
+            if self.board.view.ready:  # which shows the cause and the mend
+                raise RalphError("The run did not start.") from None
             raise
         finally:
             self.board.post(starting=False)
@@ -200,7 +214,12 @@ class Session:
         self._send("thaw" if run.frozen else "resume" if run.pause else "pause")
 
     def _abort(self) -> None:
-        self._send_if_live("abort")
+        self.board.post(aborting=True)
+        try:
+            self._send_if_live("abort")
+        except (RalphError, OSError):
+            self.board.post(aborting=False)
+            raise
 
     def _send_if_live(self, name: CommandName) -> None:
         try:

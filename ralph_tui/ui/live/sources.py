@@ -88,29 +88,29 @@ class Sources:
                 raise RalphError("No other plan was found.", "Name one with --plan.")
             at = paths.index(self._path) if self._path in paths else -1
             self._chosen = paths[(at + 1) % len(paths)]
-            self._show_ready()
+            self.show_ready()
 
     def change_limit(self, by: int) -> None:
         with self._lock:
-            limit = self._show_ready().setup.options.max_iterations
+            limit = self.show_ready().setup.options.max_iterations
             if not limit and by > 0:
                 raise RalphError("There is no limit to raise.")
             limit = limit + by if limit else self._board.view.open_tasks
             self._flags["max_iterations"] = max(1, limit)
-            self._show_ready()
+            self.show_ready()
 
     def adopt_check(self) -> None:
         with self._lock:
             if check := self._board.view.suggested_check:
                 self._flags["check"] = (check,)
-                self._show_ready()
+                self.show_ready()
 
     def _choice(self) -> dict[str, Any]:
         if self._chosen and os.path.exists(self._chosen):
             return {"plan": str(self._chosen)}
         return {}
 
-    def _show_ready(self) -> Found:
+    def show_ready(self) -> Found:
         try:
             return self.discover()
         finally:

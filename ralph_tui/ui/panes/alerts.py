@@ -4,7 +4,10 @@ import time
 from collections.abc import Iterator
 
 from msgspec import Struct
+from textual import events
+from textual.binding import Binding
 from textual.content import Content
+from textual.message import Message
 
 from ralph_tui.record.events import Alert
 from ralph_tui.record.state import Run
@@ -24,9 +27,18 @@ class Item(Struct, frozen=True):
     text: str
     next_move: str = ""
     mendable: bool = False
+    iteration: int = 0  # the one that raised it
 
 
-class AlertBar(Pane):
+class AlertBar(Pane, can_focus=True):
+    BINDINGS = [Binding("enter", "choose")]
+    FOCUS_ON_CLICK = False
+
+    class Chosen(Message):
+        def __init__(self, number: int) -> None:
+            super().__init__()
+            self.number = number
+
     def __init__(self) -> None:
         super().__init__()
         self._hidden: set[tuple[int, Item]] = set()
@@ -34,14 +46,31 @@ class AlertBar(Pane):
         self._items: list[Item] = []
 
     @property
+    def _gravest(self) -> Item | None:
+        alerts = [item for item in reversed(self._items) if item.mendable]
+        return min(alerts, key=lambda item: item.mark != "stuck", default=None)
+
+    @property
     def evidence(self) -> str:
         """Of the gravest alert in view, to begin a note with."""
-        alerts = [item for item in reversed(self._items) if item.mendable]
-        gravest = min(alerts, key=lambda item: item.mark != "stuck", default=None)
-        return f"{gravest.text}\n" if gravest else ""
+        return f"{self._gravest.text}\n" if self._gravest else ""
+
+    @property
+    def iteration(self) -> int:
+        """That raised the gravest alert in view; 0 for none."""
+        return self._gravest.iteration if self._gravest else 0
+
+    def action_choose(self) -> None:
+        if self.iteration:
+            self.post_message(self.Chosen(self.iteration))
+
+    def on_click(self, event: events.Click) -> None:
+        for item, _ in list(self._rows())[event.y : event.y + 1]:
+            if item.iteration:
+                self.post_message(self.Chosen(item.iteration))
 
     def inputs(self, view: View) -> object:
-        return view.run, view.ready, view.plan_error, view.leaving, view.starting
+        return view.run, view.ready, view.plan_error, view.leaving, view.phase
 
     def rebuild(self) -> None:
         view, run = self.view, self.view.run.start.run
@@ -69,8 +98,9 @@ class AlertBar(Pane):
         ended = len(run.ended)
         for index, text in enumerate(run.notices):
             since = self._noticed_at.setdefault((run.start.run, index), ended)
-            if ended - since < 2 and not (run.end and ended > since):
-                yield Item("notice", "", text)
+            recent = ended - since < 2 and not (run.end and ended > since)
+            if recent and (current := _up_to_date(text, run)):
+                yield Item("notice", "", current)
         for skip in run.skipped:
             if all(end.at <= skip.at for end in run.ended):
                 yield Item("warning", "Skipped", f"{skip.task.title}: {skip.why}")
@@ -78,21 +108,25 @@ class AlertBar(Pane):
             for alert in () if it.undone else it.alerts:
                 if alert.level == "warning":
                     number = "" if f"#{it.number}" in alert.evidence else f"#{it.number} "
-                    yield _alert(alert, number + alert.kind)
+                    yield _alert(alert, number + alert.kind, it.number)
 
     def render(self) -> Content:
+        return Content("\n").join(line for _, line in self._rows())
+
+    def _rows(self) -> Iterator[tuple[Item, Content]]:
         last = next((item for item in reversed(self._items) if item.mendable), None)
-        lines = (line for item in self._items for line in self._lines(item, keys=item is last))
-        return Content("\n").join(lines)
+        for item in self._items:
+            yield from ((item, line) for line in self._lines(item, keys=item is last))
 
     def _lines(self, item: Item, *, keys: bool) -> Iterator[Content]:
         colour = MARKS[item.mark][1]
         head = joined([words(item.label, f"bold {colour}"), words(item.text)], Content("  "))
         move = words(item.next_move, MUTED if item.mark == "warning" else "")
         if keys:
+            show = {"enter" if self.has_focus else "a": "show"}
             hints = (
                 Content.styled(f"{key} {word}", ACCENT)
-                for key, word in _MENDING_KEYS.items()
+                for key, word in (show if self.view.replay else show | _MENDING_KEYS).items()
                 if f"({key})" not in item.next_move
             )
             move = joined([move, joined(hints)], Content("  "))
@@ -110,7 +144,9 @@ class AlertBar(Pane):
 
 
 def _standing(view: View) -> Iterator[Item]:
-    if not view.ready and view.phase != "starting":
+    if view.phase == "aborting":
+        yield Item("aborting", "Aborting", "Ending the agent and all that it started.")
+    elif not view.ready and view.phase != "starting":
         yield from _about_run(view.run, leaving=bool(view.leaving))
     if notes := view.run.notes:
         label = "Next prompt" if len(notes) == 1 else f"Next prompt, {plural(len(notes), 'note')}"
@@ -131,13 +167,27 @@ def _about_run(run: Run, *, leaving: bool) -> Iterator[Item]:
     elif run.wait:
         label = f"Waiting {duration(run.wait.until - time.time())}"
         yield Item("waiting", label, run.wait.reason, "w skips the wait; x aborts.")
-    elif run.pause == "paused" and run.pause_reason and not run.stuck:
-        yield Item("paused", "Paused", run.pause_reason)
+    elif run.pause == "paused" and not run.stuck and (run.pause_reason or run.iterations):
+        reason = run.pause_reason or f"after #{run.last_number}"
+        moves = "Go on (space), undo it (u) or add a note (n)." if run.iterations else ""
+        yield Item("paused", "Paused", f"{reason[0].upper()}{reason[1:].rstrip('.')}.", moves)
     if run.end is None or run.end.outcome == "stuck":
-        yield from (_alert(alert, alert.kind) for alert in run.stuck)
+        for alert in run.stuck:
+            raisers = (it.number for it in reversed(run.iterations) if alert in it.alerts)
+            yield _alert(alert, alert.kind, next(raisers, run.last_number))
 
 
-def _alert(alert: Alert, label: str) -> Item:
+def _up_to_date(notice: str, run: Run) -> str:
+    """The notice about a low limit follows the limit when the user changes it."""
+    start = run.start
+    if run.max_iterations == start.max_iterations or not notice.startswith("The limit of "):
+        return notice
+    from ralph_tui.rules.ending import limit_notice
+
+    return limit_notice(run.max_iterations, start.tasks_total - start.tasks_done, headless=False)
+
+
+def _alert(alert: Alert, label: str, iteration: int) -> Item:
     place = f"{alert.file}:{alert.line}" if alert.line else alert.file
     text = alert.evidence if place in alert.evidence else f"{place} {alert.evidence}"
-    return Item(alert.level, label, text, alert.next_move, mendable=True)
+    return Item(alert.level, label, text, alert.next_move, mendable=True, iteration=iteration)

@@ -2,8 +2,10 @@
 
 from textual import events
 from textual.content import Content
+from textual.message import Message
 from textual.widget import Widget
 
+from ralph_tui.ui.details.subjects import Subject
 from ralph_tui.ui.keys import list_bindings
 from ralph_tui.ui.lines import EMPTY, spread
 from ralph_tui.ui.marks import ACCENT, MUTED
@@ -43,6 +45,17 @@ class ListPane(Pane, can_focus=True):
     count = 0
     cursor = 0
     top = 0
+
+    class Moved(Message):
+        """The user moved the cursor."""
+
+    class Chosen(Message):
+        """The user wants to go into the selected row."""
+
+    @property
+    def subject(self) -> Subject | None:
+        """What the right pane shows for the selected row."""
+        return None
 
     def row(self, index: int) -> Row:
         raise NotImplementedError
@@ -93,6 +106,7 @@ class ListPane(Pane, can_focus=True):
 
     def user_moves_to(self, index: int) -> None:
         self.move_to(index)
+        self.post_message(self.Moved())
 
     def action_move(self, by: int) -> None:
         self.user_moves_to(self.cursor + by)
@@ -107,7 +121,7 @@ class ListPane(Pane, can_focus=True):
         self.user_moves_to(self.count - 1)
 
     def action_choose(self) -> None:
-        pass
+        self.post_message(self.Chosen())
 
     def watch_has_focus(self, _has_focus: bool) -> None:
         super().watch_has_focus(_has_focus)
@@ -120,7 +134,11 @@ class ListPane(Pane, can_focus=True):
         offset = event.get_content_offset(self)
         if offset is not None and self.top + offset.y < self.count:
             self.user_moves_to(self.top + offset.y)
-            self.action_choose()
+            if event.chain > 1 or self.opens_on_click():
+                self.action_choose()
+
+    def opens_on_click(self) -> bool:
+        return False
 
     def on_mouse_scroll_down(self) -> None:
         self._wheel(_WHEEL_LINES)

@@ -4,6 +4,7 @@ from textual.content import Content
 
 from ralph_tui.repo.model import Commit
 from ralph_tui.text import compact, one_line
+from ralph_tui.ui.details.subjects import CommitSubject
 from ralph_tui.ui.lines import EMPTY, joined, words
 from ralph_tui.ui.marks import ACCENT, ERROR, MUTED, PRIMARY, SUCCESS
 from ralph_tui.ui.panes.base import ListPane, Row
@@ -22,10 +23,18 @@ class CommitsPane(ListPane):
     def inputs(self, view: View) -> object:
         return view.commits, view.git_error, view.branch, view.run.iterations
 
+    @property
+    def subject(self) -> CommitSubject | None:
+        return CommitSubject(self._commits[self.cursor].sha) if self._commits else None
+
     def placeholder(self) -> str:
         if self.view.git_error:
             return one_line(self.view.git_error)
-        return "" if self.view.commits is None else "No commits yet."
+        return (
+            ""
+            if self.view.commits is None
+            else "No commits yet. The agent's appear here as it makes them."
+        )
 
     def rebuild(self) -> None:
         under_cursor = self._commits[self.cursor].sha if self.cursor else ""

@@ -5,8 +5,9 @@ from textual.content import Content
 from ralph_tui.record.state import Iteration
 from ralph_tui.text import duration, spend
 from ralph_tui.ui.checks import check_state
-from ralph_tui.ui.lines import EMPTY, joined, mark, words
-from ralph_tui.ui.marks import MARKS, MUTED
+from ralph_tui.ui.details.subjects import IterationSubject
+from ralph_tui.ui.lines import EMPTY, joined, mark, sparkline, words
+from ralph_tui.ui.marks import MARKS, MUTED, PRIMARY
 from ralph_tui.ui.panes.base import ListPane, Row
 from ralph_tui.ui.view import View
 
@@ -28,12 +29,20 @@ class IterationsPane(ListPane):
         )
 
     @property
-    def selected(self) -> Iteration | None:
-        return self.view.run.iterations[-1 - self.cursor] if self.has_focus and self.count else None
+    def subject(self) -> IterationSubject | None:
+        iterations = self.view.run.iterations
+        return IterationSubject(iterations[-1 - self.cursor].number) if self.count else None
+
+    def footnote(self) -> Content:
+        ended = self.view.run.ended[-max(2, self.size.width // 3) :]
+        costs = [end.usage.cost_usd or 0 for end in ended]
+        label, values = ("cost", costs) if any(costs) else ("time", [it.seconds for it in ended])
+        trend = Content.assemble(f"{label} ", (sparkline(values), PRIMARY))
+        return joined([super().footnote(), trend if len(ended) > 1 else EMPTY])
 
     def placeholder(self) -> str:
         if self.view.busy or self.view.problem:
-            return "No iterations yet."
+            return "No iterations yet. Each appears here as it starts."
         return "No iterations yet. Press space to start."
 
     def rebuild(self) -> None:
@@ -57,6 +66,8 @@ class IterationsPane(ListPane):
             if usage.cost_usd and self.size.width >= _ROOM_FOR_BOTH:
                 figures.append(spend(None, usage.tokens).removesuffix("ens"))
             figures.append(spend(usage.cost_usd, usage.tokens).removesuffix("ens"))
+        elif usage and usage.cost_usd:  # Only one figure fits, and money matters more.
+            figures = [spend(usage.cost_usd, 0)]
         checks = check_state(it.end.checks) if it.end else ""
         badge = mark(checks) + words("check", MARKS[checks][1]) if checks else EMPTY
         if checks == "passing" and self.size.width < _ROOM_FOR_BOTH:

@@ -8,11 +8,14 @@ from textual.content import Content
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.plans.track import next_task
 from ralph_tui.text import plain
+from ralph_tui.ui.details.subjects import TaskSubject
 from ralph_tui.ui.lines import EMPTY, joined, mark, words
-from ralph_tui.ui.marks import MUTED, SUCCESS, WARNING
+from ralph_tui.ui.marks import ERROR, MUTED, SUCCESS, WARNING
 from ralph_tui.ui.panes.base import ListPane, Row
 from ralph_tui.ui.panes.outline import Group, Leaf, Outline, ancestors
 from ralph_tui.ui.view import View
+
+_BREAK = mark("breakpoint") + Content.styled(" break", ERROR)
 
 
 class PlanPane(ListPane):
@@ -31,13 +34,21 @@ class PlanPane(ListPane):
 
     def inputs(self, view: View) -> object:
         run = view.run
-        marks = run.iterations, run.chosen, run.skipped
+        marks = run.iterations, run.chosen, run.skipped, run.breakpoints
         return id(view.plan), view.plan_name, view.plan_error, marks, view.ready
 
     @property
     def selected(self) -> Task | None:
         row = self._rows[self.cursor] if self.has_focus and self._rows else None
         return row.task if isinstance(row, Leaf) else None
+
+    @property
+    def subject(self) -> TaskSubject | None:
+        """For a heading, its first open task."""
+        row = self._rows[self.cursor] if self._rows else None
+        while isinstance(row, Group):
+            row = next(filter(_has_open_task, row.children), row.children[0])
+        return TaskSubject(row.key) if row else None
 
     @property
     def current(self) -> Task | None:
@@ -132,6 +143,10 @@ class PlanPane(ListPane):
             name, style, note = ("aside", MUTED, task.aside) if task.aside else ("open", "", "")
         label = words(task.id, MUTED) if task.id not in task.title else EMPTY
         parts = [mark(name), label, words(task.title, style)]
+        if not task.done and any(
+            it.names(task.key, task.title) for it in self.view.run.breakpoints
+        ):
+            return joined(parts, Content(" ")), joined([words(note, MUTED), _BREAK], Content(" "))
         return joined(parts, Content(" ")), Content.styled(note, MUTED)
 
     def footnote(self) -> Content:
@@ -143,28 +158,43 @@ class PlanPane(ListPane):
         stale = Content.styled("last good state", WARNING) if self.view.plan_error else EMPTY
         task = self.selected
         skip = "unskip" if task and task.aside == "skipped" else "skip"
-        keys = Content(f"t next · S {skip}") if task and not task.done else EMPTY
+        keys = (
+            Content(
+                f"t next · b break · S {skip}"
+                if self.size.width >= 38
+                else f"t next b break S {skip}"
+            )
+            if task and not task.done
+            else EMPTY
+        )
         return joined([stale or keys, Content(f"{plan.done_count:,}/{len(plan.tasks):,}")])
 
     def user_moves_to(self, index: int) -> None:
         if self._following:  # Nothing may fold away under the user's cursor.
             self._folds = dict.fromkeys(self._around_current, True) | self._folds
         self._following = False
-        self.move_to(index)
+        super().user_moves_to(index)
 
     def go_home(self) -> None:
         self._following = True
         self._folds = {}
         self._lay_out()
 
+    def opens_on_click(self) -> bool:
+        return bool(self._rows) and isinstance(self._rows[self.cursor], Group)
+
     def action_choose(self) -> None:
-        if not self._rows:
-            return
-        row = self._rows[self.cursor]
+        row = self._rows[self.cursor] if self._rows else None
         if isinstance(row, Group):
             self.user_moves_to(self.cursor)
             self._folds[row.key] = not self._is_open(row)
             self._lay_out()
+        else:
+            super().action_choose()
 
     def on_resize(self) -> None:
         self._lay_out()
+
+
+def _has_open_task(row: Group | Leaf) -> bool:
+    return row.done < row.total if isinstance(row, Group) else not row.task.done

@@ -102,7 +102,7 @@ def _error(error: RalphError) -> list[Content]:
 def _facts(found: Found, suggested_check: str) -> Iterator[Fact]:
     setup, options = found.setup, found.setup.options
     yield "Plan", list(_plan(found))
-    yield "Prompt", [words(setup.prompt_source)]
+    yield "Prompt", _prompt(found)
     yield "Agent", [joined([words(setup.agent.name, "bold"), words(options.model)])]
     allows = setup.agent.allows(options.permissions)
     yield "Allows", [words(allows, WARNING if options.permissions == "all" else "")]
@@ -124,6 +124,14 @@ def _facts(found: Found, suggested_check: str) -> Iterator[Fact]:
         yield "Command", [Content.styled(plain(setup.command_line()).replace("\n", "⏎"), MUTED)]
     except RalphError as error:
         yield "Command", _error(error)
+
+
+def _prompt(found: Found) -> list[Content]:
+    setup = found.setup
+    if not setup.contract:
+        return [words(setup.prompt_source)]
+    about = f"built in ({setup.contract}): take one task, build it, test it, tick it, commit"
+    return [Content(about), Content.styled("Write a PROMPT.md to use your own.", MUTED)]
 
 
 def _no_check(suggested: str) -> list[Content]:

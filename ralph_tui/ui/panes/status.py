@@ -8,7 +8,7 @@ from ralph_tui.record.state import Run
 from ralph_tui.text import compact, duration, plural, spend
 from ralph_tui.ui.checks import check_badge
 from ralph_tui.ui.lines import EMPTY, joined, spread, words
-from ralph_tui.ui.marks import MARKS, MUTED, SUCCESS, WARNING
+from ralph_tui.ui.marks import MARKS, MUTED, PRIMARY, SUCCESS, WARNING
 from ralph_tui.ui.panes.base import Pane
 from ralph_tui.ui.view import View
 
@@ -18,13 +18,16 @@ _GAP = Content("   ")
 class StatusLine(Pane):
     def inputs(self, view: View) -> object:
         setup = view.found and view.found.setup
-        return view.phase, view.run, id(view.plan), setup, view.branch, _spend(view), _retry(view)
+        state = view.phase, view.replay, view.run
+        return state, id(view.plan), setup, view.branch, _spend(view), _retry(view)
 
     def render(self) -> Content:
         view, width = self.view, self.size.width
         glyph, colour = MARKS[view.phase]
         state = Content.styled(f"{glyph} {view.phase.upper()}", f"bold {colour}")
         position = joined([state, _position(view, time.time()), _retry(view)], Content("  "))
+        if view.replay:
+            position = words(view.replay, f"bold {PRIMARY}")
         cost, agent = words(_spend(view), "bold"), words(_agent(view), MUTED, 40)
         where = joined([agent, words(view.branch, MUTED, 30)])
         tasks, estimate = _tasks(view), _estimate(view)

@@ -1,0 +1,175 @@
+"""The lists on the left, and on the right whatever is selected: by default the live output."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import Input
+
+from ralph_tui.plans.model import Task
+from ralph_tui.record.control import Command
+from ralph_tui.repo.git import Repo
+from ralph_tui.ui.details.subjects import IterationSubject, Subject, TaskSubject
+from ralph_tui.ui.key import Scope
+from ralph_tui.ui.output.pane import OutputPane
+from ralph_tui.ui.panes.base import ListPane
+from ralph_tui.ui.panes.commits import CommitsPane
+from ralph_tui.ui.panes.iterations import IterationsPane
+from ralph_tui.ui.panes.plan import PlanPane
+from ralph_tui.ui.panes.ready import ReadyPane
+from ralph_tui.ui.view import View
+
+if TYPE_CHECKING:
+    from ralph_tui.ui.details.pane import DetailPane
+
+
+class Body(Horizontal):
+    class Arranged(Message):
+        """The focus, the subject or the zoom may have changed."""
+
+    def __init__(self, view: View, repo: Repo, send: Callable[[Command], None]) -> None:
+        super().__init__()
+        self.plan, self.iterations = PlanPane(), IterationsPane()
+        self.lists: tuple[ListPane, ...] = (self.plan, self.iterations, CommitsPane())
+        self.output = OutputPane()
+        self.subject: Subject | None = None  # None shows the output, or the ready screen
+        self.active_list: ListPane | None = None  # None when the right side has the keys
+        self.zoomed = False
+        self._view, self._repo, self._send = view, repo, send
+        self._column, self._ready = Vertical(*self.lists, id="lists"), ReadyPane()
+        self._details: DetailPane | None = None
+        self._opened: Subject | None = None
+        self._reviewed = (0, 0)
+        for pane in (*self.lists, self._ready):
+            pane.view = view
+        self._ready.display, self.output.display = view.ready, not view.ready
+
+    def compose(self) -> ComposeResult:
+        yield from (self._column, self._ready, self.output)
+
+    @property
+    def right(self) -> Widget:
+        if self.subject and self._details:
+            return self._details
+        return self._ready if self._view.ready else self.output
+
+    @property
+    def scope(self) -> Scope:
+        if self.active_list or self.right is self._ready:
+            return "list"
+        return "output" if self.right is self.output else "detail"
+
+    @property
+    def selected_task(self) -> Task | None:
+        subject, plan = self.subject, self._view.plan
+        if self.active_list or not isinstance(subject, TaskSubject) or plan is None:
+            return self.plan.selected
+        return next((task for task in plan.tasks if task.key == subject.key), None)
+
+    @property
+    def selected_iteration(self) -> int:
+        """Its number; 0 for none."""
+        return self.subject.number if isinstance(self.subject, IterationSubject) else 0
+
+    def show(self, view: View) -> None:
+        old, self._view = self._view, view
+        if view.folder and view.watched:
+            self.output.show(view.folder, view.run, view.activities)
+        for pane in (*self.lists, self._ready):
+            pane.show(view)
+        if self._details and self.subject:
+            self._details.show(view)
+        under_review = (view.run.start.run, view.reviewing)
+        if view.reviewing and under_review != self._reviewed:
+            self._reviewed = under_review
+            if not isinstance(self.screen.focused, Input):  # Typing must not turn into commands.
+                self.open(IterationSubject(view.reviewing))
+        elif view.ready != old.ready or _went_on(old, view):
+            self.open(None)
+        elif self.active_list and self.active_list.subject != self.subject:
+            self.go_to(self.active_list)
+
+    def open(self, subject: Subject | None) -> None:
+        """Show it on the right, with the focus."""
+        self.subject, self.active_list = subject, None
+        self._arrange()
+
+    def go_to(self, pane: ListPane) -> None:
+        self.subject, self.active_list = pane.subject, pane
+        self._arrange()
+
+    def toggle_zoom(self) -> None:
+        self.zoomed = not self.zoomed
+        self._arrange()
+
+    def go_back(self) -> bool:
+        """Returns whether there was anywhere to come back from."""
+        away = bool(self.subject or self.active_list or self.zoomed)
+        self.zoomed = False
+        self.open(None)
+        for pane in self.lists:
+            pane.go_home()
+        return away
+
+    def on_descendant_focus(self) -> None:
+        """A click moves the focus without asking."""
+        focused = self.screen.focused
+        if focused is None or focused is self.active_list:
+            return
+        if isinstance(focused, ListPane) and focused in self.lists:
+            self.go_to(focused)
+        elif self.active_list and self.right in focused.ancestors_with_self:
+            self.open(self.subject)
+
+    def on_list_pane_moved(self) -> None:
+        if self.active_list:
+            self.go_to(self.active_list)
+
+    def on_list_pane_chosen(self) -> None:
+        if self.active_list:
+            self.open(self.active_list.subject)
+
+    async def _mount_details(self) -> None:
+        from ralph_tui.ui.details.pane import DetailPane
+
+        if self._details is None:
+            details = DetailPane(self._repo, self._send)
+            details.display = False
+            await self.mount(details)
+            self._details = details
+            self._arrange()
+
+    def on_detail_pane_opened(self, message: "DetailPane.Opened") -> None:
+        self.open(message.subject)
+
+    def _turn_page(self) -> None:
+        if self.subject and self._details is None:
+            self.call_next(self._mount_details)
+        elif self.subject != self._opened:
+            self._opened = self.subject
+            if self.subject and self._details:
+                self._details.show(self._view)
+                self._details.open(self.subject)
+
+    def _arrange(self) -> None:
+        active = self.active_list or self.right
+        shown = (active,) if self.zoomed else (*self.lists, self.right)
+        for pane in (*self.lists, self._ready, self.output, self._details):
+            if pane is not None:
+                pane.display = pane in shown
+        self._column.display = any(pane.display for pane in self.lists)
+        self.set_class(self.zoomed, "-zoomed")
+        self._turn_page()
+        focused = self.screen.focused
+        if focused is None or active not in focused.ancestors_with_self:
+            self.screen.set_focus(active, scroll_visible=False)
+        self.post_message(self.Arranged())
+
+
+def _went_on(old: View, view: View) -> bool:
+    """A run began or was resumed."""
+    resumed = old.run.state == "paused" and view.live and view.run.state != "paused"
+    return resumed or old.run.start.run != view.run.start.run
