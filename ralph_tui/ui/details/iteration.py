@@ -131,7 +131,7 @@ def _alert(alert: Alert) -> list[Line]:
     where = span("" if place in alert.evidence else place, "underline")
     row = (name, (" ", ""), where, (" " * bool(where[0]), ""), span(alert.evidence))
     first = Line(row, badge(alert.level), wraps=True, link=alert.file)
-    return [first, *prose(alert.next_move, MUTED, _INDENT)]
+    return [first, *prose(alert.next_move if alert.level == "stuck" else "", MUTED, _INDENT)]
 
 
 def _prompt(folder: RunFolder, it: Iteration) -> Page:
