@@ -94,6 +94,8 @@ def test_a_long_commit_is_searched_and_its_files_are_clicked(repo):
     async def story():
         async with details(repo, subjects.CommitSubject(repo.git("rev-parse", "HEAD"))) as user:
             await user.sees("Root", "Because.", "test@example.com", "3 files", "+5,001")
+            await user.press("G")
+            await user.sees("needle = 1", "100%")
             await user.press("slash", *"4321", "enter")
             await user.sees("4321 + line 4321", "match 1 of 1")
             await user.press("escape", "g")

@@ -63,6 +63,7 @@ class Sheet(Widget):
             self.pid = self._pids[0] if self._pids else 0
         self._find_matches()
         self.lay_out()
+        self._sticks &= page.at_end
 
     @property
     def whereabouts(self) -> list[str]:
@@ -98,6 +99,7 @@ class Sheet(Widget):
 
     def go_to_end(self) -> None:
         self.go_to_line(len(self.page.lines))
+        self._sticks |= self.page.partial  # The end is still on its way.
 
     def search(self, text: str) -> None:
         """Letter case counts only when the text has a capital."""
