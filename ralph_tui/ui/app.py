@@ -159,6 +159,12 @@ class Dashboard(Steering, inherit_bindings=False):
     async def on_footer_pressed(self, message: Footer.Pressed) -> None:
         await self._press(message.key)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        index = parameters[0] if action == "press" else None
+        if isinstance(index, int) and self.KEYS[index].moves_focus:
+            return len(self.screen_stack) == 1 and not self.body.typing
+        return True
+
     async def action_press(self, index: int) -> None:
         await self._press(self.KEYS[index])
 

@@ -63,6 +63,11 @@ class Body(Horizontal):
         return "output" if self.right is self.output else "detail"
 
     @property
+    def typing(self) -> bool:
+        focused = self.screen.focused
+        return focused.typing if isinstance(focused, OutputPane) else isinstance(focused, Input)
+
+    @property
     def selected_task(self) -> Task | None:
         subject, plan = self.subject, self._view.plan
         if self.active_list or not isinstance(subject, TaskSubject) or plan is None:
@@ -85,9 +90,9 @@ class Body(Horizontal):
         under_review = (view.run.start.run, view.reviewing)
         if view.reviewing and under_review != self._reviewed:
             self._reviewed = under_review
-            if not isinstance(self.screen.focused, Input):  # Typing must not turn into commands.
+            if not self.typing:  # Typing must not turn into commands.
                 self.open(IterationSubject(view.reviewing))
-        elif view.ready != old.ready or _went_on(old, view):
+        elif view.ready != old.ready or (_went_on(old, view) and not self.typing):
             self.open(None)
         elif self.active_list and self.active_list.subject != self.subject:
             self.go_to(self.active_list)

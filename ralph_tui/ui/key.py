@@ -23,6 +23,7 @@ class Key(Struct, frozen=True):
     refusal: Callable[[View], str] = lambda view: ""  # why it does nothing now
     scope: Scope = "dashboard"
     essential: bool = False  # stays in the footer however narrow
+    moves_focus: bool = False  # taken at once, so that keys typed just after reach the new pane
 
 
 def always(word: str) -> Callable[[View], str]:
@@ -37,7 +38,12 @@ def bindings(keys: Iterable[Key]) -> list[BindingType]:
 def app_bindings(keys: Iterable[Key]) -> list[BindingType]:
     """For the app: each goes through `press`, which finds it in the app's `KEYS`."""
     return [
-        Binding(key.keys, f"press({index})", key.help, priority=key.scope == "anywhere")
+        Binding(
+            key.keys,
+            f"press({index})",
+            key.help,
+            priority=key.scope == "anywhere" or key.moves_focus,
+        )
         for index, key in enumerate(keys)
         if key.scope in APP_SCOPES
     ]

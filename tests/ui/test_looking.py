@@ -63,6 +63,19 @@ async def test_a_step_is_shown_for_review_until_the_run_goes_on(dashboard, agent
         await user.sees("At it again")
 
 
+async def test_a_pause_does_not_take_the_keys_from_a_search(dashboard, agent):
+    agent.does("Alpha", waits=True)
+    async with dashboard() as user:
+        await user.press("s")
+        await user.until(agent.is_waiting)
+        await user.sees("PAUSING")
+        await user.press("slash", "1")
+        agent.release()
+        await user.sees("PAUSED")
+        assert user.app.body.output.typing
+        assert user.app.body.output.has_focus
+
+
 async def test_a_breakpoint_is_marked_and_pauses_the_run(dashboard, agent):
     agent.does("Alpha", "Beta", "Gamma")
     async with dashboard() as user:
@@ -171,13 +184,14 @@ async def test_after_someone_elses_run_space_first_shows_what_would_run(dashboar
     assert len(agent.calls) == 1
 
 
-async def test_the_notice_of_a_low_limit_follows_the_limit(dashboard, agent):
+async def test_the_notice_of_a_low_limit_follows_the_limit(dashboard, repo, agent):
+    repo.commit({"PRD.md": checklist("Alpha", "Beta", "Gamma", "Delta")})
     agent.turn(waits=True)
-    async with dashboard(max_iterations=1) as user:
+    async with dashboard(max_iterations=2) as user:
         await user.press("space")
-        await user.sees("The limit of 1 iteration is")
-        await user.press("plus")
         await user.sees("The limit of 2 iterations is")
+        await user.press("plus")
+        await user.sees("The limit of 3 iterations is")
         await user.press("plus")
         await user.no_longer_sees("The limit of")
 

@@ -116,11 +116,13 @@ async def test_a_stuck_run_shows_everything_at_80_by_24(dashboard, agent):
     agent.turn(says="Thinking it over")
     async with dashboard(size=(80, 24)) as user:
         await user.press("space")
-        await user.sees("! STUCK", "▶ Beta", "feat: Alpha", "Thinking it over")
+        await user.sees("! STUCK", "▶ Beta", "feat: Alpha", "Iteration #4")
+        await user.press("escape")
+        await user.sees("Thinking it over")
         await user.sees("space resume", "x abort", "? help", pane="Footer")
         [alert] = user.app.view.run.stuck
-        shown = " ".join(user.text("AlertBar").split())
-        assert shown.startswith(f"! no-progress {alert.evidence} {alert.next_move}")
+        whole = f"! no-progress {alert.evidence} {alert.next_move}"
+        await user.until(lambda: " ".join(user.text("AlertBar").split()).startswith(whole))
 
 
 async def test_a_notice_shows_until_escape(dashboard, agent):

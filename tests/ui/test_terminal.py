@@ -1,6 +1,7 @@
 """The real command on a real terminal."""
 
 import os
+import re
 import select
 import signal
 import termios
@@ -22,6 +23,10 @@ class Terminal:
         while select.select([self.outer], [], [], 0)[0]:
             self.output += os.read(self.outer, 65536)
         return text in self.output
+
+    def has_rung(self):
+        """The same byte also ends some escapes."""
+        return self.has_shown(b"\a") and b"\a" in re.sub(rb"\x1b\][^\a\x1b]*\a", b"", self.output)
 
 
 @pytest.fixture
@@ -62,8 +67,9 @@ def test_a_closed_terminal_ends_the_dashboard_and_the_spending(running, agent, r
 def test_the_title_follows_the_state_and_the_bell_rings_at_the_end(running, agent):
     terminal, _ = running
     wait_until(lambda: terminal.has_shown("\x1b]2;● running #1 · ".encode()))
-    assert b"\a" not in terminal.output
+    assert not terminal.has_rung()
     agent.release()
-    wait_until(lambda: terminal.has_shown(b"\a") or agent.release())
+    agent.release(1)
+    wait_until(terminal.has_rung)
     assert "\x1b]2;✓ complete · 2/2 · repo".encode() in terminal.output
     os.close(terminal.outer)

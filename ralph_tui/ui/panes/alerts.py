@@ -12,7 +12,7 @@ from textual.message import Message
 from ralph_tui.record.events import Alert
 from ralph_tui.record.state import Run
 from ralph_tui.text import duration, one_line, plural
-from ralph_tui.ui.lines import joined, mark, words
+from ralph_tui.ui.lines import EMPTY, joined, mark, words
 from ralph_tui.ui.marks import ACCENT, MARKS, MUTED
 from ralph_tui.ui.panes.base import Pane
 from ralph_tui.ui.view import View
@@ -122,6 +122,8 @@ class AlertBar(Pane, can_focus=True):
         colour = MARKS[item.mark][1]
         head = joined([words(item.label, f"bold {colour}"), words(item.text)], Content("  "))
         move = words(item.next_move, MUTED if item.mark == "warning" else "")
+        width = max(10, self.app.size.width - 4)
+        offer = EMPTY
         if keys:
             show = {"enter" if self.has_focus else "a": "show"}
             hints = (
@@ -129,10 +131,13 @@ class AlertBar(Pane, can_focus=True):
                 for key, word in (show if self.view.replay else show | _MENDING_KEYS).items()
                 if f"({key})" not in item.next_move
             )
-            move = joined([move, joined(hints)], Content("  "))
-        width = max(10, self.app.size.width - 4)
-        together = joined([head, move], Content(" "))
-        paragraphs = [together] if together.cell_length <= width else [head, move]
+            offer = joined(hints)
+        paragraphs = [head]
+        for part, gap in ((move, Content(" ")), (offer, Content("  "))):
+            together = joined([paragraphs[-1], part], gap)
+            paragraphs[-1:] = (
+                [together] if together.cell_length <= width else [paragraphs[-1], part]
+            )
         lead = mark(item.mark)
         for paragraph in filter(None, paragraphs):
             lines = paragraph.wrap(width) if paragraph.cell_length > width else [paragraph]
