@@ -1,0 +1,152 @@
+"""Finds what in a plan would waste iterations. Pure, and linear in the size of the plan."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from ralph_tui.plans.keys import comparable_id
+from ralph_tui.plans.model import Task
+from ralph_tui.text import one_line, plural
+
+Kind = Literal["cycle", "unknown-dependency", "duplicate", "too-big", "vague", "over-limit"]
+
+_MOST_CRITERIA = 15
+_MOST_TITLE_PARTS = 10
+_NAMES_LISTED = 8
+_SWEEPING = re.compile(
+    r"(?:build|implement|create|write|rewrite|refactor|redesign|port|migrate|finish) "
+    r"(?:everything|(?:the |an? )?(?:entire|whole) (?:\w+ )?"
+    r"(?:app|application|backend|frontend|codebase|project|product|system|site|ui|api|thing))\b"
+)
+# Words that name nothing in particular. A title made of these alone could mean anything.
+_VAGUE = re.compile(
+    r"(?:(?:fix|improve|polish|clean|cleanup|tidy|refactor|optimi[sz]e|enhance|make|do|finish|up"
+    r"|the|it|all|any|some|other|more|various|general|remaining|and|misc|miscellaneous|etc|tbd|todo"
+    r"|bugs?|issues|stuff|things|everything|code|app|quality|performance|ux|ui|fixes|improvements"
+    r"|better|faster|nicer|nice|good|work|rest) )+"
+)
+
+
+class Finding(Struct, frozen=True):
+    kind: Kind
+    message: str
+    mend: str
+
+
+def lint(tasks: Sequence[Task], max_iterations: int = 0) -> list[Finding]:
+    """Only open tasks are judged. The gravest findings come first."""
+    waiting = [task for task in tasks if not task.done and not task.aside]
+    return [
+        *map(_cycle, find_cycles(tasks)),
+        *(
+            Finding(
+                "unknown-dependency",
+                f"{_name(task)} depends on {one_line(missing, 40)}, which is not in the plan.",
+                "Correct the id, or remove the dependency.",
+            )
+            for task, missing in unknown_dependencies(tasks)
+        ),
+        *_duplicates(waiting),
+        *filter(None, map(_too_big, waiting)),
+        *filter(None, map(_vague, waiting)),
+        *_over_limit(len(waiting), max_iterations),
+    ]
+
+
+def unknown_dependencies(tasks: Sequence[Task]) -> list[tuple[Task, str]]:
+    """Each open task with an id that it waits for and that no task has."""
+    known = {comparable_id(task.id) for task in tasks}
+    return [
+        (task, needed)
+        for task in tasks
+        if not task.done
+        for needed in dict.fromkeys(task.depends_on)
+        if needed and comparable_id(needed) not in known
+    ]
+
+
+def find_cycles(tasks: Sequence[Task]) -> list[tuple[Task, ...]]:
+    """Rings of open tasks, where each waits for the next and the last for the first.
+
+    No task is in two rings, so mending these can uncover more. A task that names itself is no
+    ring: the loop ignores that dependency.
+    """
+    open_tasks = [task for task in tasks if not task.done and task.id]
+    by_id = {comparable_id(task.id): task for task in reversed(open_tasks)}
+    needs = {id: map(comparable_id, task.depends_on) for id, task in by_id.items()}
+    cycles: list[tuple[Task, ...]] = []
+    settled: set[str] = set()
+    for start in (comparable_id(task.id) for task in open_tasks):
+        path, depth = ([] if start in settled else [start]), {start: 0}
+        while path:
+            needed = next(needs[path[-1]], None)
+            if needed is None:
+                settled.add(path.pop())
+            elif needed in settled or needed not in by_id or needed == path[-1]:
+                continue
+            elif needed in depth:
+                ring = path[depth[needed] :]
+                cycles.append(tuple(by_id[id] for id in ring))
+                settled.update(ring)
+                del path[depth[needed] :]
+            else:
+                depth[needed] = len(path)
+                path.append(needed)
+    return cycles
+
+
+def _cycle(ring: Sequence[Task]) -> Finding:
+    names = [_name(task) for task in ring[:_NAMES_LISTED]]
+    names += [f"{len(ring) - len(names):,} more"] if len(ring) > len(names) else []
+    chain = " -> ".join([*names, one_line(ring[0].id, 40)])
+    return Finding("cycle", f"A dependency cycle: {chain}.", "Remove one of these dependencies.")
+
+
+def _duplicates(tasks: Sequence[Task]) -> Iterator[Finding]:
+    """A title may well come again under another heading, or with other details."""
+    groups: defaultdict[object, list[Task]] = defaultdict(list)
+    for task in tasks:
+        title = " ".join(task.title.casefold().split()).rstrip(".")
+        groups[task.headings, title, task.criteria].append(task)
+    for first, *repeats in groups.values():
+        if repeats:
+            message = f"{_name(first)} has a duplicate: it is listed {len(repeats) + 1} times."
+            yield Finding("duplicate", message, "Keep one, or say how they differ.")
+
+
+def _too_big(task: Task) -> Finding | None:
+    parts = len(re.split(r"[,;] ", re.sub(r"`[^`]*`|\([^()]*\)", "", task.title)))
+    if len(task.criteria) > _MOST_CRITERIA:
+        why = f"it has {len(task.criteria)} acceptance criteria"
+    elif parts > _MOST_TITLE_PARTS:
+        why = f"it lists {parts} things"
+    elif sweeping := _SWEEPING.match(task.title.casefold()):
+        why = f'it says "{sweeping[0]}"'
+    else:
+        return None
+    message = f"{_name(task)} looks too big for one iteration: {why}."
+    return Finding("too-big", message, "Split it into tasks of one commit each.")
+
+
+def _vague(task: Task) -> Finding | None:
+    words = "".join(f"{word} " for word in re.findall(r"\w+", task.title.casefold()))
+    if task.criteria or task.detail.strip() or not _VAGUE.fullmatch(words):
+        return None
+    return Finding("vague", f"{_name(task)} is vague.", "Say what must be true when it is done.")
+
+
+def _over_limit(count: int, limit: int) -> Iterator[Finding]:
+    if 0 < limit < count:
+        yield Finding(
+            "over-limit",
+            f"{count:,} tasks are open, and the limit is {plural(limit, 'iteration')}.",
+            f"Pass -n {count} or more to finish in one run, or -n 0 for no limit.",
+        )
+
+
+def _name(task: Task) -> str:
+    title = f'"{one_line(task.title, 50)}"'
+    return title if task.id in title else f"{one_line(task.id, 40)} {title}"

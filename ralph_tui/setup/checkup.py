@@ -1,0 +1,239 @@
+"""What a run needs, item by item. It starts no agent, runs no check and writes nothing."""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ralph_tui.agents.table import agent_for
+from ralph_tui.errors import RalphError
+from ralph_tui.plans.find import find_file
+from ralph_tui.plans.lint import Finding, lint
+from ralph_tui.plans.model import Plan, PlanError
+from ralph_tui.repo.git import GitError, Repo
+from ralph_tui.setup.config import CONFIG_NAME, read_config
+from ralph_tui.setup.contracts import CONTRACT_FOR_KIND
+from ralph_tui.setup.discover import Sources, discover, find_sources, with_agent
+from ralph_tui.setup.options import Options, merge
+from ralph_tui.setup.project import suggest_checks
+from ralph_tui.text import plural
+
+Status = Literal["found", "missing", "warning"]
+
+_ASSIGNMENT = re.compile(r"\w+=")
+_PLAIN_WORD = re.compile(r"[\w./+-]+")
+_MAY_CHANGE_PATH = {".", "source", "eval", "export", "alias"}
+
+
+class Item(Struct, frozen=True):
+    name: str
+    status: Status
+    detail: str
+    mend: str = ""
+    blocks: bool = False  # a run cannot start until it is mended
+    findings: tuple[Finding, ...] = ()
+
+
+class _Scene(Struct, frozen=True):
+    root: Path
+    repo: Repo | GitError
+    options: Options
+    sources: Sources
+    plan_error: RalphError | None
+    prompt_error: RalphError | None
+
+    @property
+    def plan(self) -> Plan | None:
+        """One without tasks counts as none."""
+        return self.sources.plan if self.sources.plan and self.sources.plan.tasks else None
+
+    @property
+    def has_prompt(self) -> bool:
+        return bool(self.options.prompt.strip() or self.sources.prompt_file)
+
+    def relative(self, path: Path) -> str:
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+
+def examine(directory: Path, flags: Mapping[str, Any]) -> list[Item]:
+    """Goes on past whatever is missing. Only a mistake in the config raises (UsageError)."""
+    scene = _survey(directory, flags)
+    items = [look(scene) for look in _LOOKS]
+    if isinstance(scene.repo, Repo) and not any(item.blocks for item in items):
+        try:
+            discover(scene.repo, flags)  # It has the last word, so the two cannot disagree.
+        except RalphError as error:
+            return [_refused("config", error) if it.name == "config" else it for it in items]
+    return items
+
+
+def _survey(directory: Path, flags: Mapping[str, Any]) -> _Scene:
+    repo: Repo | GitError
+    try:
+        repo = Repo.open(directory)
+    except GitError as error:
+        repo = error
+    root = repo.root if isinstance(repo, Repo) else directory
+    options = usable = merge(read_config(root), flags)
+    sources, plan_error, prompt_error = Sources(None, [], None), None, None
+    for _ in range(3):  # Leave out what cannot be read, and look for the rest.
+        try:
+            sources = find_sources(root, usable)
+            break
+        except PlanError as error:
+            plan_error, usable = plan_error or error, replace(usable, plan="")
+        except RalphError as error:
+            prompt_error, usable = prompt_error or error, replace(usable, prompt=" ")
+    return _Scene(root, repo, options, sources, plan_error, prompt_error)
+
+
+def _refused(name: str, error: RalphError) -> Item:
+    return Item(name, "missing", error.cause, error.mend, blocks=True)
+
+
+def _git(scene: _Scene) -> Item:
+    if isinstance(repo := scene.repo, GitError):
+        return _refused("git", repo)
+    records = repo.state_dir if repo.state_dir.exists() else repo.git_dir
+    if not (records.is_dir() and os.access(records, os.W_OK)):
+        mend = "Runs are recorded there: make it a writable folder."
+        return Item("git", "missing", f"Cannot write to {records}.", mend, blocks=True)
+    try:
+        head, branch = repo.position()
+    except GitError as error:
+        return _refused("git", error)
+    where = f"on {branch}" if branch else "on a detached HEAD"
+    return Item("git", "found", f"{repo.root}, {where}{'' if head else ', no commit yet'}")
+
+
+def _identity(scene: _Scene) -> Item:
+    with suppress(GitError):
+        # `git var` needs no repository, only a folder to stand in.
+        git = Repo(scene.root, scene.root, scene.root)
+        git.run("var", "GIT_COMMITTER_IDENT")
+        return Item("identity", "found", git.run("var", "GIT_AUTHOR_IDENT").rsplit(" ", 2)[0])
+    mend = "Run `git config --global user.name NAME` and `git config --global user.email ADDRESS`."
+    return Item("identity", "missing", "Git has no name or address, so commits would fail.", mend)
+
+
+def _tree(scene: _Scene) -> Item:
+    if not isinstance(scene.repo, Repo):
+        return Item("tree", "missing", "There is no work tree yet.")
+    try:
+        changes = scene.repo.run("status", "--porcelain", "-z", "--no-renames", "-unormal")
+    except GitError as error:
+        return _refused("tree", error)
+    if not (paths := [line[3:] for line in changes.split("\0") if line]):
+        return Item("tree", "found", "clean")
+    listed = ", ".join([*paths[:3], "…"] if len(paths) > 3 else paths)
+    detail = f"{plural(len(paths), 'uncommitted change')}: {listed}"
+    return Item("tree", "warning", detail, "Commit first, or the agent may commit them as its own.")
+
+
+def _config(scene: _Scene) -> Item:
+    if path := find_file(scene.root, CONFIG_NAME):
+        return Item("config", "found", scene.relative(path))
+    return Item("config", "missing", f"No {CONFIG_NAME}; none is needed.")
+
+
+def _agent(scene: _Scene) -> Item:
+    try:
+        options = with_agent(scene.options, scene.root)
+    except RalphError as error:
+        return _refused("agent", error)
+    name = options.agent_command or agent_for(options.agent).name
+    return Item("agent", "found", f"{name}, model {options.model}" if options.model else name)
+
+
+def _plan(scene: _Scene) -> Item:
+    if scene.plan_error:
+        return _refused("plan", scene.plan_error)
+    if (plan := scene.plan) is None:
+        empty = scene.sources.plan
+        detail = f"{scene.relative(empty.path)} has no tasks." if empty else "No plan was found."
+        mend = "Write tasks such as `- [ ] Add login` in PRD.md, or name a plan with --plan."
+        return Item("plan", "missing", detail, mend, blocks=not scene.has_prompt)
+    counts = f"{plan.done_count:,} of {plural(len(plan.tasks), 'task')} done"
+    detail = f"{scene.relative(plan.path)}: {counts}, {len(plan.open_tasks):,} open"
+    if not plan.open_tasks:
+        return Item("plan", "warning", detail, "Add a task: there is nothing left to do.")
+    findings = tuple(lint(plan.tasks, scene.options.max_iterations))
+    return Item("plan", "warning" if findings else "found", detail, findings=findings)
+
+
+def _prompt(scene: _Scene) -> Item:
+    if scene.prompt_error:
+        return _refused("prompt", scene.prompt_error)
+    if scene.sources.prompt_file:
+        return Item("prompt", "found", scene.relative(scene.sources.prompt_file))
+    if scene.has_prompt:
+        return Item("prompt", "found", "given with --prompt")
+    if scene.plan:
+        return Item("prompt", "found", f"built-in {CONTRACT_FOR_KIND[scene.plan.kind]} contract")
+    mend = "A plan brings a built-in one. Or write PROMPT.md, or give the text with -p."
+    return Item("prompt", "missing", "No prompt was found.", mend)
+
+
+def _checks(scene: _Scene) -> Item:
+    if not (checks := scene.options.check):
+        likely = shlex.quote(next(iter(suggest_checks(scene.root)), "COMMAND"))
+        detail = "None, so nothing verifies the agent's work."
+        return Item("checks", "warning", detail, f"Pass --check {likely}.")
+    absent = [(check, name) for check in checks if (name := _absent_program(check, scene.root))]
+    for check, name in absent:
+        if "/" not in name:
+            detail = f"`{check}` cannot run: {name} is not on PATH."
+            return Item("checks", "missing", detail, "Install it, or mend the check.", blocks=True)
+    for check, name in absent:  # A run starts all the same: the script may be the agent's to add.
+        detail = f"`{check}` will fail: there is no {name}."
+        return Item("checks", "warning", detail, "Add it, or have the first task add it.")
+    return Item("checks", "found", "; ".join(checks))
+
+
+def _absent_program(check: str, root: Path) -> str | None:
+    """Reads only a plain `a && b`. What other shell code would run cannot be told unrun."""
+    lexer = shlex.shlex(check, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    try:
+        words = list(lexer)
+    except ValueError:
+        return None
+    if "\n" in check.strip() or {";", "|", "||", "&", "(", "()"}.intersection(words):
+        return None
+    starts, moved = True, False
+    for word in words:
+        if starts and (word in _MAY_CHANGE_PATH or word.startswith("PATH=")):
+            break
+        if starts and _ASSIGNMENT.match(word):
+            continue
+        if starts and _PLAIN_WORD.fullmatch(word):
+            moved = moved or word == "cd"
+            if not ((moved or (root / word).exists()) if "/" in word else _shell_knows(word, root)):
+                return word
+        starts = word == "&&"
+    return None
+
+
+def _shell_knows(name: str, root: Path) -> bool:
+    """Asks the shell, which also knows its built-ins."""
+    asking = ["/bin/sh", "-c", 'command -v -- "$1"', "sh", name]
+    return subprocess.run(asking, cwd=root, capture_output=True).returncode == 0
+
+
+_LOOKS: tuple[Callable[[_Scene], Item], ...] = (
+    _git,
+    _identity,
+    _tree,
+    _config,
+    _agent,
+    _plan,
+    _prompt,
+    _checks,
+)
