@@ -59,7 +59,7 @@ def paused_after(number):
 
 async def take():
     pictures = {}
-    async with demo(WIDE, pause_after=4, alerts={"no-progress": Threshold(1, 2)}) as pilot:
+    async with demo(WIDE, pause_after=4, alerts={"no-progress": Threshold(2, 2)}) as pilot:
         await until(pilot, lambda view: view.commits)
         pictures["ready"] = pilot.app.export_screenshot()
         await pilot.press("space")

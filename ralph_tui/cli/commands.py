@@ -25,6 +25,7 @@ _JSON = Argument("--json", "print JSON")
 _RUN = Argument("run", "the number of a run (the latest)", "RUN")
 _PROMPT_FILE = Argument("file", "the prompt file (found by name)", "PROMPT_FILE")
 _DETACH = Argument("--detach", "start in the background; `ralph-tui` attaches")
+_DRY_RUN = Argument("--dry-run", "show the exact command and prompt, and start nothing")
 _OUTPUT = (
     Argument("--headless", "print plain lines (automatic without a terminal)"),
     Argument("--json", "print one event a line"),
@@ -37,10 +38,21 @@ COMMANDS = (
         "run",
         "running:run",
         "start the loop at once",
-        (_PROMPT_FILE, Argument("limit", "the iteration limit", "N"), *_OUTPUT, _DETACH),
+        (_PROMPT_FILE, Argument("limit", "the iteration limit", "N"), *_OUTPUT, _DETACH, _DRY_RUN),
         takes_options=True,
     ),
     Command("once", "running:once", "run one iteration", (_PROMPT_FILE, *_OUTPUT), True),
+    Command(
+        "plan",
+        "planning:plan",
+        "have the agent write the plan, or add to it",
+        (
+            Argument("goal", "what to build, in a sentence (else: specs/*.md)", "GOAL", nargs="*"),
+            Argument("--from", "write a full backlog from this file", "FILE"),
+            *_OUTPUT,
+        ),
+        takes_options=True,
+    ),
     Command("demo", "running:demo", "watch a scripted agent; needs no key or network", _OUTPUT),
     Command("pause", "steering:steer", "pause the live run after this iteration"),
     Command("resume", "steering:steer", "resume the live run"),

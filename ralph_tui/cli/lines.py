@@ -47,6 +47,8 @@ def _said(event: ev.Event, run: Run) -> list[str]:
         case ev.WaitStarted():
             left = duration(event.until - event.at)
             return [f"Waiting {left}, until {_clock(event.until)}: {event.reason}"]
+        case ev.ContractChosen():
+            return [f"The prompt is now {event.contract or 'your own'}."]
         case ev.LimitChanged():
             return [f"The limit is now {plural(event.max_iterations, 'iteration')}."]
         case ev.Noticed():

@@ -40,20 +40,25 @@ def dashboard(arguments: Namespace) -> int:
         raise RalphError(
             "The dashboard needs a terminal.", "Use `ralph-tui run` to run without one."
         )
-    return _exit_code(_open_dashboard(repo, arguments.flags))
+    return exit_code(_open_dashboard(repo, arguments.flags))
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.dry_run:
+        from ralph_tui.cli.dry_run import print_dry_run
+
+        print_dry_run(discover(Repo.open(arguments.directory), arguments.flags).setup)
+        return 0
     if arguments.detach:
         return _start_detached(arguments)
-    return _exit_code(_start(arguments, arguments.directory, arguments.flags))
+    return exit_code(_start(arguments, arguments.directory, arguments.flags))
 
 
 def once(arguments: Namespace) -> int:
     ran = _start(arguments, arguments.directory, {**arguments.flags, "max_iterations": 1})
     if ran and ran.iterations and ran.iterations[-1].verdict in ("done", "progress"):
         return 0
-    return _exit_code(ran)
+    return exit_code(ran)
 
 
 def demo(arguments: Namespace) -> int:
@@ -68,7 +73,7 @@ def demo(arguments: Namespace) -> int:
         flags = prepare_demo(directory, _demo_pace())
         store = Store(Repo.open(directory).state_dir)
         try:
-            return _exit_code(_start(arguments, directory, flags))
+            return exit_code(_start(arguments, directory, flags))
         finally:
             if is_locked(store):  # A detached demo would outlive its repo.
                 abort_and_wait(store)
@@ -86,19 +91,29 @@ def has_terminal() -> bool:
     return os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
 
 
-def _start(arguments: Namespace, directory: Path, flags: Mapping[str, Any]) -> Run | None:
-    repo = Repo.open(directory)
-    setup = _setup_for(repo, flags)
-    if arguments.headless or arguments.json or not has_terminal():
+def launch(
+    repo: Repo, flags: Mapping[str, Any], setup: Setup, *, headless: bool, as_json: bool
+) -> Run | None:
+    if headless or as_json or not has_terminal():
         from ralph_tui.cli.headless import run_headless
 
-        return run_headless(setup, as_json=arguments.json)
+        return run_headless(setup, as_json=as_json)
     return _open_dashboard(repo, flags, spawn_engine(setup))
 
 
-def _setup_for(repo: Repo, flags: Mapping[str, Any]) -> Setup:
+def refuse_if_live(repo: Repo) -> None:
     if is_locked(Store(repo.state_dir)):
         raise AlreadyRunning
+
+
+def _start(arguments: Namespace, directory: Path, flags: Mapping[str, Any]) -> Run | None:
+    repo = Repo.open(directory)
+    setup = _setup_for(repo, flags)
+    return launch(repo, flags, setup, headless=arguments.headless, as_json=arguments.json)
+
+
+def _setup_for(repo: Repo, flags: Mapping[str, Any]) -> Setup:
+    refuse_if_live(repo)
     return discover(repo, flags).setup
 
 
@@ -125,5 +140,5 @@ def _open_dashboard(
     return shown
 
 
-def _exit_code(ran: Run | None) -> int:
+def exit_code(ran: Run | None) -> int:
     return EXIT_CODES[ran.end.outcome] if ran and ran.end else 0

@@ -10,18 +10,18 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from msgspec import Struct
 
 from ralph_tui.errors import RalphError
-from ralph_tui.loop import plain
+from ralph_tui.loop import plain, planner
 from ralph_tui.loop.checks import baseline
-from ralph_tui.loop.children import kill_child
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.controls import Controls
 from ralph_tui.loop.desk import live_desk
 from ralph_tui.loop.iteration import task_ref
 from ralph_tui.loop.keeper import Keeper, last_look_command
 from ralph_tui.loop.notify import notify
+from ralph_tui.loop.orders import live_handlers
 from ralph_tui.loop.pulses import Pulses
 from ralph_tui.loop.recovery import recover
-from ralph_tui.loop.server import Audience, Handlers, Server
+from ralph_tui.loop.server import Audience, Server
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record import events as ev
 from ralph_tui.record.journal import Journal, read_run
@@ -48,8 +48,9 @@ class Engine(Struct, frozen=True):
         try:
             _start_services(context, self.workspace)
             baseline(context, self.workspace)
-            end = plain.drive(context, self.workspace)
-            if plan := self.workspace.look().last_good_plan:
+            drive = planner.drive if context.setup.planning else plain.drive
+            end = drive(context, self.workspace)
+            if not context.setup.planning and (plan := self.workspace.look().last_good_plan):
                 left = tuple(map(task_ref, plan.open_tasks[:_LEFT_OPEN_LISTED]))
         except RalphError as error:
             end = Ending("error", str(error))
@@ -97,7 +98,7 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             deserted = "The dashboard closed without detaching."
             audience = Audience(lambda: headless or context.controls.finish(deserted))
             desk = live_desk(context, workspace)
-            server.serve({**_handlers(context, audience), **desk.handlers}, audience)
+            server.serve({**live_handlers(context, audience), **desk.handlers}, audience)
             yield Engine(context, workspace, audience)
     except OSError as error:
         raise disk_error(error) from error
@@ -147,6 +148,7 @@ def _run_started(workspace: Workspace, run: int, earlier: Run, headless: bool) -
         plan=setup.relative(setup.plan),
         prompt=setup.prompt_source,
         prompt_file=setup.relative(setup.prompt_file),
+        contract=setup.contract,
         first_iteration=earlier.last_number + 1,
         max_iterations=setup.options.max_iterations,
         tasks_total=len(plan.tasks) if plan else 0,
@@ -165,24 +167,6 @@ def _wishes_left(earlier: Run) -> list[ev.Event]:
     chosen = [ev.TaskChosen(task=earlier.chosen)] if earlier.chosen else []
     breakpoints = (ev.BreakpointSet(task=task) for task in earlier.breakpoints)
     return [*(ev.NoteLeft(text=note) for note in earlier.notes), *chosen, *breakpoints]
-
-
-def _handlers(context: Context, audience: Audience) -> Handlers:
-    controls = context.controls
-    return {
-        "pause": lambda _: controls.pause(),
-        "resume": lambda _: controls.resume(),
-        "step": lambda _: controls.step(),
-        "abort": lambda _: controls.abort(),
-        "freeze": lambda _: controls.freeze(),
-        "thaw": lambda _: controls.thaw(),
-        "limit": lambda command: controls.change_limit(command.number),
-        "kill": lambda command: kill_child(
-            command.number, controls.keeper_pids(), [it.pid for it in context.pulses.activities()]
-        ),
-        "finish": lambda _: controls.finish(),
-        "detach": lambda _: audience.detach(),
-    }
 
 
 def _handle_signals(controls: Controls) -> None:

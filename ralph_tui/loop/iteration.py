@@ -1,6 +1,9 @@
 """One iteration: snapshot, agent, snapshot, checks, verdict, alerts. Every driver calls it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ralph_tui.loop.agent import AgentResult, Assignment, run_agent
 from ralph_tui.loop.alerting import assess
@@ -16,35 +19,46 @@ from ralph_tui.repo.model import FileChange
 from ralph_tui.rules import briefing
 from ralph_tui.rules.alerts.table import nudges
 from ralph_tui.rules.sentinel import claims_completion, sentinels
-from ralph_tui.rules.verdict import closed_tasks, judge
-from ralph_tui.setup.prompt import base_prompt, compose, plan_section
+from ralph_tui.rules.verdict import closed_tasks, judge, judge_helper
+from ralph_tui.setup.model import Setup
+from ralph_tui.setup.prompt import base_prompt, compose
+from ralph_tui.text import one_line
 
 _FINAL_KEPT = 2000
 _COMMITS_TOLD = 5
 
 
+class Brief(Struct, frozen=True, kw_only=True):
+    """What an iteration is for. By default: build the plan's next task."""
+
+    role: ev.Role = "build"
+    task: Task | None = None
+    sections: Sequence[str] = ()
+    # For the other roles, which close no tasks:
+    prompt: str = ""
+    setup: Setup | None = None  # another agent or model
+    objection: Callable[[Look, str], str] = lambda look, final: ""  # why the job is not done
+
+
 def run_iteration(
-    context: Context,
-    workspace: Workspace,
-    *,
-    role: ev.Role = "build",
-    task: Task | None = None,
-    sections: Sequence[str] = (),
+    context: Context, workspace: Workspace, brief: Brief | None = None
 ) -> ev.IterationEnded:
+    brief = brief or Brief()
     context.services.keep_up()
-    base = base_prompt(workspace.setup)
+    base = brief.prompt or base_prompt(replace(workspace.setup, contract=context.run.contract))
     with workspace.editing:
         before = workspace.look()
-        assignment = _begin(context, workspace, before, base, role, task, sections)
+        assignment = _begin(context, workspace, brief, before, base)
     context.secure(before.snapshot)
 
     def closed_a_task() -> bool:
-        return bool(_closed(*_both_ends(context, workspace, assignment.number, before)))
+        looks = _both_ends(context, workspace, assignment.number, before)
+        return brief.role == "build" and bool(_closed(*looks))
 
     result = run_agent(context, workspace, assignment, closed_a_task)
     claimed = claims_completion(result.final, sentinels(base, workspace.setup.options.sentinel))
     start, after = _both_ends(context, workspace, assignment.number, before)
-    ended = _end(context, workspace, assignment.number, role, (start, after), result, claimed)
+    ended = _end(context, workspace, assignment.number, brief, (start, after), result, claimed)
     context.secure(start.snapshot)
     context.secure(after.snapshot)
     _give_notices(context, workspace, ended)
@@ -56,48 +70,47 @@ def task_ref(task: Task) -> ev.TaskRef:
 
 
 def _begin(
-    context: Context,
-    workspace: Workspace,
-    before: Look,
-    base: str,
-    role: ev.Role,
-    task: Task | None,
-    sections: Sequence[str],
+    context: Context, workspace: Workspace, brief: Brief, before: Look, base: str
 ) -> Assignment:
-    setup, folder, run = workspace.setup, context.journal.folder, context.run
-    plan = before.standing.plan
-    task = task or briefing.chosen_task(run, plan)
-    expected = task or briefing.expected_task(run, plan)
+    setup, folder, plan = (
+        brief.setup or workspace.setup,
+        context.journal.folder,
+        before.standing.plan,
+    )
     told = _COMMITS_TOLD if setup.plan_kind == "issues" else 0
     commits = recent_commits(workspace.repo, told, stats=False) if told else []
-    prompt = compose(
-        base,
-        [
-            plan_section(setup, base, plan, commits),
-            briefing.task_section(task),
-            briefing.skipped_section(run),
-            briefing.breakpoints_section(run, plan, expected),
-            briefing.checks_section(workspace.checks),
-            *nudges(run, workspace.lane),
-            *sections,
-            briefing.notes_section(run.notes),
-        ],
-    )
     with context.numbering:
-        number = context.run.last_number + 1
+        run, task, notes = context.run, brief.task, context.run.notes
+        if brief.role == "build":
+            task = task or briefing.chosen_task(run, plan)
+            sections = [
+                briefing.checks_section(workspace.checks),
+                *nudges(run, workspace.lane),
+                *brief.sections,
+            ]
+            prompt = briefing.build_prompt(
+                setup, base, run, plan, task=task, commits=commits, sections=sections
+            )
+            expected = task or briefing.expected_task(run, plan)
+        else:
+            prompt, expected, notes = compose(base, brief.sections), task, ()
+        number = run.last_number + 1
         folder.prompt(number).write_text(prompt, "utf-8", "surrogateescape")
         started = ev.IterationStarted(
             number=number,
-            role=role,
+            role=brief.role,
             lane=workspace.lane,
             directory=str(workspace.repo.root),
             task=task_ref(expected) if expected else None,
             command=tuple(word[:200] for word in setup.launch(prompt, folder.prompt(number)).argv),
             before=before.snapshot,
-            notes=run.notes,
+            notes=notes,
         )
         context.journal.record(started)
-    return Assignment(number, setup, prompt, {"RALPH_ITERATION": str(number), "RALPH_ROLE": role})
+    variables = {"RALPH_ITERATION": str(number), "RALPH_ROLE": brief.role}
+    if task:
+        variables["RALPH_TASK"] = one_line(briefing.label(task), 500)
+    return Assignment(number, setup, prompt, variables)
 
 
 def _both_ends(
@@ -119,13 +132,14 @@ def _end(
     context: Context,
     workspace: Workspace,
     number: int,
-    role: ev.Role,
+    brief: Brief,
     looks: tuple[Look, Look],
     result: AgentResult,
     claimed: bool,
 ) -> ev.IterationEnded:
     repo, controls, (start, after) = workspace.repo, context.controls, looks
-    closed, plan = _closed(start, after), after.last_good_plan
+    role, plan = brief.role, after.last_good_plan
+    closed = _closed(start, after) if role == "build" else ()
     changes = changed_files(repo, start.snapshot.tree, after.snapshot.tree)
     moved = {change.path for change in changes}
     for path, digest in sorted(after.submodules.items() - start.submodules.items()):
@@ -141,6 +155,8 @@ def _end(
     verdict, why = judge(
         aborted=aborted, checks=checks, failure=result.failure, closed=closed, work_files=len(work)
     )
+    if role != "build" and not aborted:
+        verdict, why = judge_helper(role, result.failure, brief.objection(after, result.final))
     ended = ev.IterationEnded(
         number=number,
         verdict=verdict,
@@ -158,7 +174,7 @@ def _end(
         tasks_done=plan.done_count if plan else 0,
         usage=result.usage,
         final=result.final[-_FINAL_KEPT:],
-        claimed=claimed and not result.failure,
+        claimed=claimed and role == "build" and not result.failure,
         failure=None if aborted else result.failure,
         checks=checks,
     )

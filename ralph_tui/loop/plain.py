@@ -9,6 +9,7 @@ from ralph_tui.errors import RalphError
 from ralph_tui.loop.checks import checks_pass, recheck
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.iteration import run_iteration
+from ralph_tui.loop.planner import split_task
 from ralph_tui.loop.resting import hold_if_stuck, rest
 from ralph_tui.loop.skip import skip_stuck_task
 from ralph_tui.loop.workspace import Workspace
@@ -20,6 +21,9 @@ from ralph_tui.setup.prompt import base_prompt
 
 def drive(context: Context, workspace: Workspace) -> Ending:
     while not (end := await_turn(context, workspace)):
+        if context.run.split:
+            split_task(context, workspace)
+            continue
         run_iteration(context, workspace)
         if workspace.setup.plan is None:
             _adopt_new_plan(context, workspace)

@@ -12,6 +12,8 @@ def request(repo: Repo, flags: Mapping[str, Any], command: Command) -> str:
     try:
         return send(Store(repo.state_dir), command)
     except NoLiveRun:
+        if command.name in ("contract", "split", "kill"):
+            raise
         from ralph_tui.loop.desk import serve_alone
 
         return serve_alone(repo, flags, command)

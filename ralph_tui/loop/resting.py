@@ -34,7 +34,7 @@ def rest(context: Context, workspace: Workspace) -> bool:
         return False
     elif run.pause:
         controls.hold()
-    elif run.builds == options.pause_after:
+    elif run.builds == options.pause_after and run.iterations[-1].start.role == "build":
         controls.hold(f"--pause-after {plural(run.builds, 'iteration')}")
     elif options.delay:
         controls.wait(options.delay, "delay between iterations")

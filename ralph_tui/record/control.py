@@ -29,6 +29,8 @@ CommandName = Literal[
     "limit",  # change the iteration limit by `number`
     "finish",  # end the run after this iteration
     "detach",  # the dashboard is about to leave on purpose
+    "contract",  # switch to the next contract, from the next iteration on
+    "split",  # have the planner split the current task
     "kill",  # end the process `number`, which the agent or a check started, and its children
     "watch",  # stay connected and receive pulses
     # These work with no live run too: see `Launcher.request`.

@@ -71,6 +71,7 @@ class RunStarted(Event, frozen=True, kw_only=True):
     plan: str = ""  # relative to the root when inside it; empty when there is none
     prompt: str = ""  # where the prompt comes from, in words
     prompt_file: str = ""
+    contract: str = ""
     first_iteration: int = 1
     max_iterations: int = 0
     tasks_total: int = 0
@@ -144,6 +145,14 @@ class TaskChosen(Event, frozen=True, kw_only=True):
     """The user wants this one next."""
 
     task: TaskRef
+
+
+class ContractChosen(Event, frozen=True, kw_only=True):
+    contract: str  # empty for the user's own prompt
+
+
+class SplitRequested(Event, frozen=True, kw_only=True):
+    task: TaskRef | None  # None drops the request
 
 
 class BreakpointSet(Event, frozen=True, kw_only=True):

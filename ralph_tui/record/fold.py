@@ -40,12 +40,15 @@ def _apply(run: Run, event: ev.Event) -> Run:
                 start=event,
                 max_iterations=event.max_iterations,
                 plan=event.plan,
+                contract=event.contract,
                 passed_checks=frozenset(event.passed_checks),
             )
         case ev.PlanFound():
             return replace(run, plan=event.plan)
         case ev.IterationStarted():
             started = Iteration(event, stopped_before=run.stopped_seconds)
+            if event.role == "plan":  # A new plan is a new start.
+                run = replace(run, split=None, count_from=len(run.iterations))
             notes = tuple(note for note in run.notes if note not in event.notes)
             chosen = run.chosen if run.chosen and not _takes(event, run.chosen) else None
             return replace(run, iterations=(*run.iterations, started), notes=notes, chosen=chosen)
@@ -70,6 +73,10 @@ def _apply(run: Run, event: ev.Event) -> Run:
             for it in run.open_iterations:
                 run = _with(run, replace(it, edits=(*it.edits, event)))
             return run
+        case ev.ContractChosen():
+            return replace(run, contract=event.contract)
+        case ev.SplitRequested():
+            return replace(run, split=event.task)
         case ev.BreakpointSet(task=task):
             others = [old for old in run.breakpoints if not old.names(task.key, task.title)]
             return replace(run, breakpoints=(*others, task) if event.on else tuple(others))

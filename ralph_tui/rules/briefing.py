@@ -6,7 +6,33 @@ from ralph_tui.plans.model import Plan, Task
 from ralph_tui.plans.track import next_task
 from ralph_tui.record.events import CheckResult
 from ralph_tui.record.state import Run
+from ralph_tui.repo.model import Commit
 from ralph_tui.rules.skipping import remaining
+from ralph_tui.setup.model import Setup
+from ralph_tui.setup.prompt import compose, plan_section
+
+
+def build_prompt(
+    setup: Setup,
+    base: str,
+    run: Run,
+    plan: Plan | None,
+    *,
+    task: Task | None,
+    commits: Sequence[Commit],
+    sections: Sequence[str] = (),
+) -> str:
+    return compose(
+        base,
+        [
+            plan_section(setup, base, plan, commits),
+            task_section(task),
+            skipped_section(run),
+            breakpoints_section(run, plan, task or expected_task(run, plan)),
+            *sections,
+            notes_section(run.notes),
+        ],
+    )
 
 
 def chosen_task(run: Run, plan: Plan | None) -> Task | None:

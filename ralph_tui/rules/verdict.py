@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ralph_tui.agents.entries import Failure
 from ralph_tui.plans.model import PlanChange, Task
-from ralph_tui.record.events import CheckResult, Verdict
+from ralph_tui.record.events import CheckResult, Role, Verdict
 from ralph_tui.text import one_line, plural
 
 
@@ -35,3 +35,10 @@ def judge(
     if work_files:
         return "progress", f"It changed {plural(work_files, 'file')} and closed no task."
     return "idle", "It changed no work and closed no task."
+
+
+def judge_helper(role: Role, failure: Failure | None, objection: str) -> tuple[Verdict, str]:
+    """A planner, reviewer or merger closes no task. It does its job, or fails."""
+    if failure:
+        return "failed", one_line(failure.message, 300)
+    return ("failed", objection) if objection else ("progress", f"It gave a usable {role}.")

@@ -1,7 +1,8 @@
 """The built-in prompts, for a repo that has a plan and no prompt of its own."""
 
 from ralph_tui.plans.model import PlanKind
-from ralph_tui.setup.options import Options
+from ralph_tui.setup.model import Setup
+from ralph_tui.setup.options import CONTRACTS, Options
 
 CONTRACT_FOR_KIND: dict[PlanKind, str] = {
     "markdown": "orchestrator",
@@ -71,3 +72,9 @@ def contract_text(name: str, plan: str, kind: PlanKind, notes: str, options: Opt
         verify=f"Run {checks}, and mend what fails before you commit.",
     )
     return _CONTRACT.format(steps=steps, sentinel=options.sentinel or "<promise>COMPLETE</promise>")
+
+
+def next_contract(current: str, setup: Setup) -> str:
+    """In turn. The user's own prompt, where there is one, takes its turn as the empty name."""
+    names = [*CONTRACTS, *([""] if setup.prompt_file or setup.options.prompt else [])]
+    return names[(names.index(current) + 1) % len(names)] if current in names else names[0]

@@ -49,6 +49,11 @@ def discover(repo: Repo, flags: Mapping[str, Any]) -> Found:
     has_prompt = bool(options.prompt.strip() or sources.prompt_file)
     if plan is None and not has_prompt:
         raise _nothing_to_run(sources.plan)
+    if plan is None and options.contract:
+        raise RalphError(
+            f"The {options.contract} contract needs a plan with tasks, and none was found.",
+            "Write one with `ralph-tui plan GOAL`, or name it with --plan.",
+        )
     setup = Setup(
         root=repo.root,
         git_dirs=tuple(dict.fromkeys((repo.git_dir, repo.common_dir))),
@@ -56,7 +61,8 @@ def discover(repo: Repo, flags: Mapping[str, Any]) -> Found:
         plan=plan.path if plan else None,
         plan_kind=plan.kind if plan else None,
         prompt_file=sources.prompt_file,
-        contract=CONTRACT_FOR_KIND[plan.kind] if plan and not has_prompt else "",
+        contract=options.contract
+        or (CONTRACT_FOR_KIND[plan.kind] if plan and not has_prompt else ""),
     )
     return Found(setup, sources)
 
@@ -148,5 +154,5 @@ def _nothing_to_run(plan: Plan | None) -> NothingToRun:
     return NothingToRun(
         f"{cause}, and there is no prompt.",
         "Write tasks such as `- [ ] Add login` in PRD.md, name a plan with --plan, "
-        "or give a prompt with -p.",
+        "give a prompt with -p, or run `ralph-tui init`.",
     )

@@ -11,6 +11,13 @@ from ralph_tui.plans.model import PlanKind
 from ralph_tui.setup.options import Options
 
 
+class Planning(Struct, frozen=True):
+    """What a plan is to be written from."""
+
+    goal: str
+    source: Path | None  # a file, or a folder of specs
+
+
 class Setup(Struct, frozen=True, kw_only=True):
     root: Path
     git_dirs: tuple[Path, ...]
@@ -18,7 +25,8 @@ class Setup(Struct, frozen=True, kw_only=True):
     plan: Path | None
     plan_kind: PlanKind | None = None
     prompt_file: Path | None = None
-    contract: str = ""  # the built-in prompt, when the user has none
+    contract: str = ""  # a built-in prompt, used in place of any other
+    planning: Planning | None = None  # the run only writes the plan
 
     @property
     def agent(self) -> Agent:
@@ -26,6 +34,8 @@ class Setup(Struct, frozen=True, kw_only=True):
 
     @property
     def prompt_source(self) -> str:
+        if self.planning:
+            return "built-in planner"
         if self.contract:
             return f"built-in {self.contract} contract"
         return self.relative(self.prompt_file) or "given with --prompt"

@@ -10,12 +10,15 @@ from ralph_tui.setup import values
 from ralph_tui.setup.thresholds import Threshold, read_thresholds
 from ralph_tui.setup.values import Reader
 
+CONTRACTS = ("orchestrator", "ticketed", "tdd")
+
 
 class Options(Struct, frozen=True, kw_only=True):
     max_iterations: int = 10
     plan: str = ""
     prompt: str = ""
     prompt_file: str = ""
+    contract: str = ""
     agent: str = ""
     model: str = ""
     agent_command: str = ""
@@ -63,6 +66,7 @@ OPTIONS = (
     Option("plan", values.text, "PATH", "the plan file or issue folder (found by name)"),
     Option("prompt", values.text, "TEXT", "the prompt itself, in place of a file", "-p"),
     Option("prompt_file", values.text, "PATH", "the prompt file (found by name)"),
+    Option("contract", values.one_of(*CONTRACTS), "NAME", "orchestrator, ticketed or tdd prompt"),
     Option("agent", _agent_name, "NAME", "claude, opencode, codex or gemini (first on PATH)"),
     Option("model", values.text, "MODEL", "the model that the agent uses", "-m"),
     Option("agent_command", values.text, "CMD", "any other agent; gets the prompt on stdin"),
@@ -87,7 +91,12 @@ OPTIONS = (
 )
 
 # Giving one of a pair as a flag overrides the other in the config.
-RIVALS = (("prompt", "prompt_file"), ("agent", "agent_command"))
+RIVALS = (
+    ("prompt", "prompt_file"),
+    ("prompt", "contract"),
+    ("prompt_file", "contract"),
+    ("agent", "agent_command"),
+)
 
 
 def merge(config: Mapping[str, Any], flags: Mapping[str, Any]) -> Options:

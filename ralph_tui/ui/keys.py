@@ -63,6 +63,11 @@ def _needs_no_agent(view: View) -> str:
     return "An iteration is running. Pause (space) or abort (x) first." if working else ""
 
 
+def _split_word(view: View) -> str:
+    alerts = (alert for it in view.run.iterations[-2:] for alert in it.alerts)
+    return "split" if any(alert.kind == "task-overrun" for alert in alerts) else ""
+
+
 def _undo_word(view: View) -> str:
     return "undo" if any(it.end and not it.undone for it in view.run.iterations) else ""
 
@@ -93,6 +98,10 @@ KEYS: tuple[Key, ...] = (
     Key("p", "p", "next_plan", "Choose another plan, before a run", "Run", _plan_word, _needs_rest),
     Key("c", "c", "adopt_check", "Use the suggested check, before a run", "Run",
         always("check"), _needs_suggestion),
+    Key("m", "m", "next_contract", "Method: switch to the next built-in contract", "Run",
+        refusal=_needs_setup),
+    Key("v", "v", "split", "Have the planner split the current task", "Mend",
+        _split_word, _needs_run),
     Key("n", "n", "note", "Leave a note for the next prompt, or a lasting sign", "Mend",
         always("note")),
     Key("u", "u", "undo", "Undo the selected iteration, else the last", "Mend",

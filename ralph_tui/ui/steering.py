@@ -31,6 +31,12 @@ class Steering(App[None], inherit_bindings=False):
     def action_next_plan(self) -> None:
         self.session.choose_next_plan()
 
+    def action_next_contract(self) -> None:
+        self.session.choose_next_contract()
+
+    def action_split(self) -> None:
+        self.session.request(Command("split"))
+
     def action_skip_wait(self) -> None:
         self.session.skip_wait()
 

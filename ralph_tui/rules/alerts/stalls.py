@@ -48,7 +48,7 @@ def task_overrun(facts: Facts, limits: Threshold) -> Finding | None:
     return Finding(
         level,
         evidence=f"{numbers(attempts)} changed work and closed no new task.",
-        next_move="Split the task (e), or leave a note (n) that says what is enough.",
+        next_move="Have the planner split the task (v), or say in a note (n) what is enough.",
         nudge=f"{len(attempts)} iterations have closed no task. Finish the one in hand and mark "
         "it done, or split it into smaller tasks in the plan.",
     )

@@ -98,6 +98,12 @@ class Session:
     def choose_next_plan(self) -> None:
         self._jobs.put(self._sources.choose_next_plan)
 
+    def choose_next_contract(self) -> None:
+        if self.board.view.busy:
+            self.request(Command("contract"))
+        else:
+            self._jobs.put(self._sources.choose_next_contract)
+
     def adopt_check(self) -> None:
         self._jobs.put(self._sources.adopt_check)
 

@@ -14,6 +14,7 @@ from ralph_tui.plans.read import read_plan
 from ralph_tui.plans.track import follow_keys
 from ralph_tui.record.launcher import Launcher
 from ralph_tui.setup.config import read_config
+from ralph_tui.setup.contracts import next_contract
 from ralph_tui.setup.discover import Found, discover, find_sources
 from ralph_tui.setup.options import merge
 from ralph_tui.setup.project import suggest_checks
@@ -88,6 +89,14 @@ class Sources:
                 raise RalphError("No other plan was found.", "Name one with --plan.")
             at = paths.index(self._path) if self._path in paths else -1
             self._chosen = paths[(at + 1) % len(paths)]
+            self.show_ready()
+
+    def choose_next_contract(self) -> None:
+        with self._lock:
+            setup = self.show_ready().setup
+            if setup.plan is None:
+                raise RalphError("A contract needs a plan with tasks.")
+            self._flags["contract"] = next_contract(setup.contract, setup)
             self.show_ready()
 
     def change_limit(self, by: int) -> None:

@@ -130,7 +130,7 @@ def _prompt(found: Found) -> list[Content]:
     setup = found.setup
     if not setup.contract:
         return [words(setup.prompt_source)]
-    about = f"built in ({setup.contract}): take one task, build it, test it, tick it, commit"
+    about = f"built in ({setup.contract}): build, test, tick and commit one task. m switches."
     return [Content(about), Content.styled("Write a PROMPT.md to use your own.", MUTED)]
 
 

@@ -1,0 +1,33 @@
+from tests.support.stage import checklist
+
+
+async def test_one_key_has_the_planner_split_an_overrunning_task(repo, agent, dashboard):
+    repo.commit({"PRD.md": checklist("Build everything")})
+    for number in range(6):
+        agent.turn(writes={f"part{number}.py": f"part = {number}\n"})
+    agent.turn(writes={"PRD.md": checklist("Front half", "Back half")})
+    async with dashboard() as user:
+        await user.press("space")
+        await user.sees("STUCK", "v split")
+        await user.press("v")
+        await user.sees("PAUSED", "Front half", "0/2 tasks")
+
+    assert agent.calls[6]["env"]["RALPH_ROLE"] == "plan"
+    assert "failed to finish this task: Build everything" in agent.prompts[6]
+
+
+async def test_the_contract_is_switched_before_and_between_iterations(repo, agent, dashboard):
+    repo.commit({"PRD.md": checklist("One", "Two")})
+    agent.does("One", "Two")
+    async with dashboard() as user:
+        await user.press("m")
+        await user.sees("ticketed")
+        await user.press("s")
+        await user.sees("PAUSED")
+        await user.press("m")
+        await user.sees("tdd contract")
+        await user.press("space")
+        await user.sees("COMPLETE")
+
+    assert "highest-priority open story" in agent.prompts[0]
+    assert "test for it first" in agent.prompts[1]
