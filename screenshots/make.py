@@ -30,8 +30,10 @@ BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 @asynccontextmanager
 async def demo(size, **more_flags):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        flags = {**prepare_demo(Path(folder)), **more_flags}
-        launcher = Launcher(Repo.open(Path(folder)), flags, spawn_engine, request)
+        root = Path(folder, "vending")
+        root.mkdir()
+        flags = {**prepare_demo(root), **more_flags}
+        launcher = Launcher(Repo.open(root), flags, spawn_engine, request)
         with closing(Session(launcher)) as session:
             async with Dashboard(session).run_test(size=size) as pilot:
                 yield pilot

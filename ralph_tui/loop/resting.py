@@ -35,7 +35,7 @@ def rest(context: Context, workspace: Workspace) -> bool:
     elif run.pause:
         controls.hold()
     elif run.builds == options.pause_after and run.iterations[-1].start.role == "build":
-        controls.hold(f"--pause-after {plural(run.builds, 'iteration')}")
+        controls.hold(f"after {plural(run.builds, 'iteration')}, as you asked")
     elif options.delay:
         controls.wait(options.delay, "delay between iterations")
     else:
