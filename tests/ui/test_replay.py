@@ -30,7 +30,7 @@ async def test_each_step_is_as_it_was_and_nothing_changes(repo, agent, loop, ral
     repo.commit({"PRD.md": checklist("Later")}, "afterwards")
     before = files(repo)
     async with replaying(repo) as user:
-        await user.sees("REPLAY 0 of 3", "0/2 tasks", "first/last")
+        await user.sees("REPLAY 0 of 3", "0/2 tasks", "first/last", "The start of the run.")
         await user.press("space", "right")
         await user.sees("REPLAY 2 of 3", "2/2 tasks", "feat: Two", "second words")
         await user.press("left")
@@ -47,6 +47,20 @@ async def test_each_step_is_as_it_was_and_nothing_changes(repo, agent, loop, ral
         await user.press("q")
         await user.has_left()
     assert files(repo) == before
+
+
+async def test_a_replay_offers_no_key_that_it_refuses(repo, agent, loop):
+    repo.commit({"PRD.md": checklist("One", "Two")})
+    for _ in range(3):
+        agent.turn(says="Nothing doing.")
+    loop()
+    async with replaying(repo) as user:
+        await user.press("end", "2")
+        await user.sees("REPLAY 3 of 3", "no-progress", "It changed no file.")
+        assert "(n)" not in user.text() and "(e)" not in user.text()
+        await user.press("1", "G")
+        await user.sees("None.")
+        assert "t next" not in user.text() and "Press t" not in user.text()
 
 
 async def test_replaying_a_live_run_leaves_it_alone(repo, agent, ralph):

@@ -42,7 +42,8 @@ def task_page(sources: Sources, view: View, key: str) -> Page:
     lines += section("Depends on", [_related(by_id.get(id), id) for id in task.depends_on])
     waiting = [other for other in plan.tasks if task.id in other.depends_on]
     lines += section("Needed by", [_related(other, other.id) for other in waiting])
-    untried = "It was done outside any run kept here." if task.done else "Press t to take it next."
+    offer = "" if view.replay else "Press t to take it next."
+    untried = "It was done outside any run kept here." if task.done else offer
     taken = [_total(tries), *map(_attempt, tries)] if tries else prose(f"None. {untried}", MUTED)
     lines += section("Iterations", taken)
     commits = [commit for it in tries if it.end for commit in it.end.commits]

@@ -9,7 +9,7 @@ from ralph_tui.ui.output.scrollback import Line, Position
 from ralph_tui.ui.output.viewport import MOST_NEW_LINES, Viewport
 
 
-def labels(view: Viewport, lines: list[Line]) -> tuple[str, str]:
+def labels(view: Viewport, lines: list[Line], *, replay: bool) -> tuple[str, str]:
     scrollback = view.scrollback
     run, look = scrollback.run, scrollback.look
     iteration = run.iterations[view.iteration_in_view(lines)]
@@ -19,7 +19,7 @@ def labels(view: Viewport, lines: list[Line]) -> tuple[str, str]:
         "" if look.wrap else "no wrap",
         "" if look.thinking else "thinking hidden",
     ]
-    over = run.end or (scrollback.only is not None and iteration.end)
+    over = replay or run.end or (scrollback.only is not None and iteration.end)
     if view.following or not lines:
         place = "" if over else "following"
     elif len(lines) < view.height:
@@ -44,8 +44,10 @@ def bars(view: Viewport, lines: list[Line]) -> list[Span]:
     return [thumb if first <= y < first + size else ("▕", FAINT) for y in range(height)]
 
 
-def empty_rows(run: Run, width: int, height: int) -> list[Row]:
-    if run.state in ("running", "pausing", "waiting"):
+def empty_rows(run: Run, width: int, height: int, *, replay: bool) -> list[Row]:
+    if replay and not run.end:
+        title, hint = "The start of the run.", "Press → for the next step, or end for the last."
+    elif run.state in ("running", "pausing", "waiting"):
         title, hint = "Starting…", "The agent's output appears here as it happens."
     elif run.end:
         title, hint = "This run had no iterations.", run.end.reason

@@ -41,6 +41,8 @@ class IterationsPane(ListPane):
         return joined([super().footnote(), trend if len(ended) > 1 else EMPTY])
 
     def placeholder(self) -> str:
+        if self.view.replay:
+            return "No iterations at this step."
         if self.view.busy or self.view.problem:
             return "No iterations yet. Each appears here as it starts."
         return "No iterations yet. Press space to start."

@@ -16,6 +16,7 @@ from ralph_tui.ui.panes.outline import Group, Leaf, Outline, ancestors
 from ralph_tui.ui.view import View
 
 _BREAK = mark("breakpoint") + Content.styled(" break", ERROR)
+_BORDER_CELLS = 4  # around a footnote
 
 
 class PlanPane(ListPane):
@@ -155,19 +156,16 @@ class PlanPane(ListPane):
             return EMPTY
         if not plan.tasks:
             return Content("no tasks")
-        stale = Content.styled("last good state", WARNING) if self.view.plan_error else EMPTY
+        count = Content(f"{plan.done_count:,}/{len(plan.tasks):,}")
+        if self.view.plan_error:
+            return joined([Content.styled("last good state", WARNING), count])
         task = self.selected
-        skip = "unskip" if task and task.aside == "skipped" else "skip"
-        keys = (
-            Content(
-                f"t next · b break · S {skip}"
-                if self.size.width >= 38
-                else f"t next b break S {skip}"
-            )
-            if task and not task.done
-            else EMPTY
-        )
-        return joined([stale or keys, Content(f"{plan.done_count:,}/{len(plan.tasks):,}")])
+        if task is None or task.done or self.view.replay:
+            return count
+        keys = ("t next", "b break", "S unskip" if task.aside == "skipped" else "S skip")
+        full = joined([*map(Content, keys), count])
+        fits = full.cell_length <= self.size.width - _BORDER_CELLS
+        return full if fits else Content("  ".join(keys))
 
     def user_moves_to(self, index: int) -> None:
         if self._following:  # Nothing may fold away under the user's cursor.

@@ -86,10 +86,11 @@ def _tasks(view: View) -> Content:
 
 
 def _estimate(view: View) -> Content:
-    estimate = view.run.estimate(view.open_tasks) if view.live else None
+    estimate = view.run.estimate(view.open_tasks) if view.live and not view.replay else None
     if estimate is None:
         return EMPTY
     seconds, cost = estimate
+    seconds = max(1, seconds)
     rough = f"{round(seconds / 60)}m" if 90 <= seconds < 3570 else duration(seconds)
     both = f"{rough}, {spend(cost, 0)}" if cost else rough
     return Content.styled(f"about {both} left", MUTED)
