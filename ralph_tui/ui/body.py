@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.message import Message
@@ -34,7 +35,7 @@ class Body(Horizontal):
         super().__init__()
         self.plan, self.iterations = PlanPane(), IterationsPane()
         self.lists: tuple[ListPane, ...] = (self.plan, self.iterations, CommitsPane())
-        self.output = OutputPane()
+        self.output = OutputPane(replay=bool(view.replay))
         self.subject: Subject | None = None  # None shows the output, or the ready screen
         self.active_list: ListPane | None = None  # None when the right side has the keys
         self.zoomed = False
@@ -128,6 +129,11 @@ class Body(Horizontal):
             self.go_to(focused)
         elif self.active_list and self.right in focused.ancestors_with_self:
             self.open(self.subject)
+
+    async def on_key(self, event: events.Key) -> None:
+        beside_list = self._details if self.active_list and self.subject else None
+        if beside_list and beside_list.display and await beside_list.press_from_list(event.key):
+            event.stop()
 
     def on_list_pane_moved(self) -> None:
         if self.active_list:

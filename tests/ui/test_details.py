@@ -116,6 +116,33 @@ def test_any_file_name_finds_its_diff_and_code_stays_text(repo, name):
     assert painted == [" 1   keep = 1", " 2 - -- old", " 2 + ++ [/b]"]
 
 
+@pytest.mark.parametrize("name", ["a b.py", 'q"t\t.py', "日本 b/語.py", os.fsdecode(b"\xff.py")])
+def test_a_renamed_file_shows_only_what_changed_in_it(repo, name):
+    code = "".join(f"x{n} = {n}\n" for n in range(30))
+    repo.commit({"old.py": code, "same.txt": "as it was\n", "gone.txt": "bye\n"})
+    repo.git("rm", "-q", "old.py", "same.txt", "gone.txt")
+    repo.commit({name: code + "more = 1\n", "moved.txt": "as it was\n", "new.txt": "hello\n"})
+    diff = read_diff(Repo.open(repo.path), *repo.git("rev-parse", "HEAD~", "HEAD").split())
+    lines = [text_of(line.lead + line.row) for line in diff.lines]
+    changed = {line.strip() for line in lines if line[2:5] in (" + ", " - ")}
+    assert changed == {"31 + more = 1", "1 - bye", "1 + hello"}
+    assert {"4 files ", "R moved.txt ← same.txt", "Renamed from old.py"} <= set(lines)
+    assert not any("Empty file" in line or "Not shown" in line for line in lines)
+    assert {"rename from old.py", "+more = 1", "+hello"} <= set(diff.patch.splitlines())
+
+
+def test_last_words_are_whole_when_idle_and_short_when_there_is_a_diff(repo, agent, loop):
+    repo.commit({"PRD.md": checklist("Buy")})
+    words = "No [/b] database.\n" + "I tried it again.\n" * 15 + "Giving up."
+    agent.turn(says=words)
+    agent.turn(says="Which database?")
+    agent.does("Buy", says=words)
+    loop()
+    shown(repo, subjects.IterationSubject(1), "last words", "No [/b] database.", "Giving up.")
+    assert shown(repo, subjects.IterationSubject(2), "question").count("Which database?") == 1
+    assert "Giving up." not in shown(repo, subjects.IterationSubject(3), "No [/b] database.")
+
+
 def test_a_merge_is_compared_with_its_first_parent(repo):
     repo.commit({"a": "a\n"})
     repo.git("checkout", "-qb", "side")

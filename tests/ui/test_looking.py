@@ -201,3 +201,18 @@ async def test_a_failed_start_gives_its_mend_once(dashboard):
         await user.press("space")
         await user.sees("The run did not start.")
         assert user.text().count(user.app.view.problem.mend[:20]) == 1
+
+
+async def test_tabs_and_copy_work_from_the_lists(dashboard, repo, agent):
+    agent.does("Alpha", "Beta", "Gamma")
+    async with dashboard(size=(80, 24)) as user:
+        await user.press("1")
+        await user.sees("t next  b break  S skip ")
+        await user.press("space")
+        await user.sees("COMPLETE", "#3 feat: Gamma")
+        await user.press("2")
+        await user.sees("[Review]")
+        await user.press("l", "l", "j")
+        await user.sees("[Transcript]", "Iteration #2")
+        await user.press("3", "j", "y")
+        await user.until(lambda: user.app.clipboard == repo.git("rev-parse", "HEAD~"))

@@ -12,8 +12,9 @@ from msgspec import Struct
 from ralph_tui.repo.diff import PATCH_CUT, changed_files, patch
 from ralph_tui.repo.git import Repo, os_name
 from ralph_tui.repo.model import FileChange
+from ralph_tui.repo.renames import Renames, find_renames
 from ralph_tui.setup.bookkeeping import work_test
-from ralph_tui.text import plain, plural
+from ralph_tui.text import one_line, plain, plural
 from ralph_tui.ui.details.marking import marked
 from ralph_tui.ui.details.page import BLANK, Line, heading, prose, span
 from ralph_tui.ui.details.syntax import changed_part, highlight, lexer_for
@@ -27,6 +28,7 @@ _MOST_LINES = 20_000  # of one file
 _LONGEST_LINE = 4000
 _LEXED_TOGETHER = 120
 _COLOURED_FILES = 200
+_HEADER_LINES = 5  # two modes, the similarity, and a rename's two names
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
 _STATUS_INKS = {"A": GOOD, "D": BAD}
 _SIGNS = {"+": (GOOD, "on $success 13%"), "-": (BAD, "on $error 15%"), " ": (MUTED, "")}
@@ -47,25 +49,35 @@ class Diff(Struct, frozen=True):
 def read_diff(repo: Repo, old: str, new: str, plan: str = "") -> Diff:
     """The work comes first, then the plan and the notes."""
     is_work = work_test([plan], ())
-    files = sorted(changed_files(repo, old, new), key=lambda file: not is_work(file.path))
-    if not files:
+    changes = changed_files(repo, old, new)
+    if not changes:
         return Diff((), "")
-    bulky = {file.path for file in files if file.added + file.removed > _BULKY_LINES}
-    rest = [file.path for file in files if file.path not in bulky]
-    groups = [rest, sorted(bulky)] if bulky and rest else [[]]
-    patches = [patch(repo, old, new, paths) for paths in groups]
+    may_have_moved = {"A", "D"} <= {file.status for file in changes}
+    renames = find_renames(repo, old, new) if may_have_moved else Renames()
+    origins = {file.path: before for before, file in renames.files.items()}
+    in_place = [it for it in changes if it.path not in origins and it.path not in renames.files]
+    files = [*in_place, *renames.files.values()]
+    files.sort(key=lambda file: (not is_work(file.path), file.path))
+    bulky = {file.path for file in in_place if file.added + file.removed > _BULKY_LINES}
+    rest = [file.path for file in in_place if file.path not in bulky]
+    groups = filter(None, [rest, sorted(bulky)]) if bulky or origins else [[]]
+    patches = [renames.patch, *(patch(repo, old, new, paths) for paths in groups)]
     bodies: dict[str, list[str]] = {}
     for text in patches:
         for part in re.split(r"(?m)^diff --git ", text)[1:]:
             header, *body = part.removesuffix("\n").split("\n")
-            bodies.setdefault(_path(header), []).extend(["diff", *body])
+            bodies.setdefault(_path(header, body), []).extend(["diff", *body])
     total = counts(sum(file.added for file in files), sum(file.removed for file in files))
-    lines = [heading(plural(len(files), "file"), total), *map(_listed, files)]
+    lines = [heading(plural(len(files), "file"), total)]
+    lines += [_listed(file, origins.get(file.path, "")) for file in files]
     for index, file in enumerate(files):
         lines += [BLANK, _banner(file)]
+        if file.path in origins:
+            lines += prose(f"Renamed from {one_line(origins[file.path], 2000)}", MUTED)
         if found := bodies.get(os.fsencode(os_name(file.path)).decode(errors="replace")):
             lexer = lexer_for(file.path) if index < _COLOURED_FILES else None
-            lines += _body(found[:_MOST_LINES], lexer) or prose("Empty file.", MUTED)
+            nothing = "" if file.path in origins else "Empty file."
+            lines += _body(found[:_MOST_LINES], lexer) or prose(nothing, MUTED)
             if len(found) > _MOST_LINES:
                 lines += prose("The rest of this file's diff is too long to show.", WARNING)
         else:
@@ -79,18 +91,25 @@ def counts(added: int, removed: int) -> Row:
     return plus + minus
 
 
-def _path(header: str) -> str:
-    """Without renames, the header names one path twice."""
-    name = header[: len(header) // 2]
+def _path(header: str, body: list[str]) -> str:
+    """Unless the file was renamed, the header names one path twice."""
+    for text in body[:_HEADER_LINES]:
+        if text.startswith("rename to "):
+            return _unquoted(text.removeprefix("rename to "))
+    return _unquoted(header[: len(header) // 2])[2:]
+
+
+def _unquoted(name: str) -> str:
     if name.startswith('"'):
-        name = codecs.escape_decode(name[1:-1].encode())[0].decode(errors="replace")
-    return name[2:]
+        return codecs.escape_decode(name[1:-1].encode())[0].decode(errors="replace")
+    return name
 
 
-def _listed(file: FileChange) -> Line:
+def _listed(file: FileChange, origin: str) -> Line:
     folder, slash, name = file.path.rpartition("/")
+    before = ((" ← ", MUTED), span(origin, MUTED)) if origin else ()
     return Line(
-        (span(folder + slash, MUTED), span(name)),
+        (span(folder + slash, MUTED), span(name), *before),
         ((f"{file.status} ", _STATUS_INKS.get(file.status, WARNING)),),
         counts(file.added, file.removed),
         link=file.path,

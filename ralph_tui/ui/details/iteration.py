@@ -1,24 +1,26 @@
 """An iteration's pages: the review, its prompt, and its checks."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ralph_tui.errors import RalphError
-from ralph_tui.record.events import Alert, CheckResult
+from ralph_tui.record.events import Alert, CheckResult, IterationEnded
 from ralph_tui.record.state import Iteration, Run
 from ralph_tui.record.store import RunFolder
 from ralph_tui.repo.model import Commit
-from ralph_tui.text import compact, duration, plain, plural, spend
+from ralph_tui.text import compact, duration, one_line, plain, plural, spend
 from ralph_tui.ui.details.diffs import Diff, counts, read_diff
-from ralph_tui.ui.details.page import BLANK, Line, Page, badge, facts, hint, prose, span
+from ralph_tui.ui.details.page import BLANK, Line, Page, badge, facts, hint, prose, section, span
 from ralph_tui.ui.details.sources import Sources, read_end
 from ralph_tui.ui.details.subjects import CommitSubject
 from ralph_tui.ui.marks import MARKS
-from ralph_tui.ui.output.rows import ACCENT, MUTED, coloured
+from ralph_tui.ui.output.rows import ACCENT, MUTED, coloured, lines_of
 from ralph_tui.ui.view import View
 
 _INDENT = (("  ", ""),)
 _EXCERPT_LINES = 3
+_GIST_CHARACTERS = 200
+_LAST_LINES = 20
 _CUT = "Only the end is shown. The whole of it is in"
 
 
@@ -100,12 +102,27 @@ def _summary(view: View, run: Run, it: Iteration) -> list[Line]:
         last = check.excerpt.splitlines()[-_EXCERPT_LINES:]
         lines += [Line(((plain(text), MUTED),), _INDENT) for text in last]
     for alert in it.alerts:
-        lines += _alert(alert)
+        lines.append(_alert(alert))
+        if alert.level == "stuck" and not view.replay:
+            lines += prose(alert.next_move, MUTED, _INDENT)
     for task in end.reopened if end else ():
         lines += prose(f"Reopened: {task.title}", "", badge("notice"))
     for note in it.start.notes:
         lines += prose(f"Your note: {note}", MUTED, badge("notice"))
-    return [*lines, *map(commit_line, end.commits if end else ())]
+    if end:
+        lines += [*map(commit_line, end.commits), *_last_words(end, it.alerts)]
+    return lines
+
+
+def _last_words(end: IterationEnded, alerts: Sequence[Alert]) -> list[Line]:
+    """In full when the iteration got nowhere; else their gist, to leave room for the diff."""
+    said = [line for line in lines_of(end.final) if line.strip()]
+    if not said or any(f"“{one_line(end.final, len(end.final))}”" in it.evidence for it in alerts):
+        return []
+    if end.verdict in ("done", "progress") and all(it.level != "stuck" for it in alerts):
+        return prose(one_line(" ".join(said), _GIST_CHARACTERS), "", (("It said ", MUTED),))
+    shown = ["…"] * (len(said) > _LAST_LINES) + said[-_LAST_LINES:]
+    return section("The agent's last words", [Line(((it, ""),), wraps=True) for it in shown])
 
 
 def _results(it: Iteration) -> tuple[CheckResult, ...]:
@@ -125,13 +142,12 @@ def _check_line(check: CheckResult, background: str = "") -> Line:
     )
 
 
-def _alert(alert: Alert) -> list[Line]:
+def _alert(alert: Alert) -> Line:
     place = f"{alert.file}:{alert.line}" if alert.line else alert.file
     name = span(alert.kind, f"bold {MARKS[alert.level][1]}")
     where = span("" if place in alert.evidence else place, "underline")
     row = (name, (" ", ""), where, (" " * bool(where[0]), ""), span(alert.evidence))
-    first = Line(row, badge(alert.level), wraps=True, link=alert.file)
-    return [first, *prose(alert.next_move if alert.level == "stuck" else "", MUTED, _INDENT)]
+    return Line(row, badge(alert.level), wraps=True, link=alert.file)
 
 
 def _prompt(folder: RunFolder, it: Iteration) -> Page:

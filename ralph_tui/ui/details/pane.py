@@ -207,6 +207,15 @@ class DetailPane(Widget, can_focus=True):
         self._tabs.current = tab
         self._turn()
 
+    async def press_from_list(self, key: str) -> bool:
+        """Keys that a list has no use for act on the page beside it. Returns whether one did."""
+        wanted = ("tab",) if self.tab == "Transcript" else ("tab", "jump", "copy", "wrap")
+        for each in DETAIL_KEYS:
+            if key in each.keys.split(",") and each.action.startswith(wanted):
+                await self.run_action(each.action)
+                return True
+        return False
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "tab" or not isinstance(self.screen.focused, Input)
 
@@ -235,7 +244,13 @@ class DetailPane(Widget, can_focus=True):
 
     def action_copy(self) -> None:
         page = self._sheet.page
-        text, name = page.copy or ("\n".join(line.text for line in page.lines), "the page")
+        if isinstance(self.subject, subjects.CommitSubject):
+            text, name = self.subject.sha, "the commit's hash"
+        elif page.partial or self._loaded != (self.subject, self.tab):
+            self._say("Nothing was copied: this page is still being read.")
+            return
+        else:
+            text, name = page.copy or ("\n".join(line.text for line in page.lines), "the page")
         self.app.copy_to_clipboard(text)
         self._say(f"Copied {name}.")
 

@@ -26,11 +26,10 @@ def commit_pages(sources: Sources, view: View, sha: str) -> Iterator[Page]:
         lines += prose(f"Merges {parents}. The diff is against the first.", MUTED)
     if body.strip():
         lines += [BLANK, *prose(body.strip("\n"))]
-    copy = (commit.sha, "the commit's hash")
-    yield Page(lines, copy=copy, partial=True)
+    yield Page(lines, partial=True)
     parent = commit.parents[0] if commit.parents else ""
     diff = read_diff(sources.repo, parent, commit.sha, view.plan_name)
-    yield Page([*lines, BLANK, *(diff.lines or prose("It changes no file.", MUTED))], copy=copy)
+    yield Page([*lines, BLANK, *(diff.lines or prose("It changes no file.", MUTED))])
 
 
 def _date(seconds: float) -> str:
