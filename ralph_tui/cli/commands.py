@@ -54,6 +54,13 @@ COMMANDS = (
         takes_options=True,
     ),
     Command("demo", "running:demo", "watch a scripted agent; needs no key or network", _OUTPUT),
+    Command(
+        "doctor",
+        "doctor:doctor",
+        "say whether a run could start, and lint the plan",
+        (_PROMPT_FILE, _JSON, Argument("--try", "make one tiny real call to prove the login")),
+        takes_options=True,
+    ),
     Command("pause", "steering:steer", "pause the live run after this iteration"),
     Command("resume", "steering:steer", "resume the live run"),
     Command("step", "steering:steer", "run one iteration of the live run, then pause"),
@@ -104,4 +111,10 @@ COMMANDS = (
     ),
     Command("runs", "report.runs:runs", "list the recorded runs", (_JSON,)),
     Command("replay", "replay:replay", "step through a past run in the dashboard", (_RUN,)),
+    Command(
+        "completion",
+        "completion:completion",
+        "print a completion script for a shell",
+        (Argument("shell", "the shell", "bash|zsh|fish"),),
+    ),
 )

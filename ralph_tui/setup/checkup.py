@@ -159,7 +159,8 @@ def _plan(scene: _Scene) -> Item:
         empty = scene.sources.plan
         detail = f"{scene.relative(empty.path)} has no tasks." if empty else "No plan was found."
         mend = "Write tasks such as `- [ ] Add login` in PRD.md, or name a plan with --plan."
-        return Item("plan", "missing", detail, mend, blocks=not scene.has_prompt)
+        needed = bool(scene.options.contract) or not scene.has_prompt
+        return Item("plan", "missing", detail, mend, blocks=needed)
     counts = f"{plan.done_count:,} of {plural(len(plan.tasks), 'task')} done"
     detail = f"{scene.relative(plan.path)}: {counts}, {len(plan.open_tasks):,} open"
     if not plan.open_tasks:
@@ -171,6 +172,8 @@ def _plan(scene: _Scene) -> Item:
 def _prompt(scene: _Scene) -> Item:
     if scene.prompt_error:
         return _refused("prompt", scene.prompt_error)
+    if scene.options.contract:
+        return Item("prompt", "found", f"built-in {scene.options.contract} contract")
     if scene.sources.prompt_file:
         return Item("prompt", "found", scene.relative(scene.sources.prompt_file))
     if scene.has_prompt:
