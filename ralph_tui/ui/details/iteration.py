@@ -120,7 +120,7 @@ def _last_words(end: IterationEnded, alerts: Sequence[Alert]) -> list[Line]:
     if not said or any(f"“{one_line(end.final, len(end.final))}”" in it.evidence for it in alerts):
         return []
     if end.verdict in ("done", "progress") and all(it.level != "stuck" for it in alerts):
-        return prose(one_line(" ".join(said), _GIST_CHARACTERS), "", (("It said ", MUTED),))
+        return prose(one_line(" ".join(said), _GIST_CHARACTERS), "", (("It said: ", MUTED),))
     shown = ["…"] * (len(said) > _LAST_LINES) + said[-_LAST_LINES:]
     return section("The agent's last words", [Line(((it, ""),), wraps=True) for it in shown])
 
