@@ -121,7 +121,8 @@ class AlertBar(Pane, can_focus=True):
     def _lines(self, item: Item, *, keys: bool) -> Iterator[Content]:
         colour = MARKS[item.mark][1]
         head = joined([words(item.label, f"bold {colour}"), words(item.text)], Content("  "))
-        move = words(item.next_move, MUTED if item.mark == "warning" else "")
+        refused = self.view.replay and item.mark != "complete"  # Its keys do nothing in a replay.
+        move = words("" if refused else item.next_move, MUTED if item.mark == "warning" else "")
         width = max(10, self.app.size.width - 4)
         offer = EMPTY
         if keys:
