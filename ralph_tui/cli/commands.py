@@ -43,6 +43,16 @@ COMMANDS = (
     ),
     Command("once", "running:once", "run one iteration", (_PROMPT_FILE, *_OUTPUT), True),
     Command(
+        "init",
+        "init:init",
+        "create what a run needs and this folder lacks",
+        (
+            Argument("--yes", "take every offer, and ask nothing"),
+            Argument("--goal", "what to build: the agent writes the first tasks", "TEXT"),
+        ),
+        takes_options=True,
+    ),
+    Command(
         "plan",
         "planning:plan",
         "have the agent write the plan, or add to it",

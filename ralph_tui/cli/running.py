@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ralph_tui.cli.summary import summary_lines
+from ralph_tui.cli.welcome import needs_welcome, welcome
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.loop.request import request
 from ralph_tui.loop.spawn import spawn_engine
@@ -26,6 +27,10 @@ from ralph_tui.setup.model import Setup
 
 
 def dashboard(arguments: Namespace) -> int:
+    if has_terminal() and needs_welcome(arguments.directory, arguments.flags):
+        if isinstance(outcome := welcome(arguments.directory, arguments.flags), int):
+            return outcome
+        arguments.flags = outcome
     repo = Repo.open(arguments.directory)
     if is_locked(Store(repo.state_dir)):
         if arguments.flags:

@@ -1,0 +1,50 @@
+"""What a bare `ralph-tui` does where there is nothing to run yet."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ralph_tui.errors import RalphError
+from ralph_tui.record.lock import is_locked
+from ralph_tui.record.store import Store
+from ralph_tui.repo.beginning import repo_around
+from ralph_tui.setup.config import read_config
+from ralph_tui.setup.discover import find_sources
+from ralph_tui.setup.options import merge
+from ralph_tui.setup.starters import is_starter
+
+
+def needs_welcome(directory: Path, flags: Mapping[str, Any]) -> bool:
+    repo = repo_around(directory)
+    if repo is None:
+        return True
+    if is_locked(Store(repo.state_dir)):
+        return False
+    try:
+        options = merge(read_config(repo.root), flags)
+        sources = find_sources(repo.root, options)
+    except RalphError:  # The dashboard says what is wrong.
+        return False
+    if options.prompt.strip() or (sources.plan and sources.plan.tasks):
+        return False
+    return sources.prompt_file is None or is_starter(sources.plan)
+
+
+def welcome(directory: Path, flags: Mapping[str, Any]) -> int | dict[str, Any]:
+    """An exit code, or the flags with which the dashboard is to open next."""
+    from ralph_tui.cli.init import say
+    from ralph_tui.setup.offers import Offers
+    from ralph_tui.setup.scaffold import scaffold
+    from ralph_tui.setup.site import survey
+    from ralph_tui.ui.welcome.app import run_welcome
+
+    answer = run_welcome(Offers(survey(directory, flags)))
+    if not isinstance(answer, Offers):
+        return dict(flags) if answer == "skip" else 0
+    spends, chosen = answer.spends, answer.saved
+    say(scaffold(answer))
+    if not spends:
+        return chosen
+    from ralph_tui.cli.planning import run_planner
+
+    return run_planner(answer.site.root, chosen, answer.goal, headless=False)
