@@ -19,7 +19,7 @@ _HEADER = "# Each key is an option of `ralph-tui run --help`, with underscores. 
 _EXAMPLES: dict[str, object] = {
     "max_iterations": 10,
     "agent": "claude",
-    "model": "sonnet",
+    "model": "NAME",
     "permissions": "edits",
     "check": ("make test",),
     "timeout": "45m",

@@ -179,9 +179,16 @@ def test_the_welcome_leads_from_a_goal_to_a_first_iteration(empty, agent):
         terminal.wait_for("which spends tokens")
         assert list(empty.directory.iterdir()) == []
         terminal.press("\r")
-        terminal.wait_for("space start")
-        terminal.press(" ")
-        terminal.wait_for(lambda: len(agent.calls) == 2 and "COMPLETE" in terminal.text)
+        terminal.wait_for(
+            lambda: (
+                "Count words" in terminal.text
+                and "s step" in terminal.text
+                and "x abort" not in terminal.text
+            )
+        )
+        terminal.press("s")
+        terminal.wait_for("1/1 tasks")
+        empty.wait_for_state("idle", 2)
     assert "a [/b] counter" in agent.prompts[0]
     assert empty.verdicts() == ["done"]
 

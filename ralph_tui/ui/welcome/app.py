@@ -153,5 +153,5 @@ def _outcome(offers: Offers) -> Content:
         )
     then = "opens the dashboard"
     if not offers.site.has_tasks and offers.step("agent").state == "found" and not offers.goal:
-        then += ". With a goal, the agent writes the first tasks for you"
+        then += ". With a goal, the agent spends tokens to write the first tasks"
     return Content.assemble(enter, f" sets this up, spends nothing, and {then}.")
