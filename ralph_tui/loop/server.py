@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
@@ -14,6 +15,7 @@ from ralph_tui.record.store import Store
 Handlers = Mapping[str, Callable[[Command], str]]
 
 _LONGEST_COMMAND = 8 * 2**20
+_PULSE_SECONDS = 0.01
 
 
 def in_background(work: Callable[..., object], *arguments: object) -> threading.Thread:
@@ -107,6 +109,7 @@ class Server:
         with suppress(OSError):
             for pulse in self._pulses.follow():
                 connection.sendall(encode(pulse))
+                time.sleep(_PULSE_SECONDS)  # A burst becomes one pulse.
             connection.shutdown(socket.SHUT_RDWR)
 
 

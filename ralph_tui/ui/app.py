@@ -1,11 +1,14 @@
 """The dashboard: the view goes down to the panes, and keys go to the session."""
 
 import gc
-import time
+import sys
 from contextlib import closing
+from importlib import import_module
 
+from textual import events
 from textual.app import ComposeResult
 from textual.message import Message
+from textual.timer import Timer
 
 from ralph_tui.errors import RalphError
 from ralph_tui.record.launcher import Launcher
@@ -25,6 +28,7 @@ from ralph_tui.ui.key import APP_SCOPES, Key, app_bindings
 from ralph_tui.ui.keys import KEYS
 from ralph_tui.ui.live.session import Session
 from ralph_tui.ui.mending import Mending
+from ralph_tui.ui.pacing import Pace
 from ralph_tui.ui.panes.alerts import AlertBar
 from ralph_tui.ui.panes.footer import Footer
 from ralph_tui.ui.panes.status import StatusLine
@@ -36,12 +40,17 @@ _PAGES: dict[str, Subject] = {
     "progress": ProgressSubject(),
     "now": NowSubject(),
 }
-_FRAME_SECONDS = 1 / 60
+_SOON_NEEDED = ("ralph_tui.ui.dialogs", "ralph_tui.ui.details.pane")
+_WARM_UP_SECONDS = 0.5
+_SWITCH_SECONDS = 0.001
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 def run_dashboard(launcher: Launcher) -> Run | None:
     """The last run that it showed live. Raises the error of a run that never started."""
     gc.disable()  # until the first frame: start-up makes many objects and little garbage
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    sys.setswitchinterval(_SWITCH_SECONDS)  # A key crosses three threads; each waits its turn.
     with closing(Session(launcher)) as session:
         app = Dashboard(session)
         with guarded_terminal(lambda: session.board.post(leaving="now")):
@@ -78,7 +87,8 @@ class Dashboard(Steering, inherit_bindings=False):
         self._status, self._alerts, self._footer = StatusLine(), AlertBar(), Footer(self.KEYS)
         self._bars = (self._status, self._alerts, self._footer)
         self._mending = Mending(self, session, self.body, self._alerts)
-        self._shown_at = 0.0
+        self._pace = Pace()
+        self._next_frame: Timer | None = None
         self.animation_level = "none"
         self.register_theme(themes.LIGHT)
         if themes.prefers_light():
@@ -108,20 +118,35 @@ class Dashboard(Steering, inherit_bindings=False):
             gc.freeze()
             gc.enable()
         self.session.watch()
+        self.set_timer(_WARM_UP_SECONDS, self._warm_up)
+
+    def _warm_up(self) -> None:
+        """Too slow for the first frame, and for the first key that needs them."""
+        for module in _SOON_NEEDED:
+            import_module(module)
 
     def on_dashboard_changed(self) -> None:
-        """A lone change is shown at once, and a burst once a frame."""
-        wait = self._shown_at + _FRAME_SECONDS - time.monotonic()
+        """A lone change is shown at once, and a burst at a pace that leaves time for keys."""
+        if self._next_frame:
+            self._next_frame.stop()
+            self._next_frame = None
+        wait = self._pace.wait(self.view, self.session.board.take())
         if wait > 0:
-            self.set_timer(wait, self._show)
+            self._next_frame = self.set_timer(wait, self.on_dashboard_changed)
         else:
             self._show()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste | events.MouseDown):
+            self._pace.pressed()
+        await super().on_event(event)
 
     def _show(self) -> None:
         if crash := self.session.board.crash:
             raise crash
         old, view = self.view, self.session.board.take()
-        self.view, self._shown_at = view, time.monotonic()
+        self.view = view
+        self._pace.shown()
         if view.leaving == "now" or (view.leaving and not view.busy):
             self.exit()
             return

@@ -3,16 +3,16 @@
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.screen import ModalScreen
 from textual.widgets import Static, TextArea
 
 from ralph_tui.record.control import Command
 from ralph_tui.text import one_line, plain
 from ralph_tui.ui.dialogs import Dialog
 from ralph_tui.ui.marks import ACCENT, MUTED
+from ralph_tui.ui.overlay import Overlay
 
 
-class NoteScreen(ModalScreen[Command | None]):
+class NoteScreen(Overlay[Command | None]):
     AUTO_FOCUS = "TextArea"
     BINDINGS = [
         Binding("enter", "send", priority=True),

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList
 
 from ralph_tui.ui.dialogs import Dialog, key_line
 from ralph_tui.ui.key import Key
 from ralph_tui.ui.marks import MUTED
+from ralph_tui.ui.overlay import Overlay
 from ralph_tui.ui.view import View
 
 
-class PaletteScreen(ModalScreen[Key | None]):
+class PaletteScreen(Overlay[Key | None]):
     AUTO_FOCUS = "Input"
     BINDINGS = [
         Binding("down,ctrl+n,tab", "move(1)", priority=True),

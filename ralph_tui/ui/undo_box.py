@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.screen import ModalScreen
 
 from ralph_tui.record.control import Command
 from ralph_tui.record.undoing import UndoPreview
@@ -13,6 +12,7 @@ from ralph_tui.text import plural
 from ralph_tui.ui.dialogs import Dialog
 from ralph_tui.ui.lines import EMPTY, joined, words
 from ralph_tui.ui.marks import ERROR, MUTED
+from ralph_tui.ui.overlay import Overlay
 from ralph_tui.ui.panes.base import ListPane, Row
 
 _COMMITS_SHOWN = 3
@@ -55,7 +55,7 @@ class FileList(ListPane):
         self.action_leave_out()
 
 
-class UndoScreen(ModalScreen[Command | None]):
+class UndoScreen(Overlay[Command | None]):
     AUTO_FOCUS = "FileList"
     BINDINGS = [Binding("enter", "confirm"), Binding("escape,q", "dismiss")]
 
