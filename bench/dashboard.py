@@ -1,39 +1,65 @@
-"""Times the dashboard alone: python -m bench.dashboard"""
+"""Times the dashboard alone: python -m bench.dashboard [keys] [quiet] [reattach]"""
 
+import os
+import sys
 import time
 from contextlib import closing
-from statistics import median
+from statistics import mean, median
 
 import psutil
 
-from bench.stage import OURS, TITLE, answer_ms, arrival, cpu_percent, idle, staged, table
+from bench.stage import OURS, TITLE, answer_ms, arrival, cpu_percent, idle, rss_mb, staged, table
 from ralph_tui.agents.entries import Text
 from ralph_tui.record.jsonl import encode
 from ralph_tui.record.store import Store
 from ralph_tui.record.transcript import TranscriptWriter
 
-ROUNDS = 9
+ROUNDS = 7
 ITERATIONS = 1000
 TRANSCRIPT_BYTES = 2**30
+ESCAPE = "\x1b[27u"  # A bare escape byte is held back, in case a sequence follows.
+KEYS = {  # the key, the text that answers it, and the key that takes it back
+    "Scroll": ("k", "▌", "G"),
+    "Focus": ("1", "Write its", ESCAPE),
+    "Freeze": ("z", "FROZEN", "z"),
+    "Help": ("?", "Abort at once", ESCAPE),
+}
 
 
-def key_times(terminal):
-    """Opening the help repaints the whole screen, which makes it the slowest kind of key."""
-    times = []
+def time_key(terminal, key, answer, back):
+    """Milliseconds for each press, by the clock and in the dashboard's CPU time."""
+    dashboard = psutil.Process(terminal.process.pid)
     for _ in range(ROUNDS):
-        times.append(answer_ms(terminal, "?", "Abort at once"))
-        terminal.press("\x1b")
-        idle(terminal, 0.4)
-    return times
+        before = sum(dashboard.cpu_times()[:2])
+        waited = answer_ms(terminal, key, answer)
+        yield waited, (sum(dashboard.cpu_times()[:2]) - before) * 1000
+        idle(terminal, 0.1)
+        terminal.press(back)
+        _await_gone(terminal, answer)
 
 
-def key_in_a_flood():
-    with staged("flood", events=10**8) as stage, stage.terminal(OURS, "run") as terminal:
-        terminal.wait_for(lambda: stage.marks("flood"))
-        idle(terminal, 0.5)
-        times = key_times(terminal)
-    yield "Key during a flood, median ms", median(times)
-    yield "Key during a flood, slowest ms", max(times)
+def _await_gone(terminal, text):
+    """Else a late repaint would count as the next answer. Parsing the screen costs too much."""
+    while True:
+        start = len(terminal.raw)
+        idle(terminal, 0.35)
+        if terminal.raw.find(text.encode(), start) < 0:
+            return
+
+
+def keys():
+    rows = []
+    for mode, agent in (("flood", "flooding"), ("hang", "silent")):
+        with staged(mode, events=10**8) as stage, stage.terminal(OURS, "run") as terminal:
+            terminal.wait_for(lambda mode=mode: stage.marks(mode))
+            idle(terminal, 1)
+            for kind, (key, answer, back) in KEYS.items():
+                if (kind, mode) == ("Scroll", "hang"):  # There is nothing to scroll.
+                    continue
+                waits, costs = zip(*time_key(terminal, key, answer, back), strict=True)
+                label = f"{kind} (`{key}`)"
+                rows.append((label, agent, median(waits), waits[0], max(waits), mean(costs)))
+    return table(["Key", "Agent", "Median ms", "First ms", "Slowest ms", "CPU ms"], rows)
 
 
 def quiet():
@@ -44,6 +70,7 @@ def quiet():
             "Quiet dashboard, % of a core",
             cpu_percent(terminal, [psutil.Process(terminal.process.pid)], 20),
         )
+        yield "Memory of all our processes, MB", rss_mb(stage.runner_processes())
 
 
 def reattach():
@@ -78,8 +105,15 @@ def _attach_ms(stage):
 
 
 def main():
-    rows = [row for measure in (key_in_a_flood, quiet, reattach) for row in measure()]
-    print(table(["Measure", "Result"], rows))
+    parts = {
+        "keys": keys,
+        "quiet": lambda: table(["Measure", "Result"], quiet()),
+        "reattach": lambda: table(["Measure", "Result"], reattach()),
+    }
+    if unknown := set(sys.argv[1:]) - set(parts):
+        sys.exit(f"No part is called {min(unknown)}. Choose from: {', '.join(parts)}.")
+    for name in sys.argv[1:] or parts:
+        print(parts[name](), f"Load average: {os.getloadavg()[0]:.1f}\n", sep="\n\n", flush=True)
 
 
 if __name__ == "__main__":
