@@ -25,6 +25,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     words = list(argv)
     for_agent = words[words.index("--") + 1 :] if "--" in words else None
     words = words[: words.index("--")] if for_agent is not None else words
+    words = _with_bare_flags_filled(words)
     command = _take_command(words)
     parser = _parser(command)
     arguments, unknown = parser.parse_known_intermixed_args(words)
@@ -54,6 +55,15 @@ def read_option(option: Option, value: object, name: str = "") -> Any:
         raise UsageError(
             f"{name or option.flag} must be {expected}, not {value!r}.", hint
         ) from None
+
+
+def _with_bare_flags_filled(words: list[str]) -> list[str]:
+    """In `--review PROMPT.md` the file is no score."""
+    bare = {option.flag for option in FLAGS.values() if option.bare}
+    return [
+        f"{word}=" if word in bare and not following[:1].isdigit() else word
+        for word, following in zip(words, [*words[1:], ""], strict=False)
+    ]
 
 
 def _take_command(words: list[str]) -> Command:
@@ -137,7 +147,11 @@ def _flags(arguments: argparse.Namespace) -> dict[str, Any]:
             raise UsageError(
                 f"Both {FLAGS[one].flag} and {FLAGS[other].flag} are given.", "Keep one."
             )
-    for key in ("plan", "prompt_file"):  # On the command line, paths start where the user stands.
+    for key in (
+        "plan",
+        "prompt_file",
+        "review_prompt",
+    ):  # On the command line, paths start where the user stands.
         if flags.get(key):
             flags[key] = str(arguments.directory / os.path.expanduser(flags[key]))
     return flags

@@ -12,7 +12,7 @@ def request(repo: Repo, flags: Mapping[str, Any], command: Command) -> str:
     try:
         return send(Store(repo.state_dir), command)
     except NoLiveRun:
-        if command.name in ("contract", "split", "kill"):
+        if command.name in ("contract", "split", "rule", "kill"):
             raise
         from ralph_tui.loop.desk import serve_alone
 

@@ -31,6 +31,7 @@ CommandName = Literal[
     "detach",  # the dashboard is about to leave on purpose
     "contract",  # switch to the next contract, from the next iteration on
     "split",  # have the planner split the current task
+    "rule",  # on the held task whose key is `words[1]`: `words[0]` is a Ruling, `text` a note
     "kill",  # end the process `number`, which the agent or a check started, and its children
     "watch",  # stay connected and receive pulses
     # These work with no live run too: see `Launcher.request`.

@@ -17,6 +17,11 @@ Outcome = Literal["complete", "error", "stuck", "limit", "aborted"]
 Verdict = Literal["aborted", "failed", "done", "progress", "idle"]
 Role = Literal["build", "review", "plan", "merge"]
 Level = Literal["warning", "stuck"]
+# A task's way through the gate. It rests at "held" (stuck), and ends as one of the last three.
+Stage = Literal[
+    "build", "fix", "smoke", "review", "ci", "merge", "held", "merged", "open", "skipped"
+]
+Ruling = Literal["retry", "merge", "skip"]
 
 EXIT_CODES: dict[Outcome, int] = {"complete": 0, "error": 1, "stuck": 3, "limit": 4, "aborted": 130}
 
@@ -50,6 +55,28 @@ class CheckResult(Struct, frozen=True):
     excerpt: str = ""  # of a failure: the output, trimmed to what matters
 
 
+class Track(Struct, frozen=True, kw_only=True):
+    """A task on a branch of its own."""
+
+    task: TaskRef
+    branch: str
+    base: str
+    stage: Stage = "build"
+    lane: int = 0
+    rounds: int = 0  # that have failed since it began or was retried
+    score: int | None = None  # of the latest review
+    feedback: str = ""  # what the next fix must mend, or why it is held
+    url: str = ""  # of its pull request
+    forced: bool = False  # the user said to merge it anyway
+    origin: str = ""  # the snapshot's tree when it began
+    left: Snapshot | None = None  # the work tree as the gate last left it
+    approved: str = ""  # the commit that passed
+
+    @property
+    def settled(self) -> bool:
+        return self.stage in ("merged", "open", "skipped")
+
+
 def _kebab_case(name: str) -> str:
     return re.sub(r"(?<=.)(?=[A-Z])", "-", name).lower()
 
@@ -72,6 +99,11 @@ class RunStarted(Event, frozen=True, kw_only=True):
     prompt: str = ""  # where the prompt comes from, in words
     prompt_file: str = ""
     contract: str = ""
+    planning: bool = False  # it only writes the plan
+    review: int | None = None  # the pass mark, under the gate
+    review_rounds: int = 0
+    smoke: tuple[str, ...] = ()
+    pr: bool = False
     first_iteration: int = 1
     max_iterations: int = 0
     tasks_total: int = 0
@@ -135,6 +167,27 @@ class ChecksStarted(Event, frozen=True, kw_only=True):
 class ChecksEnded(Event, frozen=True, kw_only=True):
     number: int
     results: tuple[CheckResult, ...] = ()  # up to the first that is broken
+    smoke: bool = False  # the gate's smoke tests
+
+
+class TrackChanged(Event, frozen=True, kw_only=True):
+    track: Track
+
+
+class Reviewed(Event, frozen=True, kw_only=True):
+    task: TaskRef
+    number: int  # the reviewer's iteration
+    score: int | None  # None: it gave none, crashed or timed out
+    passed: bool
+    findings: str = ""
+    set_aside: tuple[str, ...] = ()  # files that the reviewer changed
+
+
+class Ruled(Event, frozen=True, kw_only=True):
+    """The user's answer to a held task."""
+
+    task: TaskRef
+    ruling: Ruling
 
 
 class NoteLeft(Event, frozen=True, kw_only=True):

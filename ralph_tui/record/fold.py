@@ -54,16 +54,23 @@ def _apply(run: Run, event: ev.Event) -> Run:
             return replace(run, iterations=(*run.iterations, started), notes=notes, chosen=chosen)
         case ev.IterationEnded() if it := run.iteration(event.number):
             return _with(run, replace(it, end=event))
-        case ev.AlertRaised(alert=alert) if it := run.iteration(event.number):
-            alerts = (*(old for old in it.alerts if old.kind != alert.kind), alert)
-            stuck = (*run.stuck, alert) if alert.level == "stuck" else run.stuck
-            return replace(_with(run, replace(it, alerts=alerts)), stuck=stuck)
+        case ev.AlertRaised(alert=alert):
+            if it := run.iteration(event.number):
+                alerts = (*(old for old in it.alerts if old.kind != alert.kind), alert)
+                run = _with(run, replace(it, alerts=alerts))
+            return replace(run, stuck=(*run.stuck, alert)) if alert.level == "stuck" else run
+        case ev.TrackChanged(track=track):
+            return _with_track(run, track)
+        case ev.Reviewed():
+            return replace(run, reviews=(*run.reviews, event))
+        case ev.Ruled():
+            return replace(run, ruled=event)
         case ev.ChecksStarted():
             return replace(run, checking=run.checking | {event.number})
         case ev.ChecksEnded():
             return replace(
                 run,
-                checks=event.results or run.checks,
+                checks=run.checks if event.smoke else event.results or run.checks,
                 checking=run.checking - {event.number},
                 passed_checks=run.passed_checks | {r.command for r in event.results if r.passed},
             )
@@ -72,7 +79,7 @@ def _apply(run: Run, event: ev.Event) -> Run:
         case ev.UserEdited():
             for it in run.open_iterations:
                 run = _with(run, replace(it, edits=(*it.edits, event)))
-            return run
+            return replace(run, edited=run.edited | {event.path})
         case ev.ContractChosen():
             return replace(run, contract=event.contract)
         case ev.SplitRequested():
@@ -111,6 +118,19 @@ def _apply(run: Run, event: ev.Event) -> Run:
             return replace(run, end=event, pause="", frozen=False, wait=None, checking=frozenset())
         case _:
             return run
+
+
+def _with_track(run: Run, track: ev.Track) -> Run:
+    if run.ruled and run.ruled.task == track.task:
+        run = replace(run, ruled=None)
+    if any(old.branch == track.branch and old.task == track.task for old in run.tracks):
+        tracks = (
+            track if (old.branch, old.task) == (track.branch, track.task) else old
+            for old in run.tracks
+        )
+        return replace(run, tracks=tuple(tracks))
+    fresh_from = {**run.fresh_from, track.lane: len(run.iterations)}
+    return replace(run, tracks=(*run.tracks, track), fresh_from=fresh_from)
 
 
 def _takes(started: ev.IterationStarted, task: ev.TaskRef) -> bool:

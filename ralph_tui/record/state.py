@@ -9,10 +9,13 @@ from ralph_tui.record.events import (
     CheckResult,
     IterationEnded,
     IterationStarted,
+    Reviewed,
+    Ruled,
     RunEnded,
     RunStarted,
     TaskRef,
     TaskSkipped,
+    Track,
     UserEdited,
     Verdict,
     WaitStarted,
@@ -65,6 +68,11 @@ class Run(Struct, frozen=True):
     contract: str = ""
     split: TaskRef | None = None  # for the planner, before the next iteration
     breakpoints: tuple[TaskRef, ...] = ()  # the run pauses before these tasks
+    tracks: tuple[Track, ...] = ()  # in the order in which they began
+    reviews: tuple[Reviewed, ...] = ()
+    ruled: Ruled | None = None  # not yet acted on
+    fresh_from: dict[int, int] = {}  # for each lane, where its present track's iterations begin
+    edited: frozenset[str] = frozenset()  # the files that the user changed through us
     skipped: tuple[TaskSkipped, ...] = ()
     pause: Literal["", "requested", "paused"] = ""
     pause_reason: str = ""

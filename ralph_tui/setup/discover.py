@@ -21,6 +21,7 @@ from ralph_tui.setup.contracts import CONTRACT_FOR_KIND
 from ralph_tui.setup.model import Setup
 from ralph_tui.setup.options import Options, merge
 from ralph_tui.setup.prompt import read_prompt_file
+from ralph_tui.setup.starters import is_starter
 
 PLACES = ("", ".ralph/", "ralph/", "scripts/ralph/", "plans/")
 PROMPT_NAMES = ("PROMPT_build.md", "PROMPT.md", "RALPH_PROMPT.md")
@@ -47,6 +48,10 @@ def discover(repo: Repo, flags: Mapping[str, Any]) -> Found:
     sources = find_sources(repo.root, options)
     plan = sources.plan if sources.plan and sources.plan.tasks else None
     has_prompt = bool(options.prompt.strip() or sources.prompt_file)
+    if is_starter(sources.plan) and not options.prompt.strip():
+        raise NothingToRun(
+            "The plan has no tasks yet.", "Write some, or run `ralph-tui plan GOAL`."
+        )
     if plan is None and not has_prompt:
         raise _nothing_to_run(sources.plan)
     if plan is None and options.contract:

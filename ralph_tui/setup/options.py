@@ -35,6 +35,14 @@ class Options(Struct, frozen=True, kw_only=True):
     max_time: float = 0
     on_stuck: Literal["stop", "skip"] = "stop"
     allow_push: bool = False
+    review: int | None = None
+    review_agent: str = ""
+    review_model: str = ""
+    review_prompt: str = ""
+    review_rounds: int = 3
+    smoke: tuple[str, ...] = ()
+    pr: bool = False
+    no_merge: bool = False
     pause_after: int = 0
     notify: str = ""
     desktop_notify: bool = True
@@ -49,6 +57,7 @@ class Option(Struct, frozen=True):
     help: str
     short: str = ""
     has_flag: bool = True
+    bare: bool = False  # its number may be left out
 
     @property
     def flag(self) -> str:
@@ -83,6 +92,14 @@ OPTIONS = (
     Option("max_time", values.seconds, "DURATION", "end the run after this much working time"),
     Option("on_stuck", values.one_of("stop", "skip"), "stop|skip", "skip: set the task aside"),
     Option("allow_push", values.switch, "", "let the agent push to this repo's remotes"),
+    Option("review", values.pass_mark, "SCORE", "gate each task on a review (75)", bare=True),
+    Option("review_agent", _agent_name, "NAME", "the agent that reviews (the builder)"),
+    Option("review_model", values.text, "MODEL", "the model that reviews"),
+    Option("review_prompt", values.text, "PATH", "your own instructions to the reviewer"),
+    Option("review_rounds", values.positive, "N", "failed rounds before a task is stuck (3)"),
+    Option("smoke", values.texts, "CMD", "must pass before each review; repeatable, in order"),
+    Option("pr", values.switch, "", "merge through pull requests, on green CI"),
+    Option("no_merge", values.switch, "", "leave what passed for a person to merge"),
     Option("pause_after", values.count, "N", "pause once, after the first N iterations"),
     Option("notify", values.text, "CMD", "run on stuck, complete and limit; gets JSON on stdin"),
     Option("desktop_notify", values.switch, "", "show desktop notifications", has_flag=False),

@@ -83,7 +83,13 @@ def planning_setup(repo: Repo, flags: Mapping[str, Any], goal: str, source: str)
     if os.path.exists(plan):
         read_plan(plan)  # A broken plan is for the user to mend, not for the planner to replace.
     quiet = replace(
-        options, check=(), service=(), max_iterations=0, notify="", desktop_notify=False
+        options,
+        check=(),
+        review=None,
+        service=(),
+        max_iterations=0,
+        notify="",
+        desktop_notify=False,
     )
     return Setup(
         root=root,

@@ -34,6 +34,20 @@ def count(value: object) -> int:
     return int(str(value))
 
 
+def positive(value: object) -> int:
+    if not re.fullmatch(r"0*[1-9][0-9]{0,8}", str(value)):
+        raise Expected("a whole number, 1 or more")
+    return int(str(value))
+
+
+def pass_mark(value: object) -> int | None:
+    if isinstance(value, bool) or value == "":
+        return None if value is False else 75
+    if not re.fullmatch(r"100|[0-9]{1,2}", str(value)):
+        raise Expected("a score from 0 to 100")
+    return int(str(value))
+
+
 def amount(value: object) -> int:
     if not (match := re.fullmatch(r"(\d{1,15}(?:\.\d+)?)([kmb]?)", str(value).lower())):
         raise Expected("a number such as 500000, 500k or 5M")

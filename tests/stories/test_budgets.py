@@ -97,4 +97,4 @@ def test_a_login_error_stops_at_once_and_says_how_to_log_in(agent, ralph, name):
     result = ralph("run", "--on-stuck", "skip")
 
     assert (result.exit_code, len(agent.calls)) == (3, 1)
-    assert f"`{name}" in result.out.splitlines()[-1]
+    assert f"`{name}" in result.out.rpartition("Stuck: ")[2]
