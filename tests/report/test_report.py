@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from ralph_tui.cli.report.as_markdown import literal
+from ralph_tui.markdown import literal
 from ralph_tui.record.lock import locked
 from ralph_tui.record.store import Store
 from tests.support.stage import checklist, claude_says, wait_until

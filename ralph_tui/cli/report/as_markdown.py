@@ -1,16 +1,9 @@
 """The report for a pull request."""
 
-import re
-from itertools import groupby
-
 from ralph_tui.cli.report.concerns import Concern
 from ralph_tui.cli.report.digest import NOTHING_TO_READ, READ_FIRST, Digest, Row
-from ralph_tui.text import duration, one_line
-
-_WORD = re.compile(r"[(“‘\"']*[^\W_]+(?:[-'’][^\W_]+)*[)”’\"']*[.,;:?!…]*[)”’\"']*|·")
-# Ordinary words that a forge would link all the same: GH-12, JIRA-7, a commit's id.
-_REFERENCE = re.compile(r"[a-z]-\d|[0-9a-f]{7}|www", re.IGNORECASE)
-_LIST_MARKER = re.compile(r"\d+[.)]")
+from ralph_tui.markdown import literal
+from ralph_tui.text import duration
 
 
 def as_markdown(digest: Digest) -> str:
@@ -20,6 +13,8 @@ def as_markdown(digest: Digest) -> str:
         for name, value, remark in digest.figures
     )
     blocks = [
+        f"## {digest.reviews_title}" if digest.gated else "",
+        *(block for task in digest.gated for block in _gated(task)),
         f"## {READ_FIRST}",
         "\n".join(map(_concern, digest.concerns)) or NOTHING_TO_READ,
         f"## Run {digest.run.start.run}: {digest.outcome}",
@@ -33,25 +28,6 @@ def as_markdown(digest: Digest) -> str:
         rule = "|--:|---|---|--:|--:|--:|---|\n"
         blocks += ["### Iterations", head + rule + "\n".join(map(_row, digest.rows))]
     return "\n\n".join(filter(None, blocks))
-
-
-def literal(text: str) -> str:
-    """All but ordinary words go in code spans: backslashes do not stop a forge's mentions."""
-    parts = []
-    for ordinary, words in groupby(one_line(text, 1000).split(), _is_ordinary):
-        part = " ".join(words)
-        parts.append(part if ordinary else _code(part))
-    return " ".join(parts)
-
-
-def _is_ordinary(word: str) -> bool:
-    return bool(_WORD.fullmatch(word)) and not (_REFERENCE.search(word) or _LIST_MARKER.match(word))
-
-
-def _code(text: str) -> str:
-    longest = max(map(len, re.findall("`+", text)), default=0)
-    fence, gap = "`" * (longest + 1), " " * bool(longest)
-    return f"{fence}{gap}{text}{gap}{fence}"
 
 
 def _concern(concern: Concern) -> str:

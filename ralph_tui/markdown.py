@@ -1,0 +1,67 @@
+"""Keeps text from agents and plans as text on a forge: no markup, mention or reference."""
+
+import re
+from itertools import groupby
+
+from ralph_tui.text import one_line, plain
+
+_WORD = re.compile(r"[(“‘\"']*[^\W_]+(?:[-'’][^\W_]+)*[)”’\"']*[.,;:?!…]*[)”’\"']*|·")
+# Ordinary words that a forge would link all the same: GH-12, JIRA-7, a commit's id.
+_REFERENCE = re.compile(r"[a-z]-\d|[0-9a-f]{7}|www", re.IGNORECASE)
+_LIST_MARKER = re.compile(r"\d+[.)]")
+_ACTS_IN_A_TITLE = re.compile(
+    r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//)|\[(?=[^]]*\b(?:ci|actions)\b)", re.I
+)
+_WORD_JOINER = "\u2060"
+
+
+def literal(text: str) -> str:
+    """All but ordinary words go in code spans: backslashes do not stop a forge's mentions."""
+    parts = []
+    for ordinary, words in groupby(one_line(text, 1000).split(), _is_ordinary):
+        part = " ".join(words)
+        parts.append(part if ordinary else _code(part))
+    return " ".join(parts)
+
+
+def fenced(text: str) -> str:
+    """A code block that nothing inside can close."""
+    text = plain(text)
+    fence = "`" * max(3, _most_backticks(text) + 1)
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def inert_title(text: str) -> str:
+    """A title ends up in a commit message, where code spans stop nothing. This looks the same."""
+    return _ACTS_IN_A_TITLE.sub(rf"\g<0>{_WORD_JOINER}", one_line(text, 120))
+
+
+def _is_ordinary(word: str) -> bool:
+    return bool(_WORD.fullmatch(word)) and not (_REFERENCE.search(word) or _LIST_MARKER.match(word))
+
+
+def _code(text: str) -> str:
+    longest = _most_backticks(text)
+    fence, gap = "`" * (longest + 1), " " * bool(longest)
+    return f"{fence}{gap}{text}{gap}{fence}"
+
+
+def _gated(task: Gated) -> Iterator[str]:
+    link = f"<{task.url}>" if is_link(task.url) else literal(task.url)
+    kept = f"branch kept: {_code(task.kept)}" if task.kept else ""
+    yield f"### {literal(task.title)}"
+    yield " · ".join(filter(None, (f"**{task.outcome}**", task.figures, link, kept)))
+    yield _quoted(task.why_held)
+    for review in task.reviews:
+        yield f"Iteration {review.number}: {result_words(review)}"
+        yield _quoted(findings(review))
+
+
+def _quoted(lines: list[str]) -> str:
+    """A reviewer's bullets stay bullets; all else in its lines is text."""
+    bare = (re.subn(r"^\s*[-*] +", "", line) for line in lines)
+    return "\n>\n".join(f"> {'- ' * bullet}{literal(line)}" for line, bullet in bare)
+
+
+def _most_backticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
