@@ -61,7 +61,8 @@ def run(arguments: Namespace) -> int:
 
 def once(arguments: Namespace) -> int:
     ran = _start(arguments, arguments.directory, {**arguments.flags, "max_iterations": 1})
-    if ran and ran.iterations and ran.iterations[-1].verdict in ("done", "progress"):
+    built = next((it for it in ran.iterations if it.start.role == "build"), None) if ran else None
+    if built and built.verdict in ("done", "progress"):
         return 0
     return exit_code(ran)
 
@@ -69,13 +70,16 @@ def once(arguments: Namespace) -> int:
 def demo(arguments: Namespace) -> int:
     from tempfile import TemporaryDirectory
 
+    from ralph_tui.cli.arguments import read_option
     from ralph_tui.cli.steering import abort_and_wait
     from ralph_tui.demo.stage import prepare_demo
+    from ralph_tui.setup.options import FLAGS
 
+    mark = None if arguments.review is None else read_option(FLAGS["review"], arguments.review)
     with TemporaryDirectory(prefix="ralph-demo-", ignore_cleanup_errors=True) as temporary:
         directory = Path(temporary, "demo")
         directory.mkdir()
-        flags = prepare_demo(directory, _demo_pace())
+        flags = prepare_demo(directory, _demo_pace(), mark)
         store = Store(Repo.open(directory).state_dir)
         try:
             return exit_code(_start(arguments, directory, flags))

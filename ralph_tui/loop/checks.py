@@ -66,7 +66,7 @@ def recheck(context: Context, workspace: Workspace) -> None:
         return
     changes = changed_files(workspace.repo, workspace.checked_tree, workspace.look().snapshot.tree)
     if any(workspace.is_work(change.path) for change in changes):
-        run_checks(context, workspace, context.run.last_number if context.run.iterations else 0)
+        run_checks(context, workspace, context.last_number_in(workspace.lane))
 
 
 def checks_pass(workspace: Workspace) -> bool:
@@ -82,18 +82,25 @@ def run_checks(context: Context, workspace: Workspace, number: int) -> tuple[Che
 
 
 def run_commands(
-    context: Context, workspace: Workspace, number: int, commands: Sequence[str]
+    context: Context,
+    workspace: Workspace,
+    number: int,
+    commands: Sequence[str],
+    *,
+    smoke: bool = False,
 ) -> tuple[CheckResult, ...]:
-    """In order, up to the first that is broken. An abort gives no results."""
+    """In order, up to a broken check or a failed smoke test. An abort gives no results."""
     if not commands or context.controls.aborted:
         return ()
     context.journal.record(ChecksStarted(number=number))
     results: list[CheckResult] = []
-    for index, command in enumerate(commands, 1):
+    for index, command in enumerate(commands, 1 + smoke * len(workspace.setup.options.check)):
         results.append(_run_one(context, workspace, number, index, command))
-        if results[-1].broken or context.controls.aborted:
+        if results[-1].broken or (smoke and not results[-1].passed) or context.controls.aborted:
             break
-    ended = ChecksEnded(number=number, results=() if context.controls.aborted else tuple(results))
+    ended = ChecksEnded(
+        number=number, smoke=smoke, results=() if context.controls.aborted else tuple(results)
+    )
     context.journal.record(ended)
     return ended.results
 

@@ -6,10 +6,12 @@ from ralph_tui.loop.controls import Controls
 from ralph_tui.loop.pulses import Pulses
 from ralph_tui.loop.server import in_background
 from ralph_tui.loop.services import Services
+from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record.events import Alert, Noticed
 from ralph_tui.record.journal import Journal
 from ralph_tui.record.state import Run
-from ralph_tui.repo.git import GitError, Repo
+from ralph_tui.repo.branches import fast_forward, tip
+from ralph_tui.repo.git import GitError
 from ralph_tui.repo.kept import keep_for_run
 from ralph_tui.repo.model import Snapshot
 from ralph_tui.setup.model import Setup
@@ -17,10 +19,20 @@ from ralph_tui.setup.model import Setup
 
 class Context:
     def __init__(
-        self, setup: Setup, repo: Repo, journal: Journal, pulses: Pulses, keepers_lock: int
+        self,
+        setup: Setup,
+        home: Workspace,
+        journal: Journal,
+        pulses: Pulses,
+        keepers_lock: int,
+        earlier: Run,
     ) -> None:
         self.setup = setup
-        self.repo = repo
+        self.home = home  # the work tree where the run was started
+        self.repo = home.repo
+        self.earlier_iteration = earlier.iterations[-1] if earlier.iterations else None
+        self.earlier_edits = earlier.edited
+        self.merging = threading.RLock()  # the merge queue: one branch lands at a time
         self.journal = journal
         self.pulses = pulses
         self.controls = Controls(journal)
@@ -29,11 +41,22 @@ class Context:
         self.services = Services(setup, journal, self.controls, keepers_lock)
         self._kept: set[Snapshot] = set()
         self.errands: list[threading.Thread] = []  # the run ends only after these
+        self.paused_as_asked = False  # by --pause-after
         self.announced_stuck: tuple[Alert, ...] = ()
 
     @property
     def run(self) -> Run:
         return self.journal.run
+
+    def last_number_in(self, lane: int) -> int:
+        """Whose transcript gets the output of what runs between iterations; 0 before the first."""
+        return next((it.number for it in reversed(self.run.iterations) if it.start.lane == lane), 0)
+
+    def move_base(self, base: str, commit: str) -> None:
+        with self.home.editing:
+            if tip(self.repo, base) != commit:
+                fast_forward(self.repo, base, commit)
+                self.home.forget()
 
     def notice(self, text: str) -> None:
         if text and text not in self.run.notices:

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ralph_tui.errors import RalphError
-from ralph_tui.loop import plain, planner
-from ralph_tui.loop.checks import baseline
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.controls import Controls
 from ralph_tui.loop.desk import live_desk
+from ralph_tui.loop.drivers import driver_for
 from ralph_tui.loop.iteration import task_ref
 from ralph_tui.loop.keeper import Keeper, last_look_command
 from ralph_tui.loop.notify import notify
@@ -28,7 +28,7 @@ from ralph_tui.record.journal import Journal, read_run
 from ralph_tui.record.lock import locked
 from ralph_tui.record.state import Run
 from ralph_tui.record.store import Store
-from ralph_tui.repo.diff import changed_files
+from ralph_tui.repo.branches import branch_names, tip
 from ralph_tui.repo.git import Repo
 from ralph_tui.rules.ending import Ending, limit_notice
 from ralph_tui.setup.model import Setup
@@ -46,10 +46,7 @@ class Engine(Struct, frozen=True):
         context, end = self.context, Ending("error", "The engine failed unexpectedly.")
         left: tuple[ev.TaskRef, ...] = ()
         try:
-            _start_services(context, self.workspace)
-            baseline(context, self.workspace)
-            drive = planner.drive if context.setup.planning else plain.drive
-            end = drive(context, self.workspace)
+            end = driver_for(context.setup)(context, self.workspace)
             if not context.setup.planning and (plan := self.workspace.look().last_good_plan):
                 left = tuple(map(task_ref, plan.open_tasks[:_LEFT_OPEN_LISTED]))
         except RalphError as error:
@@ -87,10 +84,13 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             workspace = Workspace(setup, repo, keeper)
             started = _run_started(workspace, run_id, earlier, headless)
             journal = stack.enter_context(closing(Journal(store.folder(run_id), pulses.beat)))
-            context = Context(setup, repo, journal, pulses, keepers_lock)
+            context = Context(setup, workspace, journal, pulses, keepers_lock, earlier)
             _handle_signals(context.controls)
             journal.record(
-                started, *_wishes_left(earlier), *([ev.PauseRequested()] if step else [])
+                started,
+                *_wishes_left(earlier),
+                *_tracks_left(earlier, repo),
+                *([ev.PauseRequested()] if step else []),
             )
             if setup.options.max_iterations != 1:
                 open_tasks = len(workspace.look().standing.required)
@@ -103,17 +103,6 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
     except OSError as error:
         raise disk_error(error) from error
     _call_back(context)  # With the lock free, so that the hook can start another run.
-
-
-def _start_services(context: Context, workspace: Workspace) -> None:
-    """The files that a service writes as it starts, such as its log, are no agent's work."""
-    if context.setup.options.service:
-        before = workspace.look().snapshot.tree
-        context.services.keep_up()
-        workspace.forget()
-        written = changed_files(workspace.repo, before, workspace.look().snapshot.tree)
-        is_work, litter = workspace.is_work, {change.path for change in written}
-        workspace.is_work = lambda path: is_work(path) and path not in litter
 
 
 def _call_back(context: Context) -> None:
@@ -172,6 +161,16 @@ def _wishes_left(earlier: Run) -> list[ev.Event]:
     chosen = [ev.TaskChosen(task=earlier.chosen)] if earlier.chosen else []
     breakpoints = (ev.BreakpointSet(task=task) for task in earlier.breakpoints)
     return [*(ev.NoteLeft(text=note) for note in earlier.notes), *chosen, *breakpoints]
+
+
+def _tracks_left(earlier: Run, repo: Repo) -> list[ev.Event]:
+    """Tasks whose branch is still to be merged or removed, and their latest reviews."""
+    tracks = [it for it in earlier.tracks if it.stage != "skipped"]
+    existing = branch_names(repo) if tracks else set()
+    tracks = [it for it in tracks if it.branch in existing and tip(repo, it.branch)]
+    latest = {it.task: it for it in earlier.reviews}
+    reviews = (replace(latest[it.task], at=0) for it in tracks if it.task in latest)
+    return [*(ev.TrackChanged(track=track) for track in tracks), *reviews]
 
 
 def _handle_signals(controls: Controls) -> None:

@@ -1,10 +1,13 @@
 """The commands that only a live run can carry out."""
 
+import msgspec
+
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.children import kill_child
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.server import Audience, Handlers
-from ralph_tui.record.events import ContractChosen, SplitRequested
+from ralph_tui.record.control import Command
+from ralph_tui.record.events import ContractChosen, NoteLeft, Ruled, Ruling, SplitRequested
 from ralph_tui.setup.contracts import next_contract
 from ralph_tui.text import one_line
 
@@ -23,6 +26,7 @@ def live_handlers(context: Context, audience: Audience) -> Handlers:
             command.number, controls.keeper_pids(), [it.pid for it in context.pulses.activities()]
         ),
         "contract": lambda _: _switch_contract(context),
+        "rule": lambda command: _rule(context, command),
         "split": lambda _: _ask_for_split(context),
         "finish": lambda _: controls.finish(),
         "detach": lambda _: audience.detach(),
@@ -48,3 +52,15 @@ def _ask_for_split(context: Context) -> str:
         return f"After this iteration the planner splits: {one_line(task.title, 80)}"
     context.controls.step()
     return f"The planner is splitting: {one_line(task.title, 80)}"
+
+
+def _rule(context: Context, command: Command) -> str:
+    ruling, key = msgspec.convert(command.words, tuple[Ruling, str])
+    held = [track for track in context.run.tracks if track.stage == "held"]
+    if not (track := next((track for track in held if track.task.key == key), None)):
+        raise RalphError("That task is not held.")
+    notes = [NoteLeft(text=command.text.strip())] if command.text.strip() else []
+    context.journal.record(*notes, Ruled(task=track.task, ruling=ruling))
+    context.controls.resume()
+    doing = {"retry": "Trying again", "merge": "Merging anyway", "skip": "Skipped"}[ruling]
+    return f"{doing}: {one_line(track.task.title, 80)}"

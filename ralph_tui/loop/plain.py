@@ -12,6 +12,7 @@ from ralph_tui.loop.iteration import run_iteration
 from ralph_tui.loop.planner import split_task
 from ralph_tui.loop.resting import hold_if_stuck, rest
 from ralph_tui.loop.skip import skip_stuck_task
+from ralph_tui.loop.warming import warm_up
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.plans.find import find_plans, names_plan
 from ralph_tui.record.events import PlanFound
@@ -20,6 +21,7 @@ from ralph_tui.setup.prompt import base_prompt
 
 
 def drive(context: Context, workspace: Workspace) -> Ending:
+    warm_up(context, workspace)
     while not (end := await_turn(context, workspace)):
         if context.run.split:
             split_task(context, workspace)

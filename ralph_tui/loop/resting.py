@@ -4,6 +4,7 @@ from ralph_tui.loop.context import Context
 from ralph_tui.loop.notify import notify
 from ralph_tui.loop.server import in_background
 from ralph_tui.loop.workspace import Workspace
+from ralph_tui.plans.model import Task
 from ralph_tui.record.events import BreakpointSet
 from ralph_tui.rules import briefing
 from ralph_tui.text import one_line, plural
@@ -25,32 +26,35 @@ def hold_if_stuck(context: Context) -> bool:
     return True
 
 
-def rest(context: Context, workspace: Workspace) -> bool:
-    """Returns whether time has passed."""
+def rest(
+    context: Context, workspace: Workspace, task: Task | None = None, *, building: bool = True
+) -> bool:
+    """Before a build iteration, or another stage of the gate. Returns whether time has passed."""
     run, controls, options = context.run, context.controls, context.setup.options
-    if reason := _reached_breakpoint(context, workspace):
+    if building and (reason := reached_breakpoint(context, workspace, task)):
         controls.hold(reason)
     elif not run.iterations:
         return False
     elif run.pause:
         controls.hold()
-    elif run.builds == options.pause_after and run.iterations[-1].start.role == "build":
+    elif 0 < options.pause_after <= run.builds and not context.paused_as_asked:
+        context.paused_as_asked = True
         controls.hold(f"after {plural(run.builds, 'iteration')}, as you asked")
-    elif options.delay:
+    elif building and options.delay:
         controls.wait(options.delay, "delay between iterations")
     else:
         return False
     return True
 
 
-def _reached_breakpoint(context: Context, workspace: Workspace) -> str:
+def reached_breakpoint(context: Context, workspace: Workspace, task: Task | None) -> str:
     """A breakpoint fires once."""
-    run, plan = context.run, workspace.look().standing.plan
-    if run.breakpoints and (
-        task := briefing.chosen_task(run, plan) or briefing.expected_task(run, plan)
-    ):
-        for marked in run.breakpoints:
-            if marked.names(task.key, task.title):
-                context.journal.record(BreakpointSet(task=marked, on=False))
-                return f"breakpoint before “{one_line(task.title, 80)}”"
+    run = context.run
+    if run.breakpoints and not task:
+        plan = workspace.look().standing.plan
+        task = briefing.chosen_task(run, plan) or briefing.expected_task(run, plan)
+    for marked in run.breakpoints:
+        if task and marked.names(task.key, task.title):
+            context.journal.record(BreakpointSet(task=marked, on=False))
+            return f"breakpoint before “{one_line(task.title, 80)}”"
     return ""

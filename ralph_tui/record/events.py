@@ -65,7 +65,10 @@ class Track(Struct, frozen=True, kw_only=True):
     lane: int = 0
     rounds: int = 0  # that have failed since it began or was retried
     score: int | None = None  # of the latest review
-    feedback: str = ""  # what the next fix must mend, or why it is held
+    feedback: str = ""  # what the next fix must mend
+    why_held: str = ""
+    held_at: Stage = "build"  # where a retry takes it up
+    loose: tuple[str, ...] = ()  # files that an aborted agent left uncommitted
     url: str = ""  # of its pull request
     forced: bool = False  # the user said to merge it anyway
     origin: str = ""  # the snapshot's tree when it began

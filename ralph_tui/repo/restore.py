@@ -38,7 +38,9 @@ def prepare(repo: Repo, reversal: Reversal, message: str) -> Snapshot:
     if reversal.head:
         tree = edit_tree(repo, head, reversal.head)
         parents = ("-p", head) if head else ()
-        head = repo.run("commit-tree", *parents, tree, env=_identity(repo), input=f"{message}\n")
+        head = repo.run(
+            "commit-tree", *parents, tree, env=commit_identity(repo), input=f"{message}\n"
+        )
     return Snapshot(edit_tree(repo, now.tree, reversal.work), head, now.branch)
 
 
@@ -77,7 +79,7 @@ def _move_head_and_index(repo: Repo, reversal: Reversal, target: Snapshot, reaso
         raise
 
 
-def _identity(repo: Repo) -> dict[str, str]:
+def commit_identity(repo: Repo) -> dict[str, str]:
     """Ours, where git knows none."""
     env: dict[str, str] = {}
     for role in ("AUTHOR", "COMMITTER"):

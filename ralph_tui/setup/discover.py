@@ -21,6 +21,7 @@ from ralph_tui.setup.contracts import CONTRACT_FOR_KIND
 from ralph_tui.setup.model import Setup
 from ralph_tui.setup.options import Options, merge
 from ralph_tui.setup.prompt import read_prompt_file
+from ralph_tui.setup.reviewing import refuse_idle_flags, reviewer_options
 from ralph_tui.setup.starters import is_starter
 
 PLACES = ("", ".ralph/", "ralph/", "scripts/ralph/", "plans/")
@@ -69,7 +70,21 @@ def discover(repo: Repo, flags: Mapping[str, Any]) -> Found:
         contract=options.contract
         or (CONTRACT_FOR_KIND[plan.kind] if plan and not has_prompt else ""),
     )
+    refuse_idle_flags(options, flags)
+    if options.review is not None:
+        _check_the_gate(setup)
     return Found(setup, sources)
+
+
+def _check_the_gate(setup: Setup) -> None:
+    if setup.plan is None:
+        raise RalphError(
+            "The gate takes one task at a time, and no plan with tasks was found.",
+            "Write one with `ralph-tui plan GOAL`, or name it with --plan.",
+        )
+    with_agent(reviewer_options(setup.options), setup.root)
+    if setup.options.review_prompt:
+        read_prompt_file(setup.root / setup.options.review_prompt)
 
 
 def find_sources(root: Path, options: Options) -> Sources:

@@ -46,15 +46,17 @@ def lane_history(run: Run, lane: int) -> list[IterationEnded]:
     """What was undone is as if it had never happened."""
     return [
         it.end
-        for it in run.iterations[run.count_from :]
+        for it in run.iterations[max(run.count_from, run.fresh_from.get(lane, 0)) :]
         if it.end and it.start.lane == lane and it.start.role == "build"
         if not it.undone and it.verdict != "aborted"
     ]
 
 
 def nudges(run: Run, lane: int) -> list[str]:
-    """What the lane's last iteration gave reason to tell the next."""
-    builds = (it for it in reversed(run.iterations) if it.end and it.start.role == "build")
+    """What the lane's last iteration gave reason to tell the next, unless its task is behind us."""
+    since = run.iterations[run.fresh_from.get(lane, 0) :]
+    builds = (it for it in reversed(since) if it.end and it.start.role == "build")
     last = next((it for it in builds if it.start.lane == lane), None)
-    set_aside = run.skipped and run.count_from == len(run.iterations)
-    return [alert.nudge for alert in last.alerts] if last and not (last.undone or set_aside) else []
+    if not last or last.undone or (run.skipped and run.count_from == len(run.iterations)):
+        return []
+    return [alert.nudge for alert in last.alerts]

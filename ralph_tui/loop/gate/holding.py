@@ -1,0 +1,26 @@
+"""A task that the gate holds: the alert that says so, and the user's ruling."""
+
+from ralph_tui.loop.gate.branch import TaskBranch
+from ralph_tui.record.events import Alert, Ruling, TaskSkipped, Track
+from ralph_tui.text import one_line
+
+
+def held_alert(track: Track, kind: str = "review") -> Alert:
+    return Alert(
+        kind,
+        "stuck",
+        evidence=f"“{one_line(track.task.title, 80)}” is held on {track.branch}. {track.why_held}",
+        next_move=f"{track.base} is untouched. Retry with a note, merge anyway, or skip the task.",
+    )
+
+
+def carry_out(branch: TaskBranch, ruling: Ruling) -> None:
+    track = branch.track
+    if ruling == "retry":
+        branch.record(stage=track.held_at, rounds=0, why_held="")
+    elif ruling == "merge":
+        branch.commit_loose(track.loose, track.task.title)
+        branch.record(stage="merge", forced=True, why_held="")
+    else:
+        branch.context.journal.record(TaskSkipped(task=track.task, why=track.why_held))
+        branch.record(stage="skipped")

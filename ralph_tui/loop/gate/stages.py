@@ -1,0 +1,190 @@
+"""The gate: each call of `advance` takes one task through one stage.
+
+It knows nothing of pauses, limits or other tasks, so a driver may run one or several at once.
+"""
+
+from msgspec.structs import replace
+
+from ralph_tui.loop.checks import checks_pass, recheck, run_checks, run_commands
+from ralph_tui.loop.forge.pulls import Pulls
+from ralph_tui.loop.gate.branch import TaskBranch
+from ralph_tui.loop.gate.catching_up import merge_base_in, resolve
+from ralph_tui.loop.gate.review import review
+from ralph_tui.loop.iteration import Brief
+from ralph_tui.record.events import Stage
+from ralph_tui.repo import branches
+from ralph_tui.repo.git import GitError
+from ralph_tui.rules.briefing import label
+from ralph_tui.text import one_line, plural
+
+_ON_A_BRANCH = "You are on this task's own branch. Commit there, and do not switch or merge."
+
+
+def advance(branch: TaskBranch) -> None:
+    stage = branch.track.stage
+    if stage in ("build", "fix"):
+        _build(branch)
+    elif not branch.track.forced and not _is_built(branch):  # An undo or an edit came between.
+        branch.record(stage="build")
+    elif stage == "smoke":
+        _smoke(branch)
+    elif stage == "review":
+        _review(branch)
+    elif not branch.track.forced and branch.track.approved != branch.repo.head():
+        _move_on(branch)
+    elif branch.workspace.setup.options.pr:
+        _deliver(branch)
+    else:
+        with branch.context.merging:
+            _land(branch)
+
+
+def _is_built(branch: TaskBranch) -> bool:
+    recheck(branch.context, branch.workspace)
+    return branch.closed and checks_pass(branch.workspace)
+
+
+def _move_on(branch: TaskBranch) -> None:
+    """From a branch that is built to the first stage that it has yet to pass."""
+    options = branch.workspace.setup.options
+    if options.review is None:
+        branch.record(stage="merge", feedback="", approved=branch.repo.head())
+    else:
+        branch.record(stage="smoke" if options.smoke else "review", feedback="")
+
+
+def _build(branch: TaskBranch) -> None:
+    track = branch.track
+    if track.stage == "build" and not track.loose and _is_built(branch):
+        return _move_on(branch)
+    ended = branch.iterate(Brief(task=branch.task, sections=(_ON_A_BRANCH, track.feedback)))
+    if ended.verdict == "aborted":
+        return branch.record(loose=(*track.loose, *sorted(branch.changed_by(ended))))
+    paths = {*track.loose, *branch.changed_by(ended), *branch.context.run.edited}
+    branch.commit_loose(paths, label(branch.task))
+    branch.track = replace(branch.track, loose=())
+    judged = branch.context.run.iteration(ended.number)
+    doubted = judged and any(alert.level == "stuck" for alert in judged.alerts)
+    if _is_built(branch) and ended.verdict != "failed" and not doubted:
+        return _move_on(branch)
+    return branch.record()
+
+
+def _smoke(branch: TaskBranch) -> None:
+    context, workspace = branch.context, branch.workspace
+    number = context.last_number_in(workspace.lane)
+    results = run_commands(context, workspace, number, workspace.setup.options.smoke, smoke=True)
+    workspace.forget()
+    if context.controls.aborted:
+        return branch.record()
+    branch.commit_loose((), "Keep what the smoke tests rewrote")
+    if results[-1].passed:
+        return branch.record(stage="review")
+    failed = results[-1]
+    return _fail_round(branch, f"The smoke test `{failed.command}` failed:\n\n{failed.excerpt}")
+
+
+def _review(branch: TaskBranch) -> None:
+    ended, reviewed = review(branch)
+    if ended.verdict == "aborted":
+        return branch.record()
+    branch.context.journal.record(reviewed)
+    if reviewed.passed:
+        return branch.record(stage="merge", score=reviewed.score, approved=branch.repo.head())
+    if ended.failure and ended.failure.kind in ("auth", "billing"):
+        return branch.hold(f"The reviewer cannot work: {ended.why}", at="review")
+    if reviewed.score is None:  # There is nothing to fix, so it is reviewed again.
+        return _fail_round(branch, f"The review gave no score. {ended.why}", then="review")
+    mark = branch.workspace.setup.options.review
+    feedback = f"The review scored {reviewed.score}, below {mark}. Mend these findings:"
+    return _fail_round(branch, f"{feedback}\n\n{reviewed.findings}", score=reviewed.score)
+
+
+def _fail_round(
+    branch: TaskBranch, feedback: str, *, then: Stage = "fix", score: int | None = None
+) -> None:
+    rounds = branch.track.rounds + 1
+    changes: dict[str, object] = {"rounds": rounds, "feedback": feedback, "forced": False}
+    if score is not None:
+        changes["score"] = score
+    if rounds < branch.workspace.setup.options.review_rounds:
+        return branch.record(stage=then, **changes)
+    why = f"It did not pass in {plural(rounds, 'round')}. {one_line(feedback, 300)}"
+    return branch.hold(why.replace(" Mend these findings:", ""), at=then, **changes)
+
+
+def _land(branch: TaskBranch) -> None:
+    context, track = branch.context, branch.track
+    if branch.workspace.setup.options.no_merge:
+        return branch.record(stage="open")
+    if context.controls.aborted or not _catch_up(branch, branches.tip(branch.repo, track.base)):
+        return None
+    try:
+        context.move_base(track.base, branch.repo.head())
+    except GitError as error:
+        if branches.contains(
+            branch.repo, branch.repo.head(), branches.tip(branch.repo, track.base)
+        ):
+            branch.hold(f"{track.base} could not be moved. {error.cause}", at="merge")
+        return None  # Else it moved again just now, and the next go catches up.
+    return branch.record(stage="merged")
+
+
+def _deliver(branch: TaskBranch) -> None:
+    context, track = branch.context, branch.track
+    pulls = Pulls(context, branch.workspace)
+    reviews = [it for it in context.run.reviews if it.task == track.task]
+    delivery = pulls.deliver(
+        track,
+        reviews[-1].findings if reviews else "",
+        merge=not branch.workspace.setup.options.no_merge,
+        on_opened=lambda url: branch.record(stage="ci", url=url),
+    )
+    match delivery.state:
+        case "merged":
+            with context.merging:
+                context.move_base(track.base, pulls.fetch_base(track.base))
+            branch.record(stage="merged")
+        case "open":
+            branch.record(stage="open")
+        case "red":
+            _fail_round(branch, f"CI failed on the pull request:\n\n{delivery.detail}")
+        case "behind":
+            with context.merging:
+                base_tip = pulls.fetch_base(track.base)
+                context.move_base(track.base, base_tip)
+            if branches.contains(branch.repo, branch.repo.head(), base_tip):
+                branch.hold(f"The pull request cannot be merged. {delivery.detail}", at="merge")
+            else:
+                _catch_up(branch, base_tip)
+        case "blocked":
+            branch.hold(delivery.detail, at="merge")
+
+
+def _catch_up(branch: TaskBranch, base_tip: str) -> bool:
+    """True when the branch holds the base, passes the checks, and is still approved."""
+    context, workspace = branch.context, branch.workspace
+    if branches.contains(branch.repo, branch.repo.head(), base_tip):
+        return True
+    before = workspace.look().snapshot
+    conflicts = merge_base_in(branch, base_tip)
+    if conflicts and (why_not := resolve(branch, base_tip, conflicts)):
+        branch.set_aside_since(before)
+        if not context.controls.aborted:
+            files = ", ".join(conflicts[:5])
+            branch.hold(f"It conflicts with {branch.track.base} in {files}. {why_not}", at="merge")
+        return False
+    run_checks(context, workspace, context.last_number_in(workspace.lane))
+    if context.controls.aborted:
+        branch.record()
+    elif not branch.track.forced and not (checks_pass(workspace) and branch.closed):
+        _fail_round(
+            branch, f"With {branch.track.base} merged in, a check fails or the task is open."
+        )
+    elif conflicts and not branch.track.forced:
+        _move_on(branch)  # What a merger wrote has not been reviewed.
+    else:
+        branch.commit_loose((), "Keep what the checks rewrote")
+        branch.record(stage="merge", approved=branch.repo.head())
+        return True
+    return False

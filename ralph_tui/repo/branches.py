@@ -1,0 +1,106 @@
+"""Branches, commits and merges that the loop makes itself. They run no hooks."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from contextlib import suppress
+
+from ralph_tui.repo.git import GitError, Repo
+from ralph_tui.repo.model import Snapshot
+from ralph_tui.repo.restore import commit_identity, restore
+from ralph_tui.repo.trees import differences, list_tree
+from ralph_tui.repo.undo import Reversal
+
+_LONGEST_SLUG = 48
+
+
+def branch_name(title: str, taken: Collection[str]) -> str:
+    """Only a-z, 0-9 and dashes, whatever the title holds."""
+    letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
+    slug = "-".join(re.findall(r"[a-z0-9]+", letters))[:_LONGEST_SLUG].strip("-") or "task"
+    first = f"ralph-{slug}" if "ralph" in taken else f"ralph/{slug}"
+    name, number = first, 1
+    while name in taken:
+        name = f"{first}-{(number := number + 1)}"
+    return name
+
+
+def branch_names(repo: Repo) -> set[str]:
+    """Here and on any remote."""
+    refs = repo.run("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").split()
+    return {re.sub(r"^refs/(heads|remotes/[^/]+)/", "", ref) for ref in refs}
+
+
+def tip(repo: Repo, branch: str) -> str:
+    """Empty when there is no such branch."""
+    with suppress(GitError):
+        return repo.run("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}")
+    return ""
+
+
+def contains(repo: Repo, commit: str, ancestor: str) -> bool:
+    return commit == ancestor or not repo.run("rev-list", "-n1", ancestor, f"^{commit}", "--")
+
+
+def loose_files(repo: Repo) -> dict[str, bool]:
+    """Each uncommitted path, and whether it is untracked."""
+    options = ("--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty")
+    return {row[3:]: row[:2] == "??" for row in repo.run("status", *options).split("\0")[:-1]}
+
+
+def commit_paths(repo: Repo, paths: Collection[str], message: str) -> None:
+    """Only the index is committed, so it must hold nothing of the user's."""
+    names = "".join(f"{path}\0" for path in paths)
+    repo.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=names)
+    if is_merging(repo) or repo.run("diff-index", "--cached", "--name-only", "HEAD", "--"):
+        repo.run("commit", "--quiet", "--file=-", env=commit_identity(repo), input=message)
+
+
+def fast_forward(repo: Repo, branch: str, commit: str) -> None:
+    """Refuses, and changes nothing, where that would drop a commit or overwrite a file."""
+    if repo.branch() == branch:
+        repo.run("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit)
+    elif contains(repo, commit, tip(repo, branch)):
+        repo.run("branch", "--force", "--no-track", branch, commit)
+    else:
+        raise GitError(f"{branch} has commits that {commit[:7]} lacks.")
+
+
+def switch(repo: Repo, branch: str) -> None:
+    repo.run("checkout", "--quiet", "--no-overwrite-ignore", branch, "--")
+
+
+def is_merging(repo: Repo) -> bool:
+    return (repo.git_dir / "MERGE_HEAD").exists()
+
+
+def start_merge(repo: Repo, commit: str) -> list[str]:
+    """Leaves the merge uncommitted. Returns the paths in conflict."""
+    options = ("--no-commit", "--no-ff", "--no-autostash", "--no-rerere-autoupdate")
+    try:
+        repo.run("merge", "--quiet", *options, commit, env=commit_identity(repo))
+    except GitError:
+        if not is_merging(repo):
+            raise
+    return unmerged(repo)
+
+
+def unmerged(repo: Repo) -> list[str]:
+    rows = repo.run("ls-files", "--unmerged", "-z").split("\0")[:-1]
+    return list(dict.fromkeys(row.partition("\t")[2] for row in rows))
+
+
+def put_back(repo: Repo, now: Snapshot, earlier: Snapshot, only: str = "") -> list[str]:
+    """Makes the files, or those at `only`, as they were. The caller has kept `now`."""
+    paths = [only] if only else []
+    edits = differences(list_tree(repo, now.tree, *paths), list_tree(repo, earlier.tree, *paths))
+    if edits:
+        restore(repo, Reversal(now, edits, {}, {}, ()), Snapshot(earlier.tree, now.head), "")
+    return list(edits)
+
+
+def point_head(repo: Repo, branch: str, commit: str) -> None:
+    """Moves HEAD, the branch and the index, and no file."""
+    repo.run("update-ref", f"refs/heads/{branch}", commit)
+    repo.run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+    repo.run("reset", "--quiet")

@@ -1,0 +1,96 @@
+"""The gate's decisions: which task is next, whether it is closed, and what a review said."""
+
+import re
+from collections.abc import Iterable
+
+from ralph_tui.plans.keys import comparable_id
+from ralph_tui.plans.model import Plan, Task
+from ralph_tui.plans.track import next_task
+from ralph_tui.record.events import TaskRef, Track
+from ralph_tui.record.state import Run
+from ralph_tui.rules import budget
+from ralph_tui.rules.briefing import chosen_task
+from ralph_tui.rules.ending import Ending, Standing, completion, limit_reached
+from ralph_tui.rules.skipping import remaining
+from ralph_tui.text import plain
+
+_SCORE = re.compile(r"<score>\s*(100|[0-9]{1,2})\s*</score>")
+_FINDINGS_KEPT = 8000
+
+
+def score_of(final_message: str) -> int | None:
+    """Only the last line counts, so a score quoted from the diff or the prompt never does."""
+    last_line = plain(final_message).strip().rpartition("\n")[2]
+    return int(match[1]) if (match := _SCORE.fullmatch(last_line.strip(" \t*`"))) else None
+
+
+def findings_of(message: str) -> str:
+    rest, _, last_line = plain(message).strip().rpartition("\n")
+    return (rest if "<score>" in last_line else f"{rest}\n{last_line}").strip()[-_FINDINGS_KEPT:]
+
+
+def task_in(plan: Plan | None, wanted: TaskRef) -> Task | None:
+    tasks = plan.tasks if plan else ()
+    by_key = (task for task in tasks if task.key == wanted.key)
+    return next(by_key, None) or next((task for task in tasks if task.title == wanted.title), None)
+
+
+def is_closed(plan: Plan | None, wanted: TaskRef) -> bool:
+    """A plan may delete what is finished."""
+    task = task_in(plan, wanted)
+    return bool(plan and plan.tasks) and (task is None or task.done)
+
+
+def next_untracked(run: Run, plan: Plan) -> Task | None:
+    """The next task that has no branch yet, and whose dependencies are all merged."""
+    tracked = {task.key for track in run.tracks if (task := _taken(plan, track))}
+    unmerged = {comparable_id(task.id) for task in plan.open_tasks if task.id}
+    ready = tuple(
+        task
+        for task in remaining(run, plan.open_tasks)
+        if task.key not in tracked
+        and unmerged.isdisjoint(set(map(comparable_id, task.depends_on)) - {comparable_id(task.id)})
+    )
+    candidates = Plan(plan.path, plan.kind, ready)
+    return chosen_task(run, candidates) or next_task(candidates)
+
+
+def _taken(plan: Plan, track: Track) -> Task | None:
+    # A merged task that is open again was undone, and is to be built afresh.
+    return None if track.stage == "merged" and not track.forced else task_in(plan, track.task)
+
+
+def stop_before(run: Run, stage: str, now: float) -> Ending | None:
+    """The iteration limit stops only builds, and no budget stops a merge."""
+    if run.stuck:
+        return Ending("stuck", run.stuck[0].evidence)
+    if stage in ("build", "fix"):
+        reason = limit_reached(run, now)
+    else:
+        reason = budget.spent(run, now) if stage == "review" else ""
+    if reason and run.skipped:
+        return Ending("stuck", f"{reason} Skipped: {_titles(it.task for it in run.skipped)}.")
+    return Ending("limit", reason) if reason else None
+
+
+def when_none_is_left(run: Run, standing: Standing, checks_pass: bool) -> Ending:
+    """No task can be started. The gate picks the tasks, so it needs no sentinel."""
+    if standing.plan is None:
+        return Ending("stuck", standing.error)
+    tracks = [(track, task) for track in run.tracks if (task := task_in(standing.plan, track.task))]
+    waiting = {task.key for track, task in tracks if track.stage == "open" and not task.done}
+    unfinished = [task for task in standing.required if task.key not in waiting]
+    if unfinished:
+        skipped = f" Skipped: {_titles(it.task for it in run.skipped)}." if run.skipped else ""
+        return Ending("stuck", f"No open task can be started: {_titles(unfinished)}.{skipped}")
+    if waiting:
+        return Ending("complete", f"Every task has passed. Left to merge: {len(waiting)}.")
+    if not checks_pass:
+        return Ending("stuck", "No task is open, but a check fails. Add a task that mends it.")
+    reason = completion(standing, claimed=True)
+    return Ending("complete", reason) if reason else Ending("stuck", "The plan has no tasks.")
+
+
+def _titles(tasks: Iterable[Task | TaskRef]) -> str:
+    titles = [f"“{task.title}”" for task in tasks]
+    return ", ".join(titles[:5]) + f" and {len(titles) - 5} more" * (len(titles) > 5)
