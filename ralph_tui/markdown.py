@@ -46,22 +46,5 @@ def _code(text: str) -> str:
     return f"{fence}{gap}{text}{gap}{fence}"
 
 
-def _gated(task: Gated) -> Iterator[str]:
-    link = f"<{task.url}>" if is_link(task.url) else literal(task.url)
-    kept = f"branch kept: {_code(task.kept)}" if task.kept else ""
-    yield f"### {literal(task.title)}"
-    yield " · ".join(filter(None, (f"**{task.outcome}**", task.figures, link, kept)))
-    yield _quoted(task.why_held)
-    for review in task.reviews:
-        yield f"Iteration {review.number}: {result_words(review)}"
-        yield _quoted(findings(review))
-
-
-def _quoted(lines: list[str]) -> str:
-    """A reviewer's bullets stay bullets; all else in its lines is text."""
-    bare = (re.subn(r"^\s*[-*] +", "", line) for line in lines)
-    return "\n>\n".join(f"> {'- ' * bullet}{literal(line)}" for line, bullet in bare)
-
-
 def _most_backticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)

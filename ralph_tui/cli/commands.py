@@ -63,7 +63,12 @@ COMMANDS = (
         ),
         takes_options=True,
     ),
-    Command("demo", "running:demo", "watch a scripted agent; needs no key or network", _OUTPUT),
+    Command(
+        "demo",
+        "running:demo",
+        "watch a scripted agent; needs no key or network",
+        (Argument("--review", "show the review gate, with this pass mark (75)", "SCORE"), *_OUTPUT),
+    ),
     Command(
         "doctor",
         "doctor:doctor",

@@ -3,6 +3,7 @@
 import time
 
 from ralph_tui.agents import entries as en
+from ralph_tui.cli.report.reviews import findings, result_words
 from ralph_tui.cli.summary import summary_lines
 from ralph_tui.record import events as ev
 from ralph_tui.record.state import Run
@@ -10,6 +11,8 @@ from ralph_tui.text import duration, one_line, plain, plural, spend
 
 _TOOL_MARKS = {"running": "▸", "ok": "✓", "failed": "✗", "denied": "✗", "interrupted": "■"}
 _FAILURE_LINES = 5
+_RULINGS = {"retry": "retry", "merge": "merge anyway", "skip": "skip"}
+_told: dict[tuple[float, str], ev.Track] = {}  # by the run's start and the branch
 
 
 def event_lines(event: ev.Event, run: Run) -> list[str]:
@@ -21,9 +24,11 @@ def _said(event: ev.Event, run: Run) -> list[str]:
         case ev.RunStarted():
             plan = f"{event.plan} ({event.tasks_done} of {event.tasks_total} done)"
             limit = plural(event.max_iterations, "iteration") if event.max_iterations else "none"
+            gate = "" if event.review is None else f" · pass mark: {event.review}"
             return [
                 f"Run {event.run} · agent: {event.agent} {event.model} · "
                 f"plan: {plan if event.plan else 'none'} · prompt: {event.prompt} · limit: {limit}"
+                + gate
             ]
         case ev.IterationStarted():
             role = "" if event.role == "build" else f" ({event.role})"
@@ -33,6 +38,15 @@ def _said(event: ev.Event, run: Run) -> list[str]:
             return _ended(event)
         case ev.AlertRaised(alert=alert):
             return [f"#{event.number} {alert.level}: {alert.kind}: {alert.evidence}"]
+        case ev.TrackChanged():
+            return _track_lines(event.track, run)
+        case ev.Reviewed():
+            result = f"#{event.number} review: {result_words(event)} (mark {run.start.review})"
+            return [result, *(f"  ! {line}" for line in findings(event)[-1:] if event.set_aside)]
+        case ev.Ruled():
+            return [f"Your ruling on “{event.task.title}”: {_RULINGS[event.ruling]}."]
+        case ev.ChecksStarted() if any(track.stage == "smoke" for track in run.tracks):
+            return []
         case ev.ChecksStarted() if not run.open_iterations:
             return ["", "Checks" if run.iterations else "Checks, as a baseline"]
         case ev.TaskSkipped():
@@ -57,6 +71,33 @@ def _said(event: ev.Event, run: Run) -> list[str]:
             return ["", *summary_lines(run)]
         case _:
             return []
+
+
+def _track_lines(track: ev.Track, run: Run) -> list[str]:
+    """Said only when the stage or the link is new."""
+    key = run.start.at, track.branch
+    old, _told[key] = _told.get(key), track
+    said = []
+    if track.url and track.url != (old and old.url):
+        said.append(f"pull request {track.url}")
+    if old is None:
+        said.append(f"on branch {track.branch}, from {track.base}")
+    if track.stage != (old.stage if old else "build"):
+        said.append(_stage(track, run.start.review_rounds))
+    lines = [f"Gate · {track.task.title}: {it}" for it in said if it]
+    return lines if old else ["", *lines]
+
+
+def _stage(track: ev.Track, rounds: int) -> str:
+    return {
+        "fix": f"to be fixed (round {track.rounds + 1} of {rounds})",
+        "smoke": "smoke tests",
+        "ci": "waiting for CI",
+        "held": f"held; {track.branch} is kept",
+        "merged": f"merged{' anyway' * track.forced} into {track.base}",
+        "open": f"{track.branch} is left for you to merge",
+        "skipped": f"skipped; {track.branch} is kept",
+    }.get(track.stage, "")  # The rest are told by the line that follows.
 
 
 def _ended(end: ev.IterationEnded) -> list[str]:

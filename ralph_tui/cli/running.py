@@ -70,10 +70,9 @@ def once(arguments: Namespace) -> int:
 def demo(arguments: Namespace) -> int:
     from tempfile import TemporaryDirectory
 
-    from ralph_tui.cli.arguments import read_option
+    from ralph_tui.cli.arguments import FLAGS, read_option
     from ralph_tui.cli.steering import abort_and_wait
     from ralph_tui.demo.stage import prepare_demo
-    from ralph_tui.setup.options import FLAGS
 
     mark = None if arguments.review is None else read_option(FLAGS["review"], arguments.review)
     with TemporaryDirectory(prefix="ralph-demo-", ignore_cleanup_errors=True) as temporary:

@@ -1,23 +1,30 @@
 """A run in a few plain lines."""
 
+import re
 import time
+from collections import Counter
 
 from ralph_tui.cli.report.concerns import concerns
+from ralph_tui.cli.report.reviews import gated
 from ralph_tui.record.events import TaskRef
 from ralph_tui.record.state import Run
 from ralph_tui.text import duration, one_line, plural, spend
 
 _TASKS_LISTED = 10
 _CONCERNS_NAMED = 4
+_KEY_HINT = re.compile(r" \((?:[a-zA-Z]|space)\)")
 
 
 def summary_lines(run: Run) -> list[str]:
     if run.end is None:
         headline = f"Run {run.start.run} is {run.state}. `ralph-tui` opens it while it lasts."
     else:
-        headline = f"{run.end.outcome.capitalize()}: {one_line(run.end.reason, 500)}"
+        planned = run.start.planning and run.end.outcome == "complete"
+        outcome = "Plan ready" if planned else run.end.outcome.capitalize()
+        headline = f"{outcome}: {one_line(run.end.reason, 500)}"
     lines = [headline, "  " + totals(run)]
-    lines += [f"  {one_line(alert.next_move, 500)}" for alert in run.stuck if alert.next_move]
+    lines += _gate_lines(run)
+    lines += [f"  {_keyless(alert.next_move, run)}" for alert in run.stuck if alert.next_move]
     if run.end and run.end.outcome == "complete":
         left = run.end.left_open
         lines += [f"  left open: {one_line(task.title)}" for task in left[:_TASKS_LISTED]]
@@ -34,10 +41,39 @@ def summary_lines(run: Run) -> list[str]:
     return lines
 
 
+def _keyless(next_move: str, run: Run) -> str:
+    """The dashboard's keys mean nothing in a shell."""
+    if run.end:
+        next_move = next_move.replace("resume (space)", "run again")
+    return one_line(_KEY_HINT.sub("", next_move), 500)
+
+
+def _gate_lines(run: Run) -> list[str]:
+    tasks = gated(run)
+    if not tasks:
+        return []
+    counts = ", ".join(f"{n} {name}" for name, n in Counter(it.outcome for it in tasks).items())
+    kept = [f"  branch kept: {it.kept} {it.url}".rstrip() for it in tasks if it.kept]
+    return [
+        f"  Review gate: {counts} · {plural(len(run.reviews), 'review')}",
+        *kept[:_TASKS_LISTED],
+    ]
+
+
+def unmerged_tasks(run: Run) -> list[TaskRef]:
+    """Those that have not passed the gate: a tick on their branch closes nothing."""
+    latest = {track.task.key: track for track in run.tracks}
+    return [track.task for track in latest.values() if track.stage not in ("merged", "open")]
+
+
 def task_counts(run: Run) -> tuple[int, int]:
     """Done and total, after the last iteration that is not undone."""
-    standing = (it.end for it in reversed(run.iterations) if it.end and not it.undone)
-    last = next((end for end in standing if end.after), run.start)
+    planned = (it for it in reversed(run.iterations) if it.start.role in ("build", "plan"))
+    last = next((it.end for it in planned if it.end and it.end.after and not it.undone), run.start)
+    if run.tracks:  # Each iteration saw only its own branch's plan.
+        return min(
+            last.tasks_total, run.start.tasks_done + len(closed_tasks(run))
+        ), last.tasks_total
     return last.tasks_done, last.tasks_total
 
 
@@ -48,6 +84,8 @@ def closed_tasks(run: Run) -> list[TaskRef]:
         for task in end.reopened:
             closed.pop(task.key, None)
         closed |= {task.key: task for task in end.closed}
+    for task in unmerged_tasks(run):
+        closed.pop(task.key, None)
     return list(closed.values())
 
 

@@ -183,10 +183,44 @@ def claim_falsely(session: Session, task: Task) -> str:
     return str(task["stall"]["claims"])
 
 
+def review(session: Session, task: Task) -> str:
+    verdict = task["review"]
+    session.think("I did not write this. I'll read the code first, then what the tests leave out.")
+    session.read(task["file"])
+    session.read(task["test_file"])
+    if (flaw := task.get("flaw")) and flaw["new"] not in text_of(task["file"]):
+        session.say(flaw["doubt"])
+        session.shell(flaw["probe"], beats=2.5)
+        verdict = flaw
+    else:
+        session.shell(TESTS, beats=2.5)
+    return f"{verdict['findings'].strip()}\n\n<score>{verdict['score']}</score>"
+
+
+def fix(session: Session, task: Task, prompt: str) -> str:
+    session.read(task["file"])
+    flaw = task.get("flaw")
+    if not flaw or flaw["findings"].splitlines()[0] not in prompt:
+        return "I am only a script, and have no fix for these findings."
+    session.say(flaw["says"])
+    if flaw["new"] not in text_of(task["file"]):
+        session.edit(task["file"], flaw["old"], flaw["new"], beats=3)
+    session.write(task["test_file"], task["test"] + flaw["test"])
+    if not session.shell(TESTS, beats=2.5):
+        return "The tests fail in a way that my script does not cover."
+    commit(session, flaw["commit"])
+    return str(flaw["summary"])
+
+
 def take_turn(session: Session, tasks: list[Task], prompt: str) -> str:
     """Returns the final message."""
     titles = open_titles()
-    task = next((task for task in tasks if task["title"] in titles), None)
+    given = next((it for it in tasks if it["title"] in os.environ.get("RALPH_TASK", "")), None)
+    if os.environ.get("RALPH_ROLE") == "review":
+        return review(session, given) if given else "I have no lines for this review."
+    if given and given["title"] not in titles:
+        return fix(session, given, prompt)
+    task = given or next((task for task in tasks if task["title"] in titles), None)
     if task is tasks[0]:
         session.say(NOTICE)
     session.read(PLAN)

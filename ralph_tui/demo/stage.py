@@ -15,6 +15,10 @@ from ralph_tui.errors import RalphError
 
 MODEL = "scripted-demo"
 _PROGRAM = "claude"
+_CHECKS = {
+    "vend-test": ["-BES", "-m", "unittest"],
+    "vend-smoke": ["-BES", "-c", "from vend.machine import Machine; print('Started', Machine())"],
+}
 _GIT_SETTINGS = {
     "user.name": "Demo Agent",
     "user.email": "demo@example.invalid",
@@ -28,7 +32,7 @@ _GIT_SETTINGS = {
 }
 
 
-def prepare_demo(directory: Path, pace: float = 1.0) -> dict[str, Any]:
+def prepare_demo(directory: Path, pace: float = 1.0, review: int | None = None) -> dict[str, Any]:
     """Fill an empty directory, and return the flags of the run. `pace` scales the agent's waits.
 
     From then on, this process's PATH leads to the script and to no other `claude`.
@@ -42,7 +46,7 @@ def prepare_demo(directory: Path, pace: float = 1.0) -> dict[str, Any]:
         root.mkdir(parents=True, exist_ok=True)
         if any(root.iterdir()):
             raise RalphError(f"{root} is not empty.", "The demo needs a directory of its own.")
-        _write_project(root)
+        _write_project(root, gated=review is not None)
         _make_repo(root)
         os.environ["PATH"] = _private_path(root, pace)
     except OSError as error:
@@ -50,13 +54,16 @@ def prepare_demo(directory: Path, pace: float = 1.0) -> dict[str, Any]:
             f"Cannot set up the demo in {root}: {error.strerror}.",
             "Set TMPDIR to a directory that you can write to.",
         ) from error
-    return {"agent": _PROGRAM, "model": MODEL, "max_iterations": 20}
+    flags = {"agent": _PROGRAM, "model": MODEL, "max_iterations": 20}
+    gate = {"review": review, "check": ("vend-test",), "smoke": ("vend-smoke",)}
+    return flags if review is None else flags | gate
 
 
-def _write_project(root: Path) -> None:
+def _write_project(root: Path, *, gated: bool) -> None:
     story = agent.read_story()
     plan = ["# Vending machine"]
-    for phase, tasks in groupby(story["tasks"], key=lambda task: task["phase"]):
+    told = [task for task in story["tasks"] if "review" in task or not gated]
+    for phase, tasks in groupby(told, key=lambda task: task["phase"]):
         plan += ["", f"## {phase}", "", *(f"- [ ] {task['title']}" for task in tasks)]
     for name, text in {**story["files"], agent.PLAN: "\n".join(plan) + "\n"}.items():
         (root / name).parent.mkdir(exist_ok=True)
@@ -86,9 +93,10 @@ def _private_path(root: Path, pace: float) -> str:
     private = root / ".git" / "demo-bin"
     private.mkdir()
     script = private / _PROGRAM
-    command = shlex.join([sys.executable, "-IS", agent.__file__, str(root), str(pace)])
-    script.write_bytes(os.fsencode(f"#!/bin/sh\nexec {command}\n"))
-    script.chmod(0o700)
+    for name, words in {_PROGRAM: ["-IS", agent.__file__, str(root), str(pace)], **_CHECKS}.items():
+        command = shlex.join([sys.executable, *words])
+        (private / name).write_bytes(os.fsencode(f"#!/bin/sh\nexec {command}\n"))
+        (private / name).chmod(0o700)
     if os.pathsep in str(private) or not os.access(script, os.X_OK):
         raise RalphError(
             f"Programs cannot be run from {root}.", "Set TMPDIR to a directory that allows them."

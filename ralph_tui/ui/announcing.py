@@ -4,7 +4,7 @@ from ralph_tui.text import one_line
 from ralph_tui.ui.marks import MARKS
 from ralph_tui.ui.view import View
 
-_WORTH_A_BELL = ("stuck", "complete", "limit")
+_WORTH_A_BELL = ("stuck", "complete", "plan ready", "limit")
 
 
 def window_title(view: View, project: str) -> str:

@@ -13,12 +13,14 @@ from textual.widgets import Input
 from ralph_tui.plans.model import Task
 from ralph_tui.record.control import Command
 from ralph_tui.repo.git import Repo
-from ralph_tui.ui.details.subjects import IterationSubject, Subject, TaskSubject
+from ralph_tui.ui.details.subjects import IterationSubject, Subject, TaskSubject, TrackSubject
+from ralph_tui.ui.gate import held
 from ralph_tui.ui.key import Scope
 from ralph_tui.ui.output.pane import OutputPane
 from ralph_tui.ui.panes.base import ListPane
 from ralph_tui.ui.panes.commits import CommitsPane
 from ralph_tui.ui.panes.iterations import IterationsPane
+from ralph_tui.ui.panes.pipeline import PipelinePane
 from ralph_tui.ui.panes.plan import PlanPane
 from ralph_tui.ui.panes.ready import ReadyPane
 from ralph_tui.ui.view import View
@@ -34,22 +36,28 @@ class Body(Horizontal):
     def __init__(self, view: View, repo: Repo, send: Callable[[Command], None]) -> None:
         super().__init__()
         self.plan, self.iterations = PlanPane(), IterationsPane()
-        self.lists: tuple[ListPane, ...] = (self.plan, self.iterations, CommitsPane())
+        self._pipeline = PipelinePane()
+        self._all_lists = (self.plan, self.iterations, CommitsPane(), self._pipeline)
         self.output = OutputPane(replay=bool(view.replay))
         self.subject: Subject | None = None  # None shows the output, or the ready screen
         self.active_list: ListPane | None = None  # None when the right side has the keys
         self.zoomed = False
         self._view, self._repo, self._send = view, repo, send
-        self._column, self._ready = Vertical(*self.lists, id="lists"), ReadyPane()
+        self._column, self._ready = Vertical(*self._all_lists, id="lists"), ReadyPane()
         self._details: DetailPane | None = None
         self._opened: Subject | None = None
         self._reviewed = (0, 0)
-        for pane in (*self.lists, self._ready):
+        for pane in (*self._all_lists, self._ready):
             pane.view = view
         self._ready.display, self.output.display = view.ready, not view.ready
+        self._pipeline.display = view.gated
 
     def compose(self) -> ComposeResult:
         yield from (self._column, self._ready, self.output)
+
+    @property
+    def lists(self) -> tuple[ListPane, ...]:
+        return self._all_lists if self._view.gated else self._all_lists[:-1]
 
     @property
     def right(self) -> Widget:
@@ -84,15 +92,18 @@ class Body(Horizontal):
         old, self._view = self._view, view
         if view.folder and view.watched:
             self.output.show(view.folder, view.run, view.activities)
-        for pane in (*self.lists, self._ready):
+        for pane in (*self._all_lists, self._ready):
             pane.show(view)
         if self._details and self.subject:
             self._details.show(view)
+        if view.gated != old.gated:
+            self.open(None if self.active_list is self._pipeline else self.subject)
+        waiting = [TrackSubject(it.task.key, it.branch) for it in held(view.run)]
         under_review = (view.run.start.run, view.reviewing)
         if view.reviewing and under_review != self._reviewed:
             self._reviewed = under_review
             if not self.typing:  # Typing must not turn into commands.
-                self.open(IterationSubject(view.reviewing))
+                self.open(waiting[0] if waiting else IterationSubject(view.reviewing))
         elif view.ready != old.ready or (_went_on(old, view) and not self.typing):
             self.open(None)
         elif self.active_list and self.active_list.subject != self.subject:
@@ -168,11 +179,12 @@ class Body(Horizontal):
     def _arrange(self) -> None:
         active = self.active_list or self.right
         shown = (active,) if self.zoomed else (*self.lists, self.right)
-        for pane in (*self.lists, self._ready, self.output, self._details):
+        for pane in (*self._all_lists, self._ready, self.output, self._details):
             if pane is not None:
                 pane.display = pane in shown
         self._column.display = any(pane.display for pane in self.lists)
         self.set_class(self.zoomed, "-zoomed")
+        self.set_class(self._view.gated, "-gated")
         self._turn_page()
         focused = self.screen.focused
         if focused is None or active not in focused.ancestors_with_self:

@@ -5,23 +5,28 @@ from collections.abc import Callable
 from textual.binding import BindingType
 
 from ralph_tui.ui.details.keys import DETAIL_KEYS
+from ralph_tui.ui.gate import held
 from ralph_tui.ui.key import Key, always, bindings
 from ralph_tui.ui.output.keys import OUTPUT_KEYS
 from ralph_tui.ui.view import View
 
 
 def _toggle_word(view: View) -> str:
+    if view.phase == "plan ready":
+        return "go on"
     if not view.busy:
         return "new run" if not view.ready else "" if view.problem else "start"
     if view.run.frozen:
         return ""
+    if view.run.pause == "paused" and held(view.run):
+        return "retry"
     return {"": "pause", "requested": "keep going", "paused": "resume"}[view.run.pause]
 
 
 def _step_word(view: View) -> str:
     if view.busy:
         return "step" if view.run.state in ("paused", "running", "waiting") else ""
-    return "" if view.ready and view.problem else "step"
+    return "" if (view.ready and view.problem) or view.phase == "plan ready" else "step"
 
 
 def _when_leaving(view: View) -> str:
@@ -76,6 +81,14 @@ def _redo_word(view: View) -> str:
     return "redo" if any(it.undone for it in view.run.iterations) else ""
 
 
+def _needs_held(view: View) -> str:
+    return "" if held(view.run) else "No task is held by the review gate."
+
+
+def _needs_gate(view: View) -> str:
+    return "" if view.gated else "The pipeline shows in a run with --review."
+
+
 def _when_live(word: str) -> Callable[[View], str]:
     return lambda view: word if view.live else ""
 
@@ -100,6 +113,9 @@ KEYS: tuple[Key, ...] = (
         always("check"), _needs_suggestion),
     Key("m", "m", "next_contract", "Method: switch to the next built-in contract", "Run",
         refusal=_needs_setup),
+    Key("R", "R", "rule('retry')", "Retry the held task, with a note", "Mend",
+        refusal=_needs_held),
+    Key("M", "M", "rule('merge')", "Merge the held task anyway", "Mend", refusal=_needs_held),
     Key("v", "v", "split", "Have the planner split the current task", "Mend",
         _split_word, _needs_run),
     Key("n", "n", "note", "Leave a note for the next prompt, or a lasting sign", "Mend",
@@ -109,7 +125,7 @@ KEYS: tuple[Key, ...] = (
     Key("U", "U", "redo", "Redo: take the last undo back", "Mend", _redo_word, _needs_no_agent),
     Key("e", "e", "edit", "Edit the plan or the prompt in $EDITOR", "Mend", always("edit")),
     Key("t", "t", "mark_task('choose')", "Take the selected task next", "Mend"),
-    Key("S", "S", "mark_task('skip')", "Skip the selected task, or bring it back", "Mend"),
+    Key("S", "S", "mark_task('skip')", "Skip the selected or held task, or bring it back", "Mend"),
     Key("b", "b", "mark_task('breakpoint')", "Breakpoint: pause before this task", "Mend"),
     Key("a", "a", "show_alert", "Alert: show the iteration that raised it", "Look"),
     Key("C", "C", "open('changes')", "Changes that are not committed yet", "Look",
@@ -124,6 +140,7 @@ KEYS: tuple[Key, ...] = (
     Key("1", "1", "go_to(0)", "Go to the plan", "Move", moves_focus=True),
     Key("2", "2", "go_to(1)", "Go to the iterations", "Move", moves_focus=True),
     Key("3", "3", "go_to(2)", "Go to the commits", "Move", moves_focus=True),
+    Key("4", "4", "go_to(3)", "Go to the pipeline", "Move", refusal=_needs_gate, moves_focus=True),
     Key("tab", "tab", "focus_next", "Next pane (shift+tab: the one before)", "Move",
         moves_focus=True),
     Key("j,down", "j/k", "move(1)", "Down, up", "Move", scope="list"),

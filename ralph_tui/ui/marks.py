@@ -36,6 +36,7 @@ MARKS: dict[str, tuple[str, str]] = {
     "frozen": ("*", PRIMARY),
     "waiting": ("◌", WARNING),
     "complete": ("✓", SUCCESS),
+    "plan ready": ("✓", SUCCESS),
     "limit": ("■", WARNING),
     "error": ("✗", ERROR),
     # Alerts

@@ -1,4 +1,4 @@
-"""The keys that mend a run: notes, edits, the choice of task, and undo."""
+"""The keys that mend a run: notes, edits, the choice of task, rulings, and undo."""
 
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
@@ -7,7 +7,10 @@ from textual.app import App
 
 from ralph_tui.errors import RalphError
 from ralph_tui.record.control import Command, CommandName
+from ralph_tui.record.events import Ruling, Track
 from ralph_tui.ui.body import Body
+from ralph_tui.ui.details.subjects import TrackSubject
+from ralph_tui.ui.gate import held
 from ralph_tui.ui.live.session import Session
 from ralph_tui.ui.panes.alerts import AlertBar
 
@@ -46,9 +49,32 @@ class Mending:
 
     def mark_task(self, name: CommandName) -> None:
         task = self._body.selected_task
+        if name == "skip" and (track := self._held(task.key if task else "")):
+            self._send_ruling("skip", track, "")
+            return
         if task is None or task.done:
             raise RalphError("Select an open task in the plan first: tab goes there.")
         self._request(Command(name, text=task.key, words=(task.title,)))
+
+    def rule(self, ruling: Ruling) -> None:
+        from ralph_tui.ui.ruling_box import MergeScreen, RetryScreen
+
+        if track := self._held():
+            run = self._session.board.view.run
+            box = RetryScreen(track) if ruling == "retry" else MergeScreen(run, track)
+            self._app.push_screen(box, lambda note: self._send_ruling(ruling, track, note))
+
+    def _held(self, key: str = "") -> Track | None:
+        """The held task with that key; with none, the selected one, else the first."""
+        tracks = [it for it in held(self._session.board.view.run) if key in ("", it.task.key)]
+        selected = (
+            it for it in tracks if TrackSubject(it.task.key, it.branch) == self._body.subject
+        )
+        return next(selected, next(iter(tracks), None))
+
+    def _send_ruling(self, ruling: Ruling, track: Track, note: str | None) -> None:
+        if note is not None:
+            self._request(Command("rule", text=note, words=(ruling, track.task.key)))
 
     def undo(self) -> None:
         self._session.preview_undo(

@@ -3,6 +3,7 @@
 from textual.app import App
 
 from ralph_tui.record.control import Command, CommandName
+from ralph_tui.record.events import Ruling
 from ralph_tui.ui.live.session import Session
 from ralph_tui.ui.mending import Mending
 
@@ -51,6 +52,9 @@ class Steering(App[None], inherit_bindings=False):
 
     def action_mark_task(self, name: CommandName) -> None:
         self._mending.mark_task(name)
+
+    def action_rule(self, ruling: Ruling) -> None:
+        self._mending.rule(ruling)
 
     def action_undo(self) -> None:
         self._mending.undo()

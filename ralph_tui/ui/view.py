@@ -65,7 +65,8 @@ class View(Struct, frozen=True, kw_only=True):
         if self.ready:
             return "ready"
         if self.run.end:
-            return self.run.end.outcome
+            planned = self.run.start.planning and self.run.end.outcome == "complete"
+            return "plan ready" if planned else self.run.end.outcome
         return "stuck" if self.run.stuck and self.run.state == "paused" else self.run.state
 
     @property
@@ -73,6 +74,10 @@ class View(Struct, frozen=True, kw_only=True):
         """The iteration after which the run is paused; else 0."""
         run = self.run
         return run.last_number if run.state == "paused" and run.iterations else 0
+
+    @property
+    def gated(self) -> bool:
+        return self.run.start.review is not None and not self.ready
 
     @property
     def open_tasks(self) -> int:

@@ -7,6 +7,7 @@ from ralph_tui.cli.report.concerns import Concern
 from ralph_tui.cli.report.diffs import diffs
 from ralph_tui.cli.report.digest import NOTHING_TO_READ, READ_FIRST, Digest, Row
 from ralph_tui.cli.report.markup import Markup, tag
+from ralph_tui.cli.report.reviews import Gated, findings, is_link, result_words
 from ralph_tui.repo.git import Repo
 from ralph_tui.text import duration, one_line
 
@@ -24,6 +25,7 @@ def as_html(digest: Digest, repo: Repo) -> str:
     body = [
         tag("h1", title, " ", badge),
         tag("p", digest.reason, " ", tag("span", digest.context, class_="muted context")),
+        _section(digest.reviews_title, *map(_gated, digest.gated)) if digest.gated else "",
         _read_first(digest),
         tag("div", *(_figure(*figure) for figure in digest.figures), class_="cards"),
     ]
@@ -48,6 +50,25 @@ def as_html(digest: Digest, repo: Repo) -> str:
 
 def _section(title: str, *children: str) -> Markup:
     return tag("section", tag("h2", title), *children)
+
+
+def _gated(task: Gated) -> Markup:
+    tone = {"merged": "done", "merged anyway": "failed", "held": "stuck", "skipped": "idle"}
+    summary = tag(
+        "summary",
+        tag("span", task.outcome, class_=f"badge {tone.get(task.outcome, 'progress')}"),
+        tag("span", task.title, class_="title"),
+        tag("span", task.figures, class_="muted"),
+    )
+    link = tag("a", task.url, href=task.url) if is_link(task.url) else task.url
+    parts = [tag("p", link)] if link else []
+    parts += [tag("p", "Branch kept: ", tag("code", task.kept))] if task.kept else []
+    parts += [tag("blockquote", "\n".join(task.why_held))] if task.why_held else []
+    for review in task.reviews:
+        number = tag("a", f"#{review.number}", href=f"#i{review.number}")
+        parts.append(tag("p", number, " ", result_words(review)))
+        parts.append(tag("blockquote", "\n".join(findings(review))))
+    return tag("details", summary, *parts, open="")
 
 
 def _read_first(digest: Digest) -> Markup:

@@ -6,6 +6,8 @@ from typing import Any
 from msgspec.structs import asdict
 
 from ralph_tui.cli.report.digest import Digest, Row
+from ralph_tui.cli.report.reviews import Gated
+from ralph_tui.record.events import Reviewed
 
 
 def as_json(digest: Digest) -> str:
@@ -25,9 +27,40 @@ def as_json(digest: Digest) -> str:
         "left_open": [task.title for task in run.end.left_open] if run.end else [],
         "skipped": [skip.task.title for skip in run.skipped],
         "wasted": [row.iteration.number for row in digest.wasted],
+        "pass_mark": run.start.review,
+        "reviews": [_review(review) for review in run.reviews],
+        "tracks": [_track(task) for task in digest.gated],
         "iterations": [_iteration(row) for row in digest.rows],
     }
     return json.dumps(report)
+
+
+def _review(review: Reviewed) -> dict[str, Any]:
+    return {
+        "task": review.task.title,
+        "task_id": review.task.id or None,
+        "iteration": review.number,
+        "score": review.score,
+        "passed": review.passed,
+        "findings": review.findings,
+        "set_aside": review.set_aside,
+    }
+
+
+def _track(task: Gated) -> dict[str, Any]:
+    track = task.track
+    return {
+        "task": track.task.title,
+        "task_id": track.task.id or None,
+        "branch": track.branch,
+        "base": track.base,
+        "stage": track.stage,
+        "score": track.score,
+        "failed_rounds": track.rounds,
+        "merged_anyway": track.forced and track.stage == "merged",
+        "branch_kept": bool(task.kept),
+        "url": track.url or None,
+    }
 
 
 def _iteration(row: Row) -> dict[str, Any]:

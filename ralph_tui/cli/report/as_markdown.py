@@ -1,7 +1,11 @@
 """The report for a pull request."""
 
+import re
+from collections.abc import Iterator
+
 from ralph_tui.cli.report.concerns import Concern
 from ralph_tui.cli.report.digest import NOTHING_TO_READ, READ_FIRST, Digest, Row
+from ralph_tui.cli.report.reviews import Gated, findings, is_link, result_words
 from ralph_tui.markdown import literal
 from ralph_tui.text import duration
 
@@ -28,6 +32,23 @@ def as_markdown(digest: Digest) -> str:
         rule = "|--:|---|---|--:|--:|--:|---|\n"
         blocks += ["### Iterations", head + rule + "\n".join(map(_row, digest.rows))]
     return "\n\n".join(filter(None, blocks))
+
+
+def _gated(task: Gated) -> Iterator[str]:
+    link = f"<{task.url}>" if is_link(task.url) else literal(task.url)
+    kept = f"branch kept: {literal(task.kept)}" if task.kept else ""
+    yield f"### {literal(task.title)}"
+    yield " · ".join(filter(None, (f"**{task.outcome}**", task.figures, link, kept)))
+    yield _quoted(task.why_held)
+    for review in task.reviews:
+        yield f"Iteration {review.number}: {result_words(review)}"
+        yield _quoted(findings(review))
+
+
+def _quoted(lines: list[str]) -> str:
+    """A reviewer's bullets stay bullets; all else in its lines is text."""
+    bare = (re.subn(r"^\s*[-*] +", "", line) for line in lines)
+    return "\n>\n".join(f"> {'- ' * bullet}{literal(line)}" for line, bullet in bare)
 
 
 def _concern(concern: Concern) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ralph_tui.cli.report.digest import NOTHING_TO_READ, READ_FIRST, Digest
+from ralph_tui.cli.report.reviews import Gated, findings, result_words
 from ralph_tui.text import duration
 
 
@@ -26,12 +27,23 @@ def as_text(digest: Digest) -> str:
     ]
     headline = f"Run {digest.run.start.run} · {digest.outcome.capitalize()}: {digest.reason}"
     sections = [
+        (digest.reviews_title, [line for task in digest.gated for line in _gated(task)]),
         (READ_FIRST, columns(to_read) or [NOTHING_TO_READ]),
         (headline, [digest.context, *columns(figures)]),
         *digest.task_lists,
         ("Iterations", columns(iterations)),
     ]
     return "\n\n".join("\n  ".join([title, *lines]) for title, lines in sections if lines)
+
+
+def _gated(task: Gated) -> list[str]:
+    lines = [f"{task.title}: {task.outcome} ({task.figures})"]
+    lines += [f"  {task.url}"] * bool(task.url) + [f"  branch kept: {task.kept}"] * bool(task.kept)
+    lines += [f"    │ {line}" for line in task.why_held]
+    for review in task.reviews:
+        lines.append(f"  #{review.number} {result_words(review)}")
+        lines += [f"    │ {line}" for line in findings(review)]
+    return lines
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -8,9 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ralph_tui.cli.report.concerns import Concern, concerns
-from ralph_tui.cli.summary import closed_tasks, task_counts
+from ralph_tui.cli.report.reviews import Gated, gated, score_words
+from ralph_tui.cli.summary import closed_tasks, task_counts, unmerged_tasks
 from ralph_tui.errors import RalphError
-from ralph_tui.record.events import TaskRef
+from ralph_tui.record.events import Reviewed, TaskRef
 from ralph_tui.record.journal import Follower
 from ralph_tui.record.past import plan_at, read_events, snapshots, undone_numbers
 from ralph_tui.record.state import Iteration, Run
@@ -30,6 +31,7 @@ _PATHS_NAMED = 5
 class Row(Struct, frozen=True):
     iteration: Iteration
     seconds: float
+    review: Reviewed | None = None
 
     @property
     def verdict(self) -> str:
@@ -38,6 +40,8 @@ class Row(Struct, frozen=True):
     @property
     def title(self) -> str:
         role, title = self.iteration.start.role, one_line(self.iteration.title, 120)
+        if self.review:
+            return f"review, {score_words(self.review.score)}: {title}"
         return title if role == "build" else f"{role}: {title}".removesuffix(": ")
 
     @property
@@ -79,6 +83,14 @@ class Digest(Struct, frozen=True):
         return one_line(self.run.end.reason, 500) if self.run.end else "The run has not ended."
 
     @property
+    def gated(self) -> list[Gated]:
+        return gated(self.run)
+
+    @property
+    def reviews_title(self) -> str:
+        return f"Reviews (pass mark {self.run.start.review})"
+
+    @property
     def wasted(self) -> list[Row]:
         return [row for row in self.rows if row.wasted]
 
@@ -115,12 +127,17 @@ def digest(repo: Repo, follower: Follower) -> Digest:
     seen = snapshots(read_events(follower.folder))
     closed = closed_tasks(run)
     skipped = [skip.task for skip in run.skipped if not _among(skip.task, closed)]
+    skipped += [
+        it.task for it in run.tracks if it.stage == "skipped" and not _among(it.task, skipped)
+    ]
     still_open, unnamed = _open_tasks(repo, run, seen)
     taken_back = (task for it in run.iterations if it.undone and it.end for task in it.end.closed)
-    for task in taken_back:
+    for task in (*taken_back, *unmerged_tasks(run)):
         if not _among(task, closed + still_open):
             still_open.append(task)
-    left = [task.title for task in still_open if not _among(task, skipped)]
+    for_a_person = [track.task for track in run.tracks if track.stage == "open"]
+    left = [task.title for task in still_open if not _among(task, skipped + for_a_person)]
+    reviews = {review.number: review for review in run.reviews}
     now = time.time()
     return Digest(
         run=run,
@@ -130,7 +147,7 @@ def digest(repo: Repo, follower: Follower) -> Digest:
         left_count=len(left) + unnamed,
         skipped=[task.title for task in skipped],
         seconds=run.seconds(now),
-        rows=[Row(it, run.seconds(now, it)) for it in run.iterations],
+        rows=[Row(it, run.seconds(now, it), reviews.get(it.number)) for it in run.iterations],
     )
 
 

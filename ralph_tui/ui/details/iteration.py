@@ -13,6 +13,8 @@ from ralph_tui.ui.details.diffs import Diff, counts, read_diff
 from ralph_tui.ui.details.page import BLANK, Line, Page, badge, facts, hint, prose, section, span
 from ralph_tui.ui.details.sources import Sources, read_end
 from ralph_tui.ui.details.subjects import CommitSubject
+from ralph_tui.ui.details.track import finding_lines
+from ralph_tui.ui.gate import review_in, score_of
 from ralph_tui.ui.marks import MARKS
 from ralph_tui.ui.output.rows import ACCENT, MUTED, coloured, lines_of
 from ralph_tui.ui.view import View
@@ -80,7 +82,8 @@ def _review(sources: Sources, view: View, run: Run, it: Iteration) -> Iterator[P
 
 
 def _summary(view: View, run: Run, it: Iteration) -> list[Line]:
-    end, state = it.end, it.verdict or ("checking" if it.number in run.checking else "running")
+    end = it.end
+    state: str = it.verdict or ("checking" if it.number in run.checking else "running")
     live = (each.usage for each in view.activities if each.number == it.number)
     usage = end.usage if end else next(live, None)
     now = run.last_event_at if view.replay else time.time()
@@ -89,6 +92,10 @@ def _summary(view: View, run: Run, it: Iteration) -> list[Line]:
         figures += [spend(usage.cost_usd, 0), f"{compact(usage.tokens)} tok" * bool(usage.tokens)]
     role = f" {it.start.role}" * (it.start.role != "build")
     verdict = ((state, f"bold {MARKS[state][1]}"), (role, MUTED))
+    if review := review_in(run, it):
+        state = "passing" if review.passed else "failing"
+        score, ink = score_of(run, review.score)
+        verdict = ((f"review {score}", f"bold {ink}"), (" passed" * review.passed, MUTED))
     lines = prose(it.title, "bold")
     lines.append(Line(verdict, badge(state), ((facts(figures), MUTED),)))
     if end:
@@ -109,7 +116,9 @@ def _summary(view: View, run: Run, it: Iteration) -> list[Line]:
         lines += prose(f"Reopened: {task.title}", "", badge("notice"))
     for note in it.start.notes:
         lines += prose(f"Your note: {note}", MUTED, badge("notice"))
-    if end:
+    if review:
+        lines += section("Findings", finding_lines(review))
+    elif end:
         lines += [*map(commit_line, end.commits), *_last_words(end, it.alerts)]
     return lines
 

@@ -11,6 +11,7 @@ from ralph_tui.ui.details.page import Page, hint
 from ralph_tui.ui.details.progress import progress_page
 from ralph_tui.ui.details.sources import Sources
 from ralph_tui.ui.details.task import task_page
+from ralph_tui.ui.details.track import track_page
 from ralph_tui.ui.details.work import changes_page, commit_pages
 from ralph_tui.ui.view import View
 
@@ -32,6 +33,8 @@ class Pages:
                     yield from commit_pages(self.sources, view, sha)
                 case subjects.TaskSubject(key):
                     yield task_page(self.sources, view, key)
+                case subjects.TrackSubject():
+                    yield track_page(view.run, subject)
                 case subjects.ChangesSubject():
                     yield changes_page(self.sources, view)
                 case subjects.ProgressSubject():

@@ -297,6 +297,8 @@ def _title(subject: subjects.Subject | None) -> str:
             return f"Commit {sha[:7]}"
         case subjects.TaskSubject():
             return "Task"
+        case subjects.TrackSubject():
+            return "Review gate"
         case subjects.ChangesSubject():
             return "Uncommitted changes"
         case subjects.ProgressSubject():
@@ -310,7 +312,9 @@ def _inputs(subject: subjects.Subject, view: View) -> object:
     run = view.run
     match subject:
         case subjects.IterationSubject(number):
-            return view.folder, run.iteration(number), number in run.checking
+            return view.folder, run.iteration(number), number in run.checking, len(run.reviews)
+        case subjects.TrackSubject():
+            return run.tracks, run.reviews, run.checking, run.end
         case subjects.TaskSubject():
             return view.plan, view.folder, run.iterations
         case subjects.NowSubject():

@@ -15,6 +15,13 @@ class TaskSubject(Struct, frozen=True):
     key: str
 
 
+class TrackSubject(Struct, frozen=True):
+    """A task's way through the review gate."""
+
+    key: str
+    branch: str
+
+
 class ChangesSubject(Struct, frozen=True):
     """What is not committed yet."""
 
@@ -28,5 +35,11 @@ class NowSubject(Struct, frozen=True):
 
 
 Subject = (
-    IterationSubject | CommitSubject | TaskSubject | ChangesSubject | ProgressSubject | NowSubject
+    IterationSubject
+    | CommitSubject
+    | TaskSubject
+    | TrackSubject
+    | ChangesSubject
+    | ProgressSubject
+    | NowSubject
 )

@@ -187,7 +187,7 @@ class Session:
             return None if self._cancelled else self._launcher.start(setup, step)
 
         view = self.board.view
-        if not view.ready and view.own_run != view.run.start.run:
+        if not view.ready and (view.own_run != view.run.start.run or view.run.start.planning):
             # That run had flags of its own, so the next may use another agent: show which.
             self._jobs.put(self._show_ready)
             return

@@ -2,8 +2,9 @@
 
 from ralph_tui.agents.entries import Text
 from ralph_tui.record.control import Activity
-from ralph_tui.record.state import Iteration
+from ralph_tui.record.state import Iteration, Run
 from ralph_tui.text import duration, one_line, spend
+from ralph_tui.ui.gate import review_in, score_of
 from ralph_tui.ui.marks import MARKS
 from ralph_tui.ui.output.entry_rows import Look, entry_rows, paragraph
 from ralph_tui.ui.output.rows import ACCENT, BAD, FAINT, MUTED, WARNING, Row, spread, wrap
@@ -45,14 +46,17 @@ def live_rows(activity: Activity | None, look: Look, now: float, *, silent: bool
     return rows
 
 
-def closing_rows(iteration: Iteration, look: Look) -> list[Row]:
+def closing_rows(run: Run, iteration: Iteration, look: Look) -> list[Row]:
     if (end := iteration.end) is None:
         return []
-    glyph, ink = MARKS[end.verdict]
+    (glyph, ink), word = MARKS[end.verdict], str(end.verdict)
+    if review := review_in(run, iteration):
+        glyph, ink = MARKS["passing" if review.passed else "failing"]
+        word = f"review {score_of(run, review.score)[0]}"
     figures = filter(None, (duration(end.seconds), spend(end.usage.cost_usd, end.usage.tokens)))
     undone = ", undone" if iteration.undone else ""
     cost = " · ".join(figures)
-    verdict: Row = ((f"{glyph} #{end.number} {end.verdict}{undone}", f"bold {ink}"),)
+    verdict: Row = ((f"{glyph} #{end.number} {word}{undone}", f"bold {ink}"),)
     why = one_line(end.why, 600)
     beside = wrap(((why, MUTED),), look.width - len(cost) - 1, (*verdict, ("  ", "")))
     if len(beside) == 1:

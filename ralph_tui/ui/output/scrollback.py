@@ -226,12 +226,14 @@ class Scrollback:
         if offset < self.size(index):
             return self._entry_block(index, offset, part)
         if self.raw:
-            return _Block(self._raw_end(index) + closing_rows(iteration, self._look), offset)
+            return _Block(
+                self._raw_end(index) + closing_rows(self.run, iteration, self._look), offset
+            )
         activity = self._activities.get(iteration.number)
         if iteration.end or iteration is _BASELINE:
             checking = activity if iteration.number in self.run.checking else None
             rows = live_rows(checking, self._look, time.time(), silent=False)
-            return _Block(rows + closing_rows(iteration, self._look), offset)
+            return _Block(rows + closing_rows(self.run, iteration, self._look), offset)
         if activity and activity.retry and offset:
             last = self._entry_block(index, self._start_before(index, offset), 0)
             if last.rows == entry_rows(activity.retry, self._look):  # Once is enough.

@@ -12,6 +12,7 @@ from textual.message import Message
 from ralph_tui.record.events import Alert
 from ralph_tui.record.state import Run
 from ralph_tui.text import duration, one_line, plural
+from ralph_tui.ui.gate import held
 from ralph_tui.ui.lines import EMPTY, joined, mark, words
 from ralph_tui.ui.marks import ACCENT, MARKS, MUTED
 from ralph_tui.ui.panes.base import Pane
@@ -19,6 +20,7 @@ from ralph_tui.ui.view import View
 
 _PASSING_SHOWN = 2
 _MENDING_KEYS = {"n": "note", "e": "edit", "u": "undo"}
+_RULING_KEYS = {"R": "retry", "M": "merge anyway", "S": "skip"}
 
 
 class Item(Struct, frozen=True):
@@ -83,7 +85,7 @@ class AlertBar(Pane, can_focus=True):
         if items != self._items:
             self._items = items
             self.set_class(view.phase in ("stuck", "error"), "-stuck")
-            self.set_class(view.phase == "complete", "-complete")
+            self.set_class(view.phase in ("complete", "plan ready"), "-complete")
             self.refresh(layout=True)
 
     def hide_passing(self) -> None:
@@ -127,9 +129,10 @@ class AlertBar(Pane, can_focus=True):
         offer = EMPTY
         if keys:
             show = {"enter" if self.has_focus else "a": "show"}
+            offered = _RULING_KEYS if held(self.view.run) else show | _MENDING_KEYS
             hints = (
                 Content.styled(f"{key} {word}", ACCENT)
-                for key, word in (show if self.view.replay else show | _MENDING_KEYS).items()
+                for key, word in (show if self.view.replay else offered).items()
                 if f"({key})" not in item.next_move
             )
             offer = joined(hints)
@@ -152,6 +155,9 @@ class AlertBar(Pane, can_focus=True):
 def _standing(view: View) -> Iterator[Item]:
     if view.phase == "aborting":
         yield Item("aborting", "Aborting", "Ending the agent and all that it started.")
+    elif view.phase == "plan ready" and view.run.end:
+        move = "" if view.replay else "Read it, then press space to see what a run would use."
+        yield Item("plan ready", "Plan ready", view.run.end.reason, move)
     elif not view.ready and view.phase != "starting":
         yield from _about_run(view.run, leaving=bool(view.leaving))
     if notes := view.run.notes:

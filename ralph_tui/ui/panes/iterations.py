@@ -6,6 +6,7 @@ from ralph_tui.record.state import Iteration
 from ralph_tui.text import duration, spend
 from ralph_tui.ui.checks import check_state
 from ralph_tui.ui.details.subjects import IterationSubject
+from ralph_tui.ui.gate import review_in, score_of
 from ralph_tui.ui.lines import EMPTY, joined, mark, sparkline, words
 from ralph_tui.ui.marks import MARKS, MUTED, PRIMARY
 from ralph_tui.ui.panes.base import ListPane, Row
@@ -22,6 +23,7 @@ class IterationsPane(ListPane):
         return (
             view.run.iterations,
             view.run.checking,
+            view.run.reviews,
             usages,
             view.busy,
             view.watched,
@@ -59,8 +61,15 @@ class IterationsPane(ListPane):
         it = run.iterations[-1 - index]
         number = Content.styled(f"#{it.number}".ljust(len(f"#{run.last_number}")), MUTED)
         checking = it.number in run.checking
-        state = "undone" if it.undone else it.verdict or ("checking" if checking else "running")
-        left = joined([number, mark(state), _summary(it, checking=checking)], _SPACE)
+        state: str = (
+            "undone" if it.undone else it.verdict or ("checking" if checking else "running")
+        )
+        summary = _summary(it, checking=checking)
+        if not it.undone and (review := review_in(run, it)):
+            state = "passing" if review.passed else "failing"
+            score = joined([words("review", MUTED), words(*score_of(run, review.score))], _SPACE)
+            summary = joined([score, words(it.title, MUTED)])
+        left = joined([number, mark(state), summary], _SPACE)
         figures = [duration(it.end.seconds)] if it.end else []
         live = (each.usage for each in self.view.activities if each.number == it.number)
         usage = it.end.usage if it.end else next(live, None)

@@ -8,6 +8,7 @@ from textual.content import Content
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.plans.track import next_task
 from ralph_tui.text import plain
+from ralph_tui.ui import gate
 from ralph_tui.ui.details.subjects import TaskSubject
 from ralph_tui.ui.lines import EMPTY, joined, mark, words
 from ralph_tui.ui.marks import ERROR, MUTED, SUCCESS, WARNING
@@ -35,7 +36,7 @@ class PlanPane(ListPane):
 
     def inputs(self, view: View) -> object:
         run = view.run
-        marks = run.iterations, run.chosen, run.skipped, run.breakpoints
+        marks = run.iterations, run.chosen, run.skipped, run.breakpoints, run.tracks, run.end
         return id(view.plan), view.plan_name, view.plan_error, marks, view.ready
 
     @property
@@ -81,6 +82,8 @@ class PlanPane(ListPane):
         if not self._plan:
             return []
         leaves = self._outline.leaves
+        if in_hand := [it.task.key for it in gate.in_hand(self.view.run) if it.task.key in leaves]:
+            return [leaves[key].task for key in in_hand]  # ticked on its branch or not
         given = [it.start.task.key for it in self.view.run.open_iterations if it.start.task]
         tasks = [leaves[key].task for key in given if key in leaves and not leaves[key].task.done]
         if tasks:
@@ -131,7 +134,15 @@ class PlanPane(ListPane):
         return Content.assemble(arrow, title), counts
 
     def _task_row(self, task: Task) -> Row:
-        if task.done:
+        tracks = () if self.view.ready else reversed(self.view.run.tracks)
+        track = next((it for it in tracks if it.task.key == task.key), None)
+        if track and track.stage == "held":
+            name, style, note = "stuck", "bold", "held"
+        elif track and not track.settled:
+            name, style, note = "current", "bold", track.stage.replace("ci", "CI")
+        elif track and track.stage != "merged" and not task.done:
+            name, style, note = "aside", MUTED, gate.standing(self.view.run, track)[1]
+        elif task.done:
             number = self._closed_in.get(task.key)
             name, style, note = "done", MUTED, f"#{number}" if number else ""
         elif self._is_chosen(task):

@@ -106,8 +106,13 @@ def _facts(found: Found, suggested_check: str) -> Iterator[Fact]:
     yield "Agent", [joined([words(setup.agent.name, "bold"), words(options.model)])]
     allows = setup.agent.allows(options.permissions)
     yield "Allows", [words(allows, WARNING if options.permissions == "all" else "")]
-    yield "Push", [words("allowed", WARNING) if options.allow_push else words("blocked")]
+    blocked = "blocked for the agent" if options.pr else "blocked"
+    yield "Push", [words("allowed", WARNING) if options.allow_push else words(blocked)]
     yield "Checks", [words(check) for check in options.check] or _no_check(suggested_check)
+    if options.smoke:
+        yield "Smoke", [words(command) for command in options.smoke]
+    if options.review is not None:
+        yield "Review", [words(sentence) for sentence in _gate(found)]
     if options.service:
         yield "Services", [words(service) for service in options.service]
     yield "Limit", list(_limit(found))
@@ -124,6 +129,20 @@ def _facts(found: Found, suggested_check: str) -> Iterator[Fact]:
         yield "Command", [Content.styled(plain(setup.command_line()).replace("\n", "⏎"), MUTED)]
     except RalphError as error:
         yield "Command", _error(error)
+
+
+def _gate(found: Found) -> Iterator[str]:
+    options = found.setup.options
+    reviewer = f"{options.review_agent or found.setup.agent.name} {options.review_model}".strip()
+    yield (
+        f"Each task gets a branch, and needs {options.review} of 100 from a fresh {reviewer} "
+        f"within {plural(options.review_rounds, 'round')}."
+    )
+    if options.pr:
+        then = "left for you to merge" if options.no_merge else "merged on green CI"
+        yield f"Then the loop pushes it and opens a pull request, {then}."
+    else:
+        yield "Then it is left for you to merge." if options.no_merge else "Then it merges locally."
 
 
 def _prompt(found: Found) -> list[Content]:

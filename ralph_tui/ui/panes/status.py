@@ -6,6 +6,7 @@ from textual.content import Content
 
 from ralph_tui.record.state import Run
 from ralph_tui.text import compact, duration, plural, spend
+from ralph_tui.ui import gate
 from ralph_tui.ui.checks import check_badge
 from ralph_tui.ui.lines import EMPTY, joined, spread, words
 from ralph_tui.ui.marks import MARKS, MUTED, PRIMARY, SUCCESS, WARNING
@@ -25,9 +26,11 @@ class StatusLine(Pane):
         view, width = self.view, self.size.width
         glyph, colour = MARKS[view.phase]
         state = Content.styled(f"{glyph} {view.phase.upper()}", f"bold {colour}")
-        position = joined([state, _position(view, time.time()), _retry(view)], Content("  "))
+        position = joined(
+            [state, _stage(view), _position(view, time.time()), _retry(view)], Content("  ")
+        )
         if view.replay:
-            position = words(view.replay, f"bold {PRIMARY}")
+            position = joined([words(view.replay, f"bold {PRIMARY}"), _stage(view)], Content("  "))
         cost, agent = words(_spend(view), "bold"), words(_agent(view), MUTED, 40)
         where = joined([agent, words(view.branch, MUTED, 30)])
         tasks, estimate = _tasks(view), _estimate(view)
@@ -52,6 +55,14 @@ class StatusLine(Pane):
             if left.cell_length + end.cell_length + 2 <= width:
                 break
         return spread(left, end, width)
+
+
+def _stage(view: View) -> Content:
+    tracks = [] if view.ready else gate.in_hand(view.run)
+    if len(tracks) != 1:
+        return EMPTY
+    _, stage, colour = gate.standing(view.run, tracks[0])
+    return words(stage, f"bold {colour}")
 
 
 def _position(view: View, now: float) -> Content:

@@ -1,0 +1,76 @@
+"""How each task fared in the review gate."""
+
+import re
+
+from msgspec import Struct
+
+from ralph_tui.record.events import Reviewed, Track
+from ralph_tui.record.state import Run
+from ralph_tui.text import one_line, plain, plural
+
+
+class Gated(Struct, frozen=True):
+    track: Track
+    reviews: list[Reviewed]
+
+    @property
+    def title(self) -> str:
+        return one_line(self.track.task.title, 120)
+
+    @property
+    def outcome(self) -> str:
+        track = self.track
+        if track.stage == "merged":
+            return "merged anyway" if track.forced else "merged"
+        if track.stage == "open":
+            return "left open"
+        return track.stage if track.stage in ("held", "skipped") else f"at {track.stage}"
+
+    @property
+    def kept(self) -> str:
+        """The branch that still holds its work."""
+        return "" if self.track.stage == "merged" else one_line(self.track.branch)
+
+    @property
+    def url(self) -> str:
+        return one_line(self.track.url, 500)
+
+    @property
+    def figures(self) -> str:
+        scored = self.reviews or self.track.score is not None
+        score = score_words(self.track.score) if scored else "not reviewed"
+        rounds = max(len(self.reviews), self.track.rounds + (self.outcome == "merged"))
+        return f"{score}, {plural(rounds, 'round')}" if rounds else score
+
+    @property
+    def why_held(self) -> list[str]:
+        return text_lines(self.track.why_held) if self.track.stage in ("held", "skipped") else []
+
+
+def gated(run: Run) -> list[Gated]:
+    return [
+        Gated(track, [it for it in run.reviews if it.task.key == track.task.key])
+        for track in run.tracks
+    ]
+
+
+def score_words(score: int | None) -> str:
+    return "no score" if score is None else f"score {score}"
+
+
+def result_words(review: Reviewed) -> str:
+    return f"{score_words(review.score)}, {'passed' if review.passed else 'did not pass'}"
+
+
+def findings(review: Reviewed) -> list[str]:
+    aside = f"Set aside, never merged: its changes to {one_line(', '.join(review.set_aside), 500)}"
+    return text_lines(review.findings) + [aside] * bool(review.set_aside)
+
+
+def is_link(url: str) -> bool:
+    """Safe to make clickable."""
+    return bool(re.fullmatch(r"https?://[\w.:/%~-]+", url))
+
+
+def text_lines(text: str) -> list[str]:
+    return [line.rstrip() for line in plain(text).splitlines() if line.strip()]

@@ -1,0 +1,71 @@
+"""The questions asked before a held task is retried or merged anyway."""
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import TextArea
+
+from ralph_tui.record.events import Track
+from ralph_tui.record.state import Run
+from ralph_tui.ui import gate
+from ralph_tui.ui.dialogs import Dialog, key_line
+from ralph_tui.ui.lines import EMPTY, words
+from ralph_tui.ui.marks import MUTED
+from ralph_tui.ui.overlay import Overlay
+
+
+class RetryScreen(Overlay[str | None]):
+    """Gives the note, which may be empty; None cancels."""
+
+    AUTO_FOCUS = "TextArea"
+    BINDINGS = [
+        Binding("enter", "send", priority=True),
+        Binding("ctrl+j,shift+enter", "new_line", priority=True),
+        Binding("escape", "dismiss", priority=True),
+    ]
+
+    def __init__(self, track: Track) -> None:
+        super().__init__(name="note")
+        self._track = track
+        self._box = TextArea(highlight_cursor_line=False)
+
+    def compose(self) -> ComposeResult:
+        lines = [
+            words(self._track.task.title, "bold", 140),
+            words("The rounds start afresh. A note, if you write one, goes to the agent.", MUTED),
+        ]
+        yield Dialog("Retry", "enter retry · ctrl+j new line · esc cancel", lines, self._box)
+
+    def action_new_line(self) -> None:
+        self._box.insert("\n")
+
+    def action_send(self) -> None:
+        # Keys typed just before this one may still be on their way to the box.
+        self._box.call_later(self._send)
+
+    def _send(self) -> None:
+        if self.is_active:
+            self.dismiss(self._box.text.strip())
+
+
+class MergeScreen(Overlay[str | None]):
+    """Gives an empty note when confirmed; None cancels."""
+
+    BINDINGS = [Binding("y", "dismiss('')"), Binding("escape,n", "dismiss")]
+
+    def __init__(self, run: Run, track: Track) -> None:
+        super().__init__()
+        self._run, self._track = run, track
+
+    def compose(self) -> ComposeResult:
+        track = self._track
+        lines = [
+            EMPTY,
+            words(track.task.title, "bold", 140),
+            Content.assemble("It has not passed the gate: ", gate.score_of(self._run, track.score)),
+            words(f"{track.branch} → {track.base}", MUTED),
+            EMPTY,
+            key_line("y", "Merge it. The report will say “merged anyway”."),
+            EMPTY,
+        ]
+        yield Dialog("Merge anyway?", "esc cancel", lines)
