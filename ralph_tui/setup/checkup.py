@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -18,6 +19,7 @@ from ralph_tui.plans.find import find_file
 from ralph_tui.plans.lint import Finding, lint
 from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.repo.git import GitError, Repo
+from ralph_tui.repo.remotes import find_remote
 from ralph_tui.setup.config import CONFIG_NAME, read_config
 from ralph_tui.setup.contracts import CONTRACT_FOR_KIND
 from ralph_tui.setup.discover import Sources, discover, find_sources, with_agent
@@ -66,6 +68,8 @@ def examine(directory: Path, flags: Mapping[str, Any]) -> list[Item]:
     """Goes on past whatever is missing. Only a mistake in the config raises (UsageError)."""
     scene = _survey(directory, flags)
     items = [look(scene) for look in _LOOKS]
+    if scene.options.pr:
+        items += [_remote(scene), _gh()]
     if isinstance(scene.repo, Repo) and not any(item.blocks for item in items):
         try:
             discover(scene.repo, flags)  # It has the last word, so the two cannot disagree.
@@ -198,6 +202,24 @@ def _checks(scene: _Scene) -> Item:
         detail = f"`{check}` will fail: there is no {name}."
         return Item("checks", "warning", detail, "Add it, or have the first task add it.")
     return Item("checks", "found", "; ".join(checks))
+
+
+def _remote(scene: _Scene) -> Item:
+    if not isinstance(scene.repo, Repo):
+        return Item("remote", "missing", "There is no repository yet.")
+    try:
+        remote = find_remote(scene.repo, scene.repo.branch())
+    except RalphError as error:
+        return _refused("remote", error)
+    return Item("remote", "found", f"{remote.name}: {remote.host}/{remote.project}")
+
+
+def _gh() -> Item:
+    """Trying the login takes the network, so that is left to the run."""
+    if path := shutil.which("gh"):
+        return Item("gh", "found", f"{path}; its login is tried when a run starts")
+    detail, mend = "--pr needs gh, the GitHub CLI.", "Install it and run `gh auth login`."
+    return Item("gh", "missing", detail, mend, blocks=True)
 
 
 def _absent_program(check: str, root: Path) -> str | None:

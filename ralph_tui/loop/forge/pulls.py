@@ -13,7 +13,7 @@ from ralph_tui.loop.forge.expectation import expect
 from ralph_tui.loop.forge.github import BRIEF_PATIENCE, GitHub
 from ralph_tui.loop.forge.model import Delivery, Project, Pull
 from ralph_tui.loop.forge.upstream import Upstream
-from ralph_tui.loop.forge.watch import Watch, closed, retargeted
+from ralph_tui.loop.forge.watch import Watch, closed, merged, retargeted
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record.events import Track
 from ralph_tui.repo.remotes import find_remote
@@ -99,7 +99,8 @@ class Pulls:
         if pull is None:
             pull = self._open(forge.github, track, commit, body)
         elif (body := description.refreshed(pull.body, body)) != pull.body:
-            if not (ran := forge.github.set_body(pull, body)).ok:
+            ran = forge.github.set_body(pull, body)
+            if not ran.ok:
                 self._context.notice(f"{pull.url} still shows an older review: {ran.complaint}")
         on_opened(pull.url)
         return Watch(
@@ -155,14 +156,4 @@ def _already_over(forge: _Forge, pull: Pull, track: Track, commit: str) -> Deliv
         return retargeted(pull, track)
     if pull.state == "CLOSED":
         return closed(pull)
-    if (
-        pull.head_ref_oid == commit
-        or commit in forge.github.commits(pull)
-        or forge.upstream.has_merged(commit, track.base)
-    ):
-        return Delivery("merged")
-    return Delivery(
-        "blocked",
-        f"{pull.url} was merged without the latest commits of {track.branch}. "
-        "Merge those by hand, or skip the task.",
-    )
+    return merged(forge.github, forge.upstream, pull, track, commit)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.forge.commands import Commands, InterruptedByUserError
 from ralph_tui.loop.forge.expectation import Expectation
@@ -61,7 +63,8 @@ class Watch:
         status, green_before = self._github.status(self._pull), self._green
         self._green = None
         if status.state == "MERGED":
-            return Delivery("merged")
+            pull = replace(self._pull, head_ref_oid=status.head_ref_oid)
+            return merged(self._github, self._upstream, pull, self._track, self._commit)
         if status.state == "CLOSED":
             return closed(self._pull)
         if status.base_ref_name != self._track.base:
@@ -174,6 +177,21 @@ class Watch:
 
     def _now(self) -> float:
         return self._context.controls.clock()
+
+
+def merged(github: GitHub, upstream: Upstream, pull: Pull, track: Track, commit: str) -> Delivery:
+    """A person may have merged it after adding commits, or just before our last push."""
+    if (
+        pull.head_ref_oid == commit
+        or commit in github.commits(pull)
+        or upstream.has_merged(commit, track.base)
+    ):
+        return Delivery("merged")
+    return Delivery(
+        "blocked",
+        f"{pull.url} was merged without the latest commits of {track.branch}. "
+        "Merge those by hand, or skip the task.",
+    )
 
 
 def closed(pull: Pull) -> Delivery:
