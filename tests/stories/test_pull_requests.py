@@ -21,7 +21,7 @@ from ralph_tui.repo.remotes import find_remote
 from ralph_tui.setup.checkup import examine
 from ralph_tui.setup.discover import discover
 from tests.support.github import WORKFLOW, PullRequest, commit_status, job, stand_in
-from tests.support.stage import alive, wait_until
+from tests.support.stage import alive, checklist, wait_until
 
 BRANCH = "ralph/add-cart"
 PLAN = """{"userStories": [{"id": "S-1", "title": "Add cart", "passes": false,
@@ -77,6 +77,33 @@ def in_turn(*looks):
 def pre_push(repo, script):
     repo.write({".git/hooks/pre-push": f"#!/bin/sh\n{script}\n"})
     (repo.path / ".git/hooks/pre-push").chmod(0o755)
+
+
+def test_a_run_mends_red_ci_and_goes_on_from_the_merged_base(repo, agent, loop, monkeypatch):
+    with stand_in(repo, monkeypatch) as github:
+        repo.commit({"PRD.md": checklist("Cart", "Till")})
+        repo.git("push", "-q", "origin", "main")
+        github.log = "AssertionError: no total"
+        github.ci = lambda pull: [
+            job("SUCCESS" if github.git("ls-tree", pull.head, "total.py") else "FAILURE")
+        ]
+        agent.does("Cart")
+        agent.turn(says="<score>80</score>")
+        agent.turn(writes={"total.py": "total = 0\n"}, commits="fix: total")
+        agent.turn(says="Tidy.\n<score>90</score>")
+        agent.does("Till")
+        agent.turn(says="<score>95</score>")
+
+        result = loop("--review", "--pr")
+
+        assert result.exit_code == 0, result.out + result.err
+        assert "AssertionError: no total" in agent.prompts[2]
+        assert [(pull.title, pull.state) for pull in github.pulls] == [
+            ("Cart", "MERGED"),
+            ("Till", "MERGED"),
+        ]
+        assert "90/100" in github.pulls[0].body and "Tidy." in github.pulls[0].body
+        assert github.branches == {"main": repo.git("rev-parse", "HEAD")}
 
 
 def test_without_ci_it_opens_merges_and_tidies_up_once(gate, github, repo):
