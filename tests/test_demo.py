@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -52,6 +53,22 @@ def test_the_demo_tells_its_story_to_the_end(ralph, monkeypatch):
         ("no-progress", "warning"),
     ]
     assert (result.exit_code, events[-1]["outcome"]) == (0, "complete")
+
+
+def test_the_review_demo_scores_low_then_fixes_and_merges(ralph, monkeypatch):
+    monkeypatch.setenv("RALPH_DEMO_PACE", "0")
+    result = ralph("demo", "--review")
+    assert re.findall(r"review: score (\d+)", result.out) == ["91", "48", "93", "88", "82"]
+    assert "Refuse change that the coins cannot make" in result.out
+    assert (result.exit_code, result.out.count(": merged into demo")) == (0, 4)
+
+
+def test_a_held_task_closes_nothing_and_its_summary_names_no_key(ralph, monkeypatch):
+    monkeypatch.setenv("RALPH_DEMO_PACE", "0")
+    result = ralph("demo", "--review", "95")
+    assert result.exit_code == 3
+    assert "0 tasks closed, 4 open" in result.out and "branch kept" in result.out
+    assert not re.search(r" \((\w|space)\)", result.out.partition("Stuck:")[2])
 
 
 def test_the_stall_lasts_until_the_loop_speaks(root):

@@ -35,12 +35,12 @@ def _said(event: ev.Event, run: Run) -> list[str]:
             task = f" · {event.task.title}" if event.task else ""
             return ["", f"#{event.number} started {_clock(event.at)}{role}{task}"]
         case ev.IterationEnded():
-            return _ended(event)
+            return _ended(event, run)
         case ev.AlertRaised(alert=alert):
             return [f"#{event.number} {alert.level}: {alert.kind}: {alert.evidence}"]
         case ev.TrackChanged():
             return _track_lines(event.track, run)
-        case ev.Reviewed():
+        case ev.Reviewed() if run.iteration(event.number):  # not one carried over
             result = f"#{event.number} review: {result_words(event)} (mark {run.start.review})"
             return [result, *(f"  ! {line}" for line in findings(event)[-1:] if event.set_aside)]
         case ev.Ruled():
@@ -100,10 +100,12 @@ def _stage(track: ev.Track, rounds: int) -> str:
     }.get(track.stage, "")  # The rest are told by the line that follows.
 
 
-def _ended(end: ev.IterationEnded) -> list[str]:
+def _ended(end: ev.IterationEnded, run: Run) -> list[str]:
+    it = run.iteration(end.number)
+    reviewed = it and it.start.role == "review" and end.verdict == "progress"  # Its score follows.
     parts = [
-        f"#{end.number} {end.verdict}: {end.why}",
-        f"{end.tasks_done} of {end.tasks_total} done" if end.tasks_total else "",
+        f"#{end.number} ended" if reviewed else f"#{end.number} {end.verdict}: {end.why}",
+        f"{end.tasks_done} of {end.tasks_total} done" if end.tasks_total and not reviewed else "",
         duration(end.seconds),
         spend(end.usage.cost_usd, end.usage.tokens),
     ]

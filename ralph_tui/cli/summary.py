@@ -25,6 +25,10 @@ def summary_lines(run: Run) -> list[str]:
     lines = [headline, "  " + totals(run)]
     lines += _gate_lines(run)
     lines += [f"  {_keyless(alert.next_move, run)}" for alert in run.stuck if alert.next_move]
+    if run.end and any(track.stage == "held" for track in run.tracks):
+        lines.append(
+            "  The next run retries it; in the dashboard a held task waits for your choice."
+        )
     if run.end and run.end.outcome == "complete":
         left = run.end.left_open
         lines += [f"  left open: {one_line(task.title)}" for task in left[:_TASKS_LISTED]]

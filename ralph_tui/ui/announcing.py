@@ -12,7 +12,7 @@ def window_title(view: View, project: str) -> str:
     if view.live and view.run.iterations:
         state += f" #{view.run.last_number}"
     plan = view.plan
-    tasks = f"{plan.done_count}/{len(plan.tasks)}" if plan and plan.tasks else ""
+    tasks = f"{view.done_tasks}/{len(plan.tasks)}" if plan and plan.tasks else ""
     parts = ("replay" if view.replay else state, tasks, one_line(project, 40), "ralph-tui")
     return " · ".join(filter(None, parts))
 

@@ -80,5 +80,15 @@ class View(Struct, frozen=True, kw_only=True):
         return self.run.start.review is not None and not self.ready
 
     @property
+    def done_tasks(self) -> int:
+        """A tick on a task's own branch counts once it is merged."""
+        if self.plan is None:
+            return 0
+        unmerged = {track.task.key for track in self.run.tracks if not track.settled}
+        if self.ready or not unmerged:
+            return self.plan.done_count
+        return sum(task.done and task.key not in unmerged for task in self.plan.tasks)
+
+    @property
     def open_tasks(self) -> int:
         return len(self.plan.tasks) - self.plan.done_count if self.plan else 0

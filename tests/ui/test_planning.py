@@ -1,3 +1,6 @@
+from ralph_tui.loop.spawn import spawn_engine
+from ralph_tui.repo.git import Repo
+from ralph_tui.setup.planning import planning_setup
 from tests.support.stage import checklist
 
 
@@ -31,3 +34,15 @@ async def test_the_contract_is_switched_before_and_between_iterations(repo, agen
 
     assert "highest-priority open story" in agent.prompts[0]
     assert "test for it first" in agent.prompts[1]
+
+
+async def test_a_finished_plan_leads_to_the_ready_screen(repo, agent, dashboard):
+    repo.commit({"README.md": "A shop.\n"})
+    agent.turn(writes={"PRD.md": checklist("One")})
+    flags = {"agent_command": agent.command, "plan": str(repo.path / "PRD.md")}
+    setup = planning_setup(Repo.open(repo.path), flags, "a shop", "")
+    async with dashboard(starting=spawn_engine(setup)) as user:
+        await user.sees("PLAN READY", "space go on")
+        await user.press("space")
+        await user.sees("Press space to start", "1 open")
+    assert len(agent.calls) == 1

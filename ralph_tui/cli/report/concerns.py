@@ -7,6 +7,7 @@ from ralph_tui.text import one_line
 
 # In the order in which they are listed.
 LABELS = {
+    "merged-anyway": "Merged anyway",
     "placeholder": "Placeholder",
     "tests-weakened": "Weakened tests",
     "empty-tick": "Empty tick",
@@ -48,6 +49,11 @@ def concerns(run: Run) -> list[Concern]:
         for it in standing
         for alert in it.alerts
         if alert.kind in LABELS and (alert.kind != "uncommitted" or it.number >= last_commit)
+    ]
+    found += [
+        Concern("merged-anyway", f"“{one_line(track.task.title)}” did not pass the gate.")
+        for track in run.tracks
+        if track.forced and track.stage == "merged"
     ]
     return sorted(found + _failing_checks(run), key=lambda it: list(LABELS).index(it.kind))
 

@@ -98,7 +98,7 @@ def _summary(view: View, run: Run, it: Iteration) -> list[Line]:
         verdict = ((f"review {score}", f"bold {ink}"), (" passed" * review.passed, MUTED))
     lines = prose(it.title, "bold")
     lines.append(Line(verdict, badge(state), ((facts(figures), MUTED),)))
-    if end:
+    if end and not (review and review.score is not None):
         lines += prose(end.why, MUTED, _INDENT)
         if end.failure and end.failure.message not in end.why:
             lines += prose(end.failure.message, MUTED, _INDENT)

@@ -58,6 +58,8 @@ def closing_rows(run: Run, iteration: Iteration, look: Look) -> list[Row]:
     cost = " · ".join(figures)
     verdict: Row = ((f"{glyph} #{end.number} {word}{undone}", f"bold {ink}"),)
     why = one_line(end.why, 600)
+    if review and review.score is not None:
+        why = "It passes." if review.passed else "It is below the mark."
     beside = wrap(((why, MUTED),), look.width - len(cost) - 1, (*verdict, ("  ", "")))
     if len(beside) == 1:
         rows = [(), spread(beside[0], ((cost, MUTED),), look.width)]

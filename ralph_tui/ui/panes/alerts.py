@@ -82,10 +82,10 @@ class AlertBar(Pane, can_focus=True):
             more = len(passing) - _PASSING_SHOWN
             items.append(Item("notice", "", f"And {more} more: esc shows the next."))
         self.display = bool(items)
+        self.set_class(view.phase in ("stuck", "error"), "-stuck")
+        self.set_class(view.phase in ("complete", "plan ready"), "-complete")
         if items != self._items:
             self._items = items
-            self.set_class(view.phase in ("stuck", "error"), "-stuck")
-            self.set_class(view.phase in ("complete", "plan ready"), "-complete")
             self.refresh(layout=True)
 
     def hide_passing(self) -> None:

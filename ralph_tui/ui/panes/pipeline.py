@@ -3,6 +3,7 @@
 import re
 
 from textual.content import Content
+from textual.geometry import Size
 
 from ralph_tui.record.events import Track
 from ralph_tui.ui import gate
@@ -39,8 +40,13 @@ class PipelinePane(ListPane):
         mark = "" if run.start.review is None else f" · pass mark {run.start.review}"
         self.border_title = Content(f"Pipeline{mark}")
         count = len(run.tracks)
+        if count != self.count:
+            self.refresh(layout=True)
         # At the top the cursor stays on the latest; lower down it stays on its task.
         self.set_count(count, self.cursor + count - self.count if self.cursor else 0)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return max(1, self.count)
 
     def footnote(self) -> Content:
         track = self.selected

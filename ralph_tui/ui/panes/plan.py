@@ -167,7 +167,7 @@ class PlanPane(ListPane):
             return EMPTY
         if not plan.tasks:
             return Content("no tasks")
-        count = Content(f"{plan.done_count:,}/{len(plan.tasks):,}")
+        count = Content(f"{self.view.done_tasks:,}/{len(plan.tasks):,}")
         if self.view.plan_error:
             return joined([Content.styled("last good state", WARNING), count])
         task = self.selected

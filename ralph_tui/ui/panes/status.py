@@ -85,14 +85,14 @@ def _bar(view: View, cells: int) -> Content:
     plan = view.plan
     if not plan or not plan.tasks:
         return EMPTY
-    filled = cells * plan.done_count // len(plan.tasks)
+    filled = cells * view.done_tasks // len(plan.tasks)
     return Content.assemble(("━" * filled, SUCCESS), ("─" * (cells - filled), "$foreground 30%"))
 
 
 def _tasks(view: View) -> Content:
     plan = view.plan
     return (
-        Content(f"{plan.done_count:,}/{len(plan.tasks):,} tasks") if plan and plan.tasks else EMPTY
+        Content(f"{view.done_tasks:,}/{len(plan.tasks):,} tasks") if plan and plan.tasks else EMPTY
     )
 
 
