@@ -79,7 +79,12 @@ COMMANDS = (
     Command("pause", "steering:steer", "pause the live run after this iteration"),
     Command("resume", "steering:steer", "resume the live run"),
     Command("step", "steering:steer", "run one iteration of the live run, then pause"),
-    Command("abort", "steering:abort", "stop the live run at once"),
+    Command(
+        "abort",
+        "steering:abort",
+        "stop the live run at once",
+        (Argument("--lane", "stop only this lane", "N"),),
+    ),
     Command(
         "note",
         "steering:note",

@@ -4,6 +4,7 @@ import json
 import time
 from argparse import Namespace
 
+from ralph_tui.errors import UsageError
 from ralph_tui.loop.request import request
 from ralph_tui.record.control import Command, send
 from ralph_tui.record.journal import latest_run
@@ -31,6 +32,11 @@ def note(arguments: Namespace) -> int:
 
 
 def abort(arguments: Namespace) -> int:
+    if arguments.lane is not None:
+        if not arguments.lane.isdecimal() or not int(arguments.lane):
+            raise UsageError("--lane must be a lane's number, 1 or more.")
+        print(send(store_of(arguments), Command("abort", int(arguments.lane))))
+        return 0
     print(abort_and_wait(store_of(arguments)))
     return 0
 

@@ -68,6 +68,7 @@ def _attempt(
 ) -> AgentResult:
     folder, number, setup = context.journal.folder, assignment.number, assignment.setup
     dollars = budget.cost_left(context.run, [used]) if setup.options.max_cost else 0
+    dollars /= max(1, setup.options.parallel)  # so that lanes together cannot overspend
     launch = setup.launch(assignment.prompt, folder.prompt(number), dollars)
     inherited = workspace.environment(for_agent=True)
     job = Job(

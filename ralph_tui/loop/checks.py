@@ -109,7 +109,7 @@ def _run_one(
     context: Context, workspace: Workspace, number: int, index: int, command: str
 ) -> CheckResult:
     folder, stream = context.journal.folder, _CheckStream(command)
-    output = folder.check_output(number, index)
+    output = folder.check_output(number, index, workspace.lane)
     output.unlink(missing_ok=True)
     job = Job(("/bin/sh", "-c", command), workspace.repo.root, workspace.environment(), output)
     with closing(TranscriptWriter(folder.transcript(number))) as transcript:

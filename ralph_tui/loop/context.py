@@ -30,8 +30,10 @@ class Context:
         self.setup = setup
         self.home = home  # the work tree where the run was started
         self.repo = home.repo
-        self.earlier_iteration = earlier.iterations[-1] if earlier.iterations else None
+        # The last run's final iteration in each work tree.
+        self.earlier_iterations = {it.start.directory: it for it in earlier.iterations}
         self.earlier_edits = earlier.edited
+        self.branching = threading.Lock()  # git cannot add and remove worktrees at once
         self.merging = threading.RLock()  # the merge queue: one branch lands at a time
         self.journal = journal
         self.pulses = pulses
@@ -39,6 +41,7 @@ class Context:
         self.keepers_lock = keepers_lock
         self.numbering = threading.Lock()  # held from choosing a number until it is journalled
         self.services = Services(setup, journal, self.controls, keepers_lock)
+        self._errands_lock = threading.Lock()
         self._kept: set[Snapshot] = set()
         self.errands: list[threading.Thread] = []  # the run ends only after these
         self.paused_as_asked = False  # by --pause-after
@@ -66,8 +69,9 @@ class Context:
         """Make a snapshot outlast `git gc`, and the journal a power cut, while the loop goes on."""
         if snapshot not in self._kept:
             self._kept.add(snapshot)
-            unfinished = [thread for thread in self.errands if thread.is_alive()]
-            self.errands = [*unfinished, in_background(self._secure, snapshot)]
+            with self._errands_lock:
+                unfinished = [thread for thread in self.errands if thread.is_alive()]
+                self.errands = [*unfinished, in_background(self._secure, snapshot)]
 
     def finish_errands(self) -> None:
         for thread in self.errands:

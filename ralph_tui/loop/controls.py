@@ -13,15 +13,22 @@ from ralph_tui.record.journal import Journal
 
 class Controls:
     def __init__(self, journal: Journal) -> None:
-        self.aborted = ""  # why; empty until it is
         self.finishing = ""  # why the run is to end after this iteration
         self.background: list[Keeper] = []  # stopped by an abort, but never frozen
         self._journal = journal
         self._changed = threading.Condition()
-        self._busy: set[Keeper] = set()
+        self._aborted: dict[int, str] = {}  # why, for each lane; 0 is the whole run
+        self._thread = threading.local()
+        self._busy: dict[Keeper, int] = {}  # each with its lane
+        self._waiting = 0
         self._frozen_at: float | None = None
         self._frozen_seconds = 0.0
         self._skips = 0
+
+    @property
+    def aborted(self) -> str:
+        """Why the run, or the lane that this thread works for, was aborted. Empty until then."""
+        return self._aborted.get(0) or self._aborted.get(getattr(self._thread, "lane", 0), "")
 
     @property
     def ending(self) -> str:
@@ -38,12 +45,39 @@ class Controls:
 
     def abort(self, why: str = "You aborted it.") -> str:
         with self._changed:
-            self.aborted = self.aborted or why
+            self._aborted.setdefault(0, why)
             for keeper in (*self._busy, *self.background):
                 keeper.stop()
             self._changed.notify_all()
             self._unfreeze()
         return "Aborted."
+
+    def abort_lane(self, lane: int) -> str:
+        with self._changed:
+            at_work = (
+                it for it in self._journal.run.tracks if not it.settled and it.stage != "held"
+            )
+            if not lane or all(track.lane != lane for track in at_work):
+                raise RalphError(f"No task is under way in lane {lane}.")
+            self._aborted[lane] = "You aborted its lane."
+            for keeper in (keeper for keeper, its in self._busy.items() if its == lane):
+                keeper.stop()
+            self._changed.notify_all()
+        return f"Aborted lane {lane}. Its branch is kept."
+
+    def lane_was_aborted(self, lane: int) -> bool:
+        return lane in self._aborted and 0 not in self._aborted
+
+    def free_lane(self, lane: int) -> None:
+        self._aborted.pop(lane, None)
+
+    @contextmanager
+    def in_lane(self, lane: int) -> Iterator[None]:
+        self._thread.lane = lane
+        try:
+            yield
+        finally:
+            del self._thread.lane
 
     def finish(self, why: str = "You quit the dashboard.") -> str:
         with self._changed:
@@ -111,12 +145,12 @@ class Controls:
         with self._changed:
             self._changed.wait_for(lambda: self._frozen_at is None)
             pid = None if self.aborted else keeper.start(job)
-            self._busy.add(keeper)
+            self._busy[keeper] = getattr(self._thread, "lane", 0)
         try:
             yield pid
         finally:
             with self._changed:
-                self._busy.discard(keeper)
+                del self._busy[keeper]
 
     @contextmanager
     def at_rest(self) -> Iterator[None]:
@@ -139,13 +173,16 @@ class Controls:
         until = time.time() + seconds
         with self._changed:
             skips, paused_before = self._skips, self._journal.run.pause
+            self._waiting += 1
             self._record(ev.WaitStarted(until=until, reason=reason))
             while (left := until - time.time()) > 0 and not self.ending and skips == self._skips:
                 if self._journal.run.pause and not paused_before:
                     self.hold()
                     break
                 self._changed.wait(min(left, 5))  # The wall clock runs on while the machine sleeps.
-            self._record(ev.WaitEnded())
+            self._waiting -= 1
+            if not self._waiting:
+                self._record(ev.WaitEnded())
 
     def _unfreeze(self) -> None:
         if self._frozen_at is not None:

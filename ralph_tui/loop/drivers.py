@@ -11,6 +11,8 @@ from ralph_tui.setup.model import Setup
 def driver_for(setup: Setup) -> Callable[[Context, Workspace], Ending]:
     if setup.planning:
         from ralph_tui.loop.planner import drive
+    elif setup.options.parallel:
+        from ralph_tui.loop.lanes.driver import drive
     elif setup.options.review is not None:
         from ralph_tui.loop.gate.driver import drive
     else:

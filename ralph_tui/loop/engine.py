@@ -142,6 +142,7 @@ def _run_started(workspace: Workspace, run: int, earlier: Run, headless: bool) -
         review=setup.options.review,
         review_rounds=setup.options.review_rounds,
         smoke=setup.options.smoke,
+        parallel=setup.options.parallel,
         pr=setup.options.pr,
         first_iteration=earlier.last_number + 1,
         max_iterations=setup.options.max_iterations,

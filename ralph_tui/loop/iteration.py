@@ -45,7 +45,7 @@ def run_iteration(
 ) -> ev.IterationEnded:
     brief = brief or Brief()
     context.services.keep_up()
-    base = brief.prompt or base_prompt(replace(workspace.setup, contract=context.run.contract))
+    base = brief.prompt or base_prompt(replace(context.home.setup, contract=context.run.contract))
     with workspace.editing:
         before = workspace.look()
         assignment = _begin(context, workspace, brief, before, base)

@@ -48,7 +48,7 @@ def _ended(run: Run, it: Iteration) -> IterationEnded:
         tree = apply_edit(repo, base.tree, edit.path, edit.old_blob, edit.new_blob)
         base = Snapshot(tree, base.head, base.branch)
     for snapshot in (base, after):
-        keep_for_run(repo, run.start.run, snapshot)
+        keep_for_run(Repo.open(Path(run.start.root)), run.start.run, snapshot)
     change, total, done = PlanChange(), run.start.tasks_total, run.start.tasks_done
     with suppress(RalphError):
         if run.plan:

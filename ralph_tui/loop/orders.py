@@ -18,7 +18,9 @@ def live_handlers(context: Context, audience: Audience) -> Handlers:
         "pause": lambda _: controls.pause(),
         "resume": lambda _: controls.resume(),
         "step": lambda _: controls.step(),
-        "abort": lambda _: controls.abort(),
+        "abort": lambda command: (
+            controls.abort_lane(command.number) if command.number else controls.abort()
+        ),
         "freeze": lambda _: controls.freeze(),
         "thaw": lambda _: controls.thaw(),
         "limit": lambda command: controls.change_limit(command.number),
@@ -44,6 +46,8 @@ def _switch_contract(context: Context) -> str:
 
 
 def _ask_for_split(context: Context) -> str:
+    if context.setup.options.parallel:
+        raise RalphError("Tasks cannot be split while lanes run.", "Edit the plan (e) instead.")
     builds = [it for it in context.run.iterations if it.start.role == "build"]
     if not builds or not (task := builds[-1].start.task):
         raise RalphError("No task has been tried yet, so there is none to split.")

@@ -1,6 +1,7 @@
 """Commands that stay up for the whole run, each under a keeper of its own."""
 
 import os
+import threading
 import time
 from contextlib import suppress
 
@@ -23,10 +24,15 @@ class Services:
         self._journal = journal
         self._controls = controls
         self._lock = lock
+        self._one_lane_at_a_time = threading.Lock()
         self._keepers = controls.background
 
     def keep_up(self) -> None:
         """Start them in order, or start again any that has died."""
+        with self._one_lane_at_a_time:
+            self._keep_up()
+
+    def _keep_up(self) -> None:
         for index, command in enumerate(self._setup.options.service):
             if self._controls.aborted:
                 return

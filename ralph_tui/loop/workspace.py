@@ -87,7 +87,8 @@ class Workspace:
 
     def environment(self, *, for_agent: bool = False) -> dict[str, str]:
         guard = self._push_guard if for_agent and not self.setup.options.allow_push else {}
-        return {**os.environ, "PWD": str(self.repo.root), **guard}
+        lane = {"RALPH_LANE": str(self.lane)} if self.lane else {}
+        return {**os.environ, "PWD": str(self.repo.root), **lane, **guard}
 
     @cached_property
     def _push_guard(self) -> dict[str, str]:

@@ -23,7 +23,7 @@ CommandName = Literal[
     "pause",  # after this iteration
     "resume",
     "step",
-    "abort",
+    "abort",  # the run, or only lane `number`
     "freeze",
     "thaw",
     "limit",  # change the iteration limit by `number`

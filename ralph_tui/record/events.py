@@ -63,6 +63,8 @@ class Track(Struct, frozen=True, kw_only=True):
     base: str
     stage: Stage = "build"
     lane: int = 0
+    directory: str = ""  # of its lane's worktree
+    prepared: bool = False  # --setup has run there
     rounds: int = 0  # that have failed since it began or was retried
     score: int | None = None  # of the latest review
     feedback: str = ""  # what the next fix must mend
@@ -107,6 +109,7 @@ class RunStarted(Event, frozen=True, kw_only=True):
     review_rounds: int = 0
     smoke: tuple[str, ...] = ()
     pr: bool = False
+    parallel: int = 0
     first_iteration: int = 1
     max_iterations: int = 0
     tasks_total: int = 0

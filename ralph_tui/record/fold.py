@@ -64,7 +64,7 @@ def _apply(run: Run, event: ev.Event) -> Run:
         case ev.Reviewed():
             return replace(run, reviews=(*run.reviews, event))
         case ev.Ruled():
-            return replace(run, ruled=event)
+            return replace(run, ruled=event, stuck=() if run.start.parallel else run.stuck)
         case ev.ChecksStarted():
             return replace(run, checking=run.checking | {event.number})
         case ev.ChecksEnded():
@@ -77,7 +77,7 @@ def _apply(run: Run, event: ev.Event) -> Run:
         case ev.NoteLeft():
             return replace(run, notes=(*run.notes, event.text))
         case ev.UserEdited():
-            for it in run.open_iterations:
+            for it in (it for it in run.open_iterations if not it.start.lane):
                 run = _with(run, replace(it, edits=(*it.edits, event)))
             return replace(run, edited=run.edited | {event.path})
         case ev.ContractChosen():
@@ -123,14 +123,12 @@ def _apply(run: Run, event: ev.Event) -> Run:
 def _with_track(run: Run, track: ev.Track) -> Run:
     if run.ruled and run.ruled.task == track.task:
         run = replace(run, ruled=None)
-    if any(old.branch == track.branch and old.task == track.task for old in run.tracks):
-        tracks = (
-            track if (old.branch, old.task) == (track.branch, track.task) else old
-            for old in run.tracks
-        )
-        return replace(run, tracks=tuple(tracks))
-    fresh_from = {**run.fresh_from, track.lane: len(run.iterations)}
-    return replace(run, tracks=(*run.tracks, track), fresh_from=fresh_from)
+    same = (track.branch, track.task)
+    old = next((it for it in run.tracks if (it.branch, it.task) == same), None)
+    if old is None or old.lane != track.lane or (old.stage == "held" != track.stage):
+        run = replace(run, fresh_from={**run.fresh_from, track.lane: len(run.iterations)})
+    tracks = tuple(track if it is old else it for it in run.tracks) if old else (*run.tracks, track)
+    return replace(run, tracks=tracks)
 
 
 def _takes(started: ev.IterationStarted, task: ev.TaskRef) -> bool:

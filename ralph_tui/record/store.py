@@ -26,8 +26,10 @@ class RunFolder(Struct, frozen=True):
     def stdout(self, number: int) -> Path:
         return self.path / f"{number}.stdout"
 
-    def check_output(self, number: int, index: int) -> Path:
-        return self.path / f"{number}.check-{index}.txt"
+    def check_output(self, number: int, index: int, lane: int = 0) -> Path:
+        """Number 0, before any iteration, is every lane's."""
+        owner = f"lane-{lane}" if lane and not number else number
+        return self.path / f"{owner}.check-{index}.txt"
 
     def service_output(self, index: int) -> Path:
         return self.path / f"service-{index}.txt"

@@ -12,6 +12,7 @@ from ralph_tui.record.journal import Follower
 from ralph_tui.record.lock import is_locked
 from ralph_tui.record.state import Iteration
 from ralph_tui.record.store import Store
+from ralph_tui.repo.branches import contains
 from ralph_tui.repo.diff import changed_files
 from ralph_tui.repo.git import Repo
 from ralph_tui.repo.kept import exists
@@ -93,7 +94,7 @@ class History:
         if numbers:
             return [self._iterations[number] for number in sorted(set(numbers), reverse=True)]
         for number, it in sorted(self._iterations.items(), reverse=True):
-            if number not in undone | self._running and not it.start.lane:
+            if number not in undone | self._running and self._is_here(it):
                 doing = self.doing(it)
                 if (doing.before.tree, doing.before.head) != (doing.after.tree, doing.after.head):
                     return [it]
@@ -133,6 +134,17 @@ class History:
             for it in iterations
             if it.end and not within(self._plans[it.number], [*leave_out, "", ".."])
             for task in it.end.closed
+        )
+
+    def _is_here(self, it: Iteration) -> bool:
+        """A lane's build is, once it has been merged."""
+        head = it.end.after.head if it.end and it.end.after else ""
+        if not it.start.lane:
+            return it.start.role != "review"
+        return (
+            it.start.role == "build"
+            and exists(self._repo, head)
+            and contains(self._repo, self.now.head, head)
         )
 
     def _follow(self, events: Sequence[ev.Event]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from ralph_tui.repo.git import GitError, Repo
@@ -54,6 +54,21 @@ def commit_paths(repo: Repo, paths: Collection[str], message: str) -> None:
     repo.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=names)
     if is_merging(repo) or repo.run("diff-index", "--cached", "--name-only", "HEAD", "--"):
         repo.run("commit", "--quiet", "--file=-", env=commit_identity(repo), input=message)
+
+
+def commit_only(repo: Repo, paths: Sequence[str], message: str) -> None:
+    """Whatever else is staged stays staged."""
+    repo.run("add", "--", *paths)
+    repo.run(
+        "commit",
+        "--quiet",
+        "--only",
+        "--file=-",
+        "--",
+        *paths,
+        env=commit_identity(repo),
+        input=message,
+    )
 
 
 def fast_forward(repo: Repo, branch: str, commit: str) -> None:

@@ -23,6 +23,12 @@ def spent(run: Run, now: float, live: Sequence[Usage] = ()) -> str:
     return ""
 
 
+def agent_kept_it(run: Run) -> bool:
+    """An agent that was given what was left of the money stopped just short of it."""
+    failures = (end.failure for end in run.ended) if run.start.max_cost else ()
+    return any(failure and failure.kind == "budget" for failure in failures)
+
+
 def cost_reason(run: Run) -> str:
     return f"The budget of ${run.start.max_cost:,.2f} is used up."
 

@@ -57,11 +57,10 @@ def ending(run: Run, standing: Standing, checks_pass: bool, now: float) -> Endin
 
 
 def limit_reached(run: Run, now: float) -> str:
-    last = run.iterations[-1].end if run.iterations else None
     if reason := budget.spent(run, now):
         return reason
-    if last and last.failure and last.failure.kind == "budget" and run.start.max_cost:
-        return budget.cost_reason(run)  # The agent kept it, and stopped just short.
+    if budget.agent_kept_it(run):
+        return budget.cost_reason(run)
     if 0 < run.max_iterations <= run.builds:
         return f"The limit of {plural(run.max_iterations, 'iteration')} is reached."
     return ""

@@ -41,18 +41,24 @@ def is_closed(plan: Plan | None, wanted: TaskRef) -> bool:
     return bool(plan and plan.tasks) and (task is None or task.done)
 
 
-def next_untracked(run: Run, plan: Plan) -> Task | None:
-    """The next task that has no branch yet, and whose dependencies are all merged."""
+def untracked_tasks(run: Run, plan: Plan) -> list[Task]:
+    """The open tasks that have no branch yet, and whose named dependencies are all merged."""
     tracked = {task.key for track in run.tracks if (task := _taken(plan, track))}
     unmerged = {comparable_id(task.id) for task in plan.open_tasks if task.id}
-    ready = tuple(
+    return [
         task
         for task in remaining(run, plan.open_tasks)
         if task.key not in tracked
         and unmerged.isdisjoint(set(map(comparable_id, task.depends_on)) - {comparable_id(task.id)})
-    )
-    candidates = Plan(plan.path, plan.kind, ready)
-    return chosen_task(run, candidates) or next_task(candidates)
+    ]
+
+
+def first_of(run: Run, candidates: Plan | None) -> Task | None:
+    return (chosen_task(run, candidates) or next_task(candidates)) if candidates else None
+
+
+def next_untracked(run: Run, plan: Plan | None) -> Task | None:
+    return first_of(run, plan and Plan(plan.path, plan.kind, tuple(untracked_tasks(run, plan))))
 
 
 def _taken(plan: Plan, track: Track) -> Task | None:
@@ -61,9 +67,11 @@ def _taken(plan: Plan, track: Track) -> Task | None:
 
 
 def stop_before(run: Run, stage: str, now: float) -> Ending | None:
+    return Ending("stuck", run.stuck[0].evidence) if run.stuck else budget_stop(run, stage, now)
+
+
+def budget_stop(run: Run, stage: str, now: float) -> Ending | None:
     """The iteration limit stops only builds, and no budget stops a merge."""
-    if run.stuck:
-        return Ending("stuck", run.stuck[0].evidence)
     if stage in ("build", "fix"):
         reason = limit_reached(run, now)
     else:

@@ -71,7 +71,7 @@ def discover(repo: Repo, flags: Mapping[str, Any]) -> Found:
         or (CONTRACT_FOR_KIND[plan.kind] if plan and not has_prompt else ""),
     )
     refuse_idle_flags(options, flags)
-    if options.review is not None:
+    if options.review is not None or options.parallel:
         _check_the_gate(setup)
     return Found(setup, sources)
 
@@ -79,7 +79,7 @@ def discover(repo: Repo, flags: Mapping[str, Any]) -> Found:
 def _check_the_gate(setup: Setup) -> None:
     if setup.plan is None:
         raise RalphError(
-            "The gate takes one task at a time, and no plan with tasks was found.",
+            "--review and --parallel hand out tasks, and no plan with tasks was found.",
             "Write one with `ralph-tui plan GOAL`, or name it with --plan.",
         )
     with_agent(reviewer_options(setup.options), setup.root)

@@ -43,6 +43,8 @@ class Options(Struct, frozen=True, kw_only=True):
     smoke: tuple[str, ...] = ()
     pr: bool = False
     no_merge: bool = False
+    parallel: int = 0
+    setup: tuple[str, ...] = ()
     pause_after: int = 0
     notify: str = ""
     desktop_notify: bool = True
@@ -100,6 +102,8 @@ OPTIONS = (
     Option("smoke", values.texts, "CMD", "must pass before each review; repeatable, in order"),
     Option("pr", values.switch, "", "merge through pull requests, on green CI"),
     Option("no_merge", values.switch, "", "leave what passed for a person to merge"),
+    Option("parallel", values.count, "N", "run up to N tasks at once, each in its own worktree"),
+    Option("setup", values.texts, "CMD", "prepare each lane's new worktree; repeatable"),
     Option("pause_after", values.count, "N", "pause once, after the first N iterations"),
     Option("notify", values.text, "CMD", "run on stuck, complete and limit; gets JSON on stdin"),
     Option("desktop_notify", values.switch, "", "show desktop notifications", has_flag=False),

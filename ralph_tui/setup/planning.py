@@ -86,6 +86,7 @@ def planning_setup(repo: Repo, flags: Mapping[str, Any], goal: str, source: str)
         options,
         check=(),
         review=None,
+        parallel=0,
         service=(),
         max_iterations=0,
         notify="",

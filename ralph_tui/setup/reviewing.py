@@ -49,6 +49,8 @@ do no other work, ask no questions, and never push.
 
 def refuse_idle_flags(options: Options, flags: Mapping[str, Any]) -> None:
     """In the config they wait for `--review`; as flags without it they would mislead."""
+    if "setup" in flags and not options.parallel:
+        raise UsageError("--setup prepares a lane's worktree.", "Add --parallel N.")
     for key in _NEED_THE_GATE if options.review is None else ():
         if key in flags:
             raise UsageError(f"--{key.replace('_', '-')} is part of the gate.", "Add --review.")

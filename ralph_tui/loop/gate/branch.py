@@ -98,7 +98,7 @@ class TaskBranch:
         now = self.workspace.look().snapshot
         if now == earlier and not branches.is_merging(self.repo):
             return []
-        keep_for_run(self.repo, self.context.run.start.run, now)
+        keep_for_run(self.context.repo, self.context.run.start.run, now)
         if now.head != earlier.head:
             self.keep_commits(now.head)
         files = branches.put_back(self.repo, now, earlier)

@@ -7,15 +7,20 @@ from contextlib import suppress
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.checks import checks_pass, recheck
 from ralph_tui.loop.context import Context
-from ralph_tui.loop.forge.pulls import Pulls
 from ralph_tui.loop.gate.branch import TaskBranch, new_track
 from ralph_tui.loop.gate.holding import carry_out, held_alert
+from ralph_tui.loop.gate.recovery import (
+    base_branch,
+    commit_users_edits,
+    recover_branch,
+    unsettled_tracks,
+)
 from ralph_tui.loop.gate.stages import advance
 from ralph_tui.loop.planner import split_task
 from ralph_tui.loop.resting import hold_if_stuck, rest
 from ralph_tui.loop.warming import warm_up
 from ralph_tui.loop.workspace import Workspace
-from ralph_tui.record.events import Alert, AlertRaised, Ruling, Track
+from ralph_tui.record.events import Alert, AlertRaised, Ruling
 from ralph_tui.repo import branches
 from ralph_tui.repo.git import GitError
 from ralph_tui.repo.model import Snapshot
@@ -29,12 +34,12 @@ def drive(context: Context, workspace: Workspace) -> Ending:
     base = _prepare(context, workspace)
     warm_up(context, workspace)
     while True:
-        if track := _unsettled(context, base):
+        if track := next(iter(unsettled_tracks(context, base)), None):
             branch = TaskBranch(context, workspace, track)
         else:
             recheck(context, workspace)
             standing = workspace.look().standing
-            if not (task := standing.plan and next_untracked(context.run, standing.plan)):
+            if not (task := next_untracked(context.run, standing.plan)):
                 return when_none_is_left(context.run, standing, checks_pass(workspace))
             if end := _must_stop(context, "build"):
                 return end
@@ -81,18 +86,18 @@ def _await_turn(branch: TaskBranch) -> Ending | None:
         hold_if_stuck(context)
         workspace.forget()
     if not end and branch.changed_since(branch.track.left) & context.run.edited:
-        branch.commit_loose(context.run.edited, "Keep the user's edits to the plan and notes")
+        commit_users_edits(context)
     return end
 
 
 def _ask_if_stuck(branch: TaskBranch) -> bool:
     context, run = branch.context, branch.context.run
-    if branch.track.stage == "held":
-        context.journal.record(AlertRaised(number=run.last_number, alert=held_alert(branch.track)))
-    elif run.stuck:
-        branch.hold(run.stuck[0].evidence, at=branch.track.stage)
-    else:
+    if branch.track.stage != "held":
         return False
+    if not run.stuck:
+        context.journal.record(
+            AlertRaised(number=run.last_number, alert=held_alert(run, branch.track))
+        )
     ruling: Ruling = "skip"
     last = run.iterations[-1].end if run.iterations else None
     logged_out = last and last.failure and last.failure.kind in ("auth", "billing")
@@ -147,59 +152,21 @@ def _return_to_base(branch: TaskBranch) -> None:
         workspace.forget()
 
 
-def _unsettled(context: Context, base: str) -> Track | None:
-    merging = not context.setup.options.no_merge
-    return next(
-        (
-            track
-            for track in context.run.tracks
-            if track.base == base and (not track.settled or (track.stage == "open" and merging))
-        ),
-        None,
-    )
-
-
 def _prepare(context: Context, workspace: Workspace) -> str:
     """Refuses what the gate cannot work in, and clears up after a crash. Returns the base."""
     repo, now = workspace.repo, workspace.look().snapshot
-    if not (now.head and now.branch):
-        raise RalphError(
-            "The gate needs a base branch with a commit on it.",
-            "Commit the plan, or switch to a branch.",
-        )
-    here = next((track for track in context.run.tracks if track.branch == now.branch), None)
-    if here:
-        theirs = _recover(TaskBranch(context, workspace, here))
+    if here := next((track for track in context.run.tracks if track.branch == now.branch), None):
+        branch = TaskBranch(context, workspace, here)
+        if not (theirs := recover_branch(branch)) and here.settled:
+            _return_to_base(branch)
     else:
         refuse_if_busy(repo)
-        theirs = set(branches.loose_files(repo))
+        theirs = set(branches.loose_files(repo)) - context.earlier_edits
     if theirs:
         raise RalphError(_uncommitted(theirs), "Commit it, move it away, or have git ignore it.")
-    base = here.base if here else now.branch
-    if context.setup.options.pr:
-        pulls = Pulls(context, workspace)
-        pulls.prepare(base)
-        context.move_base(base, pulls.fetch_base(base))
+    base = base_branch(context, here.base if here else "")
+    commit_users_edits(context)
     return base
-
-
-def _recover(branch: TaskBranch) -> set[str]:
-    """On the branch of an earlier run. Returns the loose files that are not the task's."""
-    track, last = branch.track, branch.context.earlier_iteration
-    known, mid_stage = track.left, False
-    if last and last.start.before == track.left and last.end and last.end.after:
-        known, mid_stage = last.end.after, True
-    loose = branches.loose_files(branch.repo).keys()
-    merging = branches.is_merging(branch.repo) and track.stage in ("merge", "ci")
-    if theirs := set() if merging else branch.changed_since(known) & loose:
-        return theirs - branch.context.earlier_edits
-    if track.left and (merging or (track.stage == "review" and mid_stage and known != track.left)):
-        branch.set_aside_since(track.left)
-    elif mid_stage and last and last.end:
-        branch.record(loose=(*track.loose, *sorted(branch.changed_by(last.end))))
-    if track.settled:
-        _return_to_base(branch)
-    return set()
 
 
 def _uncommitted(paths: Collection[str]) -> str:

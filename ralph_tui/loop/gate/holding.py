@@ -2,12 +2,13 @@
 
 from ralph_tui.loop.gate.branch import TaskBranch
 from ralph_tui.record.events import Alert, Ruling, TaskSkipped, Track
+from ralph_tui.record.state import Run
 from ralph_tui.text import one_line
 
 
-def held_alert(track: Track, kind: str = "review") -> Alert:
+def held_alert(run: Run, track: Track) -> Alert:
     return Alert(
-        kind,
+        "lane" if run.start.review is None else "review",
         "stuck",
         evidence=f"“{one_line(track.task.title, 80)}” is held on {track.branch}. {track.why_held}",
         next_move=f"{track.base} is untouched. Retry with a note, merge anyway, or skip the task.",

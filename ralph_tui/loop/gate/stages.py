@@ -40,8 +40,10 @@ def advance(branch: TaskBranch) -> None:
 
 
 def _is_built(branch: TaskBranch) -> bool:
+    if not branch.closed:
+        return False
     recheck(branch.context, branch.workspace)
-    return branch.closed and checks_pass(branch.workspace)
+    return checks_pass(branch.workspace)
 
 
 def _move_on(branch: TaskBranch) -> None:
@@ -57,15 +59,17 @@ def _build(branch: TaskBranch) -> None:
     track = branch.track
     if track.stage == "build" and not track.loose and _is_built(branch):
         return _move_on(branch)
+    recheck(branch.context, branch.workspace)
     ended = branch.iterate(Brief(task=branch.task, sections=(_ON_A_BRANCH, track.feedback)))
     if ended.verdict == "aborted":
         return branch.record(loose=(*track.loose, *sorted(branch.changed_by(ended))))
-    paths = {*track.loose, *branch.changed_by(ended), *branch.context.run.edited}
+    paths = {*track.loose, *branch.changed_by(ended)}
     branch.commit_loose(paths, label(branch.task))
     branch.track = replace(branch.track, loose=())
     judged = branch.context.run.iteration(ended.number)
-    doubted = judged and any(alert.level == "stuck" for alert in judged.alerts)
-    if _is_built(branch) and ended.verdict != "failed" and not doubted:
+    if stuck := [alert for alert in (judged.alerts if judged else ()) if alert.level == "stuck"]:
+        return branch.hold(stuck[0].evidence, at=track.stage)
+    if _is_built(branch) and ended.verdict != "failed":
         return _move_on(branch)
     return branch.record()
 

@@ -1,0 +1,246 @@
+"""Runs several tasks at once. This thread decides; each lane's stages run on other threads."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+
+from msgspec.structs import replace
+
+from ralph_tui.loop.checks import checks_pass, recheck
+from ralph_tui.loop.context import Context
+from ralph_tui.loop.gate.branch import TaskBranch, new_track
+from ralph_tui.loop.gate.holding import carry_out, held_alert
+from ralph_tui.loop.gate.recovery import base_branch, commit_users_edits, unsettled_tracks
+from ralph_tui.loop.lanes.lane import Lane
+from ralph_tui.loop.lanes.preparing import ask_for_needs, refuse_the_unworkable
+from ralph_tui.loop.resting import hold_if_stuck, reached_breakpoint
+from ralph_tui.loop.server import in_background
+from ralph_tui.loop.warming import warm_up
+from ralph_tui.loop.workspace import Workspace
+from ralph_tui.plans.model import Plan
+from ralph_tui.record.events import AlertRaised, PauseRequested, Ruling, Track
+from ralph_tui.rules import budget, dependencies
+from ralph_tui.rules.ending import Ending
+from ralph_tui.rules.gate import budget_stop, first_of, untracked_tasks, when_none_is_left
+from ralph_tui.rules.skipping import MOST_SKIPS
+from ralph_tui.text import plural
+
+_LOOK_SECONDS = 0.25  # how soon a resume or a ruling is acted on while lanes are at work
+_BUILDING = ("build", "fix")
+
+
+def drive(context: Context, workspace: Workspace) -> Ending:
+    refuse_the_unworkable(context)
+    base = base_branch(context)
+    warm_up(context, workspace)
+    lanes = _Lanes(context, base)
+    try:
+        return lanes.drive()
+    finally:
+        lanes.close()
+
+
+class _Lanes:
+    def __init__(self, context: Context, base: str) -> None:
+        self._context = context
+        self._base = base
+        self._lanes: dict[int, Lane] = {}
+        self._finished: SimpleQueue[Lane] = SimpleQueue()
+        self._queue: list[tuple[Track, Ruling | None]] = [
+            (track, "retry" if track.stage == "held" else None)
+            for track in unsettled_tracks(context, base)
+        ]
+        # A crash can come between a merge and the clearing away.
+        self._queue += [(it, None) for it in context.run.tracks if it.stage == "merged"]
+        self._proposed: dependencies.Needs = {}
+        self._pause_reason = ""
+        self._logged_out = False
+
+    def drive(self) -> Ending:
+        context, controls = self._context, self._context.controls
+        self._learn_dependencies()
+        stepping = True  # The first round starts even when a pause is already asked for.
+        while True:
+            self._take_ruling()
+            self._start_what_may(stepping or not context.run.pause)
+            stepping = False
+            if any(lane.busy for lane in self._lanes.values()):
+                self._collect()
+                continue
+            if controls.aborted:
+                return Ending("aborted", controls.aborted)
+            if context.run.pause and not controls.finishing and self._has_work():
+                controls.hold(self._pause_reason)
+            elif not (self._raise_held() and hold_if_stuck(context) and not context.run.stuck):
+                return self._ending()
+            elif not context.run.ruled:
+                self._queue += [(track, "retry") for track in self._held()]
+            self._pause_reason, self._logged_out, stepping = "", False, True
+            context.home.forget()
+
+    def close(self) -> None:
+        if any(lane.busy for lane in self._lanes.values()):
+            self._context.controls.abort("The engine failed.")
+        while any(lane.busy for lane in self._lanes.values()):
+            self._finished.get().busy = False
+        for lane in self._lanes.values():
+            lane.close()
+
+    def _learn_dependencies(self) -> None:
+        plan = self._context.home.look().standing.plan
+        if (
+            plan
+            and not dependencies.states_dependencies(plan)
+            and len(untracked_tasks(self._context.run, plan)) > 1
+        ):
+            self._proposed = ask_for_needs(self._context, plan)
+
+    def _start_what_may(self, unpaused: bool) -> None:
+        context = self._context
+        if context.controls.aborted:
+            return
+        may_spend = unpaused and not (
+            context.controls.finishing or context.run.wait or self._logged_out
+        )
+        may_spend = may_spend and not budget.spent(context.run, time.time())
+        for lane in self._lanes.values():
+            stage = lane.track.stage
+            # With no review to read first, a merge is the end of its iteration.
+            free = stage in ("merge", "ci") and (unpaused or context.setup.options.review is None)
+            if not lane.busy and (
+                free or (may_spend and (stage not in _BUILDING or self._may_build()))
+            ):
+                self._start(lane)
+        while may_spend and len(self._lanes) < context.setup.options.parallel:
+            if self._queue:
+                track, ruling = self._queue.pop(0)
+            elif self._may_build() and (fresh := self._next_track()):
+                track, ruling = fresh, None
+            else:
+                return
+            number = min(set(range(1, len(self._lanes) + 2)) - self._lanes.keys())
+            stage = "merge" if track.stage == "open" else track.stage
+            self._lanes[number] = lane = Lane(context, replace(track, lane=number, stage=stage))
+            if ruling or stage not in _BUILDING or self._may_build():
+                self._start(lane, partial(carry_out, ruling=ruling) if ruling else None)
+
+    def _may_build(self) -> bool:
+        """Builds that are about to begin count too."""
+        run, options = self._context.run, self._context.setup.options
+        ended = sum(it.start.role == "build" for it in run.iterations if it.end)
+        builds = ended + sum(it.busy and it.track.stage in _BUILDING for it in self._lanes.values())
+        if 0 < options.pause_after <= builds and not self._context.paused_as_asked:
+            self._context.paused_as_asked = True
+            return self._pause(f"after {plural(builds, 'iteration')}, as you asked")
+        if self._pause_reason or budget.agent_kept_it(run):
+            return False
+        return not run.max_iterations or builds < run.max_iterations
+
+    def _next_track(self) -> Track | None:
+        context = self._context
+        commit_users_edits(self._context)
+        if not (task := first_of(context.run, self._ready())):
+            return None
+        if reason := reached_breakpoint(context, context.home, task):
+            self._pause(reason)
+            return None
+        return new_track(context, task, self._base)
+
+    def _ready(self) -> Plan | None:
+        # The plan on disk follows the base only while the base is checked out here.
+        look = self._context.home.look()
+        if not (plan := look.standing.plan) or look.snapshot.branch != self._base:
+            return None
+        stated = dependencies.states_dependencies(plan)
+        needs = dependencies.stated_needs(plan) if stated else self._proposed
+        candidates = untracked_tasks(self._context.run, plan)
+        landing = {lane.track.task.key for lane in self._lanes.values()}
+        ready = dependencies.ready_tasks(candidates, plan, needs)
+        return replace(plan, tasks=tuple(task for task in ready if task.key not in landing))
+
+    def _pause(self, reason: str) -> bool:
+        self._pause_reason = reason
+        self._context.journal.record(PauseRequested())
+        return False
+
+    def _has_work(self) -> bool:
+        run = self._context.run
+        if budget_stop(run, "build", time.time()):
+            return any(
+                lane.track.stage not in _BUILDING for lane in self._lanes.values()
+            ) and not budget.spent(run, time.time())
+        return bool(self._lanes or self._queue or first_of(run, self._ready()))
+
+    def _start(self, lane: Lane, first: Callable[[TaskBranch], None] | None = None) -> None:
+        def work() -> None:
+            lane.step(first)
+            self._finished.put(lane)
+
+        commit_users_edits(self._context)
+        lane.busy = True
+        in_background(work)
+
+    def _collect(self) -> None:
+        with suppress(Empty):
+            lane = self._finished.get(timeout=_LOOK_SECONDS)
+            lane.busy = False
+            if lane.crash:
+                raise lane.crash
+            if lane.track.settled or lane.track.stage == "held":
+                lane.close()
+                del self._lanes[lane.track.lane]
+                self._context.controls.free_lane(lane.track.lane)
+            if lane.track.stage == "held":
+                self._on_held(lane.track)
+        if not self._context.run.pause:
+            self._pause_reason = ""
+
+    def _on_held(self, track: Track) -> None:
+        context, run = self._context, self._context.run
+        number = context.last_number_in(track.lane)
+        last = it.end if (it := run.iteration(number)) else None
+        self._logged_out |= bool(last and last.failure and last.failure.kind in ("auth", "billing"))
+        skips = len(run.skipped) + sum(ruling == "skip" for _, ruling in self._queue)
+        if context.setup.options.on_stuck == "skip" and skips < MOST_SKIPS and not self._logged_out:
+            self._queue.append((track, "skip"))
+        else:
+            context.journal.record(AlertRaised(number=number, alert=held_alert(run, track)))
+
+    def _held(self) -> list[Track]:
+        in_hand = {it.track.branch for it in self._lanes.values()} | {
+            it.branch for it, _ in self._queue
+        }
+        return [
+            it
+            for it in self._context.run.tracks
+            if it.stage == "held" and it.base == self._base and it.branch not in in_hand
+        ]
+
+    def _raise_held(self) -> bool:
+        """A resume or a ruling clears every alert, also of tasks that are still held."""
+        run = self._context.run
+        for alert in [held_alert(run, track) for track in self._held()]:
+            if alert not in run.stuck:
+                self._context.journal.record(AlertRaised(number=0, alert=alert))
+        return bool(self._context.run.stuck)
+
+    def _take_ruling(self) -> None:
+        if ruled := self._context.run.ruled:
+            self._queue += [(it, ruled.ruling) for it in self._held() if it.task == ruled.task]
+
+    def _ending(self) -> Ending:
+        context, home = self._context, self._context.home
+        if context.run.stuck:
+            return Ending("stuck", " ".join(alert.evidence for alert in context.run.stuck[:3]))
+        home.forget()
+        if self._lanes or self._queue or first_of(context.run, self._ready()):
+            stop = budget_stop(context.run, "build", time.time())
+            return stop or Ending("aborted", context.controls.finishing)
+        if home.look().snapshot.branch != self._base:
+            return Ending(
+                "stuck", f"The work tree has left {self._base}. Switch back, and run again."
+            )
+        recheck(context, home)
+        return when_none_is_left(context.run, home.look().standing, checks_pass(home))

@@ -1,0 +1,177 @@
+"""One lane: a worktree and a keeper, for one task."""
+
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ralph_tui.errors import RalphError
+from ralph_tui.loop.checks import run_checks, run_commands
+from ralph_tui.loop.context import Context
+from ralph_tui.loop.gate.branch import TaskBranch
+from ralph_tui.loop.gate.recovery import recover_branch
+from ralph_tui.loop.gate.stages import advance
+from ralph_tui.loop.keeper import Keeper, last_look_command
+from ralph_tui.loop.workspace import Workspace
+from ralph_tui.plans.read import read_plan_files
+from ralph_tui.record.events import Track, TrackChanged
+from ralph_tui.repo import branches, worktrees
+from ralph_tui.repo.diff import read_files
+from ralph_tui.repo.git import Repo
+from ralph_tui.repo.merge import merge3
+
+
+def open_workspace(context: Context, repo: Repo, lane: int) -> Workspace:
+    """The caller closes its keeper."""
+    setup = context.home.setup
+
+    def here(path: Path | None) -> Path | None:
+        return repo.root / setup.relative(path) if path else None
+
+    for path in filter(None, (setup.plan, setup.prompt_file)):
+        copy = repo.root / setup.relative(path)
+        if not os.path.lexists(copy) and worktrees.is_ignored(context.repo, setup.relative(path)):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            (shutil.copytree if path.is_dir() else shutil.copyfile)(path, copy)
+    moved = replace(
+        setup,
+        root=repo.root,
+        git_dirs=(repo.git_dir, repo.common_dir),
+        plan=here(setup.plan),
+        prompt_file=here(setup.prompt_file),
+    )
+    keeper = Keeper(context.keepers_lock, last_look_command(repo.root, context.repo.state_dir))
+    return Workspace(moved, repo, keeper, lane)
+
+
+class Lane:
+    """`step` runs on a thread of its own, one at a time."""
+
+    def __init__(self, context: Context, track: Track) -> None:
+        self.busy = False
+        self.crash: Exception | None = None
+        self._context = context
+        self._first = track
+        self._branch: TaskBranch | None = None
+        context.journal.record(TrackChanged(track=track))
+
+    @property
+    def track(self) -> Track:
+        return self._branch.track if self._branch else self._first
+
+    def step(self, first: Callable[[TaskBranch], None] | None = None) -> None:
+        """One stage, or else `first`. What goes wrong holds this task, and no other."""
+        controls = self._context.controls
+        try:
+            with controls.in_lane(self.track.lane):
+                branch = self._branch or self._open()
+                if first:
+                    first(branch)
+                elif not branch.track.settled and self._has_waited_out_the_delay():
+                    advance(branch)
+                if branch.track.settled:
+                    self._settle(branch)
+                elif controls.lane_was_aborted(self.track.lane) and branch.track.stage != "held":
+                    branch.hold("You aborted its lane.", at=branch.track.stage)
+        except RalphError as error:
+            self._hold_as_it_is(str(error))
+        except Exception as error:
+            self.crash = error
+
+    def close(self) -> None:
+        if self._branch:
+            self._branch.workspace.keeper.close()
+
+    def _has_waited_out_the_delay(self) -> bool:
+        context, delay = self._context, self._context.setup.options.delay
+        if (
+            delay
+            and self.track.stage in ("build", "fix")
+            and context.last_number_in(self.track.lane)
+        ):
+            context.controls.wait(delay, "delay between iterations")
+        return not context.controls.aborted
+
+    def _hold_as_it_is(self, why: str) -> None:
+        track = self.track
+        if not track.settled:
+            at = track.held_at if track.stage == "held" else track.stage
+            self._first = replace(track, stage="held", held_at=at, why_held=why)
+            self._context.journal.record(TrackChanged(track=self._first))
+        else:
+            self._first = track
+            self._context.notice(f"{track.branch} was not cleared away: {why}")
+        self.close()
+        self._branch = None
+
+    def _open(self) -> TaskBranch:
+        context, track = self._context, self._first
+        with context.branching:
+            repo, is_new = self._worktree()
+        workspace = open_workspace(context, repo, track.lane)
+        workspace.checks, workspace.checked_tree = context.home.checks, context.home.checked_tree
+        self._branch = branch = TaskBranch(context, workspace, track)
+        if not is_new and track.left and (theirs := recover_branch(branch)):
+            raise RalphError(f"{repo.root} holds work that is not the task's: {', '.join(theirs)}.")
+        if is_new or not track.prepared:
+            self._prepare(branch)
+        branch.record(directory=str(repo.root), prepared=not context.controls.aborted)
+        if track.left and branch.closed:
+            run_checks(context, workspace, 0)
+        return branch
+
+    def _worktree(self) -> tuple[Repo, bool]:
+        home, track = self._context.repo, self._first
+        place = worktrees.checked_out(home).get(track.branch)
+        if place and place != home.root and (place / ".git").exists():
+            return worktrees.reopen_worktree(home, place), False
+        if not branches.tip(home, track.branch):
+            home.run("branch", "--no-track", track.branch, f"refs/heads/{track.base}")
+        place = worktrees.lanes_folder(home) / track.branch.removeprefix("ralph/")
+        return worktrees.add_worktree(home, place, track.branch), True
+
+    def _prepare(self, branch: TaskBranch) -> None:
+        workspace = branch.workspace
+        results = run_commands(
+            self._context, workspace, 0, workspace.setup.options.setup, smoke=True
+        )
+        workspace.forget()
+        if results and not (failed := results[-1]).passed:
+            raise RalphError(f"The setup `{failed.command}` failed: {failed.excerpt[-300:]}")
+
+    def _settle(self, branch: TaskBranch) -> None:
+        """Work that is not committed, or was set aside, keeps its worktree."""
+        context, track = self._context, branch.track
+        if track.stage == "merged":
+            _carry_ticks_home(branch)
+        self.close()
+        if track.stage != "skipped" and not track.loose:
+            with context.branching:
+                worktrees.remove_worktree(context.repo, branch.repo.root)
+                if track.stage == "merged":
+                    context.repo.run("branch", "--delete", "--force", track.branch)
+
+
+def _carry_ticks_home(branch: TaskBranch) -> None:
+    """An ignored plan travels with no merge."""
+    home, theirs = branch.context.home, branch.workspace.setup.plan
+    ours, name = home.setup.plan, home.setup.relative(home.setup.plan)
+    if not (ours and theirs and worktrees.is_ignored(home.repo, name)):
+        return
+    first, last = read_files(branch.repo, branch.track.origin, name), read_plan_files(theirs)
+    with home.editing:
+        now = read_plan_files(ours)
+        for file in sorted(last.keys() | (first.keys() & now.keys())):
+            if file not in last:
+                with suppress(FileNotFoundError):
+                    (ours / file).unlink()
+            elif first.get(file) != last[file]:
+                merged = merge3(first.get(file, b""), now.get(file, b""), last[file], lenient=True)
+                if merged is None:
+                    raise RalphError(f"Its changes to {name} conflict. Tick the task by hand.")
+                (ours / file).parent.mkdir(exist_ok=True)
+                (ours / file).write_bytes(merged)
+        home.forget()
