@@ -1,11 +1,13 @@
-"""Times what the gate adds to a task: python -m bench.drivers"""
+"""Times the gate and the lanes: python -m bench.drivers"""
 
+import time
 from itertools import pairwise
 from statistics import median
 
 from bench.stage import OURS, staged, table
 
 TASKS = 8
+TASK_SECONDS = 5
 
 
 def gate_overhead():
@@ -18,8 +20,24 @@ def gate_overhead():
     yield "The gate's own time for a task, ms", median(per_task) * 1000
 
 
+def lanes_speedup():
+    seconds = {}
+    for lanes in (1, 4):
+        with staged("work", tasks=TASKS, seconds=TASK_SECONDS) as stage:
+            began = time.monotonic()
+            stage.run(OURS, "run", "--parallel", str(lanes))
+            seconds[lanes] = time.monotonic() - began
+        yield f"{TASKS} tasks of {TASK_SECONDS} s on {lanes} of the lanes, s", seconds[lanes]
+    yield "Four lanes against one, times as fast", f"{seconds[1] / seconds[4]:.2f}"
+
+
 def main():
-    print(table(["Measure", "Result"], [row for measure in (gate_overhead,) for row in measure()]))
+    print(
+        table(
+            ["Measure", "Result"],
+            [row for measure in (gate_overhead, lanes_speedup) for row in measure()],
+        )
+    )
 
 
 if __name__ == "__main__":

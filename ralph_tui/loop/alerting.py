@@ -58,7 +58,7 @@ def assess(
         born_done=sum(task.key not in known for task in change.ticked),
         changes=changes,
         hunks=hunks,
-        uncommitted=_uncommitted(repo, after, ended, changes, work),
+        uncommitted=[] if context.run.tracks else _uncommitted(repo, after, ended, changes, work),
         denied=vigil.calls.denied,
         permissions=setup.options.permissions,
         login_hint=setup.agent.login_hint,

@@ -10,7 +10,7 @@ from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record.events import Alert, Noticed
 from ralph_tui.record.journal import Journal
 from ralph_tui.record.state import Run
-from ralph_tui.repo.branches import fast_forward, tip
+from ralph_tui.repo.branches import fast_forward
 from ralph_tui.repo.git import GitError
 from ralph_tui.repo.kept import keep_for_run
 from ralph_tui.repo.model import Snapshot
@@ -32,6 +32,7 @@ class Context:
         self.repo = home.repo
         # The last run's final iteration in each work tree.
         self.earlier_iterations = {it.start.directory: it for it in earlier.iterations}
+        self.earlier_left = next((it.left for it in reversed(earlier.tracks) if not it.lane), None)
         self.earlier_edits = earlier.edited
         self.branching = threading.Lock()  # git cannot add and remove worktrees at once
         self.merging = threading.RLock()  # the merge queue: one branch lands at a time
@@ -57,9 +58,8 @@ class Context:
 
     def move_base(self, base: str, commit: str) -> None:
         with self.home.editing:
-            if tip(self.repo, base) != commit:
-                fast_forward(self.repo, base, commit)
-                self.home.forget()
+            fast_forward(self.repo, base, commit)
+            self.home.forget()
 
     def notice(self, text: str) -> None:
         if text and text not in self.run.notices:

@@ -2,15 +2,17 @@
 
 import os
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.loop.keeper import Keeper
+from ralph_tui.agents.base import Agent, Needs
+from ralph_tui.loop.keeper import Job, Keeper
 from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.plans.read import parse_plan, read_plan
 from ralph_tui.plans.track import follow_keys
@@ -25,6 +27,9 @@ from ralph_tui.repo.submodules import submodule_states
 from ralph_tui.rules.ending import Standing
 from ralph_tui.setup.bookkeeping import work_test
 from ralph_tui.setup.model import Setup
+
+if TYPE_CHECKING:
+    from ralph_tui.loop.sandbox.sandbox import Sandbox
 
 
 class Look(Struct, frozen=True):
@@ -60,6 +65,11 @@ class Workspace:
         """As it is now. The last look serves again until `forget`."""
         return self._look or self._take_look(by_user=True)
 
+    def plan_now(self) -> Plan | None:
+        """With no snapshot, for a work tree in which no agent runs."""
+        with self.editing:
+            return self._read_plan(by_user=True).plan
+
     def look_after_agent(self) -> Look:
         return self._take_look(by_user=False)
 
@@ -89,6 +99,20 @@ class Workspace:
         guard = self._push_guard if for_agent and not self.setup.options.allow_push else {}
         lane = {"RALPH_LANE": str(self.lane)} if self.lane else {}
         return {**os.environ, "PWD": str(self.repo.root), **lane, **guard}
+
+    def confine(
+        self, job: Job, notice: Callable[[str], object], agent: Agent | None = None, *reads: Path
+    ) -> AbstractContextManager[Job]:
+        """The job as it is to be run. Leave only once it has ended."""
+        if not self.setup.options.sandbox:
+            return nullcontext(job)
+        return self.sandbox.confine(job, notice, agent.needs if agent else Needs(), reads)
+
+    @cached_property
+    def sandbox(self) -> "Sandbox":
+        from ralph_tui.loop.sandbox.sandbox import Sandbox
+
+        return Sandbox(self.setup, self.repo)
 
     @cached_property
     def _push_guard(self) -> dict[str, str]:

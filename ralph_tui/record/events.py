@@ -75,6 +75,7 @@ class Track(Struct, frozen=True, kw_only=True):
     forced: bool = False  # the user said to merge it anyway
     origin: str = ""  # the snapshot's tree when it began
     left: Snapshot | None = None  # the work tree as the gate last left it
+    base_tip: str = ""  # before its latest iteration
     approved: str = ""  # the commit that passed
 
     @property

@@ -42,6 +42,30 @@ def contains(repo: Repo, commit: str, ancestor: str) -> bool:
     return commit == ancestor or not repo.run("rev-list", "-n1", ancestor, f"^{commit}", "--")
 
 
+def head_has_been_at(repo: Repo, commit: str) -> bool:
+    """Lately, and in this work tree."""
+    return commit == repo.head() or commit in repo.run(
+        "log", "-g", "-n200", "--format=%H", "HEAD", "--"
+    )
+
+
+def recommit(repo: Repo, commit: str, parent: str, message: str) -> str:
+    """A new commit with the same files, on another parent."""
+    words = ("commit-tree", "-p", parent, f"{commit}^{{tree}}")
+    return repo.run(*words, env=commit_identity(repo), input=f"{message}\n")
+
+
+def copy_commits(repo: Repo, branch: str, subject: str) -> None:
+    """Cherry-picks the branch's commits of that subject, as far as they apply."""
+    found = repo.run("log", "--reverse", "--format=%H %s", f"HEAD..refs/heads/{branch}", "--")
+    for commit in (line.split()[0] for line in found.splitlines() if line.endswith(f" {subject}")):
+        try:
+            repo.run("cherry-pick", commit, env=commit_identity(repo))
+        except GitError:
+            with suppress(GitError):
+                repo.run("cherry-pick", "--abort")
+
+
 def loose_files(repo: Repo) -> dict[str, bool]:
     """Each uncommitted path, and whether it is untracked."""
     options = ("--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty")
@@ -105,10 +129,9 @@ def unmerged(repo: Repo) -> list[str]:
     return list(dict.fromkeys(row.partition("\t")[2] for row in rows))
 
 
-def put_back(repo: Repo, now: Snapshot, earlier: Snapshot, only: str = "") -> list[str]:
-    """Makes the files, or those at `only`, as they were. The caller has kept `now`."""
-    paths = [only] if only else []
-    edits = differences(list_tree(repo, now.tree, *paths), list_tree(repo, earlier.tree, *paths))
+def put_back(repo: Repo, now: Snapshot, earlier: Snapshot) -> list[str]:
+    """Makes the files as they were. The caller has kept `now`."""
+    edits = differences(list_tree(repo, now.tree), list_tree(repo, earlier.tree))
     if edits:
         restore(repo, Reversal(now, edits, {}, {}, ()), Snapshot(earlier.tree, now.head), "")
     return list(edits)

@@ -18,7 +18,9 @@ _SETTINGS = (
     "core.quotePath=false",
     "diff.autoRefreshIndex=false",
     "diff.suppressBlankEmpty=false",
+    "gc.auto=0",
     "log.showSignature=false",
+    "maintenance.auto=false",
 )
 _ENVIRONMENT = {
     "GIT_LITERAL_PATHSPECS": "1",

@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from ralph_tui.errors import RalphError
@@ -79,6 +80,7 @@ def _move_head_and_index(repo: Repo, reversal: Reversal, target: Snapshot, reaso
         raise
 
 
+@lru_cache(maxsize=32)
 def commit_identity(repo: Repo) -> dict[str, str]:
     """Ours, where git knows none."""
     env: dict[str, str] = {}

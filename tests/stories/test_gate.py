@@ -273,3 +273,71 @@ def test_titles_become_safe_branch_names():
 
 def test_the_gates_flags_need_the_gate(loop):
     assert "Add --review" in loop("--pr").err
+
+
+MERGES_ITSELF = (
+    "git add -A; git commit -qm x; git checkout -q main; git merge -q -; git checkout -q -"
+)
+
+
+@pytest.mark.parametrize(
+    "script", [MERGES_ITSELF, "git add -A; git commit -q --amend -m rewritten"]
+)
+def test_a_builder_cannot_change_the_base(repo, agent, loop, script):
+    base = repo.git("rev-parse", "main")
+    agent.does("One", runs=script, commits=False)
+    agent.turn(says=FAIL)
+
+    assert loop("--review", "--review-rounds", 1).exit_code == 3
+    assert repo.git("rev-parse", "main", "ralph/one~1").split() == [base, base]
+    assert "+One" in agent.prompts[1]
+
+
+@pytest.mark.parametrize("strays", ["git checkout -qb mine", "git checkout -q main"])
+def test_a_crash_while_the_agent_has_strayed_skips_no_review(repo, agent, ralph, loop, strays):
+    agent.does("One", runs=strays, waits=True)
+    agent.turn(says=FAIL)
+    run = start(ralph, agent)
+    wait_until(agent.is_waiting)
+    run.kill()
+    ralph.finish(run)
+
+    assert loop("--review", "--review-rounds", 1).exit_code == 3
+    assert (roles(agent), repo.git("log", "--format=%s", "main")) == (["build", "review"], "start")
+
+
+def test_an_ignored_plan_is_ticked_only_for_what_is_merged(repo, agent, loop):
+    repo.git("rm", "-q", "--cached", "PRD.md")
+    repo.commit({".gitignore": "PRD.md\n"})
+    agent.does("One")
+    agent.turn(says="No score.")
+    agent.turn(says=PASS)
+
+    assert (loop("--review", "--review-rounds", 1).exit_code, "[x]" in repo.read("PRD.md")) == (
+        3,
+        False,
+    )
+    assert (loop("--review").exit_code, "[x]" in repo.read("PRD.md")) == (0, True)
+    assert roles(agent) == ["build", "review", "review"]
+
+
+def test_what_checks_leave_behind_blocks_no_restart(repo, agent, loop):
+    options = ("--review", "--review-rounds", 1, "--check", "echo $$ | tee shared.txt > litter")
+    agent.turn(writes={"one.py": "1"}, ticks="One")
+    agent.turn(says="No score.")
+    agent.turn(says=PASS)
+
+    assert [loop(*options).exit_code, loop(*options).exit_code] == [3, 0]
+    assert repo.git("status", "-s") == "?? litter"
+
+
+def test_a_sign_outlives_the_task_that_is_skipped(repo, agent, ralph):
+    agent.turn(writes={"one.py": "1"}, ticks="One", waits=True)
+    agent.turn(says=FAIL)
+    run = start(ralph, agent, "--review-rounds", 1, "--on-stuck", "skip")
+    wait_until(agent.is_waiting)
+    ralph("note", "--sign", "Mind the gap")
+    agent.release()
+
+    assert ralph.finish(run).exit_code == 3
+    assert "Mind the gap" in repo.git("show", "main:AGENTS.md")

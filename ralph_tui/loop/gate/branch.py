@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ralph_tui.loop.context import Context
+from ralph_tui.loop.gate.ignored_plan import carry_ticks
 from ralph_tui.loop.iteration import Brief, run_iteration, task_ref
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.plans.model import Task
@@ -57,25 +58,42 @@ class TaskBranch:
         """Recorded first, so that a crash cannot leave a branch that no track knows."""
         track = self.track
         if self.repo.branch() != track.branch:
-            if not branches.tip(self.repo, track.branch):
+            if not (resumed := branches.tip(self.repo, track.branch)):
                 self.record(stage="build", approved="")
                 self.repo.run("branch", "--no-track", track.branch, f"refs/heads/{track.base}")
             branches.switch(self.repo, track.branch)
+            if resumed and track.left:
+                carry_ticks(self.workspace, track.origin, track.left.tree)
             self.workspace.forget()
 
     def iterate(self, brief: Brief) -> IterationEnded:
-        """Whatever branch the agent moved to, its commits end up on this one and off the base."""
-        track = self.track
-        base_before = branches.tip(self.repo, track.base)
+        if brief.role != "merge":  # An open merge is no state to come back to.
+            self.record(base_tip=branches.tip(self.repo, self.track.base))
         ended = run_iteration(self.context, self.workspace, brief)
-        now = self.workspace.look().snapshot
-        if now.branch != track.branch and now.head:
-            self.keep_commits(branches.tip(self.repo, track.branch))
-            branches.point_head(self.repo, track.branch, now.head)
-            if now.branch == track.base:
-                self.repo.run("update-ref", f"refs/heads/{track.base}", base_before)
-            self.workspace.forget()
+        if brief.role != "merge" or self.repo.branch() != self.track.branch:
+            self.herd(ended)
         return ended
+
+    def herd(self, ended: IterationEnded) -> None:
+        """Wherever the agent went, its commits end up on this branch, and off the base."""
+        repo, track, now = self.repo, self.track, self.workspace.look().snapshot
+        base_now, head = branches.tip(repo, track.base), now.head
+        moved = not track.lane and track.base_tip not in ("", base_now)
+        if took_base := moved and (not base_now or branches.head_has_been_at(repo, base_now)):
+            self.keep_commits(base_now)
+        before = ended.base.head if ended.base else ""
+        if before and head and not branches.contains(repo, head, before):
+            fork = repo.run("merge-base", track.base_tip or before, before)
+            if not branches.contains(repo, head, fork):  # It amended a commit of the base.
+                self.keep_commits(head)
+                head = branches.recommit(repo, head, fork, one_line(track.task.title, 72))
+        if head and (head, now.branch) != (now.head, track.branch):
+            self.keep_commits(branches.tip(repo, track.branch))
+            branches.point_head(repo, track.branch, head)
+            self.workspace.forget()
+        if took_base:
+            repo.run("update-ref", f"refs/heads/{track.base}", track.base_tip)
+            self.context.notice(f"#{ended.number} moved {track.base} itself. It was put back.")
 
     def commit_loose(self, paths: Collection[str], subject: str) -> None:
         """Those paths, and any tracked file that a check has rewritten. New litter stays out."""
@@ -93,6 +111,11 @@ class TaskBranch:
             return set()
         return {c.path for c in changed_files(self.repo, ended.base.tree, ended.after.tree)}
 
+    def remember_loose(self, ended: IterationEnded) -> None:
+        """What an agent that was cut short left uncommitted is the task's, not the user's."""
+        paths = {*self.track.loose, *self.changed_by(ended)}
+        self.record(loose=tuple(sorted(paths & branches.loose_files(self.repo).keys())))
+
     def set_aside_since(self, earlier: Snapshot) -> list[str]:
         """Puts the files and the branch back. What was there stays under refs/ralph-tui."""
         now = self.workspace.look().snapshot
@@ -101,7 +124,11 @@ class TaskBranch:
         keep_for_run(self.context.repo, self.context.run.start.run, now)
         if now.head != earlier.head:
             self.keep_commits(now.head)
-        files = branches.put_back(self.repo, now, earlier)
+        if files := branches.put_back(self.repo, now, earlier):
+            self.context.notice(
+                f"Changes to {one_line(', '.join(files), 120)} were set aside. If any was yours, "
+                f"`git restore --source {now.tree[:12]} FILE` brings it back."
+            )
         branches.point_head(self.repo, self.track.branch, earlier.head)
         self.workspace.forget()
         return files

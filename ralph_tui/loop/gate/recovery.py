@@ -1,11 +1,16 @@
 """Takes up what earlier runs and the user left: the base, tasks under way, and edits."""
 
+from collections.abc import Set
+
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.forge.pulls import Pulls
 from ralph_tui.loop.gate.branch import TaskBranch
-from ralph_tui.record.events import Track
+from ralph_tui.record.events import IterationEnded, Track
 from ralph_tui.repo import branches
+from ralph_tui.repo.git import Repo
+
+USERS_EDITS = "Keep the user's edits to the plan and notes"
 
 
 def base_branch(context: Context, known: str = "") -> str:
@@ -33,29 +38,37 @@ def unsettled_tracks(context: Context, base: str) -> list[Track]:
     ]
 
 
-def commit_users_edits(context: Context) -> None:
+def commit_users_edits(context: Context, but: Set[str] = frozenset()) -> None:
     """Signs, skips and `e` edits get a commit of their own, so that no task's commit takes them."""
-    if edited := context.run.edited | context.earlier_edits:
+    if edited := (context.run.edited | context.earlier_edits) - but:
         with context.home.editing:
             if paths := sorted(edited & branches.loose_files(context.repo).keys()):
-                branches.commit_only(
-                    context.repo, paths, "Keep the user's edits to the plan and notes"
-                )
+                branches.commit_only(context.repo, paths, USERS_EDITS)
                 context.home.forget()
 
 
-def recover_branch(branch: TaskBranch) -> set[str]:
-    """On the branch of an earlier run. Returns the loose files that are not the task's."""
-    track, last = branch.track, branch.context.earlier_iterations.get(str(branch.repo.root))
-    known, mid_stage = track.left, False
+def cut_short(context: Context, track: Track, repo: Repo) -> IterationEnded | None:
+    """The earlier run's last iteration here, if the gate never got to act on it."""
+    last = context.earlier_iterations.get(str(repo.root))
     if last and last.start.before == track.left and last.end and last.end.after:
-        known, mid_stage = last.end.after, True
-    loose = branches.loose_files(branch.repo).keys()
-    merging = branches.is_merging(branch.repo) and track.stage in ("merge", "ci")
-    if theirs := set() if merging else branch.changed_since(known) & loose:
-        return theirs - branch.context.earlier_edits
-    if track.left and (merging or (track.stage == "review" and mid_stage and known != track.left)):
+        return last.end
+    return None
+
+
+def recover_branch(branch: TaskBranch) -> set[str]:
+    """In the work tree of an earlier run. Returns the loose files that are not the task's."""
+    track, repo = branch.track, branch.repo
+    if track.left and track.stage in ("merge", "ci") and branches.is_merging(repo):
         branch.set_aside_since(track.left)
-    elif mid_stage and last and last.end:
-        branch.record(loose=(*track.loose, *sorted(branch.changed_by(last.end))))
+        return set()
+    ended = cut_short(branch.context, track, repo)
+    changed = branch.changed_since(ended.after if ended else track.left)
+    if theirs := (changed & branches.loose_files(repo).keys()) - branch.context.earlier_edits:
+        return theirs
+    if ended and track.left:
+        branch.herd(ended)
+        if track.stage != "review":
+            branch.remember_loose(ended)
+        elif ended.after != track.left:
+            branch.set_aside_since(track.left)
     return set()

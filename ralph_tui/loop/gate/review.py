@@ -56,7 +56,14 @@ def _prompt(branch: TaskBranch, head: str) -> str:
         for it in run.iterations
         if it.start.task and it.start.task.key == branch.task.key and not it.undone
         for alert in it.alerts
-        if alert.kind not in ("uncommitted", "review")
+        if alert.kind not in ("review", "lane")
+    ]
+    warnings += [
+        f"The branch also closes “{closed.title}”. Review that task too."
+        for it in run.iterations
+        if it.end and it.start.task and it.start.task.key == branch.task.key and not it.undone
+        for closed in it.end.closed
+        if closed.key != branch.task.key
     ]
     setup = replace(branch.workspace.setup, root=branch.context.repo.root)
     span = f"{fork[:12]} {head[:12]}"

@@ -9,6 +9,7 @@ from ralph_tui.loop.checks import checks_pass, recheck, run_checks, run_commands
 from ralph_tui.loop.forge.pulls import Pulls
 from ralph_tui.loop.gate.branch import TaskBranch
 from ralph_tui.loop.gate.catching_up import merge_base_in, resolve
+from ralph_tui.loop.gate.recovery import commit_users_edits
 from ralph_tui.loop.gate.review import review
 from ralph_tui.loop.iteration import Brief
 from ralph_tui.record.events import Stage
@@ -17,6 +18,7 @@ from ralph_tui.repo.git import GitError
 from ralph_tui.rules.briefing import label
 from ralph_tui.text import one_line, plural
 
+_REWRITTEN = "Keep what the checks rewrote"
 _ON_A_BRANCH = "You are on this task's own branch. Commit there, and do not switch or merge."
 
 
@@ -35,14 +37,16 @@ def advance(branch: TaskBranch) -> None:
     elif branch.workspace.setup.options.pr:
         _deliver(branch)
     else:
-        with branch.context.merging:
-            _land(branch)
+        _land(branch)
 
 
 def _is_built(branch: TaskBranch) -> bool:
     if not branch.closed:
         return False
+    checked = branch.workspace.checked_tree
     recheck(branch.context, branch.workspace)
+    if checked != branch.workspace.checked_tree:
+        branch.commit_loose((), _REWRITTEN)
     return checks_pass(branch.workspace)
 
 
@@ -62,8 +66,10 @@ def _build(branch: TaskBranch) -> None:
     recheck(branch.context, branch.workspace)
     ended = branch.iterate(Brief(task=branch.task, sections=(_ON_A_BRANCH, track.feedback)))
     if ended.verdict == "aborted":
-        return branch.record(loose=(*track.loose, *sorted(branch.changed_by(ended))))
+        return branch.remember_loose(ended)
     paths = {*track.loose, *branch.changed_by(ended)}
+    if not track.lane:
+        commit_users_edits(branch.context, but=paths)
     branch.commit_loose(paths, label(branch.task))
     branch.track = replace(branch.track, loose=())
     judged = branch.context.run.iteration(ended.number)
@@ -113,7 +119,7 @@ def _fail_round(
         changes["score"] = score
     if rounds < branch.workspace.setup.options.review_rounds:
         return branch.record(stage=then, **changes)
-    why = f"It did not pass in {plural(rounds, 'round')}. {one_line(feedback, 300)}"
+    why = f"It did not pass in {plural(rounds, 'round')}. {one_line(feedback, 160)}"
     return branch.hold(why.replace(" Mend these findings:", ""), at=then, **changes)
 
 
@@ -121,16 +127,17 @@ def _land(branch: TaskBranch) -> None:
     context, track = branch.context, branch.track
     if branch.workspace.setup.options.no_merge:
         return branch.record(stage="open")
-    if context.controls.aborted or not _catch_up(branch, branches.tip(branch.repo, track.base)):
-        return None
-    try:
-        context.move_base(track.base, branch.repo.head())
-    except GitError as error:
-        if branches.contains(
-            branch.repo, branch.repo.head(), branches.tip(branch.repo, track.base)
-        ):
-            branch.hold(f"{track.base} could not be moved. {error.cause}", at="merge")
-        return None  # Else it moved again just now, and the next go catches up.
+    with context.merging:
+        if context.controls.aborted or not _catch_up(branch, branches.tip(branch.repo, track.base)):
+            return None
+        head = branch.track.approved
+        try:
+            context.move_base(track.base, head)
+        except GitError as error:
+            # If it has moved again just now, the next go catches up.
+            if branches.contains(branch.repo, head, branches.tip(branch.repo, track.base)):
+                return branch.hold(f"{track.base} could not be moved. {error.cause}", at="merge")
+            return branch.record()
     return branch.record(stage="merged")
 
 
@@ -159,8 +166,8 @@ def _deliver(branch: TaskBranch) -> None:
                 context.move_base(track.base, base_tip)
             if branches.contains(branch.repo, branch.repo.head(), base_tip):
                 branch.hold(f"The pull request cannot be merged. {delivery.detail}", at="merge")
-            else:
-                _catch_up(branch, base_tip)
+            elif _catch_up(branch, base_tip):
+                branch.record(stage="merge")
         case "blocked":
             branch.hold(delivery.detail, at="merge")
 
@@ -168,9 +175,10 @@ def _deliver(branch: TaskBranch) -> None:
 def _catch_up(branch: TaskBranch, base_tip: str) -> bool:
     """True when the branch holds the base, passes the checks, and is still approved."""
     context, workspace = branch.context, branch.workspace
-    if branches.contains(branch.repo, branch.repo.head(), base_tip):
-        return True
     before = workspace.look().snapshot
+    if branches.contains(branch.repo, before.head, base_tip):
+        branch.track = replace(branch.track, approved=before.head)
+        return True
     conflicts = merge_base_in(branch, base_tip)
     if conflicts and (why_not := resolve(branch, base_tip, conflicts)):
         branch.set_aside_since(before)
@@ -178,17 +186,16 @@ def _catch_up(branch: TaskBranch, base_tip: str) -> bool:
             files = ", ".join(conflicts[:5])
             branch.hold(f"It conflicts with {branch.track.base} in {files}. {why_not}", at="merge")
         return False
-    run_checks(context, workspace, context.last_number_in(workspace.lane))
+    checked = run_checks(context, workspace, context.last_number_in(workspace.lane))
     if context.controls.aborted:
         branch.record()
-    elif not branch.track.forced and not (checks_pass(workspace) and branch.closed):
-        _fail_round(
-            branch, f"With {branch.track.base} merged in, a check fails or the task is open."
-        )
+    elif not branch.track.forced and not checks_pass(workspace):
+        _fail_round(branch, f"With {branch.track.base} merged in, a check fails.")
     elif conflicts and not branch.track.forced:
         _move_on(branch)  # What a merger wrote has not been reviewed.
     else:
-        branch.commit_loose((), "Keep what the checks rewrote")
-        branch.record(stage="merge", approved=branch.repo.head())
+        if checked:
+            branch.commit_loose((), _REWRITTEN)
+        branch.track = replace(branch.track, approved=branch.repo.head())
         return True
     return False

@@ -21,6 +21,7 @@ from ralph_tui.loop.warming import warm_up
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.plans.model import Plan
 from ralph_tui.record.events import AlertRaised, PauseRequested, Ruling, Track
+from ralph_tui.record.state import Run
 from ralph_tui.rules import budget, dependencies
 from ralph_tui.rules.ending import Ending
 from ralph_tui.rules.gate import budget_stop, first_of, untracked_tasks, when_none_is_left
@@ -57,17 +58,19 @@ class _Lanes:
         self._proposed: dependencies.Needs = {}
         self._pause_reason = ""
         self._logged_out = False
+        self._seen = _wishes(context.run)
 
     def drive(self) -> Ending:
         context, controls = self._context, self._context.controls
         self._learn_dependencies()
         stepping = True  # The first round starts even when a pause is already asked for.
         while True:
+            self._seen = _wishes(context.run)
             self._take_ruling()
             self._start_what_may(stepping or not context.run.pause)
             stepping = False
             if any(lane.busy for lane in self._lanes.values()):
-                self._collect()
+                self._await_change()
                 continue
             if controls.aborted:
                 return Ending("aborted", controls.aborted)
@@ -150,8 +153,8 @@ class _Lanes:
 
     def _ready(self) -> Plan | None:
         # The plan on disk follows the base only while the base is checked out here.
-        look = self._context.home.look()
-        if not (plan := look.standing.plan) or look.snapshot.branch != self._base:
+        plan = self._context.home.plan_now()
+        if not plan or self._context.repo.branch() != self._base:
             return None
         stated = dependencies.states_dependencies(plan)
         needs = dependencies.stated_needs(plan) if stated else self._proposed
@@ -182,7 +185,13 @@ class _Lanes:
         lane.busy = True
         in_background(work)
 
-    def _collect(self) -> None:
+    def _await_change(self) -> None:
+        while not self._collect() and _wishes(self._context.run) == self._seen:
+            pass
+        if not self._context.run.pause:
+            self._pause_reason = ""
+
+    def _collect(self) -> bool:
         with suppress(Empty):
             lane = self._finished.get(timeout=_LOOK_SECONDS)
             lane.busy = False
@@ -194,8 +203,8 @@ class _Lanes:
                 self._context.controls.free_lane(lane.track.lane)
             if lane.track.stage == "held":
                 self._on_held(lane.track)
-        if not self._context.run.pause:
-            self._pause_reason = ""
+            return True
+        return False
 
     def _on_held(self, track: Track) -> None:
         context, run = self._context, self._context.run
@@ -244,3 +253,8 @@ class _Lanes:
             )
         recheck(context, home)
         return when_none_is_left(context.run, home.look().standing, checks_pass(home))
+
+
+def _wishes(run: Run) -> tuple[object, ...]:
+    """What can let more start while every lane is still at work."""
+    return run.pause, run.wait, run.ruled, run.max_iterations, run.edited

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,16 +11,14 @@ from ralph_tui.errors import RalphError
 from ralph_tui.loop.checks import run_checks, run_commands
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.gate.branch import TaskBranch
+from ralph_tui.loop.gate.ignored_plan import carry_ticks
 from ralph_tui.loop.gate.recovery import recover_branch
 from ralph_tui.loop.gate.stages import advance
 from ralph_tui.loop.keeper import Keeper, last_look_command
 from ralph_tui.loop.workspace import Workspace
-from ralph_tui.plans.read import read_plan_files
 from ralph_tui.record.events import Track, TrackChanged
 from ralph_tui.repo import branches, worktrees
-from ralph_tui.repo.diff import read_files
 from ralph_tui.repo.git import Repo
-from ralph_tui.repo.merge import merge3
 
 
 def open_workspace(context: Context, repo: Repo, lane: int) -> Workspace:
@@ -125,7 +122,12 @@ class Lane:
 
     def _worktree(self) -> tuple[Repo, bool]:
         home, track = self._context.repo, self._first
-        place = worktrees.checked_out(home).get(track.branch)
+        # By its folder first: an agent may have left it on another branch.
+        place = (
+            Path(track.directory)
+            if track.directory
+            else worktrees.checked_out(home).get(track.branch)
+        )
         if place and place != home.root and (place / ".git").exists():
             return worktrees.reopen_worktree(home, place), False
         if not branches.tip(home, track.branch):
@@ -145,33 +147,11 @@ class Lane:
     def _settle(self, branch: TaskBranch) -> None:
         """Work that is not committed, or was set aside, keeps its worktree."""
         context, track = self._context, branch.track
-        if track.stage == "merged":
-            _carry_ticks_home(branch)
+        if track.stage == "merged" and track.left:
+            carry_ticks(context.home, track.origin, track.left.tree)
         self.close()
         if track.stage != "skipped" and not track.loose:
             with context.branching:
                 worktrees.remove_worktree(context.repo, branch.repo.root)
                 if track.stage == "merged":
                     context.repo.run("branch", "--delete", "--force", track.branch)
-
-
-def _carry_ticks_home(branch: TaskBranch) -> None:
-    """An ignored plan travels with no merge."""
-    home, theirs = branch.context.home, branch.workspace.setup.plan
-    ours, name = home.setup.plan, home.setup.relative(home.setup.plan)
-    if not (ours and theirs and worktrees.is_ignored(home.repo, name)):
-        return
-    first, last = read_files(branch.repo, branch.track.origin, name), read_plan_files(theirs)
-    with home.editing:
-        now = read_plan_files(ours)
-        for file in sorted(last.keys() | (first.keys() & now.keys())):
-            if file not in last:
-                with suppress(FileNotFoundError):
-                    (ours / file).unlink()
-            elif first.get(file) != last[file]:
-                merged = merge3(first.get(file, b""), now.get(file, b""), last[file], lenient=True)
-                if merged is None:
-                    raise RalphError(f"Its changes to {name} conflict. Tick the task by hand.")
-                (ours / file).parent.mkdir(exist_ok=True)
-                (ours / file).write_bytes(merged)
-        home.forget()

@@ -1,0 +1,31 @@
+"""An ignored plan travels with no checkout or merge, so its ticks are carried by hand."""
+
+from contextlib import suppress
+
+from ralph_tui.errors import RalphError
+from ralph_tui.loop.workspace import Workspace
+from ralph_tui.plans.read import read_plan_files
+from ralph_tui.repo.diff import read_files
+from ralph_tui.repo.merge import merge3
+from ralph_tui.repo.worktrees import is_ignored
+
+
+def carry_ticks(workspace: Workspace, old_tree: str, new_tree: str) -> None:
+    """Makes in the plan on disk the changes that lie between two snapshots of it."""
+    plan, name = workspace.setup.plan, workspace.setup.relative(workspace.setup.plan)
+    if not (plan and old_tree and is_ignored(workspace.repo, name)):
+        return
+    old, new = (read_files(workspace.repo, tree, name) for tree in (old_tree, new_tree))
+    with workspace.editing:
+        now = read_plan_files(plan)
+        for file in sorted(new.keys() | old.keys()):
+            if file not in new:
+                with suppress(FileNotFoundError):
+                    (plan / file).unlink()
+            elif old.get(file) != new[file]:
+                merged = merge3(old.get(file, b""), now.get(file, b""), new[file], lenient=True)
+                if merged is None:
+                    raise RalphError(f"A task's changes to {name} conflict.", "Mark it by hand.")
+                (plan / file).parent.mkdir(exist_ok=True)
+                (plan / file).write_bytes(merged)
+        workspace.forget()
