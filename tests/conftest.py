@@ -1,9 +1,15 @@
+import compileall
 import os
 import shutil
 
 import pytest
 
-from tests.support.stage import GitRepo, Ralph, ScriptedAgent, path_without_agents
+from tests.support.stage import PROJECT, GitRepo, Ralph, ScriptedAgent, path_without_agents
+
+
+def pytest_sessionstart():
+    """Under PYTHONDONTWRITEBYTECODE, each of a thousand launches would compile the program anew."""
+    compileall.compile_dir(PROJECT / "ralph_tui", quiet=2)
 
 
 @pytest.fixture

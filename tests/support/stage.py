@@ -11,6 +11,11 @@ from pathlib import Path
 
 import psutil
 
+from ralph_tui.record.journal import latest_run
+from ralph_tui.record.state import Run
+from ralph_tui.record.store import Store
+from ralph_tui.repo.git import Repo
+
 PROJECT = Path(__file__).resolve().parents[2]
 SHARED = PROJECT.parent / "shared"
 RALPH = [sys.executable, "-P", "-m", "ralph_tui"]
@@ -151,9 +156,15 @@ class Ralph:
         return [{alert["kind"]: alert["level"] for alert in it["alerts"]} for it in iterations]
 
     def wait_for_state(self, state, iteration=None):
+        store = Store(Repo.open(self.directory).state_dir)
+
         def reached():
-            status = self("status", "--json").json
-            return status["state"] == state and iteration in (None, status["iteration"]) and status
+            run = latest.run if (latest := latest_run(store)) else Run()
+            # The command has the last word, but is too slow to poll with.
+            if run.state == state and iteration in (None, run.last_number):
+                status = self("status", "--json").json
+                return status["state"] == state and status
+            return False
 
         return wait_until(reached)
 
