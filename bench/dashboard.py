@@ -1,4 +1,4 @@
-"""Times the dashboard alone: python -m bench.dashboard [keys] [quiet] [reattach]"""
+"""Times the dashboard alone: python -m bench.dashboard [keys] [lanes] [quiet] [reattach]"""
 
 import os
 import sys
@@ -15,6 +15,7 @@ from ralph_tui.record.store import Store
 from ralph_tui.record.transcript import TranscriptWriter
 
 ROUNDS = 7
+LANES = 16
 ITERATIONS = 1000
 TRANSCRIPT_BYTES = 2**30
 ESCAPE = "\x1b[27u"  # A bare escape byte is held back, in case a sequence follows.
@@ -24,6 +25,8 @@ KEYS = {  # the key, the text that answers it, and the key that takes it back
     "Freeze": ("z", "FROZEN", "z"),
     "Help": ("?", "Abort at once", ESCAPE),
 }
+# The lanes table repaints its own cursor, which must not pass for an answer.
+LANE_KEYS = {**KEYS, "Scroll": ("k", "· G", "G"), "Lanes": ("4", "this lane", ESCAPE)}
 
 
 def time_key(terminal, key, answer, back):
@@ -60,6 +63,19 @@ def keys():
                 label = f"{kind} (`{key}`)"
                 rows.append((label, agent, median(waits), waits[0], max(waits), mean(costs)))
     return table(["Key", "Agent", "Median ms", "First ms", "Slowest ms", "CPU ms"], rows)
+
+
+def lanes():
+    rows = []
+    argv = (OURS, "run", "--parallel", str(LANES), "-n", "0")
+    with staged("chatter", tasks=LANES) as stage, stage.terminal(*argv) as terminal:
+        while len(stage.marks("start")) < LANES:
+            idle(terminal, 0.2)
+        idle(terminal, 2)
+        for kind, (key, answer, back) in LANE_KEYS.items():
+            waits, costs = zip(*time_key(terminal, key, answer, back), strict=True)
+            rows.append((f"{kind} (`{key}`)", median(waits), waits[0], max(waits), mean(costs)))
+    return table(["Key, sixteen lanes", "Median ms", "First ms", "Slowest ms", "CPU ms"], rows)
 
 
 def quiet():
@@ -107,6 +123,7 @@ def _attach_ms(stage):
 def main():
     parts = {
         "keys": keys,
+        "lanes": lanes,
         "quiet": lambda: table(["Measure", "Result"], quiet()),
         "reattach": lambda: table(["Measure", "Result"], reattach()),
     }

@@ -150,3 +150,13 @@ def test_a_directory_in_use_is_left_alone(root):
 def test_a_senseless_pace_is_refused(root, pace):
     with pytest.raises(RalphError, match="pace"):
         prepare_demo(root, pace)
+
+
+def test_lanes_merge_every_task_and_leave_nothing_behind(ralph, tmp_path, monkeypatch):
+    monkeypatch.setenv("RALPH_DEMO_PACE", "0")
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "own-state"))
+    lines = ralph("demo", "--parallel", "3", "--review", "--headless").out.splitlines()
+    assert any(line.startswith("  Lanes: 4 merged") for line in lines)
+    assert all(line.startswith(("[lane ", "[checks]")) for line in lines if "│" in line)
+    assert any(line.startswith("[lane 3] #") for line in lines)
+    assert not (tmp_path / "own-state").exists()

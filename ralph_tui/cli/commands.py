@@ -67,7 +67,11 @@ COMMANDS = (
         "demo",
         "running:demo",
         "watch a scripted agent; needs no key or network",
-        (Argument("--review", "show the review gate, with this pass mark (75)", "SCORE"), *_OUTPUT),
+        (
+            Argument("--review", "show the review gate, with this pass mark (75)", "SCORE"),
+            Argument("--parallel", "show this many lanes", "N"),
+            *_OUTPUT,
+        ),
     ),
     Command(
         "doctor",

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 
-from ralph_tui.cli.lines import entry_lines, event_lines
+from ralph_tui.cli.lines import entry_lines, event_lines, origin
 from ralph_tui.loop.engine import open_engine
 from ralph_tui.loop.server import in_background
 from ralph_tui.record import events as ev
@@ -52,7 +52,7 @@ class _Printer:
                 self._print_output(number)
 
     def _print_event(self, event: ev.Event) -> None:
-        self._run = fold(self._run, event)
+        before, self._run = self._run, fold(self._run, event)
         if isinstance(event, ev.RunEnded) and event.outcome == "error":
             _write(2, [f"ralph-tui: {plain(event.reason)}"])
         if self._as_json:
@@ -62,7 +62,7 @@ class _Printer:
             event, ev.IterationEnded | ev.ChecksStarted | ev.ChecksEnded | ev.WaitStarted
         ):
             self._print_output(getattr(event, "number", self._run.last_number))
-        _write(2 if isinstance(event, ev.Noticed) else 1, event_lines(event, self._run))
+        _write(2 if isinstance(event, ev.Noticed) else 1, event_lines(event, before, self._run))
 
     def _print_output(self, number: int) -> None:
         batches = self._transcripts.setdefault(number, self._batches(number))
@@ -74,7 +74,8 @@ class _Printer:
         tail = tail_transcript(self._follower.folder.transcript(number))
         while True:
             entries = tail.read(_BATCH_BYTES)
-            lines = [line for entry in entries for line in entry_lines(entry, self._run.start.root)]
+            source, root = origin(self._run, number)
+            lines = [line for entry in entries for line in entry_lines(entry, root, source)]
             if lines or not entries:
                 yield lines
 

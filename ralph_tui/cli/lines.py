@@ -12,14 +12,21 @@ from ralph_tui.text import duration, one_line, plain, plural, spend
 _TOOL_MARKS = {"running": "▸", "ok": "✓", "failed": "✗", "denied": "✗", "interrupted": "■"}
 _FAILURE_LINES = 5
 _RULINGS = {"retry": "retry", "merge": "merge anyway", "skip": "skip"}
-_told: dict[tuple[float, str], ev.Track] = {}  # by the run's start and the branch
 
 
-def event_lines(event: ev.Event, run: Run) -> list[str]:
-    return [one_line(line, 2000) if line[:2] != "  " else line for line in _said(event, run)]
+def event_lines(event: ev.Event, before: Run, run: Run) -> list[str]:
+    """`before` and `run` are the state on either side of the event."""
+    said = _said(event, before, run)
+    lines = [one_line(line, 2000) if line[:2] != "  " else line for line in said]
+    number = getattr(event, "number", 0)
+    it = run.iteration(number)
+    lane = event.track.lane if isinstance(event, ev.TrackChanged) else it.start.lane if it else 0
+    if not lane:
+        return lines
+    return [f"[lane {lane}] {f'#{number}' * (line[0] == ' ')}{line}" for line in lines if line]
 
 
-def _said(event: ev.Event, run: Run) -> list[str]:
+def _said(event: ev.Event, before: Run, run: Run) -> list[str]:
     match event:
         case ev.RunStarted():
             plan = f"{event.plan} ({event.tasks_done} of {event.tasks_total} done)"
@@ -29,6 +36,7 @@ def _said(event: ev.Event, run: Run) -> list[str]:
                 f"Run {event.run} · agent: {event.agent} {event.model} · "
                 f"plan: {plan if event.plan else 'none'} · prompt: {event.prompt} · limit: {limit}"
                 + gate
+                + f" · lanes: {event.parallel}" * bool(event.parallel)
             ]
         case ev.IterationStarted():
             role = "" if event.role == "build" else f" ({event.role})"
@@ -37,14 +45,17 @@ def _said(event: ev.Event, run: Run) -> list[str]:
         case ev.IterationEnded():
             return _ended(event, run)
         case ev.AlertRaised(alert=alert):
-            return [f"#{event.number} {alert.level}: {alert.kind}: {alert.evidence}"]
+            number = f"#{event.number} " if event.number else ""
+            return [f"{number}{alert.level}: {alert.kind}: {alert.evidence}"]
         case ev.TrackChanged():
-            return _track_lines(event.track, run)
+            return _track_lines(event.track, before)
         case ev.Reviewed() if run.iteration(event.number):  # not one carried over
             result = f"#{event.number} review: {result_words(event)} (mark {run.start.review})"
             return [result, *(f"  ! {line}" for line in findings(event)[-1:] if event.set_aside)]
         case ev.Ruled():
             return [f"Your ruling on “{event.task.title}”: {_RULINGS[event.ruling]}."]
+        case ev.ChecksStarted() if run.start.parallel and run.tracks:
+            return []  # Each line of their output says whose it is.
         case ev.ChecksStarted() if any(track.stage == "smoke" for track in run.tracks):
             return []
         case ev.ChecksStarted() if not run.open_iterations:
@@ -75,8 +86,7 @@ def _said(event: ev.Event, run: Run) -> list[str]:
 
 def _track_lines(track: ev.Track, run: Run) -> list[str]:
     """Said only when the stage or the link is new."""
-    key = run.start.at, track.branch
-    old, _told[key] = _told.get(key), track
+    old = next((it for it in run.tracks if it.branch == track.branch), None)
     said = []
     if track.url and track.url != (old and old.url):
         said.append(f"pull request {track.url}")
@@ -84,13 +94,14 @@ def _track_lines(track: ev.Track, run: Run) -> list[str]:
         said.append(f"on branch {track.branch}, from {track.base}")
     if track.stage != (old.stage if old else "build"):
         said.append(_stage(track, run.start.review_rounds))
-    lines = [f"Gate · {track.task.title}: {it}" for it in said if it]
+    gate = "" if track.lane else "Gate · "
+    lines = [f"{gate}{track.task.title}: {it}" for it in said if it]
     return lines if old else ["", *lines]
 
 
 def _stage(track: ev.Track, rounds: int) -> str:
     return {
-        "fix": f"to be fixed (round {track.rounds + 1} of {rounds})",
+        "fix": "to be fixed" + f" (round {track.rounds + 1} of {rounds})" * bool(rounds),
         "smoke": "smoke tests",
         "ci": "waiting for CI",
         "held": f"held; {track.branch} is kept",
@@ -103,22 +114,39 @@ def _stage(track: ev.Track, rounds: int) -> str:
 def _ended(end: ev.IterationEnded, run: Run) -> list[str]:
     it = run.iteration(end.number)
     reviewed = it and it.start.role == "review" and end.verdict == "progress"  # Its score follows.
+    told = {commit.sha for other in run.ended if other is not end for commit in other.commits}
+    own = [
+        commit for commit in end.commits if commit.sha not in told
+    ]  # A merger lists others' too.
+    counted = (
+        end.tasks_total and not reviewed and not run.start.parallel
+    )  # A lane sees only its own.
     parts = [
         f"#{end.number} ended" if reviewed else f"#{end.number} {end.verdict}: {end.why}",
-        f"{end.tasks_done} of {end.tasks_total} done" if end.tasks_total and not reviewed else "",
+        f"{end.tasks_done} of {end.tasks_total} done" if counted else "",
         duration(end.seconds),
         spend(end.usage.cost_usd, end.usage.tokens),
     ]
     return [
         " · ".join(filter(None, parts)),
         *(f"  closed  {one_line(task.title)}" for task in end.closed),
-        *(f"  commit  {commit.sha[:7]} {one_line(commit.subject)}" for commit in end.commits),
+        *(f"  commit  {commit.sha[:7]} {one_line(commit.subject)}" for commit in own),
     ]
 
 
-def entry_lines(entry: en.Entry, root: str) -> list[str]:
+def origin(run: Run, number: int) -> tuple[str, str]:
+    """What starts each line of this transcript, and the folder in which its paths lie."""
+    if not run.start.parallel:
+        return "", run.start.root
+    if it := run.iteration(number):
+        return f"[lane {it.start.lane}] #{number}", it.start.directory or run.start.root
+    preparing = any(not (it.prepared or it.settled or it.stage == "held") for it in run.tracks)
+    return "[setup]" if preparing else "[checks]", run.start.root
+
+
+def entry_lines(entry: en.Entry, root: str, source: str = "") -> list[str]:
     # The bar keeps an agent's words from passing for ours, or for a CI system's commands.
-    margin = "  │   " if entry.parent else "  │ "
+    margin = (source or " ") + (" │   " if entry.parent else " │ ")
     return [(margin + line).rstrip() for line in plain(_shown(entry, root)).splitlines()]
 
 

@@ -75,10 +75,14 @@ def demo(arguments: Namespace) -> int:
     from ralph_tui.demo.stage import prepare_demo
 
     mark = None if arguments.review is None else read_option(FLAGS["review"], arguments.review)
+    lanes = arguments.parallel and read_option(FLAGS["parallel"], arguments.parallel)
     with TemporaryDirectory(prefix="ralph-demo-", ignore_cleanup_errors=True) as temporary:
         directory = Path(temporary, "demo")
         directory.mkdir()
         flags = prepare_demo(directory, _demo_pace(), mark)
+        if lanes:  # Their worktrees go with the demo, however it ends.
+            os.environ["XDG_STATE_HOME"] = str(Path(temporary, "state"))
+            flags["parallel"] = lanes
         store = Store(Repo.open(directory).state_dir)
         try:
             return exit_code(_start(arguments, directory, flags))

@@ -58,8 +58,9 @@ def _gate_lines(run: Run) -> list[str]:
         return []
     counts = ", ".join(f"{n} {name}" for name, n in Counter(it.outcome for it in tasks).items())
     kept = [f"  branch kept: {it.kept} {it.url}".rstrip() for it in tasks if it.kept]
+    reviews = "" if run.start.review is None else f" · {plural(len(run.reviews), 'review')}"
     return [
-        f"  Review gate: {counts} · {plural(len(run.reviews), 'review')}",
+        f"  {'Lanes' if run.start.parallel else 'Review gate'}: {counts}{reviews}",
         *kept[:_TASKS_LISTED],
     ]
 
@@ -99,7 +100,7 @@ def totals(run: Run) -> str:
     parts = [
         plural(len(run.iterations), "iteration"),
         f"{plural(closed, 'task')} closed, {total - done:,} open" if total else "",
-        plural(sum(len(end.commits) for end in run.ended), "commit"),
+        plural(len({it.sha for end in run.ended for it in end.commits}), "commit"),
         duration(run.seconds(time.time())),
         spend(run.cost_usd, run.tokens),
     ]

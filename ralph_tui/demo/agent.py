@@ -76,8 +76,7 @@ class Session:
 
     def shell(self, *commands: str, beats: float) -> bool:
         call = self._call("Bash", beats, command=" && ".join(commands))
-        # The user's git settings, such as GIT_DIR, must not lead a commit out of the demo.
-        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        env = _own_env()
         output = ""
         for program, *words in map(shlex.split, commands):
             start = [sys.executable, "-BES"] if program == "python" else [program]
@@ -111,6 +110,11 @@ class Session:
         time.sleep(beats * _BEAT_SECONDS * self._pace)
 
 
+def _own_env() -> dict[str, str]:
+    """The user's git settings, such as GIT_DIR, must not lead a commit out of the demo."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+
+
 def text_of(path: str) -> str:
     try:
         return Path(path).read_text(encoding="utf-8", errors="replace")
@@ -118,8 +122,16 @@ def text_of(path: str) -> str:
         return ""
 
 
+def _git_dir() -> Path:
+    """In a lane's worktree, `.git` is a file that names it."""
+    link = Path(".git")
+    if not link.is_file():
+        return link
+    return Path(os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").rstrip("\n"))
+
+
 def _save(path: str, text: str) -> None:
-    draft = Path(".git/demo-draft")  # An abort must not leave half a file.
+    draft = _git_dir() / "demo-draft"  # An abort must not leave half a file.
     draft.write_text(text, encoding="utf-8")
     Path(path).parent.mkdir(exist_ok=True)
     draft.replace(path)
@@ -212,12 +224,48 @@ def fix(session: Session, task: Task, prompt: str) -> str:
     return str(flaw["summary"])
 
 
+def propose_needs(session: Session, tasks: list[Task]) -> str:
+    session.say(NOTICE)
+    session.read(PLAN)
+    numbers = {title: number for number, title in enumerate(open_titles(), 1)}
+    needs = {
+        numbers[task["title"]]: [numbers[it] for it in task.get("needs", ()) if it in numbers]
+        for task in tasks
+        if task["title"] in numbers
+    }
+    return f"Three tasks need nothing, and the rest build on them.\n\n{json.dumps(needs)}"
+
+
+def merge(session: Session, task: Task) -> str:
+    """The story's only conflict: two tasks have added to the end of one file."""
+    path = task["file"]
+    session.read(path)
+    base, ours, theirs = (
+        subprocess.run(
+            ["git", "show", f":{stage}:{path}"], env=_own_env(), capture_output=True, check=False
+        ).stdout.decode(errors="replace")
+        for stage in (1, 2, 3)
+    )
+    if not (base and ours.startswith(base)):
+        return "I am only a script, and have no lines for this conflict."
+    session.say(f"Two lanes added to the end of {path}. I'll keep both.")
+    session.write(path, theirs + ours.removeprefix(base))
+    if not session.shell(TESTS, beats=1):
+        return "The tests fail in a way that my script does not cover."
+    commit(session, f"Merge into: {task['title']}")
+    return "Both additions are kept, and the tests pass."
+
+
 def take_turn(session: Session, tasks: list[Task], prompt: str) -> str:
     """Returns the final message."""
     titles = open_titles()
     given = next((it for it in tasks if it["title"] in os.environ.get("RALPH_TASK", "")), None)
     if os.environ.get("RALPH_ROLE") == "review":
         return review(session, given) if given else "I have no lines for this review."
+    if os.environ.get("RALPH_ROLE") == "plan" and os.environ.get("RALPH_LANE"):
+        return propose_needs(session, tasks)
+    if given and os.environ.get("RALPH_ROLE") == "merge":
+        return merge(session, given)
     if given and given["title"] not in titles:
         return fix(session, given, prompt)
     task = given or next((task for task in tasks if task["title"] in titles), None)
@@ -240,7 +288,8 @@ def read_story() -> dict[str, Any]:
 
 def main(root: str, pace: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    os.chdir(root)  # Wherever it is started, it edits only the demo.
+    if not _git_dir().resolve().is_relative_to(Path(root, ".git")):
+        os.chdir(root)  # Wherever it is started, it edits only the demo or one of its lanes.
     prompt = sys.stdin.buffer.read().decode(errors="replace")
     session = Session(float(pace))
     session.finish(take_turn(session, read_story()["tasks"], prompt))

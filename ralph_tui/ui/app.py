@@ -28,7 +28,7 @@ from ralph_tui.ui.key import APP_SCOPES, Key, app_bindings
 from ralph_tui.ui.keys import KEYS
 from ralph_tui.ui.live.session import Session
 from ralph_tui.ui.mending import Mending
-from ralph_tui.ui.pacing import Pace
+from ralph_tui.ui.pacing import Pace, only_output_moved
 from ralph_tui.ui.panes.alerts import AlertBar
 from ralph_tui.ui.panes.footer import Footer
 from ralph_tui.ui.panes.status import StatusLine
@@ -109,6 +109,8 @@ class Dashboard(Steering, inherit_bindings=False):
         self.call_after_refresh(self._after_first_frame)
 
     def _tick(self) -> None:
+        if self.view.in_lanes:
+            self._show_panes()
         self._status.refresh()
         if self.view.run.wait:
             self._alerts.rebuild()
@@ -150,9 +152,12 @@ class Dashboard(Steering, inherit_bindings=False):
         if view.leaving == "now" or (view.leaving and not view.busy):
             self.exit()
             return
-        self.body.show(view)
-        for bar in self._bars:
-            bar.show(view)
+        streaming = view.in_lanes and view.run.state == "running" and view is not old
+        if streaming and only_output_moved(old, view):
+            # Many lanes move the figures at every pulse: `_tick` shows those.
+            self.body.stream(view.activities)
+            return
+        self._show_panes()
         self._announce(window_title(view, self.session.root.name), ring=rings(old, view))
         if view.run.state in ("running", "pausing", "waiting"):
             self._clock.resume()
@@ -160,6 +165,11 @@ class Dashboard(Steering, inherit_bindings=False):
             self._clock.pause()
         if old.busy and not view.busy and self.screen.name == "quit":
             self.pop_screen()
+
+    def _show_panes(self) -> None:
+        self.body.show(self.view)
+        for bar in self._bars:
+            bar.show(self.view)
 
     def _announce(self, title: str, *, ring: bool) -> None:
         if title != self.title and self._driver:

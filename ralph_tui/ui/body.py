@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
@@ -11,15 +12,18 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from ralph_tui.plans.model import Task
-from ralph_tui.record.control import Command
+from ralph_tui.record.control import Activity, Command
+from ralph_tui.record.events import Track
 from ralph_tui.repo.git import Repo
 from ralph_tui.ui.details.subjects import IterationSubject, Subject, TaskSubject, TrackSubject
 from ralph_tui.ui.gate import held
 from ralph_tui.ui.key import Scope
+from ralph_tui.ui.lanes import iterations_of, to_follow
 from ralph_tui.ui.output.pane import OutputPane
 from ralph_tui.ui.panes.base import ListPane
 from ralph_tui.ui.panes.commits import CommitsPane
 from ralph_tui.ui.panes.iterations import IterationsPane
+from ralph_tui.ui.panes.lanes import LanesPane
 from ralph_tui.ui.panes.pipeline import PipelinePane
 from ralph_tui.ui.panes.plan import PlanPane
 from ralph_tui.ui.panes.ready import ReadyPane
@@ -36,28 +40,32 @@ class Body(Horizontal):
     def __init__(self, view: View, repo: Repo, send: Callable[[Command], None]) -> None:
         super().__init__()
         self.plan, self.iterations = PlanPane(), IterationsPane()
-        self._pipeline = PipelinePane()
-        self._all_lists = (self.plan, self.iterations, CommitsPane(), self._pipeline)
+        self._pipeline, self.lanes = PipelinePane(), LanesPane()
+        self._stacked = (self.plan, self.iterations, CommitsPane(), self._pipeline)
+        self._all_lists = (*self._stacked, self.lanes)
+        self._pinned = ""  # the key of the task whose lane the user chose
         self.output = OutputPane(replay=bool(view.replay))
         self.subject: Subject | None = None  # None shows the output, or the ready screen
         self.active_list: ListPane | None = None  # None when the right side has the keys
         self.zoomed = False
         self._view, self._repo, self._send = view, repo, send
-        self._column, self._ready = Vertical(*self._all_lists, id="lists"), ReadyPane()
+        self._column, self._ready = Vertical(*self._stacked, id="lists"), ReadyPane()
         self._details: DetailPane | None = None
         self._opened: Subject | None = None
         self._reviewed = (0, 0)
         for pane in (*self._all_lists, self._ready):
             pane.view = view
         self._ready.display, self.output.display = view.ready, not view.ready
-        self._pipeline.display = view.gated
+        self._pipeline.display, self.lanes.display = view.gated, view.in_lanes
 
     def compose(self) -> ComposeResult:
-        yield from (self._column, self._ready, self.output)
+        yield from (self.lanes, self._column, self._ready, self.output)
 
     @property
     def lists(self) -> tuple[ListPane, ...]:
-        return self._all_lists if self._view.gated else self._all_lists[:-1]
+        if self._view.in_lanes:
+            return (*self._stacked[:-1], self.lanes)
+        return self._stacked if self._view.gated else self._stacked[:-1]
 
     @property
     def right(self) -> Widget:
@@ -86,18 +94,48 @@ class Body(Horizontal):
     @property
     def selected_iteration(self) -> int:
         """Its number; 0 for none."""
+        if self.active_list is self.lanes and (track := self.selected_track):
+            own = iterations_of(self._view.run, track.task.key)
+            return max((it.number for it in own if it.start.role == "build"), default=0)
         return self.subject.number if isinstance(self.subject, IterationSubject) else 0
 
+    @property
+    def selected_track(self) -> Track | None:
+        """The user's own choice, never one that the dashboard follows by itself."""
+        if isinstance(subject := self.subject, TrackSubject):
+            tracks = self._view.run.tracks
+            return next(
+                (it for it in tracks if TrackSubject(it.task.key, it.branch) == subject), None
+            )
+        return self._view.followed if self._pinned else None
+
+    def _with_lane(self, view: View) -> View:
+        if view.run.start.run != self._view.run.start.run:
+            self._pinned = ""
+        if not view.in_lanes:
+            return view
+        last = self._view.followed
+        chosen = self.subject.key if isinstance(self.subject, TrackSubject) else self._pinned
+        key = chosen or (last.task.key if last else "")
+        return replace(view, followed=to_follow(view.run, key, pinned=bool(chosen)))
+
+    def _pin(self, key: str) -> None:
+        if key != self._pinned:
+            self._pinned = key
+            self.show(self._view)
+
     def show(self, view: View) -> None:
+        view = self._with_lane(view)
         old, self._view = self._view, view
         if view.folder and view.watched:
+            self.output.follow_lane(view.followed)
             self.output.show(view.folder, view.run, view.activities)
         for pane in (*self._all_lists, self._ready):
             pane.show(view)
         if self._details and self.subject:
             self._details.show(view)
-        if view.gated != old.gated:
-            self.open(None if self.active_list is self._pipeline else self.subject)
+        if (view.gated, view.in_lanes) != (old.gated, old.in_lanes):
+            self.open(None if self.active_list in (self._pipeline, self.lanes) else self.subject)
         waiting = [TrackSubject(it.task.key, it.branch) for it in held(view.run)]
         under_review = (view.run.start.run, view.reviewing)
         if view.reviewing and under_review != self._reviewed:
@@ -109,13 +147,25 @@ class Body(Horizontal):
         elif self.active_list and self.active_list.subject != self.subject:
             self.go_to(self.active_list)
 
+    def stream(self, activities: tuple[Activity, ...]) -> None:
+        """Only what shows an agent's output as it comes."""
+        self._view = self.lanes.view = view = replace(self._view, activities=activities)
+        if view.folder:
+            self.output.show(view.folder, view.run, activities)
+        if self._details and self.subject:
+            self._details.show(view)
+
     def open(self, subject: Subject | None) -> None:
         """Show it on the right, with the focus."""
         self.subject, self.active_list = subject, None
         self._arrange()
+        if self._with_lane(self._view).followed != self._view.followed:
+            self.show(self._view)
 
     def go_to(self, pane: ListPane) -> None:
         self.subject, self.active_list = pane.subject, pane
+        if pane is self.lanes and (track := self.lanes.selected):
+            self._pin(track.task.key)
         self._arrange()
 
     def toggle_zoom(self) -> None:
@@ -127,6 +177,7 @@ class Body(Horizontal):
         away = bool(self.subject or self.active_list or self.zoomed)
         self.zoomed = False
         self.open(None)
+        self._pin("")
         for pane in self.lists:
             pane.go_home()
         return away
@@ -151,7 +202,9 @@ class Body(Horizontal):
             self.go_to(self.active_list)
 
     def on_list_pane_chosen(self) -> None:
-        if self.active_list:
+        if self.active_list is self.lanes:
+            self.open(self.lanes.page)
+        elif self.active_list:
             self.open(self.active_list.subject)
 
     async def _mount_details(self) -> None:
@@ -182,7 +235,8 @@ class Body(Horizontal):
         for pane in (*self._all_lists, self._ready, self.output, self._details):
             if pane is not None:
                 pane.display = pane in shown
-        self._column.display = any(pane.display for pane in self.lists)
+        self._column.display = any(pane.display for pane in self._stacked)
+        self.set_class(self._view.in_lanes, "-lanes")
         self.set_class(self.zoomed, "-zoomed")
         self.set_class(self._view.gated, "-gated")
         self._turn_page()

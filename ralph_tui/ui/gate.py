@@ -44,6 +44,8 @@ def score_of(run: Run, score: int | None) -> tuple[str, str]:
 
 def stage_of(run: Run, track: Track) -> str:
     """Checks run inside a build or a fix, but are a stage to the reader."""
+    if track.lane and track.stage == "build" and not track.prepared:
+        return "setup"
     working = (it for it in run.open_iterations if it.start.lane == track.lane)
     if track.stage in ("build", "fix") and any(it.number in run.checking for it in working):
         return "checks"
@@ -71,7 +73,8 @@ def steps(run: Run, track: Track) -> list[Step]:
     start, now, reviews = run.start, stage_of(run, track), reviews_of(run, track)
     fixed = track.rounds > 0 or len(reviews) > 1 or now == "fix"
     wanted = {"checks": start.checks, "smoke": start.smoke, "fix": fixed, "CI": start.pr}
-    every = ("branch", "build", "checks", "smoke", "review", "fix", "CI", "merge")
+    wanted |= {"setup": False, "review": start.review is not None}
+    every = ("branch", "setup", "build", "checks", "smoke", "review", "fix", "CI", "merge")
     names = [name for name in every if wanted.get(name, True) or name == now]
     states = dict.fromkeys(names, "open")
     if now in names or now in ("merged", "open"):
@@ -83,7 +86,7 @@ def steps(run: Run, track: Track) -> list[Step]:
     if (
         "fix" in (now, track.held_at * (now == "held")) and not reviews
     ):  # A smoke test sent it back.
-        states["review"] = "open"
+        states |= {"review": "open"} if "review" in states else {}
         states |= {"smoke": "failed"} if start.smoke else {}
     if reviews and not reviews[-1].passed and now in ("fix", *_RESTING, "CI", "merge"):
         states["review"] = "failed"

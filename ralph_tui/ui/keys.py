@@ -82,11 +82,15 @@ def _redo_word(view: View) -> str:
 
 
 def _needs_held(view: View) -> str:
-    return "" if held(view.run) else "No task is held by the review gate."
+    return "" if held(view.run) else "No task is held."
 
 
 def _needs_gate(view: View) -> str:
-    return "" if view.gated else "The pipeline shows in a run with --review."
+    return "" if view.gated or view.in_lanes else "That pane needs --review or --parallel."
+
+
+def _needs_lanes(view: View) -> str:
+    return "" if view.in_lanes and view.live else "No lanes are running."
 
 
 def _when_live(word: str) -> Callable[[View], str]:
@@ -100,6 +104,8 @@ KEYS: tuple[Key, ...] = (
     Key("s", "s", "step", "Step: one iteration, then pause", "Run", _step_word, _when_leaving),
     Key("x,ctrl+c", "x", "abort", "Abort at once (also ctrl+c); files stay as they are", "Run",
         always("abort"), _needs_run, scope="anywhere", essential=True),
+    Key("X", "X", "abort_lane", "Abort the selected lane alone; its task is held", "Run",
+        refusal=_needs_lanes),
     Key("w", "w", "skip_wait", "Skip a wait: try again now", "Run",
         always("skip wait"), _needs_wait),
     Key("z", "z", "freeze", "Freeze or thaw the agent's processes", "Run",
@@ -140,7 +146,8 @@ KEYS: tuple[Key, ...] = (
     Key("1", "1", "go_to(0)", "Go to the plan", "Move", moves_focus=True),
     Key("2", "2", "go_to(1)", "Go to the iterations", "Move", moves_focus=True),
     Key("3", "3", "go_to(2)", "Go to the commits", "Move", moves_focus=True),
-    Key("4", "4", "go_to(3)", "Go to the pipeline", "Move", refusal=_needs_gate, moves_focus=True),
+    Key("4", "4", "go_to(3)", "Go to the pipeline or the lanes", "Move",
+        refusal=_needs_gate, moves_focus=True),
     Key("tab", "tab", "focus_next", "Next pane (shift+tab: the one before)", "Move",
         moves_focus=True),
     Key("j,down", "j/k", "move(1)", "Down, up", "Move", scope="list"),

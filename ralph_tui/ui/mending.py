@@ -9,8 +9,8 @@ from ralph_tui.errors import RalphError
 from ralph_tui.record.control import Command, CommandName
 from ralph_tui.record.events import Ruling, Track
 from ralph_tui.ui.body import Body
-from ralph_tui.ui.details.subjects import TrackSubject
 from ralph_tui.ui.gate import held
+from ralph_tui.ui.lanes import at_work
 from ralph_tui.ui.live.session import Session
 from ralph_tui.ui.panes.alerts import AlertBar
 
@@ -65,12 +65,24 @@ class Mending:
             self._app.push_screen(box, lambda note: self._send_ruling(ruling, track, note))
 
     def _held(self, key: str = "") -> Track | None:
-        """The held task with that key; with none, the selected one, else the first."""
+        """The held task with that key; with none, the selected one, else the only one."""
         tracks = [it for it in held(self._session.board.view.run) if key in ("", it.task.key)]
-        selected = (
-            it for it in tracks if TrackSubject(it.task.key, it.branch) == self._body.subject
-        )
-        return next(selected, next(iter(tracks), None))
+        if key or not tracks:
+            return next(iter(tracks), None)
+        selected = self._body.selected_track
+        if selected in tracks:
+            return selected
+        if self._session.board.view.in_lanes and (selected or len(tracks) > 1):
+            raise RalphError("Select a held task first: 4 goes to the lanes.")
+        return tracks[0]
+
+    def abort_lane(self) -> None:
+        track = self._body.selected_track
+        working = at_work(self._session.board.view.run)  # Its lane may have passed to another.
+        lane = next((it.lane for it in working if track and it.task == track.task), 0)
+        if not lane:
+            raise RalphError("Select a lane that is at work first: 4 goes to the lanes.")
+        self._session.abort_lane(lane)
 
     def _send_ruling(self, ruling: Ruling, track: Track, note: str | None) -> None:
         if note is not None:

@@ -13,6 +13,10 @@ _KEY_SECONDS = 0.08  # Output waits this long for a key's answer to be drawn.
 _LONGEST_HOLD_SECONDS = 0.25  # A held key must not stop the output.
 
 
+def only_output_moved(shown: View, view: View) -> bool:
+    return replace(view, activities=shown.activities) == shown
+
+
 class Pace:
     """Used on the event loop's thread, whose CPU time is the cost of drawing."""
 
@@ -29,7 +33,7 @@ class Pace:
     def wait(self, shown: View, view: View) -> float:
         """Seconds until `view` should be drawn: none for a change that comes alone."""
         gap = _FRAME_SECONDS
-        if replace(view, activities=shown.activities) == shown:  # Only the output has moved.
+        if only_output_moved(shown, view):
             cost = time.thread_time() - self._cpu_when_shown
             for_frame = min(cost / _SHARE_OF_A_CORE, _SLOWEST_FRAME_SECONDS)
             for_key = min(self._pressed_at + _KEY_SECONDS - self._shown_at, _LONGEST_HOLD_SECONDS)

@@ -59,10 +59,13 @@ class MergeScreen(Overlay[str | None]):
 
     def compose(self) -> ComposeResult:
         track = self._track
+        why = Content.assemble(
+            "It has not passed the gate: ", gate.score_of(self._run, track.score)
+        )
         lines = [
             EMPTY,
             words(track.task.title, "bold", 140),
-            Content.assemble("It has not passed the gate: ", gate.score_of(self._run, track.score)),
+            words(track.why_held, limit=200) if self._run.start.review is None else why,
             words(f"{track.branch} → {track.base}", MUTED),
             EMPTY,
             key_line("y", "Merge it. The report will say “merged anyway”."),

@@ -23,6 +23,9 @@ class Steering(App[None], inherit_bindings=False):
         if len(self.screen_stack) > 1 and self.screen.name != "note":  # A draft is kept.
             self.pop_screen()
 
+    def action_abort_lane(self) -> None:
+        self._mending.abort_lane()
+
     def action_freeze(self) -> None:
         self.session.freeze()
 

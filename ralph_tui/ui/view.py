@@ -7,6 +7,7 @@ from msgspec import Struct
 from ralph_tui.errors import RalphError
 from ralph_tui.plans.model import Plan
 from ralph_tui.record.control import Activity
+from ralph_tui.record.events import Track
 from ralph_tui.record.state import Run
 from ralph_tui.record.store import RunFolder
 from ralph_tui.repo.model import Commit
@@ -39,6 +40,7 @@ class View(Struct, frozen=True, kw_only=True):
     aborting: bool = False
     leaving: Literal["", "at-end", "now"] = ""
     replay: str = ""  # where in a past run this is, shown in place of the phase
+    followed: Track | None = None  # the lane that the output, Changes and Now are about
     # The disk
     plan: Plan | None = None  # its last good state
     plan_name: str = ""
@@ -77,7 +79,11 @@ class View(Struct, frozen=True, kw_only=True):
 
     @property
     def gated(self) -> bool:
-        return self.run.start.review is not None and not self.ready
+        return self.run.start.review is not None and not self.ready and not self.in_lanes
+
+    @property
+    def in_lanes(self) -> bool:
+        return bool(self.run.start.parallel) and not self.ready
 
     @property
     def done_tasks(self) -> int:

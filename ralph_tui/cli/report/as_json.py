@@ -68,6 +68,7 @@ def _iteration(row: Row) -> dict[str, Any]:
     return {
         "number": it.number,
         "role": it.start.role,
+        "lane": it.start.lane or None,
         "verdict": it.verdict,
         "tasks_closed": len(end.closed) if end else 0,
         "closed_titles": [task.title for task in end.closed] if end else [],

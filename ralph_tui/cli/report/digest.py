@@ -88,6 +88,8 @@ class Digest(Struct, frozen=True):
 
     @property
     def reviews_title(self) -> str:
+        if self.run.start.review is None:
+            return f"Lanes ({self.run.start.parallel} at once)"
         return f"Reviews (pass mark {self.run.start.review})"
 
     @property

@@ -12,6 +12,7 @@ from ralph_tui.text import one_line, plain, plural
 class Gated(Struct, frozen=True):
     track: Track
     reviews: list[Reviewed]
+    reviewed: bool = True  # False for lanes without --review
 
     @property
     def title(self) -> str:
@@ -37,6 +38,8 @@ class Gated(Struct, frozen=True):
 
     @property
     def figures(self) -> str:
+        if not self.reviewed:
+            return f"lane {self.track.lane}"
         scored = self.reviews or self.track.score is not None
         score = score_words(self.track.score) if scored else "not reviewed"
         rounds = max(len(self.reviews), self.track.rounds + (self.outcome == "merged"))
@@ -49,7 +52,11 @@ class Gated(Struct, frozen=True):
 
 def gated(run: Run) -> list[Gated]:
     return [
-        Gated(track, [it for it in run.reviews if it.task.key == track.task.key])
+        Gated(
+            track,
+            [it for it in run.reviews if it.task.key == track.task.key],
+            run.start.review is not None,
+        )
         for track in run.tracks
     ]
 

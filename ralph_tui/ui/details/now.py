@@ -11,6 +11,7 @@ from ralph_tui.record.control import Activity
 from ralph_tui.record.state import Run
 from ralph_tui.text import compact, duration, spend
 from ralph_tui.ui.details.page import Line, Page, badge, facts, heading, prose, section, span
+from ralph_tui.ui.lanes import iterations_of
 from ralph_tui.ui.output.rows import ACCENT, MUTED
 from ralph_tui.ui.view import View
 
@@ -67,6 +68,9 @@ class ProcessTree:
 
 def now_page(tree: ProcessTree, view: View) -> Page:
     activities = () if view.replay else view.activities
+    if view.followed:  # Number 0 is a setup command, in whichever lane.
+        own = [it.number for it in iterations_of(view.run, view.followed.task.key)] or [0]
+        activities = tuple(it for it in activities if it.number in own)
     lines: list[Line] = []
     for activity in activities:
         lines += [Line()] * bool(lines) + _activity(view.run, activity)
@@ -85,7 +89,9 @@ def now_page(tree: ProcessTree, view: View) -> Page:
 
 def _activity(run: Run, activity: Activity) -> list[Line]:
     now, it, usage = time.time(), run.iteration(activity.number), activity.usage
-    title = f"#{it.number} {it.title}" if it else "Checks"
+    title = (
+        f"#{it.number} {it.title}" if it else "Checks and setup" if run.start.parallel else "Checks"
+    )
     age = duration(run.seconds(now, it)) if it else ""
     lines = [Line((span(title, "bold"),), right=((age, MUTED),))]
     context = f"context {compact(usage.context)} tokens" if usage.context else ""

@@ -21,6 +21,7 @@ from ralph_tui.ui.details.keys import DETAIL_KEYS
 from ralph_tui.ui.details.loader import Answer, Loader, Place
 from ralph_tui.ui.details.page import Page, facts, prose
 from ralph_tui.ui.details.sheet import Sheet
+from ralph_tui.ui.lanes import name_of
 from ralph_tui.ui.marks import MUTED
 from ralph_tui.ui.output.pane import OutputPane
 from ralph_tui.ui.view import View
@@ -163,7 +164,7 @@ class DetailPane(Widget, can_focus=True):
     def _label(self) -> None:
         page, current = self._sheet.page, self._loaded == (self.subject, self.tab)
         parts = [page.note, "K kills" * bool(self._sheet.pid), *self._sheet.whereabouts]
-        title = page.title if current and page.title else _title(self.subject)
+        title = page.title if current and page.title else _title(self.subject, self.view)
         labels = one_line(title), one_line(facts(parts)) if current else ""
         if labels != self._labels:  # Setting either repaints the whole pane.
             self._labels = labels
@@ -289,7 +290,8 @@ class DetailPane(Widget, can_focus=True):
         self.notify(one_line(text), timeout=3, markup=False)
 
 
-def _title(subject: subjects.Subject | None) -> str:
+def _title(subject: subjects.Subject | None, view: View) -> str:
+    lane = f" · {name_of(view.followed)}" if view.followed else ""
     match subject:
         case subjects.IterationSubject(number):
             return f"Iteration #{number}"
@@ -298,13 +300,13 @@ def _title(subject: subjects.Subject | None) -> str:
         case subjects.TaskSubject():
             return "Task"
         case subjects.TrackSubject():
-            return "Review gate"
+            return "Lane" if view.in_lanes else "Review gate"
         case subjects.ChangesSubject():
-            return "Uncommitted changes"
+            return f"Uncommitted changes{lane}"
         case subjects.ProgressSubject():
             return "Progress"
         case _:
-            return "Now"
+            return f"Now{lane}"
 
 
 def _inputs(subject: subjects.Subject, view: View) -> object:
@@ -318,8 +320,9 @@ def _inputs(subject: subjects.Subject, view: View) -> object:
         case subjects.TaskSubject():
             return view.plan, view.folder, run.iterations
         case subjects.NowSubject():
-            return run.state, run.iterations, [(it.pid, it.open_calls) for it in view.activities]
+            calls = [(it.pid, it.open_calls) for it in view.activities]
+            return run.state, run.iterations, calls, view.followed
         case subjects.CommitSubject():
             return (run.iterations,)
         case _:
-            return view.commits, view.plan_name, run.iterations
+            return view.commits, view.plan_name, run.iterations, view.followed

@@ -26,7 +26,7 @@ def track_page(run: Run, subject: TrackSubject) -> Page:
         return Page(hint("This task has no branch here.", "Choose one in the pipeline."))
     glyph, stage, colour = gate.standing(run, track)
     rounds = f"round {gate.round_of(run, track)} of {run.start.review_rounds}"
-    about = facts([rounds, f"pass mark {run.start.review}"])
+    about = facts([rounds, f"pass mark {run.start.review}"]) * (run.start.review is not None)
     where = f"{track.branch} → {track.base}"
     kept = track.stage in ("held", "open", "skipped")
     lines = [
@@ -36,6 +36,8 @@ def track_page(run: Run, subject: TrackSubject) -> Page:
         *prose(where + " (kept)" * kept, "", (("Branch ", MUTED),)),
         *prose(track.url, ACCENT, (("Pull request ", MUTED),)),
     ]
+    if track.directory and track.stage not in ("merged", "open"):
+        lines += prose(track.directory, "", (("Worktree ", MUTED),))
     reviews = gate.reviews_of(run, track)
     if track.why_held:
         lines += section("Why it was held", prose(track.why_held))
@@ -47,7 +49,7 @@ def track_page(run: Run, subject: TrackSubject) -> Page:
         link = IterationSubject(review.number)
         lines += [BLANK, Line(rule.row, right=rule.right, fill=rule.fill, link=link)]
         lines += finding_lines(review)
-    if not reviews:
+    if not reviews and run.start.review is not None:
         lines += [BLANK, *prose("No review yet.", MUTED)]
     copy = (track.url, "the pull request's link") if track.url else None
     return Page(lines, copy=copy)

@@ -1,5 +1,6 @@
 """Pages about the work: a commit, and what is not committed yet."""
 
+import os
 import time
 from collections.abc import Iterator
 
@@ -42,7 +43,10 @@ def _date(seconds: float) -> str:
 def changes_page(sources: Sources, view: View) -> Page:
     diff, lines = Diff((), ""), []
     if not view.replay:
-        diff, left_out = sources.live_diff(None, view.plan_name)
+        directory = view.followed.directory if view.followed else ""
+        if view.followed and not os.path.isdir(directory):
+            return Page(hint("This task has no worktree now.", "Press 4 to select a lane."))
+        diff, left_out = sources.live_diff(None, view.plan_name, directory)
         for path in left_out:
             lines += prose(f"{path} is untracked and too large to show.", MUTED, badge("notice"))
     elif shot := last_snapshot(view.run):

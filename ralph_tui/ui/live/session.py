@@ -86,6 +86,9 @@ class Session:
         else:  # It waits behind no other command.
             self._threads.start(lambda: self._attempt(self._abort))
 
+    def abort_lane(self, lane: int) -> None:
+        self._threads.start(lambda: self._attempt(lambda: self._send("abort", lane)))
+
     def freeze(self) -> None:
         self._jobs.put(lambda: self._send("thaw" if self.board.view.run.frozen else "freeze"))
 

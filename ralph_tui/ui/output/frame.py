@@ -9,13 +9,14 @@ from ralph_tui.ui.output.scrollback import Line, Position
 from ralph_tui.ui.output.viewport import MOST_NEW_LINES, Viewport
 
 
-def labels(view: Viewport, lines: list[Line], *, replay: bool) -> tuple[str, str]:
+def labels(view: Viewport, lines: list[Line], lane: str, *, replay: bool) -> tuple[str, str]:
     scrollback = view.scrollback
     run, look = scrollback.run, scrollback.look
     iteration = run.iterations[view.iteration_in_view(lines)]
     title = [
         "Raw output" if scrollback.raw else "Output",
-        f"#{iteration.number}" if iteration.number else "checks",
+        f"#{iteration.number}" if iteration.number else "setup" if lane else "checks",
+        lane,
         "" if look.wrap else "no wrap",
         "" if look.thinking else "thinking hidden",
     ]

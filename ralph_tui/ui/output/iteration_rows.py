@@ -13,7 +13,9 @@ _OPEN_CALLS = 8
 _PARTIAL_CHARACTERS = 4000
 
 
-def opening_rows(iteration: Iteration, look: Look, *, first: bool) -> list[Row]:
+def opening_rows(
+    iteration: Iteration, look: Look, *, first: bool, in_lanes: bool = False
+) -> list[Row]:
     start = iteration.start
     facts = (
         start.role if start.role != "build" else "",
@@ -21,9 +23,10 @@ def opening_rows(iteration: Iteration, look: Look, *, first: bool) -> list[Row]:
         one_line(start.task.title) if start.task else "",
     )
     title = " · ".join(filter(None, facts))
+    before_any = "Checks and setup " if in_lanes else "Checks at the start "
     label: Row = (
         ("── ", FAINT),
-        (f"#{start.number} " if start.number else "Checks at the start ", f"bold {ACCENT}"),
+        (f"#{start.number} " if start.number else before_any, f"bold {ACCENT}"),
         (f"{title} " if title else "", "bold"),
     )
     rule = spread(label, (), look.width, fill=("─", FAINT))

@@ -5,9 +5,11 @@ from textual.binding import Binding
 from textual.timer import Timer
 
 from ralph_tui.record.control import Activity
+from ralph_tui.record.events import Track
 from ralph_tui.record.state import Run
 from ralph_tui.record.store import RunFolder
-from ralph_tui.text import plural
+from ralph_tui.text import one_line, plural
+from ralph_tui.ui.lanes import name_of
 from ralph_tui.ui.output.canvas import MARGINS, Canvas, Drawn
 from ralph_tui.ui.output.frame import empty_rows, labels
 from ralph_tui.ui.output.keys import OUTPUT_KEYS
@@ -42,6 +44,7 @@ class OutputPane(Canvas, can_focus=True):
         self._reader = Reader(only)
         self._pointer = Pointer(self._reader)
         self._replay = replay
+        self._lane = ""
         self._tick: Timer | None = None
         self.label("Output", "")
 
@@ -56,6 +59,11 @@ class OutputPane(Canvas, can_focus=True):
     def show(self, folder: RunFolder, run: Run, activities: tuple[Activity, ...]) -> None:
         self._reader.show(folder, run, activities)
         self._redraw()
+
+    def follow_lane(self, track: Track | None) -> None:
+        """From the next `show` on, only this task's iterations."""
+        self._reader.task = track.task.key if track else None
+        self._lane = f"{name_of(track)} · {one_line(track.task.title, 40)}" if track else ""
 
     def show_only(self, number: int | None) -> None:
         if number != self._reader.only:
@@ -237,7 +245,7 @@ class OutputPane(Canvas, can_focus=True):
         height -= len(box)
         if view := reader.view:
             drawn = reader.draw(view, width, height)
-            self.label(*labels(view, reader.lines, replay=self._replay))
+            self.label(*labels(view, reader.lines, self._lane, replay=self._replay))
         else:
             reader.lines = []
             self.label("Output", "")

@@ -24,6 +24,7 @@ _PAN_COLUMNS = 12
 class Reader:
     def __init__(self, only: int | None) -> None:
         self.only = only
+        self.task: str | None = None  # under lanes, the key of the one task to show
         self.shown: tuple[RunFolder, Run, tuple[Activity, ...]] | None = None
         self.look, self.column = Look(), 0
         self.lines: list[Line] = []  # as last drawn
@@ -40,8 +41,8 @@ class Reader:
 
     def show(self, folder: RunFolder, run: Run, activities: tuple[Activity, ...]) -> None:
         self.shown = folder, run, activities
-        if self._view is None or self._view.scrollback.folder != folder:
-            self._view, self._other = Viewport(Scrollback(folder, self.only)), None
+        if self._view is None or not self._view.scrollback.is_of(folder, run, self.task):
+            self._view, self._other = Viewport(Scrollback(folder, self.only, self.task)), None
             self._forget_places()
         empty = not self.view
         self._view.update(run, activities)
@@ -68,7 +69,7 @@ class Reader:
         if not (old := self.view) or not self.shown:
             return
         folder, run, activities = self.shown
-        fresh = Viewport(Scrollback(folder, self.only, raw=not old.scrollback.raw))
+        fresh = Viewport(Scrollback(folder, self.only, self.task, raw=not old.scrollback.raw))
         view, way_in = self._other or (fresh, None)
         view.update(run, activities)
         view.reshape(self.look, old.height)

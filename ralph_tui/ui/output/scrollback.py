@@ -17,6 +17,7 @@ from ralph_tui.record.events import IterationStarted
 from ralph_tui.record.state import Iteration, Run
 from ralph_tui.record.store import RunFolder
 from ralph_tui.text import plain
+from ralph_tui.ui.lanes import iterations_of
 from ralph_tui.ui.output.entry_rows import Look, Part, entry_parts, entry_rows
 from ralph_tui.ui.output.iteration_rows import closing_rows, live_rows, opening_rows
 from ralph_tui.ui.output.line_file import last_bytes, start_of_line_before, whole_size
@@ -67,8 +68,15 @@ def _may_grow(run: Run, index: int) -> bool:
 
 
 class Scrollback:
-    def __init__(self, folder: RunFolder, only: int | None = None, *, raw: bool = False) -> None:
-        self.folder, self.only, self.raw = folder, only, raw
+    def __init__(
+        self,
+        folder: RunFolder,
+        only: int | None = None,
+        task: str | None = None,
+        *,
+        raw: bool = False,
+    ) -> None:
+        self.folder, self.only, self.task, self.raw = folder, only, task, raw
         self._toggled: set[Position] = set()
         self._latest: tuple[Position, list[Part], _Block] | None = None
         self.run = Run()
@@ -92,9 +100,18 @@ class Scrollback:
             self._look = look
             self._forget_blocks()
 
+    def is_of(self, folder: RunFolder, run: Run, task: str | None) -> bool:
+        """A lane shows the setup's output only until it has an iteration of its own."""
+        if (folder, task) != (self.folder, self.task):
+            return False
+        shows_setup = self.run.iterations[:1] == (_BASELINE,)
+        return task is None or shows_setup != bool(iterations_of(run, task))
+
     def update(self, run: Run, activities: tuple[Activity, ...]) -> list[Growth]:
         """Take in the new state, and tell which bytes have been added since the last."""
-        if run.start.checks:
+        if self.task is not None:
+            run = replace(run, iterations=iterations_of(run, self.task) or (_BASELINE,))
+        elif run.start.checks or run.start.parallel:
             run = replace(run, iterations=(_BASELINE, *run.iterations))
         if self.only is not None:
             run = replace(run, iterations=tuple(i for i in run.iterations if i.number == self.only))
@@ -222,7 +239,10 @@ class Scrollback:
     def _block(self, index: int, offset: int, part: int = 0) -> _Block:
         iteration = self.run.iterations[index]
         if offset == RULE:
-            return _Block(opening_rows(iteration, self._look, first=index == 0), 0)
+            in_lanes = bool(self.run.start.parallel)
+            return _Block(
+                opening_rows(iteration, self._look, first=index == 0, in_lanes=in_lanes), 0
+            )
         if offset < self.size(index):
             return self._entry_block(index, offset, part)
         if self.raw:

@@ -47,7 +47,10 @@ class CommitsPane(ListPane):
 
     def _attribute(self) -> dict[str, int]:
         run = self.view.run
-        made_in = {commit.sha: end.number for end in run.ended for commit in end.commits}
+        ends = sorted(
+            run.ended, key=lambda end: -end.at
+        )  # A merger's list repeats those of others.
+        made_in = {commit.sha: end.number for end in ends for commit in end.commits}
         # The journal lists an iteration's commits only when it ends.
         for it in run.open_iterations:
             if it.start.lane == 0 and it.start.before:

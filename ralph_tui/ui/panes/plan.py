@@ -140,6 +140,7 @@ class PlanPane(ListPane):
             name, style, note = "stuck", "bold", "held"
         elif track and not track.settled:
             name, style, note = "current", "bold", track.stage.replace("ci", "CI")
+            note = f"lane {track.lane}" if track.lane and not self.view.run.end else note
         elif track and track.stage != "merged" and not task.done:
             name, style, note = "aside", MUTED, gate.standing(self.view.run, track)[1]
         elif task.done:

@@ -104,7 +104,7 @@ def _facts(found: Found, suggested_check: str) -> Iterator[Fact]:
     yield "Plan", list(_plan(found))
     yield "Prompt", _prompt(found)
     yield "Agent", [joined([words(setup.agent.name, "bold"), words(options.model)])]
-    allows = setup.agent.allows(options.permissions)
+    allows = setup.allows
     yield "Allows", [words(allows, WARNING if options.permissions == "all" else "")]
     blocked = "blocked for the agent" if options.pr else "blocked"
     yield "Push", [words("allowed", WARNING) if options.allow_push else words(blocked)]
@@ -113,6 +113,17 @@ def _facts(found: Found, suggested_check: str) -> Iterator[Fact]:
         yield "Smoke", [words(command) for command in options.smoke]
     if options.review is not None:
         yield "Review", [words(sentence) for sentence in _gate(found)]
+    if options.parallel:
+        yield (
+            "Lanes",
+            [
+                Content(
+                    f"up to {plural(options.parallel, 'task')} at once, each in its own worktree"
+                )
+            ],
+        )
+    if options.parallel and options.setup:
+        yield "Setup", [words(command) for command in options.setup]
     if options.service:
         yield "Services", [words(service) for service in options.service]
     yield "Limit", list(_limit(found))

@@ -6,7 +6,7 @@ from textual.content import Content
 
 from ralph_tui.record.state import Run
 from ralph_tui.text import compact, duration, plural, spend
-from ralph_tui.ui import gate
+from ralph_tui.ui import gate, lanes
 from ralph_tui.ui.checks import check_badge
 from ralph_tui.ui.lines import EMPTY, joined, spread, words
 from ralph_tui.ui.marks import MARKS, MUTED, PRIMARY, SUCCESS, WARNING
@@ -58,6 +58,10 @@ class StatusLine(Pane):
 
 
 def _stage(view: View) -> Content:
+    if view.in_lanes and not view.run.end:
+        count = f"{len(lanes.at_work(view.run))}/{plural(view.run.start.parallel, 'lane')}"
+        held = len(gate.held(view.run))
+        return joined([words(count, "bold"), words(f"{held} held" if held else "", WARNING)])
     tracks = [] if view.ready else gate.in_hand(view.run)
     if len(tracks) != 1:
         return EMPTY
@@ -73,9 +77,11 @@ def _position(view: View, now: float) -> Content:
         parts = [plural(len(run.iterations), "iteration"), duration(run.seconds(now))]
     else:
         limit = f"{run.builds} of {run.max_iterations}" if run.max_iterations else "no limit"
-        parts = [f"#{run.last_number}" if run.iterations else "", limit]
+        parts = [f"#{run.last_number}" if run.iterations and not view.in_lanes else "", limit]
         if run.wait:
             parts.append(f"next in {duration(run.wait.until - now)}")
+        elif view.in_lanes:
+            parts.append(duration(run.seconds(now)))
         elif running := run.open_iterations:
             parts.append(duration(run.seconds(now, running[-1])))
     return joined(map(Content, parts))
@@ -101,7 +107,7 @@ def _estimate(view: View) -> Content:
     if estimate is None:
         return EMPTY
     seconds, cost = estimate
-    seconds = max(1, seconds)
+    seconds = max(1, seconds / max(1, min(view.run.start.parallel, view.open_tasks)))
     rough = f"{round(seconds / 60)}m" if 90 <= seconds < 3570 else duration(seconds)
     both = f"{rough}, {spend(cost, 0)}" if cost else rough
     return Content.styled(f"about {both} left", MUTED)

@@ -21,7 +21,7 @@ class Step(Struct, frozen=True):
 
 def steps(events: Sequence[ev.Event], *, live: bool) -> list[Step]:
     """The start, then each iteration, undo and redo, with what followed from it."""
-    snapshot = next(iter(snapshots(events)), None)
+    snapshot = next(iter(snapshots(events)), None) or _first_in_a_lane(events)
     found: list[Step] = []
     run, reached = Run(), True
     for event in events:
@@ -34,9 +34,20 @@ def steps(events: Sequence[ev.Event], *, live: bool) -> list[Step]:
             it = run.iteration(event.number) if isinstance(event, ev.IterationEnded) else None
             if not (it and it.start.lane):
                 snapshot = event.after or snapshot
+        elif isinstance(event, ev.TrackChanged) and event.track.lane:
+            track = event.track
+            if track.stage == "merged" and track.left:  # The base has moved up to its branch.
+                snapshot = replace(track.left, branch=track.base)
     for event in () if live else crash_events(run):
         run = fold(run, event)
     return [*found, Step(_held(run), snapshot)]
+
+
+def _first_in_a_lane(events: Sequence[ev.Event]) -> Snapshot | None:
+    """Lanes start as copies of the base, of which the journal has no snapshot."""
+    shots = (it.before for it in events if isinstance(it, ev.IterationStarted) and it.before)
+    base = next((it.branch for it in events if isinstance(it, ev.RunStarted)), "")
+    return next((replace(shot, branch=base) for shot in shots), None)
 
 
 def _held(run: Run) -> Run:
