@@ -22,6 +22,7 @@ class Request(Struct, frozen=True):
     permissions: Permissions = "edits"
     extra: tuple[str, ...] = ()  # the words after `--`
     budget_usd: float = 0  # what is left to spend; 0 for no limit
+    confined: bool = False  # it runs in our sandbox
 
     @property
     def model_option(self) -> tuple[str, ...]:
@@ -38,6 +39,22 @@ class Launch(Struct, frozen=True):
     direct: bool = True
 
 
+class Needs(Struct, frozen=True):
+    """What an agent needs in a sandbox. Paths start at the home folder."""
+
+    variables: tuple[str, ...] = ()  # `*` matches
+    folders: tuple[str, ...] = ()  # its own, empty but for what is named below
+    state: tuple[str, ...] = ()  # writable; one that ends in / is made if missing
+    settings: tuple[str, ...] = ()  # read-only
+    copied: tuple[str, ...] = ()  # settings that it insists on writing to
+    in_project: tuple[str, ...] = ()  # its settings in the root of a work tree
+    insists_on: dict[str, str] = {}  # files among those that it would create, and a text for each
+
+
+def within(folder: str, names: str) -> tuple[str, ...]:
+    return tuple(f"{folder}/{name}" for name in names.split())
+
+
 class Agent(ABC):
     name: str
     program: str
@@ -49,6 +66,10 @@ class Agent(ABC):
     install_hint: str
     edits_allow: str  # what the level "edits" means for this agent
     stream_type: type[Stream]
+
+    @property
+    def needs(self) -> Needs:
+        return Needs()
 
     def allows(self, permissions: Permissions) -> str:
         return self.edits_allow if permissions == "edits" else ALLOWS_ANYTHING

@@ -3,7 +3,7 @@
 import os
 import re
 
-from ralph_tui.agents.base import Agent, Launch, Permissions, Request
+from ralph_tui.agents.base import Agent, Launch, Needs, Permissions, Request, within
 from ralph_tui.agents.entries import Failure, ToolStatus
 from ralph_tui.agents.failures import classify
 from ralph_tui.agents.fields import Json, content_text, count, mapping, mappings, number, string
@@ -192,6 +192,20 @@ class Claude(Agent):
     install_hint = "npm install -g @anthropic-ai/claude-code"
     edits_allow = "May edit this repo, run any command, use the web and commit."
     stream_type = ClaudeStream
+
+    @property
+    def needs(self) -> Needs:
+        moved = os.environ.get("CLAUDE_CONFIG_DIR")
+        own = moved or ".claude"
+        settings = "settings.json CLAUDE.md agents commands hooks plugins rules skills local"
+        return Needs(
+            variables=("ANTHROPIC_*", "CLAUDE_*", "IS_SANDBOX", "DISABLE_*", "MAX_THINKING_TOKENS"),
+            folders=(own,),
+            state=within(own, ".credentials.json projects/ todos/"),
+            settings=within(own, settings),
+            copied=(f"{own}/.claude.json" if moved else ".claude.json",),  # names MCP servers
+            in_project=(".claude", ".mcp.json"),
+        )
 
     def check(self, permissions: Permissions) -> None:
         sandboxed = os.environ.get("IS_SANDBOX") == "1"

@@ -1,11 +1,13 @@
 """Codex."""
 
+import os
 import re
 import shlex
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from ralph_tui.agents.base import Agent, Launch, Request
+from ralph_tui.agents.base import Agent, Launch, Needs, Request, within
 from ralph_tui.agents.entries import Tool, ToolStatus
 from ralph_tui.agents.failures import classify
 from ralph_tui.agents.fields import Json, content_text, count, mapping, mappings, string
@@ -118,6 +120,17 @@ def _unwrap(command: str) -> str:
     return command
 
 
+def _provider_keys(config: Path) -> list[str]:
+    """The variables from which the user's own model providers take their keys."""
+    import tomllib
+
+    try:
+        providers = tomllib.loads(config.read_text())["model_providers"].values()
+        return [str(provider["env_key"]) for provider in providers if "env_key" in provider]
+    except (OSError, ValueError, KeyError, AttributeError, TypeError):
+        return []
+
+
 class Codex(Agent):
     name = program = "codex"
     reports_tokens = True
@@ -126,9 +139,22 @@ class Codex(Agent):
     edits_allow = "May edit this repo, run commands in a sandbox, use the web and commit."
     stream_type = CodexStream
 
+    @property
+    def needs(self) -> Needs:
+        own = os.environ.get("CODEX_HOME") or ".codex"
+        return Needs(
+            variables=("OPENAI_*", "CODEX_*", *_provider_keys(Path.home() / own / "config.toml")),
+            folders=(own,),
+            state=within(own, "auth.json sessions/"),
+            settings=within(own, "config.toml hooks.json AGENTS.md prompts rules"),
+            in_project=(".codex", ".agents"),
+        )
+
     def launch(self, request: Request) -> Launch:
         grants = ["--dangerously-bypass-approvals-and-sandbox"]
-        if request.permissions == "edits":
+        if request.permissions == "edits" and request.confined:
+            grants = ["--sandbox", "danger-full-access"]  # Its own cannot always start in ours.
+        elif request.permissions == "edits":
             grants = ["--sandbox", "workspace-write"]
             grants += ["-c", "sandbox_workspace_write.network_access=true"]
             for git_dir in dict.fromkeys(request.git_dirs):  # read-only by default: no commits

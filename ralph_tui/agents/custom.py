@@ -5,7 +5,7 @@ import re
 import shlex
 import sys
 
-from ralph_tui.agents.base import Agent, Launch, Permissions, Request
+from ralph_tui.agents.base import Agent, Launch, Needs, Permissions, Request
 from ralph_tui.agents.closing import closing_failure
 from ralph_tui.agents.entries import Failure, Output
 from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
@@ -86,6 +86,11 @@ class Custom(Agent):
         if not self.words or not self.words[0] or "\0" in command:
             raise UsageError("--agent-command names no program.", "Give a command to run.")
         self.program = self.words[0]
+
+    @property
+    def needs(self) -> Needs:
+        """The files that the command names, such as its script."""
+        return Needs(settings=tuple(filter(os.path.isfile, filter(os.path.isabs, self.words))))
 
     def allows(self, permissions: Permissions) -> str:
         return "May do whatever the command itself allows: --permissions does not apply."

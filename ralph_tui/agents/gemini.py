@@ -2,7 +2,7 @@
 
 import re
 
-from ralph_tui.agents.base import Agent, Launch, Request
+from ralph_tui.agents.base import Agent, Launch, Needs, Request, within
 from ralph_tui.agents.entries import Text, ToolStatus
 from ralph_tui.agents.failures import classify
 from ralph_tui.agents.fields import Json, count, mapping, string
@@ -126,6 +126,24 @@ class Gemini(Agent):
     install_hint = "npm install -g @google/gemini-cli"
     edits_allow = "May edit this repo, run commands without $(…), use the web and commit."
     stream_type = GeminiStream
+
+    @property
+    def needs(self) -> Needs:
+        settings = "settings.json .env GEMINI.md commands extensions hooks policies skills"
+        return Needs(
+            variables=(
+                "GEMINI_*",
+                "GOOGLE_API_KEY",
+                "GOOGLE_GEMINI_*",
+                "GOOGLE_GENAI_*",
+                "GOOGLE_CLOUD_PROJECT",
+                "GOOGLE_CLOUD_LOCATION",
+            ),
+            folders=(".gemini",),
+            state=within(".gemini", "oauth_creds.json google_accounts.json"),
+            settings=within(".gemini", settings),
+            in_project=(".gemini",),
+        )
 
     def launch(self, request: Request) -> Launch:
         # auto_edit allows the web but no shell. --allowed-tools takes a list, so is not last.

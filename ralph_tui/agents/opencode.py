@@ -6,7 +6,7 @@ import re
 
 from msgspec.structs import replace
 
-from ralph_tui.agents.base import Agent, Launch, Request
+from ralph_tui.agents.base import Agent, Launch, Needs, Request, within
 from ralph_tui.agents.entries import Tool, ToolStatus
 from ralph_tui.agents.failures import classify
 from ralph_tui.agents.fields import Json, count, mapping, number, string
@@ -130,6 +130,24 @@ class OpenCode(Agent):
     install_hint = "npm install -g opencode-ai"
     edits_allow = "May edit this repo, run any command, use the web and commit."
     stream_type = OpenCodeStream
+
+    @property
+    def needs(self) -> Needs:
+        config = (os.environ.get("XDG_CONFIG_HOME") or ".config") + "/opencode"
+        data = (os.environ.get("XDG_DATA_HOME") or ".local/share") + "/opencode"
+        keys = ("ANTHROPIC_*", "OPENAI_*", "OPENROUTER_API_KEY", "GEMINI_API_KEY")
+        settings = (
+            "opencode.json opencode.jsonc config.json AGENTS.md agent agents command commands "
+            "plugin plugins skill skills tool tools"
+        )
+        return Needs(
+            variables=("OPENCODE_*", "XDG_CONFIG_HOME", "XDG_DATA_HOME", *keys),
+            folders=(config,),
+            state=within(data, "auth.json"),
+            settings=within(config, settings),
+            in_project=(".opencode", "opencode.json", "opencode.jsonc"),
+            insists_on={".opencode/.gitignore": ".gitignore\n"},
+        )
 
     def launch(self, request: Request) -> Launch:
         defaults = {

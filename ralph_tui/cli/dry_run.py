@@ -35,7 +35,7 @@ def print_dry_run(setup: Setup) -> None:
     rows = {
         "Directory": str(setup.root),
         "Plan": setup.relative(setup.plan) + counts,
-        "Agent": f"{setup.agent.name}. {setup.agent.allows(options.permissions)}",
+        "Agent": f"{setup.agent.name}. {setup.allows}",
         "Checks": "; ".join(options.check) or "none",
         "Limit": plural(options.max_iterations, "iteration") if options.max_iterations else "none",
         "Note": limit_notice(options.max_iterations, len(plan.open_tasks) if plan else 0),

@@ -86,7 +86,10 @@ def _attempt(
     )
     stream = setup.agent.stream(assignment.prompt, workspace.repo.root)
     guard = _Guard(context, number, used)
-    with closing(TranscriptWriter(folder.transcript(number))) as transcript:
+    with (
+        workspace.confine(job, context.notice, setup.agent, folder.prompt(number)) as job,
+        closing(TranscriptWriter(folder.transcript(number))) as transcript,
+    ):
         try:
             ran = pump(
                 context,

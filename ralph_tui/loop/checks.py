@@ -112,7 +112,10 @@ def _run_one(
     output = folder.check_output(number, index, workspace.lane)
     output.unlink(missing_ok=True)
     job = Job(("/bin/sh", "-c", command), workspace.repo.root, workspace.environment(), output)
-    with closing(TranscriptWriter(folder.transcript(number))) as transcript:
+    with (
+        workspace.confine(job, context.notice) as job,
+        closing(TranscriptWriter(folder.transcript(number))) as transcript,
+    ):
         ran = pump(
             context,
             workspace.keeper,

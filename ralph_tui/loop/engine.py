@@ -82,6 +82,8 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             earlier, folders = read_run(recover(store)), store.folders()
             run_id = folders[-1].id + 1 if folders else 1
             workspace = Workspace(setup, repo, keeper)
+            if setup.options.sandbox:
+                stack.enter_context(closing(workspace.sandbox)).prove()
             started = _run_started(workspace, run_id, earlier, headless)
             journal = stack.enter_context(closing(Journal(store.folder(run_id), pulses.beat)))
             context = Context(setup, workspace, journal, pulses, keepers_lock, earlier)

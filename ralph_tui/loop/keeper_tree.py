@@ -18,7 +18,10 @@ _FREEZE_ROUNDS = 20
 
 
 class Member:
-    def __init__(self, pid: int, group: int = 0, handles_term: bool = False) -> None:
+    def __init__(
+        self, pid: int, group: int = 0, handles_term: bool = False, parent: int = 0
+    ) -> None:
+        self.parent = parent
         self.pid = pid
         self.group = group
         self.handles_term = handles_term
@@ -70,7 +73,7 @@ class AdoptedTree(Tree):
             if not fields:
                 continue
             parent, group, handled = int(fields[1]), int(fields[2]), int(fields[31])
-            member = Member(pid, group, bool(handled & 1 << SIGTERM - 1))
+            member = Member(pid, group, bool(handled & 1 << SIGTERM - 1), parent)
             if parent not in ours:
                 undecided.setdefault(parent, []).append(member)
                 continue
@@ -144,6 +147,7 @@ class Sweep:
         self._began = time.monotonic()
         self._asked: set[int] = set()
         self._next_look = 0.0
+        self._spared = {tree.agent}  # from TERM
         if not tree.is_empty():
             # Listed beforehand, to spare the helpers that an agent starts in order to wind up.
             members = list(tree.members())
@@ -168,18 +172,38 @@ class Sweep:
     def _interrupt_agent(self, members: list[Member]) -> None:
         # Bash carries on with its script unless its command, too, dies of the INT. So the whole
         # group gets it, as from a terminal, unless that would cut short one that tidies on TERM.
-        agent = self._tree.agent
-        group = [member for member in members if member.group == agent]
+        agent = leader = self._tree.agent
+        if confined := _inside_bubblewrap(agent, members):
+            agent, leader = confined.pid, confined.group
+            self._spared.add(agent)
+        group = [member for member in members if member.group == leader]
         if any(member.pid == agent for member in group):
             spare = any(member.handles_term and member.pid != agent for member in group)
-            _signal(agent if spare else -agent, SIGINT)
+            _signal(agent if spare else -leader, SIGINT)
 
     def _ask(self, members: list[Member]) -> None:
         for member in members:
-            if member.pid != self._tree.agent:
+            if member.pid not in self._spared:
                 member.signal(SIGTERM)
             member.signal(SIGCONT)
             self._asked.add(member.pid)
+
+
+def _inside_bubblewrap(outer: int, members: list[Member]) -> Member | None:
+    """Bubblewrap passes no signal on. Its command is process 2 of its namespace."""
+    if _status(outer, b"Name:") != [b"bwrap"]:
+        return None
+    inits = {member.pid for member in members if member.parent == outer}
+    children = (member for member in members if member.parent in inits)
+    return next((it for it in children if _status(it.pid, b"NSpid:")[-1:] == [b"2"]), None)
+
+
+def _status(pid: int, label: bytes) -> list[bytes]:
+    try:
+        with open(f"/proc/{pid}/status", "rb") as file:
+            return next((line.split()[1:] for line in file if line.startswith(label)), [])
+    except OSError:
+        return []
 
 
 def _stat(pid: int) -> list[bytes]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.iteration import task_ref
+from ralph_tui.loop.sandbox.aftermath import settle_all
 from ralph_tui.plans.model import PlanChange
 from ralph_tui.plans.read import parse_plan
 from ralph_tui.plans.track import compare, follow_keys
@@ -30,6 +31,8 @@ from ralph_tui.rules.verdict import closed_tasks
 
 
 def main(directory: str, state: str) -> None:
+    with suppress(RalphError, OSError):
+        settle_all(Repo.open(Path(directory)))
     for folder in Store(Path(state)).folders()[-1:]:
         run = read_run(folder)
         for it in run.open_iterations:

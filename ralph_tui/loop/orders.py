@@ -21,7 +21,7 @@ def live_handlers(context: Context, audience: Audience) -> Handlers:
         "abort": lambda command: (
             controls.abort_lane(command.number) if command.number else controls.abort()
         ),
-        "freeze": lambda _: controls.freeze(),
+        "freeze": lambda _: _freeze(context),
         "thaw": lambda _: controls.thaw(),
         "limit": lambda command: controls.change_limit(command.number),
         "kill": lambda command: kill_child(
@@ -68,3 +68,9 @@ def _rule(context: Context, command: Command) -> str:
     context.controls.resume()
     doing = {"retry": "Trying again", "merge": "Merging anyway", "skip": "Skipped"}[ruling]
     return f"{doing}: {one_line(track.task.title, 80)}"
+
+
+def _freeze(context: Context) -> str:
+    if (kind := context.setup.options.sandbox) not in ("", "bwrap"):
+        raise RalphError(f"A {kind} container's processes cannot be frozen.", "Pause or abort.")
+    return context.controls.freeze()

@@ -3,13 +3,14 @@
 import os
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.controls import Controls
 from ralph_tui.loop.keeper import Job, Keeper
 from ralph_tui.record.events import Noticed
 from ralph_tui.record.journal import Journal
+from ralph_tui.repo.git import Repo
 from ralph_tui.setup.model import Setup
 from ralph_tui.text import one_line
 
@@ -24,6 +25,7 @@ class Services:
         self._journal = journal
         self._controls = controls
         self._lock = lock
+        self._sandboxes = ExitStack()
         self._one_lane_at_a_time = threading.Lock()
         self._keepers = controls.background
 
@@ -49,14 +51,22 @@ class Services:
             keeper.stop()
         for keeper in self._keepers:
             keeper.close()
+        self._sandboxes.close()
+
+    def _confined(self, index: int, job: Job) -> Job:
+        """A service runs code that the agent wrote."""
+        from ralph_tui.loop.sandbox.sandbox import Sandbox
+
+        sandbox = Sandbox(self._setup, Repo.open(self._setup.root), f"service-{index + 1}")
+        self._sandboxes.callback(sandbox.close)
+        return sandbox.wrap(job)
 
     def _start(self, index: int, command: str) -> str:
         """Waits until it listens on a port or has had a moment. Returns why it failed, if so."""
         keeper, log = self._keepers[index], self._journal.folder.service_output(index + 1)
         environment = {**os.environ, "PWD": str(self._setup.root)}
-        keeper.start(
-            Job(("/bin/sh", "-c", _STAY_UP, "sh", command), self._setup.root, environment, log)
-        )
+        job = Job(("/bin/sh", "-c", _STAY_UP, "sh", command), self._setup.root, environment, log)
+        keeper.start(self._confined(index, job) if self._setup.options.sandbox else job)
         deadline = time.monotonic() + _SETTLE_SECONDS
         while time.monotonic() < deadline and not self._controls.aborted:
             if (exit_code := keeper.wait(0.05)) is not None and not self._controls.aborted:

@@ -71,7 +71,7 @@ def _scratch_setup(root: Path, options: Options) -> Setup:
     root.mkdir()
     repo = Repo(root, root / ".git", root / ".git")
     repo.run("init", "--quiet")
-    options = replace(options, permissions="edits")
+    options = replace(options, permissions="edits", sandbox="")
     return Setup(root=root, git_dirs=(repo.git_dir,), options=options, plan=None)
 
 

@@ -25,6 +25,7 @@ from ralph_tui.setup.contracts import CONTRACT_FOR_KIND
 from ralph_tui.setup.discover import Sources, discover, find_sources, with_agent
 from ralph_tui.setup.options import Options, merge
 from ralph_tui.setup.project import suggest_checks
+from ralph_tui.setup.sandboxing import check_sandbox, engine_program
 from ralph_tui.text import plural
 
 Status = Literal["found", "missing", "warning"]
@@ -68,6 +69,8 @@ def examine(directory: Path, flags: Mapping[str, Any]) -> list[Item]:
     """Goes on past whatever is missing. Only a mistake in the config raises (UsageError)."""
     scene = _survey(directory, flags)
     items = [look(scene) for look in _LOOKS]
+    if scene.options.sandbox:
+        items.append(_sandbox(scene))
     if scene.options.pr:
         items += [_remote(scene), _gh()]
     if isinstance(scene.repo, Repo) and not any(item.blocks for item in items):
@@ -193,6 +196,8 @@ def _checks(scene: _Scene) -> Item:
         likely = shlex.quote(next(iter(suggest_checks(scene.root)), "COMMAND"))
         detail = "None, so nothing verifies the agent's work."
         return Item("checks", "warning", detail, f"Pass --check {likely}.")
+    if scene.options.sandbox not in ("", "bwrap"):  # Their programs are the image's.
+        return Item("checks", "found", "; ".join(checks))
     absent = [(check, name) for check in checks if (name := _absent_program(check, scene.root))]
     for check, name in absent:
         if "/" not in name:
@@ -202,6 +207,14 @@ def _checks(scene: _Scene) -> Item:
         detail = f"`{check}` will fail: there is no {name}."
         return Item("checks", "warning", detail, "Add it, or have the first task add it.")
     return Item("checks", "found", "; ".join(checks))
+
+
+def _sandbox(scene: _Scene) -> Item:
+    try:
+        check_sandbox(scene.options, scene.root)
+    except RalphError as error:
+        return _refused("sandbox", error)
+    return Item("sandbox", "found", f"{engine_program(scene.options)}; tried when a run starts")
 
 
 def _remote(scene: _Scene) -> Item:

@@ -22,6 +22,7 @@ from ralph_tui.setup.model import Setup
 from ralph_tui.setup.options import Options, merge
 from ralph_tui.setup.prompt import read_prompt_file
 from ralph_tui.setup.reviewing import refuse_idle_flags, reviewer_options
+from ralph_tui.setup.sandboxing import check_sandbox
 from ralph_tui.setup.starters import is_starter
 
 PLACES = ("", ".ralph/", "ralph/", "scripts/ralph/", "plans/")
@@ -71,6 +72,7 @@ def discover(repo: Repo, flags: Mapping[str, Any]) -> Found:
         or (CONTRACT_FOR_KIND[plan.kind] if plan and not has_prompt else ""),
     )
     refuse_idle_flags(options, flags)
+    check_sandbox(options, repo.root)
     if options.review is not None or options.parallel:
         _check_the_gate(setup)
     return Found(setup, sources)
@@ -115,7 +117,8 @@ def with_agent(options: Options, root: Path) -> Options:
             )
     agent = agent_for(options.agent, options.agent_command)
     # The agent runs in the root, so that is where a relative path starts.
-    if not shutil.which(root / agent.program if os.sep in agent.program else agent.program):
+    found = shutil.which(root / agent.program if os.sep in agent.program else agent.program)
+    if not found and options.sandbox in ("", "bwrap"):  # An image brings its own.
         raise RalphError(
             f"The agent {agent.program} is not on PATH, or is not executable.", agent.install_hint
         )

@@ -33,6 +33,12 @@ class Setup(Struct, frozen=True, kw_only=True):
         return agent_for(self.options.agent, self.options.agent_command)
 
     @property
+    def allows(self) -> str:
+        if kind := self.options.sandbox:
+            return f"In a {kind} sandbox: may edit this repo, run commands, use the web and commit."
+        return self.agent.allows(self.options.permissions)
+
+    @property
     def prompt_source(self) -> str:
         if self.planning:
             return "built-in planner"
@@ -55,6 +61,7 @@ class Setup(Struct, frozen=True, kw_only=True):
             permissions=self.options.permissions,
             extra=self.options.agent_args,
             budget_usd=budget_usd,
+            confined=bool(self.options.sandbox),
         )
         return self.agent.launch(request)
 

@@ -11,6 +11,7 @@ from ralph_tui.setup.thresholds import Threshold, read_thresholds
 from ralph_tui.setup.values import Reader
 
 CONTRACTS = ("orchestrator", "ticketed", "tdd")
+SANDBOXES = ("bwrap", "docker", "podman")
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -45,6 +46,11 @@ class Options(Struct, frozen=True, kw_only=True):
     no_merge: bool = False
     parallel: int = 0
     setup: tuple[str, ...] = ()
+    sandbox: str = ""
+    sandbox_image: str = ""
+    sandbox_write: tuple[str, ...] = ()
+    sandbox_read: tuple[str, ...] = ()
+    sandbox_env: tuple[str, ...] = ()
     pause_after: int = 0
     notify: str = ""
     desktop_notify: bool = True
@@ -104,6 +110,11 @@ OPTIONS = (
     Option("no_merge", values.switch, "", "leave what passed for a person to merge"),
     Option("parallel", values.count, "N", "run up to N tasks at once, each in its own worktree"),
     Option("setup", values.texts, "CMD", "prepare each lane's new worktree; repeatable"),
+    Option("sandbox", values.one_of(*SANDBOXES), "KIND", "confine in bwrap, docker or podman"),
+    Option("sandbox_image", values.text, "IMAGE", "the container's image (ralph-tui-sandbox)"),
+    Option("sandbox_write", values.texts, "PATH", "more writable paths", has_flag=False),
+    Option("sandbox_read", values.texts, "PATH", "more read-only paths", has_flag=False),
+    Option("sandbox_env", values.texts, "NAME", "more variables that pass", has_flag=False),
     Option("pause_after", values.count, "N", "pause once, after the first N iterations"),
     Option("notify", values.text, "CMD", "run on stuck, complete and limit; gets JSON on stdin"),
     Option("desktop_notify", values.switch, "", "show desktop notifications", has_flag=False),
