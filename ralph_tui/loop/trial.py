@@ -15,6 +15,7 @@ from ralph_tui.agents.entries import Failure, Usage
 from ralph_tui.agents.stream import Stream
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.keeper import Job, Keeper
+from ralph_tui.loop.sandbox.sandbox import Sandbox
 from ralph_tui.repo.git import Repo
 from ralph_tui.setup.model import Setup
 from ralph_tui.setup.options import Options
@@ -53,7 +54,10 @@ def try_agent(options: Options, root: Path) -> Trial:
         try:
             setup = _scratch_setup(folder / "repo", options)
             stream = setup.agent.stream(PROMPT, setup.root)
-            return _call(keeper, _job(setup, folder, root), stream, options.timeout)
+            job = _job(setup, folder, root)
+            if options.sandbox:
+                return _confined_call(keeper, job, stream, setup)
+            return _call(keeper, job, stream, options.timeout)
         except RalphError as error:
             return Trial(Failure("other", str(error)))
 
@@ -71,7 +75,7 @@ def _scratch_setup(root: Path, options: Options) -> Setup:
     root.mkdir()
     repo = Repo(root, root / ".git", root / ".git")
     repo.run("init", "--quiet")
-    options = replace(options, permissions="edits", sandbox="")
+    options = replace(options, permissions="edits")
     return Setup(root=root, git_dirs=(repo.git_dir,), options=options, plan=None)
 
 
@@ -101,6 +105,16 @@ def _anchored(word: str, root: Path) -> str:
     """So that `python agent.py` still finds its script."""
     names_file = ("." in word or os.sep in word) and os.path.isfile(root / word)
     return str(root / word) if names_file else word
+
+
+def _confined_call(keeper: Keeper, job: Job, stream: Stream, setup: Setup) -> Trial:
+    reads = [Path(word) for word in job.argv if os.path.isabs(word) and os.path.isfile(word)]
+    with closing(Sandbox(setup, Repo.open(setup.root))) as sandbox:
+        confined = sandbox.wrap(job, setup.agent.needs, reads)
+        try:
+            return _call(keeper, confined, stream, setup.options.timeout)
+        finally:
+            keeper.close()
 
 
 def _call(keeper: Keeper, job: Job, stream: Stream, timeout: float) -> Trial:

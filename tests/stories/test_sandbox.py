@@ -141,6 +141,14 @@ def test_a_link_left_by_one_job_shows_the_next_nothing(repo, ralph, home, tmp_pa
     assert not (repo.path / "PROMPT.md").is_symlink()
 
 
+def test_the_doctors_call_is_confined_too(repo, ralph, home, tmp_path):
+    repo.commit({"PRD.md": checklist("One")})
+    agent = script(tmp_path, f"test ! -e {put(home / 'key', 'dummy')} && echo ready")
+
+    assert ralph("doctor", "--try", *agent).exit_code == 1
+    assert ralph("doctor", "--try", "--sandbox", "bwrap", *agent).exit_code == 0
+
+
 def test_each_lane_is_a_sandbox_of_its_own(repo, ralph, tmp_path):
     repo.commit({"PRD.md": checklist("[P] One", "[P] Two")})
     common = repo.path / ".git"
