@@ -22,7 +22,7 @@ _SPACE = Content(" ")
 _GLANCE_SECONDS = 0.5  # Actions and costs go by the clock: pulses are far too many.
 _SPARE_ROWS = 2
 _STAGE_CELLS = 8
-_COST_CELLS = 8
+_COST_CELLS = 10
 _ENTRIES_BACK = 4
 
 
