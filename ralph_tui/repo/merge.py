@@ -43,11 +43,16 @@ def apply_edit(repo: Repo, tree: str, path: str, old_blob: str, new_blob: str) -
     if not new_blob:
         return edit_tree(repo, tree, {path: None})
     old, ours, new = (read_blob(repo, b) for b in (old_blob, entry.sha if entry else "", new_blob))
+    blob = write_blob(repo, merge_edit(old, ours, new))
+    return edit_tree(repo, tree, {path: Entry(entry.mode if entry else FILE, blob)})
+
+
+def merge_edit(old: bytes, ours: bytes, new: bytes) -> bytes:
+    """A lenient merge that never fails: where they conflict, the edit from old to new wins."""
     merged = merge3(old, ours, new, lenient=True)
     if merged is None and b"\0" not in old + ours + new:
         merged = _merge_notes(old, ours, new, lambda *sides: _merge_words(*sides) or sides[2])
-    blob = new_blob if merged is None else write_blob(repo, merged)
-    return edit_tree(repo, tree, {path: Entry(entry.mode if entry else FILE, blob)})
+    return new if merged is None else merged
 
 
 def changed_side(base: _T, ours: _T, theirs: _T) -> _T:

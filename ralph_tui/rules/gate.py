@@ -43,7 +43,7 @@ def is_closed(plan: Plan | None, wanted: TaskRef) -> bool:
 
 def untracked_tasks(run: Run, plan: Plan) -> list[Task]:
     """The open tasks that have no branch yet, and whose named dependencies are all merged."""
-    tracked = {task.key for track in run.tracks if (task := _taken(plan, track))}
+    tracked = {task.key for track in run.tracks if (task := _taken(run, plan, track))}
     unmerged = {comparable_id(task.id) for task in plan.open_tasks if task.id}
     return [
         task
@@ -61,9 +61,10 @@ def next_untracked(run: Run, plan: Plan | None) -> Task | None:
     return first_of(run, plan and Plan(plan.path, plan.kind, tuple(untracked_tasks(run, plan))))
 
 
-def _taken(plan: Plan, track: Track) -> Task | None:
-    # A merged task that is open again was undone, and is to be built afresh.
-    return None if track.stage == "merged" and not track.forced else task_in(plan, track.task)
+def _taken(run: Run, plan: Plan, track: Track) -> Task | None:
+    """A merged task is built afresh only after an undo, so a lost tick cannot make a loop."""
+    undone = any(it.undone for it in run.iterations) if track.stage == "merged" else False
+    return None if undone and not track.forced else task_in(plan, track.task)
 
 
 def stop_before(run: Run, stage: str, now: float) -> Ending | None:

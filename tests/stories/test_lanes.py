@@ -133,13 +133,14 @@ def test_p_marks_let_neighbours_run_together(tmp_path):
 
 
 def test_an_ignored_plan_and_prompt_reach_the_lanes(repo, lanes):
-    repo.git("rm", "-q", "--cached", "PRD.md")
-    repo.commit({".gitignore": "PRD.md\nPROMPT.md\n", "PROMPT.md": "Follow PRD.md"})
+    repo.git("rm", "-q", "--cached", "PRD.md", "progress.txt")
+    repo.commit({".gitignore": "PRD.md\nPROMPT.md\nprogress.txt\n", "PROMPT.md": "Follow PRD.md"})
     lanes.script(A="test -e PROMPT.md || exit")
 
     assert lanes.run().exit_code == 0
     assert repo.read("PRD.md") == "- [x] A\n- [x] B\n- [x] C\n"
     assert (lanes.folder / "prompt-2").read_text().startswith("Follow PRD.md")
+    assert sorted(repo.read("progress.txt").splitlines()) == ["did A", "did B", "did C", "start"]
 
 
 @pytest.mark.parametrize(("merger", "exit_code"), [("echo both > same.txt", 0), ("exit 1", 3)])
@@ -215,3 +216,16 @@ def test_pause_and_step_reach_all_lanes_and_undo_takes_back_a_merged_one(repo, r
 
     assert ralph.finish(run).exit_code == 0
     assert repo.git("status", "-s") == ""
+
+
+def test_clashing_edits_to_an_ignored_plan_build_no_task_twice(repo, lanes):
+    repo.git("rm", "-q", "--cached", "PRD.md")
+    repo.commit({".gitignore": "PRD.md\n", "PRD.md": "Status: new\n\n" + checklist(*"ABC")})
+    lanes.script(**dict.fromkeys("ABC", 'sed -i.log "s/new/by$RALPH_TASK/" PRD.md; rm PRD.md.log'))
+
+    assert (lanes.run().exit_code, len(lanes.calls("build"))) == (0, 3)
+
+
+def test_a_failing_setup_is_skipped_and_not_tried_for_ever(ralph, lanes):
+    assert lanes.run("--setup", "false", "--on-stuck", "skip").exit_code == 3
+    assert (sorted(ralph.report()["skipped"]), lanes.calls("build")) == (["A", "B", "C"], [])

@@ -2,16 +2,18 @@
 
 from contextlib import suppress
 
-from ralph_tui.errors import RalphError
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.plans.read import read_plan_files
 from ralph_tui.repo.diff import read_files
-from ralph_tui.repo.merge import merge3
+from ralph_tui.repo.merge import merge_edit
 from ralph_tui.repo.worktrees import is_ignored
 
 
 def carry_ticks(workspace: Workspace, old_tree: str, new_tree: str) -> None:
-    """Makes in the plan on disk the changes that lie between two snapshots of it."""
+    """Makes in the plan on disk the changes that lie between two snapshots of it.
+
+    They win any conflict: a merged task that stayed open would be built again.
+    """
     plan, name = workspace.setup.plan, workspace.setup.relative(workspace.setup.plan)
     if not (plan and old_tree and is_ignored(workspace.repo, name)):
         return
@@ -23,9 +25,7 @@ def carry_ticks(workspace: Workspace, old_tree: str, new_tree: str) -> None:
                 with suppress(FileNotFoundError):
                     (plan / file).unlink()
             elif old.get(file) != new[file]:
-                merged = merge3(old.get(file, b""), now.get(file, b""), new[file], lenient=True)
-                if merged is None:
-                    raise RalphError(f"A task's changes to {name} conflict.", "Mark it by hand.")
+                merged = merge_edit(old.get(file, b""), now.get(file, b""), new[file])
                 (plan / file).parent.mkdir(exist_ok=True)
                 (plan / file).write_bytes(merged)
         workspace.forget()

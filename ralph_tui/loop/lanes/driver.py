@@ -20,7 +20,14 @@ from ralph_tui.loop.server import in_background
 from ralph_tui.loop.warming import warm_up
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.plans.model import Plan
-from ralph_tui.record.events import AlertRaised, PauseRequested, Ruling, Track
+from ralph_tui.record.events import (
+    AlertRaised,
+    PauseRequested,
+    Ruling,
+    TaskSkipped,
+    Track,
+    TrackChanged,
+)
 from ralph_tui.record.state import Run
 from ralph_tui.rules import budget, dependencies
 from ralph_tui.rules.ending import Ending
@@ -123,6 +130,10 @@ class _Lanes:
                 track, ruling = fresh, None
             else:
                 return
+            if ruling == "skip":  # Its worktree stays as it is, and may not even open.
+                skipped = TaskSkipped(task=track.task, why=track.why_held)
+                context.journal.record(skipped, TrackChanged(track=replace(track, stage="skipped")))
+                continue
             number = min(set(range(1, len(self._lanes) + 2)) - self._lanes.keys())
             stage = "merge" if track.stage == "open" else track.stage
             self._lanes[number] = lane = Lane(context, replace(track, lane=number, stage=stage))

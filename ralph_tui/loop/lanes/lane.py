@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record.events import Track, TrackChanged
 from ralph_tui.repo import branches, worktrees
 from ralph_tui.repo.git import Repo
+from ralph_tui.setup.model import Setup
 
 
 def open_workspace(context: Context, repo: Repo, lane: int) -> Workspace:
@@ -28,9 +30,13 @@ def open_workspace(context: Context, repo: Repo, lane: int) -> Workspace:
     def here(path: Path | None) -> Path | None:
         return repo.root / setup.relative(path) if path else None
 
-    for path in filter(None, (setup.plan, setup.prompt_file)):
+    for path in filter(None, (setup.plan, setup.prompt_file, *_notes_files(setup))):
         copy = repo.root / setup.relative(path)
-        if not os.path.lexists(copy) and worktrees.is_ignored(context.repo, setup.relative(path)):
+        if (
+            path.exists()
+            and not os.path.lexists(copy)
+            and worktrees.is_ignored(context.repo, setup.relative(path))
+        ):
             copy.parent.mkdir(parents=True, exist_ok=True)
             (shutil.copytree if path.is_dir() else shutil.copyfile)(path, copy)
     moved = replace(
@@ -42,6 +48,23 @@ def open_workspace(context: Context, repo: Repo, lane: int) -> Workspace:
     )
     keeper = Keeper(context.keepers_lock, last_look_command(repo.root, context.repo.state_dir))
     return Workspace(moved, repo, keeper, lane)
+
+
+def _notes_files(setup: Setup) -> list[Path]:
+    folders = dict.fromkeys((setup.root, setup.plan.parent if setup.plan else setup.root))
+    return [folder / name for folder in folders for name in ("progress.txt", "progress.md")]
+
+
+def _carry_notes_home(home: Workspace, lane_root: Path) -> None:
+    """What a lane appended to ignored notes would go with its worktree."""
+    for ours in _notes_files(home.setup):
+        name = home.setup.relative(ours)
+        if (lane_root / name).is_file() and worktrees.is_ignored(home.repo, name):
+            with home.editing, ours.open("a+b") as file:
+                file.seek(0)
+                known, lines = file.readlines(), (lane_root / name).read_bytes().splitlines(True)
+                shared = sum(1 for _ in takewhile(bool, map(bytes.__eq__, known, lines)))
+                file.writelines(lines[shared:])
 
 
 class Lane:
@@ -113,6 +136,8 @@ class Lane:
         self._branch = branch = TaskBranch(context, workspace, track)
         if not is_new and track.left and (theirs := recover_branch(branch)):
             raise RalphError(f"{repo.root} holds work that is not the task's: {', '.join(theirs)}.")
+        if not is_new:  # What the user has written in an ignored plan since.
+            carry_ticks(workspace, track.origin, context.home.look().snapshot.tree)
         if is_new or not track.prepared:
             self._prepare(branch)
         branch.record(directory=str(repo.root), prepared=not context.controls.aborted)
@@ -149,6 +174,7 @@ class Lane:
         context, track = self._context, branch.track
         if track.stage == "merged" and track.left:
             carry_ticks(context.home, track.origin, track.left.tree)
+            _carry_notes_home(context.home, branch.repo.root)
         self.close()
         if track.stage != "skipped" and not track.loose:
             with context.branching:
