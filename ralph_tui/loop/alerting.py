@@ -53,6 +53,7 @@ def assess(
         history=[*lane_history(context.run, workspace.lane), ended],
         standing=after.standing,
         had_tasks=new is not None,
+        takes_over=not work and _takes_over(context, workspace),
         open_before=len(old.open_tasks) if old else 0,
         plan_change=change,
         born_done=sum(task.key not in known for task in change.ticked),
@@ -64,6 +65,17 @@ def assess(
         login_hint=setup.agent.login_hint,
     )
     return ended, alerts_for(facts, setup.options.alerts)
+
+
+def _takes_over(context: Context, workspace: Workspace) -> bool:
+    """The last iteration in this work tree was aborted after it had changed something."""
+    directory = str(workspace.repo.root)
+    here = (
+        it for it in reversed(context.run.iterations) if it.end and it.start.directory == directory
+    )
+    last = next(here, None) or context.earlier_iterations.get(directory)
+    end = last.end if last and not last.undone else None
+    return bool(end and end.verdict == "aborted" and end.after != end.base and not end.closed)
 
 
 def _hunks(

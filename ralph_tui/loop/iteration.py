@@ -144,7 +144,8 @@ def _end(
     moved = {change.path for change in changes}
     for path, digest in sorted(after.submodules.items() - start.submodules.items()):
         changes += [] if path in moved else [FileChange(path, "M", blob=digest)]
-    commits = new_commits(repo, start.snapshot, after.snapshot)
+    # What a merger brings in was committed by others.
+    commits = [] if role == "merge" else new_commits(repo, start.snapshot, after.snapshot)
     work = [change for change in changes if workspace.is_work(change.path)]
     # Git does not see all that can mend a check, such as an installed package.
     if role == "build" and (changes or commits or closed or not checks_pass(workspace)):

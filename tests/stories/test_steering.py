@@ -171,3 +171,15 @@ def test_undo_on_another_branch_is_refused(repo, agent, ralph, loop):
     assert "Switch to main" in ralph("undo").err
     repo.git("checkout", "-q", "main")
     assert ralph("undo").exit_code == 0
+
+
+def test_ticking_what_an_aborted_iteration_built_is_no_empty_tick(repo, agent, ralph, loop):
+    repo.commit({"PRD.md": checklist("One")})
+    agent.turn(writes={"one.py": "1"}, waits=True)
+    agent.turn(ticks="One", commits=True)
+    run = ralph.start("run", "--agent-command", agent.command)
+    wait_until(agent.is_waiting)
+    ralph("abort")
+    ralph.finish(run)
+
+    assert (loop().exit_code, ralph.alerts()) == (0, [{}])

@@ -29,7 +29,7 @@ def empty_tick(facts: Facts, limits: Threshold) -> Finding | None:
     workless = facts.streak(lambda it: not it.work_files)
     ticked = [task for it in workless for task in it.closed]
     before = facts.history[: -len(workless)]
-    if before and not before[-1].closed and len(ticked) == 1:
+    if (facts.takes_over or (before and not before[-1].closed)) and len(ticked) == 1:
         return None  # The work came an iteration before its tick.
     if not (level := level_at(len(ticked), limits)):
         return None

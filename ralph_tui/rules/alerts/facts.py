@@ -19,6 +19,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     history: Sequence[IterationEnded]  # this lane's builds since counts began afresh, latest last
     standing: Standing
     had_tasks: bool = False  # the plan has been read with tasks in it
+    takes_over: bool = False  # from an aborted iteration, which the history leaves out
     open_before: int = 0
     plan_change: PlanChange = PlanChange()
     born_done: int = 0  # tasks that are new and already ticked
