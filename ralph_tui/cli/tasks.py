@@ -40,6 +40,5 @@ def _found(directory: Path) -> Plan:
 
 
 def _line(task: Task) -> str:
-    label = task.title if task.id in task.title else f"{task.id} {task.title}"
     aside = f" ({task.aside})" if task.aside and not task.done else ""
-    return f"  [{'x' if task.done else ' '}] {one_line(label)}{aside}"
+    return f"  [{'x' if task.done else ' '}] {one_line(task.label)}{aside}"

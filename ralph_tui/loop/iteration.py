@@ -109,7 +109,7 @@ def _begin(
         context.journal.record(started)
     variables = {"RALPH_ITERATION": str(number), "RALPH_ROLE": brief.role}
     if task:
-        variables["RALPH_TASK"] = one_line(briefing.label(task), 500)
+        variables["RALPH_TASK"] = one_line(task.label, 500)
     return Assignment(number, setup, prompt, variables)
 
 

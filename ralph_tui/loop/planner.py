@@ -10,7 +10,7 @@ from ralph_tui.loop.undo import undo
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.plans.model import Task
 from ralph_tui.record.events import SplitRequested
-from ralph_tui.rules import briefing, budget
+from ralph_tui.rules import budget
 from ralph_tui.rules.ending import Ending
 from ralph_tui.rules.planning import damage, objection
 from ralph_tui.setup.planning import planner_prompt, planning_job, splitting_job
@@ -37,7 +37,7 @@ def split_task(context: Context, workspace: Workspace) -> None:
     task = next((task for task in tasks if wanted and wanted.names(task.key, task.title)), None)
     if task is None:
         context.journal.record(SplitRequested(task=None))
-    elif why_not := _plan(context, workspace, splitting_job(briefing.label(task)), task):
+    elif why_not := _plan(context, workspace, splitting_job(task.label), task):
         context.notice(f"The planner did not split “{task.title}”. {why_not}")
 
 

@@ -30,6 +30,11 @@ class Task(Struct, frozen=True):
     line: int = 0  # where it starts, counted from 1
     file: str = ""  # in an issue folder: its path, relative to the folder
 
+    @property
+    def label(self) -> str:
+        """The title, after the id unless it holds that already."""
+        return self.title if self.id in self.title else f"{self.id} {self.title}"
+
 
 class Plan(Struct, frozen=True):
     path: Path

@@ -47,12 +47,8 @@ def expected_task(run: Run, plan: Plan | None) -> Task | None:
     return next_task(plan) if plan else None
 
 
-def label(task: Task) -> str:
-    return task.title if task.id in task.title else f"{task.id} {task.title}"
-
-
 def task_section(task: Task | None) -> str:
-    return f"Work on this task, and only this one: {label(task)}" if task else ""
+    return f"Work on this task, and only this one: {task.label}" if task else ""
 
 
 def notes_section(notes: Sequence[str]) -> str:
@@ -72,7 +68,7 @@ def skipped_section(run: Run) -> str:
 def breakpoints_section(run: Run, plan: Plan | None, expected: Task | None) -> str:
     """The agent picks its own task, and could pick one before the run has paused for it."""
     held = [
-        f"- {label(task)}"
+        f"- {task.label}"
         for task in (plan.open_tasks if plan and run.breakpoints else ())
         if task != expected and any(mark.names(task.key, task.title) for mark in run.breakpoints)
     ]

@@ -33,7 +33,7 @@ needs, in the form {{"<number>": [<number>, ...], ...}}.
 
 def refuse_broken_dependencies(plan: Plan) -> None:
     if unknown := unknown_dependencies(plan.tasks):
-        named = "; ".join(f"{label(task)} needs {needed}" for task, needed in unknown[:5])
+        named = "; ".join(f"{task.label} needs {needed}" for task, needed in unknown[:5])
         raise RalphError(f"The plan depends on ids that no task has: {named}.", "Mend those ids.")
     if cycles := find_cycles(plan.tasks):
         ring = " → ".join(map(label, (*cycles[0][:10], cycles[0][0])))
@@ -78,9 +78,7 @@ def ready_tasks(candidates: Sequence[Task], plan: Plan, needs: Needs) -> list[Ta
 
 
 def question(tasks: Sequence[Task], plan: str) -> str:
-    listed = (
-        f"{number}. {label(task)}" for number, task in enumerate(tasks[:_MOST_ASKED_ABOUT], 1)
-    )
+    listed = (f"{number}. {task.label}" for number, task in enumerate(tasks[:_MOST_ASKED_ABOUT], 1))
     return _QUESTION.format(tasks="\n".join(listed), plan=plan)
 
 

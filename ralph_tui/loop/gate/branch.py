@@ -15,14 +15,13 @@ from ralph_tui.repo import branches
 from ralph_tui.repo.diff import changed_files
 from ralph_tui.repo.kept import keep_for_run
 from ralph_tui.repo.model import Snapshot
-from ralph_tui.rules.briefing import label
 from ralph_tui.rules.gate import is_closed, task_in
 from ralph_tui.text import one_line
 
 
 def new_track(context: Context, task: Task, base: str, lane: int = 0) -> Track:
     taken = branches.branch_names(context.repo) | {track.branch for track in context.run.tracks}
-    name = branches.branch_name(label(task), taken)
+    name = branches.branch_name(task.label, taken)
     return Track(task=task_ref(task), branch=name, base=base, lane=lane)
 
 

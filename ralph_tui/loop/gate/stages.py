@@ -15,7 +15,6 @@ from ralph_tui.loop.iteration import Brief
 from ralph_tui.record.events import Stage
 from ralph_tui.repo import branches
 from ralph_tui.repo.git import GitError
-from ralph_tui.rules.briefing import label
 from ralph_tui.text import one_line, plural
 
 _REWRITTEN = "Keep what the checks rewrote"
@@ -70,7 +69,7 @@ def _build(branch: TaskBranch) -> None:
     paths = {*track.loose, *branch.changed_by(ended)}
     if not track.lane:
         commit_users_edits(branch.context, but=paths)
-    branch.commit_loose(paths, label(branch.task))
+    branch.commit_loose(paths, branch.task.label)
     branch.track = replace(branch.track, loose=())
     judged = branch.context.run.iteration(ended.number)
     if stuck := [alert for alert in (judged.alerts if judged else ()) if alert.level == "stuck"]:
