@@ -1,14 +1,12 @@
 """The engine: holds the lock, journals one run from start to end, and takes commands."""
 
 import _thread
-import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.context import Context
@@ -18,6 +16,7 @@ from ralph_tui.loop.drivers import driver_for
 from ralph_tui.loop.iteration import task_ref
 from ralph_tui.loop.keeper import Keeper, last_look_command
 from ralph_tui.loop.notify import notify
+from ralph_tui.loop.opening import run_started, tracks_left, wishes_left
 from ralph_tui.loop.orders import live_handlers
 from ralph_tui.loop.pulses import Pulses
 from ralph_tui.loop.recovery import recover
@@ -26,9 +25,7 @@ from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record import events as ev
 from ralph_tui.record.journal import Journal, read_run
 from ralph_tui.record.lock import locked
-from ralph_tui.record.state import Run
 from ralph_tui.record.store import Store
-from ralph_tui.repo.branches import branch_names, tip
 from ralph_tui.repo.git import Repo
 from ralph_tui.rules.ending import Ending, limit_notice
 from ralph_tui.setup.model import Setup
@@ -84,14 +81,14 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             workspace = Workspace(setup, repo, keeper)
             if setup.options.sandbox:
                 stack.enter_context(closing(workspace.sandbox)).prove()
-            started = _run_started(workspace, run_id, earlier, headless)
+            started = run_started(workspace, run_id, earlier, headless)
             journal = stack.enter_context(closing(Journal(store.folder(run_id), pulses.beat)))
             context = Context(setup, workspace, journal, pulses, keepers_lock, earlier)
             _handle_signals(context.controls)
             journal.record(
                 started,
-                *_wishes_left(earlier),
-                *_tracks_left(earlier, repo),
+                *wishes_left(earlier),
+                *tracks_left(earlier, repo),
                 *([ev.PauseRequested()] if step else []),
             )
             if setup.options.max_iterations != 1:
@@ -122,58 +119,6 @@ def disk_error(error: OSError) -> RalphError:
         f"Cannot record the run: {error.strerror or error}{where}.",
         "Check free space and permissions, then start again.",
     )
-
-
-def _run_started(workspace: Workspace, run: int, earlier: Run, headless: bool) -> ev.RunStarted:
-    setup, look = workspace.setup, workspace.look()
-    plan = look.standing.plan
-    return ev.RunStarted(
-        run=run,
-        pid=os.getpid(),
-        root=str(setup.root),
-        branch=look.snapshot.branch,
-        head=look.snapshot.head,
-        headless=headless,
-        agent=setup.agent.name,
-        model=setup.options.model,
-        plan=setup.relative(setup.plan),
-        prompt=setup.prompt_source,
-        prompt_file=setup.relative(setup.prompt_file),
-        contract=setup.contract,
-        planning=bool(setup.planning),
-        review=setup.options.review,
-        review_rounds=setup.options.review_rounds,
-        smoke=setup.options.smoke,
-        parallel=setup.options.parallel,
-        pr=setup.options.pr,
-        first_iteration=earlier.last_number + 1,
-        max_iterations=setup.options.max_iterations,
-        tasks_total=len(plan.tasks) if plan else 0,
-        tasks_done=plan.done_count if plan else 0,
-        checks=setup.options.check,
-        passed_checks=tuple(sorted(earlier.passed_checks)),
-        bookkeeping=setup.options.bookkeeping,
-        max_cost=setup.options.max_cost,
-        max_tokens=setup.options.max_tokens,
-        max_time=setup.options.max_time,
-    )
-
-
-def _wishes_left(earlier: Run) -> list[ev.Event]:
-    """What the user asked for between runs, or too late for the last one."""
-    chosen = [ev.TaskChosen(task=earlier.chosen)] if earlier.chosen else []
-    breakpoints = (ev.BreakpointSet(task=task) for task in earlier.breakpoints)
-    return [*(ev.NoteLeft(text=note) for note in earlier.notes), *chosen, *breakpoints]
-
-
-def _tracks_left(earlier: Run, repo: Repo) -> list[ev.Event]:
-    """Tasks whose branch is still to be merged or removed, and their latest reviews."""
-    tracks = [it for it in earlier.tracks if it.stage != "skipped"]
-    existing = branch_names(repo) if tracks else set()
-    tracks = [it for it in tracks if it.branch in existing and tip(repo, it.branch)]
-    latest = {it.task: it for it in earlier.reviews}
-    reviews = (replace(latest[it.task], at=0) for it in tracks if it.task in latest)
-    return [*(ev.TrackChanged(track=track) for track in tracks), *reviews]
 
 
 def _handle_signals(controls: Controls) -> None:

@@ -1,0 +1,63 @@
+"""The first events of a run: how it is set up, and what it takes over from the last one."""
+
+import os
+
+from msgspec.structs import replace
+
+from ralph_tui.loop.workspace import Workspace
+from ralph_tui.record import events as ev
+from ralph_tui.record.state import Run
+from ralph_tui.repo.branches import branch_names, tip
+from ralph_tui.repo.git import Repo
+
+
+def run_started(workspace: Workspace, run: int, earlier: Run, headless: bool) -> ev.RunStarted:
+    setup, look = workspace.setup, workspace.look()
+    plan = look.standing.plan
+    return ev.RunStarted(
+        run=run,
+        pid=os.getpid(),
+        root=str(setup.root),
+        branch=look.snapshot.branch,
+        head=look.snapshot.head,
+        headless=headless,
+        agent=setup.agent.name,
+        model=setup.options.model,
+        plan=setup.relative(setup.plan),
+        prompt=setup.prompt_source,
+        prompt_file=setup.relative(setup.prompt_file),
+        contract=setup.contract,
+        planning=bool(setup.planning),
+        review=setup.options.review,
+        review_rounds=setup.options.review_rounds,
+        smoke=setup.options.smoke,
+        parallel=setup.options.parallel,
+        pr=setup.options.pr,
+        first_iteration=earlier.last_number + 1,
+        max_iterations=setup.options.max_iterations,
+        tasks_total=len(plan.tasks) if plan else 0,
+        tasks_done=plan.done_count if plan else 0,
+        checks=setup.options.check,
+        passed_checks=tuple(sorted(earlier.passed_checks)),
+        bookkeeping=setup.options.bookkeeping,
+        max_cost=setup.options.max_cost,
+        max_tokens=setup.options.max_tokens,
+        max_time=setup.options.max_time,
+    )
+
+
+def wishes_left(earlier: Run) -> list[ev.Event]:
+    """What the user asked for between runs, or too late for the last one."""
+    chosen = [ev.TaskChosen(task=earlier.chosen)] if earlier.chosen else []
+    breakpoints = (ev.BreakpointSet(task=task) for task in earlier.breakpoints)
+    return [*(ev.NoteLeft(text=note) for note in earlier.notes), *chosen, *breakpoints]
+
+
+def tracks_left(earlier: Run, repo: Repo) -> list[ev.Event]:
+    """Tasks whose branch is still to be merged or removed, and their latest reviews."""
+    tracks = [it for it in earlier.tracks if it.stage != "skipped"]
+    existing = branch_names(repo) if tracks else set()
+    tracks = [it for it in tracks if it.branch in existing and tip(repo, it.branch)]
+    latest = {it.task: it for it in earlier.reviews}
+    reviews = (replace(latest[it.task], at=0) for it in tracks if it.task in latest)
+    return [*(ev.TrackChanged(track=track) for track in tracks), *reviews]
