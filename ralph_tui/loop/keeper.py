@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -98,6 +98,16 @@ class Keeper:
             self._running = 0
             self._link.clear_wakes()
         return self._exit_code
+
+    def wait_at_most(
+        self, seconds: float, give_up: Callable[[], bool] = lambda: False
+    ) -> int | None:
+        """Like `wait`, but output does not end it. With None, the job is still running."""
+        deadline = time.monotonic() + seconds
+        while (exit_code := self.wait(0.1)) is None:
+            if give_up() or time.monotonic() > deadline:
+                break
+        return exit_code
 
     def stop(self) -> None:
         self._order(wire.STOP)

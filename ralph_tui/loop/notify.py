@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import sys
-import time
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -78,10 +77,8 @@ def _desktop_command(title: str, body: str) -> tuple[str, ...]:
 def _run(keeper: Keeper, job: Job, seconds: float) -> int | None:
     """The exit code, or None when it had to be stopped."""
     keeper.start(job)
-    deadline = time.monotonic() + seconds
-    while (left := deadline - time.monotonic()) > 0:
-        if (exit_code := keeper.wait(left)) is not None:
-            return exit_code
+    if (exit_code := keeper.wait_at_most(seconds)) is not None:
+        return exit_code
     keeper.stop()
     while keeper.wait(1) is None:
         pass

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -41,7 +41,7 @@ def agent_version(program: str) -> str:
     with _scratch() as (folder, keeper):
         job = Job((program, "--version"), folder, dict(os.environ), folder / "version")
         keeper.start(job)
-        if _wait(keeper, _VERSION_SECONDS, lambda: False) != 0:
+        if keeper.wait_at_most(_VERSION_SECONDS) != 0:
             return ""
         with job.stdout.open("rb") as output:
             version = _VERSION.search(output.read(_CHUNK))
@@ -134,7 +134,7 @@ def _call(keeper: Keeper, job: Job, stream: Stream, timeout: float) -> Trial:
             return bool(retry and retry.kind in ("auth", "billing") and retry.attempt > 1)
 
         keeper.start(job)
-        exit_code = _wait(keeper, timeout, is_hopeless)
+        exit_code = keeper.wait_at_most(timeout, is_hopeless)
         while exit_code is not None and read():
             pass
     failure: Failure | None
@@ -147,12 +147,3 @@ def _call(keeper: Keeper, job: Job, stream: Stream, timeout: float) -> Trial:
     else:
         failure = Failure("other", f"It gave no answer in {duration(timeout)}.")
     return Trial(failure, time.monotonic() - began, stream.usage)
-
-
-def _wait(keeper: Keeper, seconds: float, give_up: Callable[[], bool]) -> int | None:
-    """The exit code, or None for a job that is left for the keeper to end."""
-    deadline = time.monotonic() + seconds
-    while (exit_code := keeper.wait(0.1)) is None:
-        if give_up() or time.monotonic() > deadline:
-            break
-    return exit_code
