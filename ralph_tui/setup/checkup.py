@@ -6,7 +6,6 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +17,7 @@ from ralph_tui.errors import RalphError
 from ralph_tui.plans.find import find_file
 from ralph_tui.plans.lint import Finding, lint
 from ralph_tui.plans.model import Plan, PlanError
+from ralph_tui.repo.beginning import identity
 from ralph_tui.repo.git import GitError, Repo
 from ralph_tui.repo.remotes import find_remote
 from ralph_tui.setup.config import CONFIG_NAME, read_config
@@ -121,11 +121,8 @@ def _git(scene: _Scene) -> Item:
 
 
 def _identity(scene: _Scene) -> Item:
-    with suppress(GitError):
-        # `git var` needs no repository, only a folder to stand in.
-        git = Repo(scene.root, scene.root, scene.root)
-        git.run("var", "GIT_COMMITTER_IDENT")
-        return Item("identity", "found", git.run("var", "GIT_AUTHOR_IDENT").rsplit(" ", 2)[0])
+    if who := identity(scene.root):
+        return Item("identity", "found", who)
     mend = "Run `git config --global user.name NAME` and `git config --global user.email ADDRESS`."
     return Item("identity", "missing", "Git has no name or address, so commits would fail.", mend)
 
