@@ -60,7 +60,6 @@ class Agent(ABC):
     program: str
     reports_cost = False
     reports_tokens = False
-    enforces_budget = False  # stops by itself at `Request.budget_usd`
     notes_file = "AGENTS.md"
     login_hint: str
     install_hint: str

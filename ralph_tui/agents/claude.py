@@ -186,7 +186,7 @@ def _error_text(result: Json, subtype: str) -> str:
 
 class Claude(Agent):
     name = program = "claude"
-    reports_cost = reports_tokens = enforces_budget = True
+    reports_cost = reports_tokens = True
     notes_file = "CLAUDE.md"
     login_hint = "Run `claude` and type /login, or set ANTHROPIC_API_KEY."
     install_hint = "npm install -g @anthropic-ai/claude-code"
