@@ -133,17 +133,6 @@ async def test_a_short_text_cannot_be_scrolled_away(app):
         assert app.pane.following
 
 
-async def test_going_to_an_iteration_puts_its_rule_on_top(app):
-    async with app.run_test(size=(40, 12)):
-        for number in (4, 5, 6):
-            app.begin(number)
-            app.count(0, 30)
-            app.record(ev.IterationEnded(number=number, verdict="idle"))
-        app.pane.go_to_iteration(5)
-        assert app.rows[0].startswith("── #5")
-        assert app.pane.border_title == "Output · #5"
-
-
 async def test_a_resize_keeps_the_place(app):
     async with app.run_test(size=(80, 12)) as pilot:
         app.begin(1)

@@ -70,13 +70,6 @@ class OutputPane(Canvas, can_focus=True):
             self._reader.show_only(number)
             self._redraw()
 
-    def go_to_iteration(self, number: int) -> None:
-        if view := self._reader.view:
-            numbers = [iteration.number for iteration in view.scrollback.run.iterations]
-            if number in numbers:
-                view.go_to(Position(numbers.index(number), row=1))
-                self._redraw()
-
     def action_move(self, by: int) -> None:
         if view := self._reader.view:
             view.step(by)
