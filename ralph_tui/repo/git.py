@@ -86,6 +86,12 @@ class Repo(Struct, frozen=True):
     def state_dir(self) -> Path:
         return self.git_dir / "ralph-tui"
 
+    @property
+    def own_refs(self) -> str:
+        """Git's per-worktree refs would not do: a gc in another worktree overlooks them."""
+        worktree = "" if self.git_dir == self.common_dir else f"worktrees/{self.git_dir.name}/"
+        return f"refs/ralph-tui/{worktree}"
+
     def run(
         self, *args: str, env: Mapping[str, str] | None = None, input: str | bytes | None = None
     ) -> str:

@@ -27,7 +27,7 @@ def head_tree(repo: Repo, snapshot: Snapshot) -> str:
 
 
 def release_runs(repo: Repo, runs: Collection[int]) -> None:
-    prefixes = tuple(f"{_namespace(repo)}run-{run}/" for run in runs)
+    prefixes = tuple(f"{repo.own_refs}run-{run}/" for run in runs)
     orders = [f"delete {ref}\n" for ref in _refs(repo) if f"{ref}/".startswith(prefixes)]
     repo.run("update-ref", "--stdin", input="".join(orders))
 
@@ -36,10 +36,5 @@ def _name(snapshot: Snapshot) -> str:
     return f"{snapshot.tree[:12]}-{snapshot.head[:12]}"
 
 
-def _namespace(repo: Repo) -> str:
-    worktree = "" if repo.git_dir == repo.common_dir else f"worktrees/{repo.git_dir.name}/"
-    return f"refs/ralph-tui/{worktree}"
-
-
 def _refs(repo: Repo) -> list[str]:
-    return repo.run("for-each-ref", "--format=%(refname)", _namespace(repo)).splitlines()
+    return repo.run("for-each-ref", "--format=%(refname)", repo.own_refs).splitlines()

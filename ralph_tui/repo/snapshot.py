@@ -265,9 +265,7 @@ def keep(repo: Repo, name: str, snapshots: Iterable[Snapshot]) -> None:
     found = repo.run("cat-file", "--batch-check=%(objectname)", input="".join(names))
     trees = {line for line in found.splitlines() if not line.endswith(" missing")}
     bundle = repo.run("mktree", input="".join(f"040000 tree {sha}\t{sha}\n" for sha in trees))
-    # Git's own per-worktree refs would not do: a gc in another worktree overlooks them.
-    worktree = "" if repo.git_dir == repo.common_dir else f"worktrees/{repo.git_dir.name}/"
-    repo.run("update-ref", f"refs/ralph-tui/{worktree}{name}", bundle)
+    repo.run("update-ref", repo.own_refs + name, bundle)
 
 
 def _real(path: Path) -> Path:
