@@ -1,6 +1,7 @@
 """Makes text from agents, plans and git safe to show, and words numbers for people."""
 
 import re
+from collections.abc import Sequence
 
 _ESCAPE = re.compile(
     r"(?P<colour>\x1b\[[0-9;:]*m)"
@@ -27,6 +28,12 @@ def one_line(text: str, width: int = 200) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    """The first few, as in "a, b and 7 more"."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def duration(seconds: float) -> str:

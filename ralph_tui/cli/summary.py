@@ -8,7 +8,7 @@ from ralph_tui.cli.report.concerns import concerns
 from ralph_tui.cli.report.reviews import gated
 from ralph_tui.record.events import TaskRef
 from ralph_tui.record.state import Run
-from ralph_tui.text import duration, one_line, plural, spend
+from ralph_tui.text import duration, listed, one_line, plural, spend
 
 _TASKS_LISTED = 10
 _CONCERNS_NAMED = 4
@@ -36,10 +36,9 @@ def summary_lines(run: Run) -> list[str]:
     if to_read := concerns(run):
         names = [
             f"{it.label.lower()} (#{it.iteration})" if it.iteration else it.label.lower()
-            for it in to_read[:_CONCERNS_NAMED]
+            for it in to_read
         ]
-        more = f" and {len(to_read) - len(names)} more" * (len(to_read) > len(names))
-        lines.append(f"  Read before merging: {', '.join(names)}{more}.")
+        lines.append(f"  Read before merging: {listed(names, _CONCERNS_NAMED)}.")
     if run.iterations:
         lines.append("  `ralph-tui report` has the details.")
     return lines

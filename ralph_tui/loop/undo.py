@@ -11,7 +11,7 @@ from ralph_tui.repo.kept import exists, keep_for_run
 from ralph_tui.repo.model import Snapshot
 from ralph_tui.repo.restore import prepare, restore
 from ralph_tui.repo.undo import Doing, Reversal
-from ralph_tui.text import one_line, plural
+from ralph_tui.text import listed, one_line, plural
 
 _NAMED = 20
 
@@ -44,7 +44,7 @@ def undo(
     journal.record(Undone(numbers=chosen, before=reversal.now, after=after))
     journal.sync()
     titles = history.reopened(iterations, leave_out)
-    reopened = f" Reopened: {one_line(_listed(titles), 400)}" if titles else ""
+    reopened = f" Reopened: {one_line(listed(titles, _NAMED), 400)}" if titles else ""
     return f"Undid {_named(chosen)}: {_effect(reversal, after)}.{reopened}"
 
 
@@ -83,8 +83,9 @@ def _carry_out(
 
 def _refuse_conflicts(reversal: Reversal, action: str, mend: str) -> None:
     if reversal.conflicts:
+        files = listed(reversal.conflicts, _NAMED)
         raise RalphError(
-            f"Cannot {action}: it conflicts with what is now in {_listed(reversal.conflicts)}.",
+            f"Cannot {action}: it conflicts with what is now in {files}.",
             f"Nothing was changed. {mend}",
         )
 
@@ -96,8 +97,3 @@ def _effect(reversal: Reversal, after: Snapshot) -> str:
 
 def _named(numbers: Sequence[int]) -> str:
     return f"iteration{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more

@@ -8,7 +8,6 @@ from ralph_tui.errors import RalphError
 from ralph_tui.plans.keys import comparable_id
 from ralph_tui.plans.lint import find_cycles, unknown_dependencies
 from ralph_tui.plans.model import Plan, Task
-from ralph_tui.rules.briefing import label
 
 Needs = Mapping[str, frozenset[str]]  # from a task's key to the keys that it waits for
 

@@ -12,7 +12,7 @@ from ralph_tui.rules import budget
 from ralph_tui.rules.briefing import chosen_task
 from ralph_tui.rules.ending import Ending, Standing, completion, limit_reached
 from ralph_tui.rules.skipping import remaining
-from ralph_tui.text import plain
+from ralph_tui.text import listed, plain
 
 _SCORE = re.compile(r"<score>\s*(100|[0-9]{1,2})\s*</score>")
 _FINDINGS_KEPT = 8000
@@ -101,5 +101,4 @@ def when_none_is_left(run: Run, standing: Standing, checks_pass: bool) -> Ending
 
 
 def _titles(tasks: Iterable[Task | TaskRef]) -> str:
-    titles = [f"“{task.title}”" for task in tasks]
-    return ", ".join(titles[:5]) + f" and {len(titles) - 5} more" * (len(titles) > 5)
+    return listed([f"“{task.title}”" for task in tasks], 5)

@@ -21,7 +21,7 @@ from ralph_tui.repo.git import Repo
 from ralph_tui.repo.kept import head_tree
 from ralph_tui.repo.model import Snapshot
 from ralph_tui.setup.bookkeeping import work_test
-from ralph_tui.text import duration, one_line, plural, spend
+from ralph_tui.text import duration, listed, one_line, plural, spend
 
 READ_FIRST = "What to read before merging"
 NOTHING_TO_READ = "Nothing was flagged. That is no substitute for reading the diff."
@@ -198,8 +198,7 @@ def _concerns(repo: Repo, run: Run, seen: Sequence[Snapshot]) -> list[Concern]:
     found = [concern for concern in found if concern.kind != "uncommitted"]
     if not paths:
         return found
-    more = f" and {len(paths) - _PATHS_NAMED} more" * (len(paths) > _PATHS_NAMED)
-    evidence = f"left {one_line(', '.join(paths[:_PATHS_NAMED]), 500)}{more} uncommitted."
+    evidence = f"left {one_line(listed(paths, _PATHS_NAMED), 500)} uncommitted."
     standing = (it.end for it in reversed(run.iterations) if it.end and not it.undone)
     number = next((end.number for end in standing if set(end.work_paths) & set(paths)), None)
     return [*found, Concern("uncommitted", evidence, number, paths[0])]
