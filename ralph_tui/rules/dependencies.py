@@ -35,7 +35,7 @@ def refuse_broken_dependencies(plan: Plan) -> None:
         named = "; ".join(f"{task.label} needs {needed}" for task, needed in unknown[:5])
         raise RalphError(f"The plan depends on ids that no task has: {named}.", "Mend those ids.")
     if cycles := find_cycles(plan.tasks):
-        ring = " → ".join(map(label, (*cycles[0][:10], cycles[0][0])))
+        ring = " → ".join(task.label for task in (*cycles[0][:10], cycles[0][0]))
         raise RalphError(f"The plan has a dependency cycle: {ring}.", "Remove one of those links.")
 
 
