@@ -9,7 +9,7 @@ from ralph_tui.ui.marks import MARKS, MUTED
 
 EMPTY = Content("")
 DOT = Content.styled(" · ", MUTED)
-_BARS = "▁▂▃▄▅▆▇"
+_BARS = "▁▂▃▄▅▆▇"  # A full block would run into the line above.
 
 
 def words(text: str, style: str = "", limit: int = 500) -> Content:

@@ -12,10 +12,10 @@ from ralph_tui.record.state import Run
 from ralph_tui.text import compact, duration, spend
 from ralph_tui.ui.details.page import Line, Page, badge, facts, heading, prose, section, span
 from ralph_tui.ui.lanes import iterations_of
+from ralph_tui.ui.lines import sparkline
 from ralph_tui.ui.output.rows import ACCENT, MUTED
 from ralph_tui.ui.view import View
 
-_BARS = "▁▂▃▄▅▆▇"  # A full block would run into the line above.
 _MOST_BARS = 24
 _SHORTEST_SAMPLE = 0.5  # seconds; a CPU share over less is mostly rounding
 
@@ -123,8 +123,3 @@ def _pace(run: Run) -> list[Line]:
         for name, values, word in series
         if any(values)
     ]
-
-
-def sparkline(values: list[float]) -> str:
-    top = max(values)
-    return "".join(_BARS[round(max(0, value) / top * (len(_BARS) - 1))] for value in values)
