@@ -62,6 +62,17 @@ def work():
     finish()
 
 
+def toil():
+    """Commits a change and closes nothing, so that a long run needs no long plan."""
+    number = os.environ["RALPH_ITERATION"]
+    read_file(number, "x = 1\n")
+    with open("count.txt", "w") as file:
+        file.write(number + "\n")
+    subprocess.run(["git", "add", "count.txt"], check=True)
+    subprocess.run(["git", "commit", "-qm", f"Count to {number}"], check=True)
+    finish()
+
+
 def drip():
     time.sleep(1.5)
     for number in range(10):
@@ -117,6 +128,6 @@ else:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     mark("start", pid=os.getpid())
     event("system", subtype="init", cwd=os.getcwd(), model="", tools=[])
-    modes = {mode.__name__: mode for mode in (work, drip, flood, chatter, hang)}
+    modes = {mode.__name__: mode for mode in (work, toil, drip, flood, chatter, hang)}
     modes[os.environ["BENCH_MODE"]]()
     mark("end")

@@ -119,15 +119,26 @@ def answer_ms(terminal, key, text):
 
 def cpu_percent(terminal, processes, seconds):
     def used():
-        return sum(sum(process.cpu_times()[:4]) for process in processes)
+        return sum(map(_cpu_seconds, processes))
 
     before = used()
     idle(terminal, seconds)
     return (used() - before) / seconds * 100
 
 
+def _cpu_seconds(process):
+    """With its ended children's. Its own is read from Linux's CPU clock: a tick is too coarse."""
+    with suppress(psutil.Error, OSError):
+        return time.clock_gettime(~process.pid << 3 | 2) + sum(process.cpu_times()[2:4])
+    return 0
+
+
 def rss_mb(processes):
-    return sum(process.memory_info().rss for process in processes) / 2**20
+    total = 0
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_info().rss
+    return total / 2**20
 
 
 def table(header, rows):
