@@ -11,9 +11,10 @@ from ralph_tui.agents.entries import Failure, Output
 from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
 from ralph_tui.agents.stream import Stream
 from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.patterns import lazy_pattern
 from ralph_tui.text import one_line, plain
 
-_PLACEHOLDER = re.compile(r"\{prompt(_file)?\}")
+_PLACEHOLDER = lazy_pattern(r"\{prompt(_file)?\}")
 _LINUX_WORD_LIMIT = 128 * 1024
 _QUOTED_LINES = 3  # so many of the prompt's lines in a row are an echo, not an answer
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.keys import comparable_id
 from ralph_tui.plans.model import Task
 from ralph_tui.text import one_line, plural
@@ -16,13 +17,13 @@ Kind = Literal["cycle", "unknown-dependency", "duplicate", "too-big", "vague", "
 _MOST_CRITERIA = 15
 _MOST_TITLE_PARTS = 10
 _NAMES_LISTED = 8
-_SWEEPING = re.compile(
+_SWEEPING = lazy_pattern(
     r"(?:build|implement|create|write|rewrite|refactor|redesign|port|migrate|finish) "
     r"(?:everything|(?:the |an? )?(?:entire|whole) (?:\w+ )?"
     r"(?:app|application|backend|frontend|codebase|project|product|system|site|ui|api|thing))\b"
 )
 # Words that name nothing in particular. A title made of these alone could mean anything.
-_VAGUE = re.compile(
+_VAGUE = lazy_pattern(
     r"(?:(?:fix|improve|polish|clean|cleanup|tidy|refactor|optimi[sz]e|enhance|make|do|finish|up"
     r"|the|it|all|any|some|other|more|various|general|remaining|and|misc|miscellaneous|etc|tbd|todo"
     r"|bugs?|issues|stuff|things|everything|code|app|quality|performance|ux|ui|fixes|improvements"

@@ -2,39 +2,40 @@
 
 import re
 
+from ralph_tui.patterns import lazy_pattern
 from ralph_tui.text import one_line
 
 TITLE_WIDTH = 300
 _READ_WIDTH = 2000  # patterns see no more of a line than this
 
-CODE = re.compile(r"(?<!`)(`{1,3})(?!`)(.+?)\1")
-_MARKUP = re.compile(r"[`<\[*~_\\]")
-_COMMENT = re.compile(r"<!--.*?(?:-->|$)|<br ?/?>")
-_LINK = re.compile(r"!?\[([^\[\]]+)\]\([^()\s]*\)")
-_EMPHASIS = re.compile(
+CODE = lazy_pattern(r"(?<!`)(`{1,3})(?!`)(.+?)\1")
+_MARKUP = lazy_pattern(r"[`<\[*~_\\]")
+_COMMENT = lazy_pattern(r"<!--.*?(?:-->|$)|<br ?/?>")
+_LINK = lazy_pattern(r"!?\[([^\[\]]+)\]\([^()\s]*\)")
+_EMPHASIS = lazy_pattern(
     r"(?<![\w*/\\])(\*{1,3}|~~|_(?!_))(?=[^\s*/.])(.{1,300}?)(?<=[^\s/\\])\1(?![A-Za-z0-9_*])"
 )
-_ESCAPED = re.compile(r"\\([\[\]*_#|<>.()-])")
+_ESCAPED = lazy_pattern(r"\\([\[\]*_#|<>.()-])")
 
 _NUMBER = r"\d+(?:\.[0-9A-Z]+)*[a-z]?"
 _CODED_ID = r"[A-Z]{1,10}(?:[-_.][A-Z]{1,10}){0,3}[-_.]?\d+(?:[-.][0-9A-Z]+\b)*[a-z]?"
-_ID = re.compile(
+_ID = lazy_pattern(
     rf"\[?(?:(?P<coded>{_CODED_ID})|(?:(?i:task|step|story|issue|stage|phase) #?|#)"
     rf"(?P<named>{_NUMBER})|(?P<bare>\d+(?:\.[0-9A-Z]+)+[a-z]?|\d+(?=[.):\]])))[.):\]]*(?:\s|$)"
 )
-_REFERENCE = re.compile(
+_REFERENCE = lazy_pattern(
     rf"(?:(?i:tasks?|steps?|stor(?:y|ies)|issues?|stages?|phases?) )?#?"
     rf"(?:(?P<file>[\w./-]+\.md)|(?P<id>{_CODED_ID}|{_NUMBER}))(?![\w-])"
 )
-_DEPENDS = re.compile(
+_DEPENDS = lazy_pattern(
     r"(?i)(?:\b(?:blocked[ _-]by|depends[ _-]on)\b:?"
     r"|\b(?:dependenc(?:y|ies)|depends|deps|requires|after):|(?<=\()(?:after|depends)\b)(.*)"
 )
-_BETWEEN_REFERENCES = re.compile(r"(?:[\s,&+*`'\"\[\]:]|\band\b|\([^()]*\))*")
+_BETWEEN_REFERENCES = lazy_pattern(r"(?:[\s,&+*`'\"\[\]:]|\band\b|\([^()]*\))*")
 
 _RANKS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3}
-_PRIORITY = re.compile(r"(?im)(?:^[ \t*+-]*|[(\[|] ?)priority[* ]*:[* ]*(\w+)|[(\[](P\d)[)\]]")
-_STATUS = re.compile(r"(?im)^[ \t>*_+-]*(?:status|state)[*_ ]*[:：][*_` ]*(.+)")
+_PRIORITY = lazy_pattern(r"(?im)(?:^[ \t*+-]*|[(\[|] ?)priority[* ]*:[* ]*(\w+)|[(\[](P\d)[)\]]")
+_STATUS = lazy_pattern(r"(?im)^[ \t>*_+-]*(?:status|state)[*_ ]*[:：][*_` ]*(.+)")
 
 DONE_SIGNS = "✅✓✔☑☒🟢"
 OPEN_SIGNS = "⬜☐🔲◻□⚪⏳🔄🚧🟡🔴❌⛔🚫⏸⏭"
@@ -44,7 +45,7 @@ OPEN_WORDS = (
     r"|wip|open|planned|incomplete|blocked|skipped|deferred|failed|failing|partial(?:ly)?|ready"
     r"|(?:in[ _-])?review|backlog|on[ _-]hold|cancell?ed|queued|started|next"
 )
-_STATE = re.compile(rf"(?i)[\W_]*(?:(?P<done>{DONE_WORDS})|{OPEN_WORDS})(?![^\W_])")
+_STATE = lazy_pattern(rf"(?i)[\W_]*(?:(?P<done>{DONE_WORDS})|{OPEN_WORDS})(?![^\W_])")
 
 
 def readable(markdown: str) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ralph_tui.errors import RalphError
+from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.keys import comparable_id
 from ralph_tui.plans.lint import find_cycles, unknown_dependencies
 from ralph_tui.plans.model import Plan, Task
@@ -12,7 +13,7 @@ from ralph_tui.plans.model import Plan, Task
 Needs = Mapping[str, frozenset[str]]  # from a task's key to the keys that it waits for
 
 # Even an empty list, or "Blocked by: none", says that the author has thought about it.
-_STATED = re.compile(
+_STATED = lazy_pattern(
     r"""(?im)^\W*blocked[ _-]?by\b|(^|[{,])[\s-]*["']?(depends_?on|dependencies)["']?\s*:"""
 )
 _MOST_ASKED_ABOUT = 300

@@ -1,17 +1,16 @@
 """Trims a failing command's output to what tells why it failed."""
 
-import re
-
+from ralph_tui.patterns import lazy_pattern
 from ralph_tui.text import plain
 
 _LINE_WIDTH = 300
 _TELLING_LINES = 45
 _LAST_LINES = 20
 _MOST_CHARACTERS = 6000
-_TELLING = re.compile(
+_TELLING = lazy_pattern(
     r"(?i)error|fail|panic|exception|traceback|assert|fatal|expected|not ok|cannot|[✗✕×●]|^E  "
 )
-_PASSING = re.compile(r"^\s*(ok\b|PASS|[✓✔]|--- PASS|=== RUN)|\b(PASSED|ok)\s*(\[ *\d+%\])?$")
+_PASSING = lazy_pattern(r"^\s*(ok\b|PASS|[✓✔]|--- PASS|=== RUN)|\b(PASSED|ok)\s*(\[ *\d+%\])?$")
 
 
 def excerpt(output: str) -> str:

@@ -1,8 +1,8 @@
 """The gate's decisions: which task is next, whether it is closed, and what a review said."""
 
-import re
 from collections.abc import Iterable
 
+from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.keys import comparable_id
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.plans.track import next_task
@@ -14,7 +14,7 @@ from ralph_tui.rules.ending import Ending, Standing, completion, limit_reached
 from ralph_tui.rules.skipping import remaining
 from ralph_tui.text import listed, plain
 
-_SCORE = re.compile(r"<score>\s*(100|[0-9]{1,2})\s*</score>")
+_SCORE = lazy_pattern(r"<score>\s*(100|[0-9]{1,2})\s*</score>")
 _FINDINGS_KEPT = 8000
 
 

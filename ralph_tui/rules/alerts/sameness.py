@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from ralph_tui.patterns import lazy_pattern
 from ralph_tui.text import one_line, plain
 
 _LONGEST_LINE = 400
@@ -13,8 +14,8 @@ _MOMENT = (
     r"|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?"
     rf"|\b(?:{_DAY},? +)?(?:{_MONTH} +\d\d?|\d\d? {_MONTH})\b"
 )
-_MOMENTS = re.compile(_MOMENT, re.IGNORECASE)
-_INCIDENTAL = re.compile(
+_MOMENTS = lazy_pattern(_MOMENT, re.IGNORECASE)
+_INCIDENTAL = lazy_pattern(
     "|".join(
         (
             _MOMENT,
@@ -36,8 +37,8 @@ _INCIDENTAL = re.compile(
     ),
     re.IGNORECASE,
 )
-_FOLDERS = re.compile(r"(?<![\w.])/(?:[\w.@+-]+/)+")
-_COUNTED = re.compile(
+_FOLDERS = lazy_pattern(r"(?<![\w.])/(?:[\w.@+-]+/)+")
+_COUNTED = lazy_pattern(
     r"(?i)\b(\d{1,9}) (?:\w+ )?(?:fail|error|problem)|\b(?:fail\w*|errors)[:=] ?(\d{1,9})\b"
 )
 _TELLING = (
