@@ -74,7 +74,7 @@ def test_another_shell_is_a_usage_error(ralph, arguments):
 
 
 def test_every_scripts_one_line_equivalent_parses():
-    page = (PROJECT / "docs/from-a-script.md").read_text()
+    page = (PROJECT / "docs/getting-started.md").read_text().partition("## Coming from")[2]
     lines = [part.splitlines()[0] for part in page.split("# becomes\n")[1:]]
     assert len(lines) == page.count("```") // 2 > 0
     for line in lines:

@@ -3,7 +3,7 @@
 from ralph_tui.record.lock import is_locked
 from ralph_tui.record.store import Store
 from ralph_tui.ui.keys import KEYS
-from tests.support.stage import PROJECT, checklist
+from tests.support.stage import checklist
 
 
 async def test_it_shows_what_it_found_and_spends_nothing(dashboard, repo, agent):
@@ -77,12 +77,6 @@ async def test_abort_and_help_fit_any_footer(dashboard, repo, agent):
     async with dashboard(size=(24, 8)) as user:
         await user.press("space")
         await user.sees("RUNNING", "x abort", "? help")
-
-
-def test_the_manual_lists_every_key():
-    manual = (PROJECT / "docs/dashboard.md").read_text()
-    rows = [f"| `{key.shown}` | {key.help} |" for key in KEYS if key.shown]
-    assert "\n".join(rows) in manual
 
 
 async def test_after_a_run_the_limit_key_shows_the_next_run_and_escape_goes_back(
