@@ -93,7 +93,7 @@ def _attempt(
         try:
             ran = pump(
                 context,
-                workspace.keeper,
+                workspace,
                 job,
                 number=number,
                 stream=stream,

@@ -118,7 +118,7 @@ def _run_one(
     ):
         ran = pump(
             context,
-            workspace.keeper,
+            workspace,
             job,
             number=number,
             stream=stream,

@@ -27,6 +27,7 @@ from ralph_tui.repo.log import new_commits
 from ralph_tui.repo.merge import apply_edit
 from ralph_tui.repo.model import Snapshot
 from ralph_tui.repo.snapshot import Snapshotter
+from ralph_tui.repo.stale_locks import clear_stale_locks
 from ralph_tui.rules.verdict import closed_tasks
 
 
@@ -43,6 +44,7 @@ def main(directory: str, state: str) -> None:
 
 def _ended(run: Run, it: Iteration) -> IterationEnded:
     repo = Repo.open(Path(it.start.directory))
+    clear_stale_locks(repo, it.start.at)
     after = Snapshotter(
         repo, [Path(path) for path in (run.plan, run.start.prompt_file) if path]
     ).take()

@@ -11,9 +11,11 @@ from msgspec import Struct
 from ralph_tui.agents.entries import Entry, Failure, Output
 from ralph_tui.agents.stream import Stream
 from ralph_tui.loop.context import Context
-from ralph_tui.loop.keeper import Job, Keeper
+from ralph_tui.loop.keeper import Job
+from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record.control import Activity
 from ralph_tui.record.transcript import TranscriptWriter
+from ralph_tui.repo.stale_locks import clear_stale_locks
 from ralph_tui.text import duration
 
 _CHUNK = 256 * 1024
@@ -56,7 +58,7 @@ class _Source:
 
 def pump(
     context: Context,
-    keeper: Keeper,
+    workspace: Workspace,
     job: Job,
     *,
     number: int,
@@ -65,7 +67,7 @@ def pump(
     timeout: float,
     guard: Guard = lambda entries, activity: None,
 ) -> Ran:
-    controls = context.controls
+    controls, keeper, since = context.controls, workspace.keeper, time.time()
     with ExitStack() as stack:
         stack.callback(context.pulses.retire, number)
         sources = [
@@ -96,4 +98,7 @@ def pump(
                 )
                 keeper.stop()
             patience = _TICK_SECONDS if cut_short else min(left, _TICK_SECONDS)
-        return Ran(exit_code, controls.clock() - began, cut_short)
+        ran = Ran(exit_code, controls.clock() - began, cut_short)
+    if exit_code or cut_short or controls.aborted:
+        clear_stale_locks(workspace.repo, since)
+    return ran

@@ -1,6 +1,10 @@
 """Undo and redo. The caller holds the lock, and no agent is running."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
 
 from ralph_tui.errors import RalphError
 from ralph_tui.record.events import Redone, Undone
@@ -14,6 +18,14 @@ from ralph_tui.repo.undo import Doing, Reversal
 from ralph_tui.text import listed, one_line, plural
 
 _NAMED = 20
+
+
+class _Attempt(msgspec.Struct, frozen=True):
+    """Noted before the first file changes. If it is killed, the next go sees only the rest."""
+
+    request: tuple[str, ...]
+    before: Snapshot
+    after: Snapshot
 
 
 def undo(
@@ -40,9 +52,8 @@ def undo(
     subject = f"Revert {_named(chosen)}: {title}".removesuffix(": ")
     commits = [commit for it in iterations if it.end for commit in reversed(it.end.commits)]
     body = "".join(f"\nThis reverts commit {commit.sha}." for commit in commits)
-    after = _carry_out(repo, journal, reversal, subject, body)
-    journal.record(Undone(numbers=chosen, before=reversal.now, after=after))
-    journal.sync()
+    after, whole = _carry_out(repo, journal, reversal, subject, body, leave_out)
+    _record(repo, journal, Undone(numbers=chosen, before=whole.before, after=whole.after))
     titles = history.reopened(iterations, leave_out)
     reopened = f" Reopened: {one_line(listed(titles, _NAMED), 400)}" if titles else ""
     return f"Undid {_named(chosen)}: {_effect(reversal, after)}.{reopened}"
@@ -59,26 +70,55 @@ def redo(repo: Repo, journal: Journal) -> str:
         raise RalphError(f"The snapshots needed to redo {named} were pruned.")
     reversal = history.reversal([Doing(undone.before, undone.after, exact=True)])
     _refuse_conflicts(reversal, f"redo {named}", "Take the later changes to them back first.")
-    after = _carry_out(repo, journal, reversal, f"Reapply {named}")
-    journal.record(Redone(numbers=undone.numbers, before=reversal.now, after=after))
-    journal.sync()
+    after, whole = _carry_out(repo, journal, reversal, f"Reapply {named}")
+    _record(repo, journal, Redone(numbers=undone.numbers, before=whole.before, after=whole.after))
     return f"Redid {named}: {_effect(reversal, after)}."
 
 
 def _carry_out(
-    repo: Repo, journal: Journal, reversal: Reversal, subject: str, body: str = ""
-) -> Snapshot:
+    repo: Repo,
+    journal: Journal,
+    reversal: Reversal,
+    subject: str,
+    body: str = "",
+    leave_out: Sequence[str] = (),
+) -> tuple[Snapshot, _Attempt]:
+    """The state that it leaves, and the whole change, counting what a killed attempt did."""
+    request = (subject, *map(ascii, sorted(leave_out)))
     try:
         target = prepare(repo, reversal, f"{subject}\n{body}".strip())
         for snapshot in (reversal.now, target):
             keep_for_run(repo, journal.folder.id, snapshot)
+        whole = _killed_attempt(repo, request, reversal.now)
+        if not whole:
+            whole = _Attempt(request, reversal.now, target)
+            _attempt_file(repo).write_bytes(msgspec.json.encode(whole))
         restore(repo, reversal, target, f"ralph-tui: {subject}")
     except OSError as error:
         raise RalphError(
             f"Cannot write {error.filename or 'the files'}: {error.strerror}.",
             "Nothing is lost. Check free space and permissions, then run the command again.",
         ) from error
-    return target
+    return target, whole
+
+
+def _killed_attempt(repo: Repo, request: tuple[str, ...], now: Snapshot) -> _Attempt | None:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        earlier = msgspec.json.decode(_attempt_file(repo).read_bytes(), type=_Attempt)
+        kept = all(exists(repo, shot.tree) for shot in (earlier.before, earlier.after))
+        if earlier.request == request and earlier.before != now and kept:
+            return earlier
+    return None
+
+
+def _record(repo: Repo, journal: Journal, event: Undone | Redone) -> None:
+    journal.record(event)
+    journal.sync()
+    _attempt_file(repo).unlink(missing_ok=True)
+
+
+def _attempt_file(repo: Repo) -> Path:
+    return repo.state_dir / "reversal.json"
 
 
 def _refuse_conflicts(reversal: Reversal, action: str, mend: str) -> None:

@@ -44,6 +44,10 @@ _NOT_INHERITED = (
     "GIT_QUARANTINE_PATH",
     "GIT_WORK_TREE",
 )
+# These change the work tree and may talk as they go. If we are killed, the broken pipe would end
+# them halfway, so a shell does the listening. Only their complaints are passed on.
+_SEEN_THROUGH = ("checkout", "cherry-pick", "commit", "merge", "reset")
+_LISTENER = 'said=$("$@" 2>&1 >/dev/null); code=$?; printf %s "$said" >&2; exit $code'
 # Python keeps bytes that are not UTF-8 as lone surrogates, which JSON cannot hold.
 _TO_PRIVATE_USE = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
 _TO_SURROGATE = {private: surrogate for surrogate, private in _TO_PRIVATE_USE.items()}
@@ -120,10 +124,11 @@ class Repo(Struct, frozen=True):
         variables = {**_ENVIRONMENT, **(env or {})}
         # GitPython can add to the environment but not take from it.
         clean = ["env", *unset, *map("=".join, variables.items())] if unset else []
+        listener = ["/bin/sh", "-c", _LISTENER, "sh"] if args[0] in _SEEN_THROUGH else []
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         try:
             running = Git(self.root).execute(
-                [*clean, "git", *settings, *map(os_name, args)],
+                [*listener, *clean, "git", *settings, *map(os_name, args)],
                 as_process=True,
                 istream=None if input is None else subprocess.PIPE,
                 env=variables,

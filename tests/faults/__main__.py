@@ -2,22 +2,18 @@
 
 import argparse
 import compileall
-import multiprocessing
 import os
 import shutil
 import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from pathlib import Path
 from random import Random
 
-from tests.faults import aborts, kills
-from tests.faults.case import Case, adopt_orphans, end_own_processes
+from tests.faults.workers import KINDS, play, workers
 from tests.support.stage import PROJECT
-
-KINDS = {"kill": kills, "abort": aborts}
 
 
 def options():
@@ -39,19 +35,6 @@ def case_name(text):
     return kind, int(number)
 
 
-def play(kind, name, plan, folder):
-    """What went wrong, if anything did. Only then is the case's folder kept."""
-    case = Case(folder / name)
-    try:
-        KINDS[kind].play(plan, case, folder / "templates")
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    finally:
-        end_own_processes()
-    shutil.rmtree(case.folder)
-    return ""
-
-
 def main():
     given, began = options(), time.monotonic()
     if sys.platform != "linux":
@@ -65,7 +48,7 @@ def main():
     for kind in {kind for kind, _ in cases}:
         KINDS[kind].make_templates(folder / "templates")
     played, failed = Counter(), Counter()
-    pool = ProcessPoolExecutor(given.jobs, multiprocessing.get_context("fork"), adopt_orphans)
+    pool = workers(given.jobs)
     try:
         pending = {}
         for kind, number in cases:

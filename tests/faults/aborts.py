@@ -19,6 +19,7 @@ KINDS = (
     "hopping",
     "respawning",
     "flooding",
+    "locking",
     "committing",
 )
 _HOSTILE = shlex.join(["sh", str(SCRIPTS / "hostile.sh")])

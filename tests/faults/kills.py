@@ -187,6 +187,13 @@ def _finish_reversal(command, case, template):
     if case.journal_lines() == template.journal_lines():
         code = case.finish(case.start(command))
         require(code == 0, f"{command} could not be run again")
+    _require_reversed(command, case)
+    if command == "undo":
+        require(case.finish(case.start("redo")) == 0, "the undo could not be redone")
+        _require_reversed("redo", case)
+
+
+def _require_reversed(command, case):
     undone = command == "undo"
     require((case.repo / "B.txt").exists() != undone, f"{command} left B.txt as it was")
     require(("[ ] B" in case.read("repo/PRD.md")) == undone, f"{command} left the plan as it was")

@@ -11,6 +11,7 @@ from ralph_tui.repo import branches
 from ralph_tui.repo.git import Repo
 
 USERS_EDITS = "Keep the user's edits to the plan and notes"
+_ROLE_AT = {"build": "build", "fix": "build", "review": "review", "merge": "merge", "ci": "merge"}
 
 
 def base_branch(context: Context, known: str = "") -> str:
@@ -50,9 +51,10 @@ def commit_users_edits(context: Context, but: Set[str] = frozenset()) -> None:
 def cut_short(context: Context, track: Track, repo: Repo) -> IterationEnded | None:
     """The earlier run's last iteration here, if the gate never got to act on it."""
     last = context.earlier_iterations.get(str(repo.root))
-    if last and last.start.before == track.left and last.end and last.end.after:
-        return last.end
-    return None
+    stage = track.held_at if track.stage == "held" else track.stage
+    if not last or _ROLE_AT.get(stage) != last.start.role:  # The gate has moved on since.
+        return None
+    return last.end if last.start.before == track.left and last.end and last.end.after else None
 
 
 def recover_branch(branch: TaskBranch) -> set[str]:

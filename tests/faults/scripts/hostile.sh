@@ -16,6 +16,8 @@ for kind in $TREE; do
     hopping) (sh -c "$hop" "$hop" 1000 & ready) ;;
     respawning) (trap 'setsid sleep 120 &' TERM; ready; sleep 120 & wait; wait) & ;;
     flooding) (deaf; ready; seq 5000; exec sleep 120) & ;;
+    # The lock of a git that was ended before it could tidy up.
+    locking) (: >> .git/refs/heads/main.lock; ready; exec sleep 120) & ;;
     committing) GIT_EDITOR='echo >> "$CASE/ready"; sleep 120; :' git commit -qa --allow-empty & ;;
   esac
 done

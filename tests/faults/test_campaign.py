@@ -1,0 +1,79 @@
+import subprocess
+import sys
+import time
+
+import pytest
+
+from ralph_tui.repo.git import Repo
+from ralph_tui.repo.stale_locks import clear_stale_locks
+from tests.faults import aborts, kills
+from tests.faults.aborts import Abort
+from tests.faults.kills import Kill
+from tests.faults.workers import play, workers
+from tests.support.stage import PROJECT, checklist, wait_until
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper")
+
+FOUND_BY_THE_CAMPAIGN = {
+    "a-landed-task-stays-on-the-base": Kill("gate", "engine", "before checkout", 2),
+    "a-merge-outlives-the-engine": Kill("lanes", "engine", "before merge", 2),
+    "redo-takes-back-all-of-a-killed-undo": Kill("undo", "engine", "after update-ref", 3),
+    "gits-locks-go-with-it": Abort("agent", "command", ("locking", "committing"), False, 3, 0),
+}
+
+
+@linux
+def test_a_slice_of_the_campaign():
+    command = [sys.executable, "-m", "tests.faults", "--kills", "2", "--aborts", "4", "--jobs", "4"]
+
+    done = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True)
+
+    assert "6 run, 0 failed" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0
+
+
+@linux
+def test_the_cases_that_once_failed(tmp_path):
+    for kind in (kills, aborts):
+        kind.make_templates(tmp_path / "templates")
+    with workers(len(FOUND_BY_THE_CAMPAIGN)) as pool:
+        playing = {
+            name: pool.submit(play, type(plan).__name__.lower(), name, plan, tmp_path)
+            for name, plan in FOUND_BY_THE_CAMPAIGN.items()
+        }
+
+    assert {name: fault for name, it in playing.items() if (fault := it.result())} == {}
+
+
+def test_the_lock_of_an_agent_whose_engine_was_killed_is_cleared(repo, agent, ralph, loop):
+    repo.commit({"PRD.md": checklist("One")})
+    agent.turn(runs=": > .git/index.lock", waits=True)
+    agent.does("One")
+    run = ralph.start("run", "--agent-command", agent.command)
+    wait_until(agent.is_waiting)
+
+    run.kill()
+    ralph.finish(run)
+
+    assert loop().exit_code == 0
+    assert repo.git("log", "-1", "--format=%s") == "feat: One"
+
+
+def test_a_lock_that_may_be_anothers_is_left(repo, monkeypatch):
+    repo.commit({"file": "1"})
+    opened, lock = Repo.open(repo.path), repo.path / ".git/index.lock"
+    with lock.open("w"):
+        clear_stale_locks(opened, since=0)
+    assert lock.exists(), "it was open"
+    clear_stale_locks(opened, since=time.time() + 1)
+    assert lock.exists(), "it is older than the job"
+    lock.unlink()
+
+    repo.write({"file": "2"})
+    monkeypatch.setenv("GIT_EDITOR", ": > ../editing; cat >")
+    with subprocess.Popen(["git", "commit", "-qa"], cwd=repo.path, stdin=subprocess.PIPE) as user:
+        wait_until((repo.path.parent / "editing").exists)
+        clear_stale_locks(opened, since=0)
+        assert lock.exists(), "the user is writing a commit message"
+        user.communicate(b"by hand\n")
+    assert user.returncode == 0
