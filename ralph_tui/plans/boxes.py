@@ -125,6 +125,11 @@ def _row_task(table: Node, row: Node, place: Place, box: Box) -> Task:
     return written_task(row, place, title, detail, done=box.done, aside=aside_of_status(box.text))
 
 
+def may_be_legend(words: str) -> bool:
+    """Whether a box's mark could decide if it, or a box beside it, is a task at all."""
+    return words.lstrip(": ").startswith("=") or bool(_STATE_NAME.search(words))
+
+
 def _legend(parent: Node, boxes: dict[Node, Box]) -> list[Node]:
     """The boxes that only explain the marks: each has another mark, and names a state."""
     labelled = LEGEND.match(parent.text)

@@ -164,7 +164,8 @@ def _standing(root: Path, path: Path) -> _Standing:
 
 
 def _words(text: str) -> list[str]:
-    words = (word.replace("\\_", "_").replace("\\", "/") for word in _PATH.findall(text))
+    distinct = dict.fromkeys(_PATH.findall(text))
+    words = (word.replace("\\_", "_").replace("\\", "/") for word in distinct)
     trimmed = (word.rstrip(".*-_").lstrip("*") for word in words)
     return list(dict.fromkeys((*trimmed, *_QUOTED.findall(text))))
 

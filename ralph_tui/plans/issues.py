@@ -22,6 +22,8 @@ _NUMBERED_NAME = lazy_pattern(r"((?:[A-Za-z]+-)?\d+[a-z]?)(?:[-_. ]+|$)")
 _TITLE_FIELD = lazy_pattern(r"(?im)^title:[ \t]*(.+)")
 _BLOCKERS = lazy_pattern(r"(?i)\W*(?:blocked by|depends on|dependencies|blockers)\W*$")
 
+_last_read: dict[tuple[str, str], Task] = {}  # by file name and text
+
 
 def is_issue(relative: str) -> bool:
     *folders, name = relative.casefold().split("/")
@@ -32,7 +34,7 @@ def is_issue(relative: str) -> bool:
 def issue_tasks(folder: Path, texts: Mapping[str, str]) -> list[Task]:
     # A name in both places is one task, and the copy in done/ decides.
     files = {_name(file): file for file in sorted(texts, key=lambda file: ("/" in file, file))}
-    tasks = [_issue(folder, files[name], texts[files[name]]) for name in sorted(files, key=_order)]
+    tasks = _issues(folder, [(files[n], texts[files[n]]) for n in sorted(files, key=_order)])
     ids = {comparable_id(task.id): task.id for task in tasks}
     ids |= {_name(task.file): task.id for task in tasks}
 
@@ -44,6 +46,15 @@ def issue_tasks(folder: Path, texts: Mapping[str, str]) -> list[Task]:
         replace(task, depends_on=tuple(dict.fromkeys(map(id_of, task.depends_on))))
         for task in tasks
     ]
+
+
+def _issues(folder: Path, contents: list[tuple[str, str]]) -> list[Task]:
+    """Only the files that changed since the last reading are parsed."""
+    known = _last_read.copy()
+    read = {content: known.get(content) or _issue(folder, *content) for content in contents}
+    _last_read.clear()
+    _last_read.update(read)
+    return list(read.values())
 
 
 def _name(file: str) -> str:

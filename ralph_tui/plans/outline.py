@@ -67,7 +67,8 @@ def read_outline(path: Path, text: str) -> Outline:
     lines = text.split("\n")
     builder = _Builder(lines)
     for token in _parser().parse(text):
-        if token.level > 2 * MAX_DEPTH and token.map:  # a list and its item are two levels
+        # A list and its item are two levels, and the item's words one more.
+        if token.level > 2 * MAX_DEPTH + 1 and token.map:
             raise too_deep(path, token.map[0] + 1)
         builder.take(token)
     tops = [node for node in builder.root.children if node.level == 1]

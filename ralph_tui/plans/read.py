@@ -13,6 +13,7 @@ from ralph_tui.plans.keys import with_keys
 from ralph_tui.plans.limits import MAX_BYTES, too_large
 from ralph_tui.plans.markdown import markdown_tasks
 from ralph_tui.plans.model import Plan, PlanError, PlanKind, Task
+from ralph_tui.plans.recent import recall_or_parse
 from ralph_tui.plans.yaml_list import yaml_tasks
 
 FORMATS: dict[PlanKind, tuple[tuple[str, ...], Callable[[Path, str], list[Task]]]] = {
@@ -54,7 +55,9 @@ def parse_plan(path: Path, files: Mapping[str, bytes]) -> Plan:
     text = _text(path, files[""])
     kind = _kind(path, text)
     _, parse = FORMATS[kind]
-    return Plan(path, kind, with_keys(parse(path, text)), text)
+    return recall_or_parse(
+        path, kind, text, lambda: Plan(path, kind, with_keys(parse(path, text)), text)
+    )
 
 
 def _kind(path: Path, text: str) -> PlanKind:

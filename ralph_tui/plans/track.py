@@ -18,6 +18,10 @@ def follow_keys(before: Plan, after: Plan) -> Plan:
     """`after`, with each task that was already in `before` under the key that it had there."""
     if before.tasks == after.tasks:
         return after
+    if len(before.tasks) == len(after.tasks) and all(map(_stays, before.tasks, after.tasks)):
+        pairs = zip(before.tasks, after.tasks, strict=True)
+        kept = (new if new.key == old.key else replace(new, key=old.key) for old, new in pairs)
+        return replace(after, tasks=tuple(kept))
     matcher = _Matcher(before.tasks, after.tasks)
     matcher.pair_by(lambda task: (task.headings, task.id, task.title))
     matcher.pair_by(lambda task: task.id and (task.id, wording(task)))
@@ -34,6 +38,13 @@ def follow_keys(before: Plan, after: Plan) -> Plan:
         for index, task in enumerate(after.tasks)
     )
     return replace(after, tasks=tuple(tasks))
+
+
+def _stays(old: Task, new: Task) -> bool:
+    return old is new or (
+        (old.headings, old.id, old.title) == (new.headings, new.id, new.title)
+        and old.done <= new.done
+    )
 
 
 def compare(before: Plan, after: Plan) -> PlanChange:
