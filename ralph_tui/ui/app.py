@@ -8,6 +8,7 @@ from importlib import import_module
 from textual import events
 from textual.app import ComposeResult
 from textual.message import Message
+from textual.screen import Screen
 from textual.timer import Timer
 
 from ralph_tui.errors import RalphError
@@ -66,6 +67,10 @@ def run_dashboard(launcher: Launcher) -> Run | None:
     return view.run if view.watched else None
 
 
+class _Backdrop(Screen[None]):
+    BLANK = True  # The panes cover it, yet Textual would draw it in every frame.
+
+
 class Dashboard(Steering, inherit_bindings=False):
     TITLE = "ralph-tui"
     CSS_PATH = "dashboard.tcss"
@@ -93,6 +98,9 @@ class Dashboard(Steering, inherit_bindings=False):
         self.register_theme(themes.LIGHT)
         if themes.prefers_light():
             self.theme = themes.LIGHT.name
+
+    def get_default_screen(self) -> Screen[None]:
+        return _Backdrop(id="_default")
 
     def compose(self) -> ComposeResult:
         for bar in self._bars:

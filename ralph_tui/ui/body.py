@@ -33,7 +33,13 @@ if TYPE_CHECKING:
     from ralph_tui.ui.details.pane import DetailPane
 
 
+class _Column(Vertical):
+    BLANK = True
+
+
 class Body(Horizontal):
+    BLANK = True  # The panes cover it, yet Textual would draw it in every frame.
+
     class Arranged(Message):
         """The focus, the subject or the zoom may have changed."""
 
@@ -49,7 +55,7 @@ class Body(Horizontal):
         self.active_list: ListPane | None = None  # None when the right side has the keys
         self.zoomed = False
         self._view, self._repo, self._send = view, repo, send
-        self._column, self._ready = Vertical(*self._stacked, id="lists"), ReadyPane()
+        self._column, self._ready = _Column(*self._stacked, id="lists"), ReadyPane()
         self._details: DetailPane | None = None
         self._opened: Subject | None = None
         self._reviewed = (0, 0)

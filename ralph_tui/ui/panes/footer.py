@@ -61,10 +61,11 @@ class Footer(Pane):
             return _LAST_TO_GO.index(word) + 1 if word in _LAST_TO_GO else 0
 
         spare = [word for word, keys in reversed(offers.items()) if not keys[0].essential]
+        room = self.size.width - _hints(offers).cell_length
         for word in sorted(spare, key=worth):
             beside = load.cell_length + 2 if load and worth(word) < 0 else 0
-            if _hints(offers).cell_length + beside > self.size.width:
-                del offers[word]
+            if room < beside:
+                room += _hint(word, offers.pop(word)).cell_length + _GAP.cell_length
         return offers
 
     def render(self) -> Content:

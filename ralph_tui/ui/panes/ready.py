@@ -38,6 +38,8 @@ class ReadyPane(ListPane):
     def rebuild(self) -> None:
         view, width = self.view, max(_LABEL + 10, self.size.width - 2)
         self.border_title = Content("Cannot start" if view.problem else "Ready")
+        if not self.size.width:  # Hidden, or not laid out yet: a resize follows.
+            return
         error = view.problem or view.start_error
         opening = _error(error) if error else [_invitation(view)]
         head = [line for paragraph in opening for line in _wrap(paragraph, width)]
