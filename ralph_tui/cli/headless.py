@@ -1,8 +1,11 @@
 """A run with no dashboard. The engine is this process; a thread prints what it records."""
 
+import json
 import os
 import sys
 from collections.abc import Iterable, Iterator
+
+import msgspec
 
 from ralph_tui.cli.lines import entry_lines, event_lines, origin
 from ralph_tui.loop.engine import open_engine
@@ -11,7 +14,6 @@ from ralph_tui.record import events as ev
 from ralph_tui.record.control import Pulse
 from ralph_tui.record.fold import fold
 from ralph_tui.record.journal import Follower
-from ralph_tui.record.jsonl import encode
 from ralph_tui.record.state import Run
 from ralph_tui.record.store import RunFolder
 from ralph_tui.record.transcript import tail_transcript
@@ -56,7 +58,8 @@ class _Printer:
         if isinstance(event, ev.RunEnded) and event.outcome == "error":
             _write(2, [f"ralph-tui: {plain(event.reason)}"])
         if self._as_json:
-            _write(1, [encode(event).decode().rstrip()])
+            # As ASCII, so that no control character reaches a terminal, and in any locale.
+            _write(1, [json.dumps(msgspec.to_builtins(event), separators=(",", ":"))])
             return
         if isinstance(
             event, ev.IterationEnded | ev.ChecksStarted | ev.ChecksEnded | ev.WaitStarted

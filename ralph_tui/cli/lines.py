@@ -17,7 +17,7 @@ _RULINGS = {"retry": "retry", "merge": "merge anyway", "skip": "skip"}
 def event_lines(event: ev.Event, before: Run, run: Run) -> list[str]:
     """`before` and `run` are the state on either side of the event."""
     said = _said(event, before, run)
-    lines = [one_line(line, 2000) if line[:2] != "  " else line for line in said]
+    lines = [one_line(line, 2000) if line[:2] != "  " else plain(line) for line in said]
     number = getattr(event, "number", 0)
     it = run.iteration(number)
     lane = event.track.lane if isinstance(event, ev.TrackChanged) else it.start.lane if it else 0

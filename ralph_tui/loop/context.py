@@ -1,6 +1,7 @@
 """What every driver and iteration of one run shares."""
 
 import threading
+from contextlib import suppress
 
 from ralph_tui.loop.controls import Controls
 from ralph_tui.loop.pulses import Pulses
@@ -50,6 +51,7 @@ class Context:
 
     @property
     def run(self) -> Run:
+        self.journal.mind_clock()
         return self.journal.run
 
     def last_number_in(self, lane: int) -> int:
@@ -82,4 +84,5 @@ class Context:
             keep_for_run(self.repo, self.run.start.run, snapshot)
             self.journal.sync()
         except (GitError, OSError) as error:
-            self.notice(f"A snapshot may not outlast `git gc`: {error}")
+            with suppress(OSError):  # The loop meets the same full disk, and says so.
+                self.notice(f"A snapshot may not outlast `git gc`: {error}")

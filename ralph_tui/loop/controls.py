@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.keeper import Job, Keeper
 from ralph_tui.record import events as ev
+from ralph_tui.record.clock import elapsed
 from ralph_tui.record.journal import Journal
 
 
@@ -170,16 +171,17 @@ class Controls:
 
     def wait(self, seconds: float, reason: str) -> None:
         """Count down, unless the user skips it. A pause holds the run here in its place."""
-        until = time.time() + seconds
+        until = elapsed() + seconds
         with self._changed:
             skips, paused_before = self._skips, self._journal.run.pause
             self._waiting += 1
-            self._record(ev.WaitStarted(until=until, reason=reason))
-            while (left := until - time.time()) > 0 and not self.ending and skips == self._skips:
+            self._record(ev.WaitStarted(until=time.time() + seconds, reason=reason))
+            while (left := until - elapsed()) > 0 and not self.ending and skips == self._skips:
                 if self._journal.run.pause and not paused_before:
                     self.hold()
                     break
-                self._changed.wait(min(left, 5))  # The wall clock runs on while the machine sleeps.
+                self._changed.wait(min(left, 5))  # This timer stands still in sleep.
+                self._journal.mind_clock()
             self._waiting -= 1
             if not self._waiting:
                 self._record(ev.WaitEnded())

@@ -13,6 +13,7 @@ from ralph_tui.loop.context import Context
 from ralph_tui.loop.controls import Controls
 from ralph_tui.loop.desk import live_desk
 from ralph_tui.loop.drivers import driver_for
+from ralph_tui.loop.footing import Footing
 from ralph_tui.loop.iteration import task_ref
 from ralph_tui.loop.keeper import Keeper, last_look_command
 from ralph_tui.loop.notify import notify
@@ -37,6 +38,7 @@ class Engine(Struct, frozen=True):
     context: Context
     workspace: Workspace
     audience: Audience
+    footing: Footing
 
     def run(self) -> None:
         """Drive the run, and journal its end whatever happens."""
@@ -53,14 +55,21 @@ class Engine(Struct, frozen=True):
         finally:
             context.services.close()
             self.workspace.keeper.close()
+            if end.outcome in ("aborted", "error") and (loss := self.footing.loss()):
+                end = Ending("error", loss)
+            self.footing.close()
             unfinished = [
                 ev.IterationEnded(number=it.number, verdict="aborted", why=end.reason)
                 for it in context.run.open_iterations
             ]
             ended = ev.RunEnded(outcome=end.outcome, reason=end.reason, left_open=left)
-            context.journal.record(*unfinished, ended)
-            context.finish_errands()
+            try:
+                context.journal.record(*unfinished, ended)
+            finally:
+                context.finish_errands()
             context.journal.sync()
+        if self.footing.repo_is_gone:  # No watcher can find the journal to read why.
+            raise RalphError(self.footing.loss())
 
 
 @contextmanager
@@ -85,6 +94,7 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             journal = stack.enter_context(closing(Journal(store.folder(run_id), pulses.beat)))
             context = Context(setup, workspace, journal, pulses, keepers_lock, earlier)
             _handle_signals(context.controls)
+            footing = stack.enter_context(closing(Footing(repo, journal, context.controls.abort)))
             journal.record(
                 started,
                 *wishes_left(earlier),
@@ -98,7 +108,7 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             audience = Audience(lambda: headless or context.controls.finish(deserted))
             desk = live_desk(context, workspace)
             server.serve({**live_handlers(context, audience), **desk.handlers}, audience)
-            yield Engine(context, workspace, audience)
+            yield Engine(context, workspace, audience, footing)
     except OSError as error:
         raise disk_error(error) from error
     _call_back(context)  # With the lock free, so that the hook can start another run.

@@ -16,17 +16,25 @@ from ralph_tui.loop.warming import warm_up
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.plans.find import find_plans, names_plan
 from ralph_tui.record.events import PlanFound
+from ralph_tui.repo.restore import refuse_if_busy, unfinished_operation
 from ralph_tui.rules.ending import Ending, ending
 from ralph_tui.setup.prompt import base_prompt
 
 
 def drive(context: Context, workspace: Workspace) -> Ending:
+    # The task's commits would land in the middle of it. A prompt of -p may be about just that.
+    if unfinished_operation(workspace.repo) and not context.setup.options.prompt:
+        refuse_if_busy(workspace.repo)
     warm_up(context, workspace)
     while not (end := await_turn(context, workspace)):
         if context.run.split:
             split_task(context, workspace)
             continue
         run_iteration(context, workspace)
+        if operation := unfinished_operation(workspace.repo):
+            context.notice(
+                f"A {operation} is in progress. Aborting it drops the commits made in it."
+            )
         if workspace.setup.plan is None:
             _adopt_new_plan(context, workspace)
         if context.run.stuck and context.setup.options.on_stuck == "skip":

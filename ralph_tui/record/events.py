@@ -4,9 +4,9 @@ Users keep journals: add events, and fields with defaults, but never rename or r
 """
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from ralph_tui.agents.entries import Failure, Usage
 from ralph_tui.repo.model import Commit, Snapshot
@@ -22,6 +22,8 @@ Stage = Literal[
     "build", "fix", "smoke", "review", "ci", "merge", "held", "merged", "open", "skipped"
 ]
 Ruling = Literal["retry", "merge", "skip"]
+# A line with a time that no calendar can show is damaged, and is passed over.
+Seconds = Annotated[float, Meta(ge=-1e11, le=1e11)]
 
 EXIT_CODES: dict[Outcome, int] = {"complete": 0, "error": 1, "stuck": 3, "limit": 4, "aborted": 130}
 
@@ -88,7 +90,7 @@ def _kebab_case(name: str) -> str:
 
 
 class Event(Struct, frozen=True, kw_only=True, tag_field="event", tag=_kebab_case):
-    at: float = 0  # epoch seconds, set when it is journalled
+    at: Seconds = 0  # epoch seconds, set when it is journalled
 
 
 class RunStarted(Event, frozen=True, kw_only=True):
@@ -144,7 +146,7 @@ class IterationEnded(Event, frozen=True, kw_only=True):
     number: int
     verdict: Verdict
     why: str = ""
-    seconds: float = 0
+    seconds: Seconds = 0
     exit_code: int | None = None
     after: Snapshot | None = None
     closed: tuple[TaskRef, ...] = ()
@@ -275,12 +277,19 @@ class Thawed(Event, frozen=True):
 
 
 class WaitStarted(Event, frozen=True, kw_only=True):
-    until: float
+    until: Seconds
     reason: str
 
 
 class WaitEnded(Event, frozen=True):
     pass
+
+
+class ClockJumped(Event, frozen=True, kw_only=True):
+    """The wall clock was set, or the machine slept. Neither is working time."""
+
+    by: Seconds
+    slept: Seconds = 0  # the part that really passed
 
 
 class LimitChanged(Event, frozen=True, kw_only=True):

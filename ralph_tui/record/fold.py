@@ -110,6 +110,13 @@ def _apply(run: Run, event: ev.Event) -> Run:
             return replace(run, wait=event)
         case ev.WaitEnded():
             return replace(run, wait=None)
+        case ev.ClockJumped() if not run.end:
+            return replace(
+                run,
+                stopped_seconds=run.stopped_seconds + event.by,
+                stopped_at=run.stopped_at and run.stopped_at + event.by,
+                wait=run.wait and replace(run.wait, until=run.wait.until + event.by - event.slept),
+            )
         case ev.LimitChanged():
             return replace(run, max_iterations=event.max_iterations)
         case ev.Noticed():

@@ -5,9 +5,12 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Union
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.record.events import Event
+from ralph_tui.errors import RalphError
+from ralph_tui.record.clock import WallClock
+from ralph_tui.record.events import JOURNAL_VERSION, Event
 from ralph_tui.record.fold import crash_events, fold, fold_all
 from ralph_tui.record.jsonl import Appender, Decoder, Tail, encode
 from ralph_tui.record.lock import is_locked
@@ -15,6 +18,25 @@ from ralph_tui.record.state import Run
 from ralph_tui.record.store import RunFolder, Store
 
 decode_event: Decoder[Event] = Decoder(Union[*Event.__subclasses__()])
+
+
+class _Heading(Struct, frozen=True):
+    """All that the first lines of every version's journals have in common."""
+
+    version: int
+
+
+_decode_heading: Decoder[_Heading] = Decoder(_Heading)
+
+
+def refuse_newer(folder: RunFolder) -> None:
+    for heading in Tail(folder.journal, _decode_heading).read(about_bytes=1):
+        if heading.version > JOURNAL_VERSION:
+            raise RalphError(
+                f"{folder.journal} was written by a newer release of ralph-tui "
+                f"(journal version {heading.version}; this one reads {JOURNAL_VERSION}).",
+                "Upgrade ralph-tui, or move that run's folder away.",
+            )
 
 
 class Journal:
@@ -26,14 +48,25 @@ class Journal:
         self._file = Appender(folder.journal)
         self._on_event = on_event
         self._lock = threading.Lock()
+        self._clock = WallClock()
 
     def record(self, *events: Event) -> None:
         """Append the events in one write, so that readers see them together."""
         with self._lock:
+            if not (events := (*self._clock.jumps(), *events)):
+                return
             stamped = [event if event.at else replace(event, at=time.time()) for event in events]
             self._file.append(b"".join(map(encode, stamped)))
             self.run = fold_all(stamped, self.run)
         self._on_event()
+
+    def mind_clock(self) -> None:
+        """Afterwards `run` can be measured against the wall clock, even one that has jumped."""
+        self.record()
+
+    def put_back(self) -> None:
+        with self._lock:
+            self._file.put_back(self.folder.journal)
 
     def sync(self) -> None:
         self._file.sync()
@@ -46,6 +79,7 @@ class Follower:
     """The reading end: `run` is the fold of all that `poll` has returned."""
 
     def __init__(self, folder: RunFolder) -> None:
+        refuse_newer(folder)
         self.folder = folder
         self.run = Run()
         self._tail = Tail(folder.journal, decode_event)
@@ -63,6 +97,7 @@ class Follower:
 
 
 def read_run(folder: RunFolder) -> Run:
+    refuse_newer(folder)
     return fold_all(Tail(folder.journal, decode_event).read())
 
 

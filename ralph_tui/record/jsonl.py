@@ -1,6 +1,7 @@
 """Typed values as JSON lines, in files that grow while others read them."""
 
 import json
+import math
 import os
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -30,10 +31,17 @@ class Decoder(Generic[T]):
             return self._decoder.decode(line)
         except (ValueError, RecursionError, msgspec.DecodeError):
             try:
-                value: T = msgspec.convert(json.loads(line), self._kind)
+                loose = json.loads(line, parse_float=_finite, parse_constant=_finite)
+                value: T = msgspec.convert(loose, self._kind)
             except (ValueError, RecursionError, msgspec.DecodeError):
                 return None
             return value
+
+
+def _finite(number: str) -> float:
+    if not math.isfinite(value := float(number)):
+        raise ValueError(number)
+    return value
 
 
 class Appender:
@@ -50,6 +58,16 @@ class Appender:
         while rest:
             rest = rest[os.write(self._fd, rest) :]
         self._torn = False
+
+    def put_back(self, path: Path) -> None:
+        """Go on in a new file, with all that the deleted one held."""
+        held = os.pread(self._fd, os.fstat(self._fd).st_size, 0)
+        new = Appender(path)
+        try:
+            new.append(held)
+            os.dup2(new._fd, self._fd, inheritable=False)
+        finally:
+            new.close()
 
     def sync(self) -> None:
         os.fsync(self._fd)

@@ -4,12 +4,13 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ralph_tui.errors import RalphError
 from ralph_tui.record.store import Store
 
+LOCK_NAME = "engine.lock"
 # A reader's probe holds the lock for an instant, and must not be taken for an engine.
 _PROBE_SECONDS = 0.25
 _SWEEP_SECONDS = 5
@@ -25,7 +26,7 @@ class AlreadyRunning(RalphError):
 
 def is_locked(store: Store) -> bool:
     try:
-        fd = os.open(store.path / "engine.lock", os.O_RDONLY)
+        fd = os.open(store.path / LOCK_NAME, os.O_RDONLY)
     except (FileNotFoundError, NotADirectoryError):
         return False
     try:
@@ -40,10 +41,23 @@ def locked(store: Store) -> Iterator[int]:
     if is_locked(store):
         raise AlreadyRunning
     with (
+        _folder_held(store.path.parent),
         _held(store.path / "keepers.lock", _SWEEP_SECONDS) as keepers,
-        _held(store.path / "engine.lock", _PROBE_SECONDS),
+        _held(store.path / LOCK_NAME, _PROBE_SECONDS),
     ):
         yield keepers
+
+
+@contextmanager
+def _folder_held(git_dir: Path) -> Iterator[None]:
+    """Lock files can be deleted under a live engine. This lock then still keeps out a second."""
+    fd = os.open(git_dir, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # NFS cannot lock a folder.
+            _await_lock(fd, _SWEEP_SECONDS)
+        yield
+    finally:
+        os.close(fd)
 
 
 @contextmanager
@@ -57,14 +71,18 @@ def _held(path: Path, patience: float) -> Iterator[int]:
             "Runs are recorded there: make it writable, or free some space.",
         ) from error
     try:
-        deadline = time.monotonic() + patience
-        while not _try_lock(fd, fcntl.LOCK_EX):
-            if time.monotonic() > deadline:
-                raise AlreadyRunning
-            time.sleep(0.01)
+        _await_lock(fd, patience)
         yield fd
     finally:
         os.close(fd)
+
+
+def _await_lock(fd: int, patience: float) -> None:
+    deadline = time.monotonic() + patience
+    while not _try_lock(fd, fcntl.LOCK_EX):
+        if time.monotonic() > deadline:
+            raise AlreadyRunning
+        time.sleep(0.01)
 
 
 def _try_lock(fd: int, mode: int) -> bool:

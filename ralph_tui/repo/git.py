@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from ralph_tui.errors import RalphError
 
+_DISK_FAULTS = ("No space left", "Out of diskspace", "quota exceeded", "Read-only file system")
 _SETTINGS = (
     "color.ui=false",
     "core.fsmonitor=false",
@@ -150,7 +151,12 @@ class Repo(Struct, frozen=True):
             _, complaint = process.communicate()
         if process.returncode:
             command = next((word for word in args if word[:1] != "-" and "=" not in word), "")
-            raise GitError(f"git {command} failed: {_reason(complaint, process.returncode)}")
+            reason = _reason(complaint, process.returncode)
+            if any(words in reason for words in _DISK_FAULTS):
+                raise GitError(
+                    f"git {command} failed: {reason}.", "Check free space and permissions."
+                )
+            raise GitError(f"git {command} failed: {reason}")
         return output
 
     def position(self) -> tuple[str, str]:

@@ -22,13 +22,16 @@ _UNFINISHED = {
 }
 
 
+def unfinished_operation(repo: Repo) -> str:
+    return next((it for name, it in _UNFINISHED.items() if (repo.git_dir / name).exists()), "")
+
+
 def refuse_if_busy(repo: Repo) -> None:
-    for name, operation in _UNFINISHED.items():
-        if (repo.git_dir / name).exists():
-            raise RalphError(
-                f"A {operation} is in progress.",
-                f"Finish it, or run `git {operation} --abort`, then try again.",
-            )
+    if operation := unfinished_operation(repo):
+        raise RalphError(
+            f"A {operation} is in progress.",
+            f"Finish it, or run `git {operation} --abort`, then try again.",
+        )
     if repo.run("ls-files", "--unmerged"):
         raise RalphError("Git has unresolved conflicts.", "Resolve them: see `git status`.")
 
