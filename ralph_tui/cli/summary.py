@@ -88,12 +88,9 @@ def closed_tasks(run: Run) -> list[TaskRef]:
         for task in end.reopened:
             closed.pop(task.key, None)
         closed |= {task.key: task for task in end.closed}
+    undone = any(it.undone for it in run.iterations)
     for track in run.tracks:  # It may have been closed in an earlier run.
-        if (
-            track.stage == "merged"
-            and not track.forced
-            and not any(it.undone for it in run.iterations)
-        ):
+        if track.stage == "merged" and not track.forced and not undone:
             closed.setdefault(track.task.key, track.task)
     for task in unmerged_tasks(run):
         closed.pop(task.key, None)

@@ -62,7 +62,8 @@ def stated_needs(plan: Plan) -> Needs:
             earlier, group = frozenset(member.key for member in group), []
         group.append(task)
         named = {keys[id] for id in map(comparable_id, task.depends_on) if id in keys}
-        needs[task.key] = (earlier | named) - {task.key}
+        # A whole group shares one set, unless a task names more.
+        needs[task.key] = earlier | (named - {task.key}) if named else earlier
     return needs
 
 

@@ -43,7 +43,13 @@ def is_closed(plan: Plan | None, wanted: TaskRef) -> bool:
 
 def untracked_tasks(run: Run, plan: Plan) -> list[Task]:
     """The open tasks that have no branch yet, and whose named dependencies are all merged."""
-    tracked = {task.key for track in run.tracks if (task := _taken(run, plan, track))}
+    # A merged task is built afresh only after an undo, so a lost tick cannot make a loop.
+    undone = any(it.undone for it in run.iterations)
+    tracked = {
+        task.key
+        for track, task in _tracked_tasks(run, plan)
+        if not (undone and track.stage == "merged" and not track.forced)
+    }
     unmerged = {comparable_id(task.id) for task in plan.open_tasks if task.id}
     return [
         task
@@ -61,10 +67,15 @@ def next_untracked(run: Run, plan: Plan | None) -> Task | None:
     return first_of(run, plan and Plan(plan.path, plan.kind, tuple(untracked_tasks(run, plan))))
 
 
-def _taken(run: Run, plan: Plan, track: Track) -> Task | None:
-    """A merged task is built afresh only after an undo, so a lost tick cannot make a loop."""
-    undone = any(it.undone for it in run.iterations) if track.stage == "merged" else False
-    return None if undone and not track.forced else task_in(plan, track.task)
+def _tracked_tasks(run: Run, plan: Plan) -> list[tuple[Track, Task]]:
+    """`task_in` for every track, in one pass over the plan."""
+    by_key = {task.key: task for task in plan.tasks}
+    by_title = {task.title: task for task in reversed(plan.tasks)}
+    return [
+        (track, task)
+        for track in run.tracks
+        if (task := by_key.get(track.task.key) or by_title.get(track.task.title))
+    ]
 
 
 def stop_before(run: Run, stage: str, now: float) -> Ending | None:
@@ -86,7 +97,7 @@ def when_none_is_left(run: Run, standing: Standing, checks_pass: bool) -> Ending
     """No task can be started. The gate picks the tasks, so it needs no sentinel."""
     if standing.plan is None:
         return Ending("stuck", standing.error)
-    tracks = [(track, task) for track in run.tracks if (task := task_in(standing.plan, track.task))]
+    tracks = _tracked_tasks(run, standing.plan)
     waiting = {task.key for track, task in tracks if track.stage == "open" and not task.done}
     unfinished = [task for task in standing.required if task.key not in waiting]
     if unfinished:

@@ -1,6 +1,7 @@
 """What `--on-stuck skip` sets aside."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -42,12 +43,17 @@ def what_to_skip(run: Run, plan: Plan, lane: int = 0) -> Skip | None:
 def remaining(run: Run, open_tasks: Sequence[Task]) -> list[Task]:
     """The open tasks that were not skipped, and wait on none that was."""
     keys = {skip.task.key for skip in run.skipped}
-    while keys:
-        ids = {comparable_id(task.id) for task in open_tasks if task.id and task.key in keys}
-        waiting = {t.key for t in open_tasks if ids.intersection(map(comparable_id, t.depends_on))}
-        if waiting <= keys:
-            break
-        keys |= waiting
+    if not keys:
+        return list(open_tasks)
+    waiting_on: dict[str, list[Task]] = defaultdict(list)
+    for task in open_tasks:
+        for needed in task.depends_on:
+            waiting_on[comparable_id(needed)].append(task)
+    held = [task for task in open_tasks if task.key in keys]
+    while held:
+        task = held.pop()
+        keys.add(task.key)
+        held += waiting_on.pop(comparable_id(task.id), ()) if task.id else ()
     return [task for task in open_tasks if task.key not in keys]
 
 

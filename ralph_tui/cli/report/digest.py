@@ -1,7 +1,7 @@
 """One run, worked out once. Every format prints this value."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -128,17 +128,13 @@ def digest(repo: Repo, follower: Follower) -> Digest:
     run = with_undone(follower.run, undone_numbers(Store(repo.state_dir)))
     seen = snapshots(read_events(follower.folder))
     closed = closed_tasks(run)
-    skipped = [skip.task for skip in run.skipped if not _among(skip.task, closed)]
-    skipped += [
-        it.task for it in run.tracks if it.stage == "skipped" and not _among(it.task, skipped)
-    ]
+    skipped = _without((skip.task for skip in run.skipped), closed)
+    skipped += _without((it.task for it in run.tracks if it.stage == "skipped"), skipped)
     still_open, unnamed = _open_tasks(repo, run, seen)
     taken_back = (task for it in run.iterations if it.undone and it.end for task in it.end.closed)
-    for task in (*taken_back, *unmerged_tasks(run)):
-        if not _among(task, closed + still_open):
-            still_open.append(task)
+    still_open += _without((*taken_back, *unmerged_tasks(run)), closed + still_open, once=True)
     for_a_person = [track.task for track in run.tracks if track.stage == "open"]
-    left = [task.title for task in still_open if not _among(task, skipped + for_a_person)]
+    left = [task.title for task in _without(still_open, skipped + for_a_person)]
     reviews = {review.number: review for review in run.reviews}
     now = time.time()
     return Digest(
@@ -167,8 +163,19 @@ def _spend(rows: Sequence[Row]) -> str:
     return spend(sum(it.cost_usd or 0 for it in usages), sum(it.tokens for it in usages))
 
 
-def _among(task: TaskRef, tasks: Sequence[TaskRef]) -> bool:
-    return any(task.names(other.key, other.title) for other in tasks)
+def _without(
+    tasks: Iterable[TaskRef], others: Sequence[TaskRef], *, once: bool = False
+) -> list[TaskRef]:
+    """The tasks that share no key or title with the others; with `once`, nor with each other."""
+    keys, titles = {it.key for it in others}, {it.title for it in others}
+    kept = []
+    for task in tasks:
+        if task.key not in keys and task.title not in titles:
+            kept.append(task)
+            if once:
+                keys.add(task.key)
+                titles.add(task.title)
+    return kept
 
 
 def _open_tasks(repo: Repo, run: Run, seen: Sequence[Snapshot]) -> tuple[list[TaskRef], int]:

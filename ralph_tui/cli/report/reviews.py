@@ -1,6 +1,7 @@
 """How each task fared in the review gate."""
 
 import re
+from collections import defaultdict
 
 from msgspec import Struct
 
@@ -51,14 +52,10 @@ class Gated(Struct, frozen=True):
 
 
 def gated(run: Run) -> list[Gated]:
-    return [
-        Gated(
-            track,
-            [it for it in run.reviews if it.task.key == track.task.key],
-            run.start.review is not None,
-        )
-        for track in run.tracks
-    ]
+    reviews: dict[str, list[Reviewed]] = defaultdict(list)
+    for review in run.reviews:
+        reviews[review.task.key].append(review)
+    return [Gated(it, reviews[it.task.key], run.start.review is not None) for it in run.tracks]
 
 
 def score_words(score: int | None) -> str:
