@@ -20,7 +20,7 @@ from ralph_tui.setup.config import read_config
 from ralph_tui.setup.contracts import CONTRACT_FOR_KIND
 from ralph_tui.setup.model import Setup
 from ralph_tui.setup.options import Options, merge
-from ralph_tui.setup.prompt import read_prompt_file
+from ralph_tui.setup.prompt import check_prompt_size, read_prompt_file
 from ralph_tui.setup.reviewing import refuse_idle_flags, reviewer_options
 from ralph_tui.setup.sandboxing import check_sandbox
 from ralph_tui.setup.starters import is_starter
@@ -90,6 +90,7 @@ def _check_the_gate(setup: Setup) -> None:
 
 
 def find_sources(root: Path, options: Options) -> Sources:
+    check_prompt_size(options.prompt.encode(errors="replace"), "text")
     prompt_file = None if options.prompt else _prompt_file(root, options.prompt_file)
     prompt = read_prompt_file(prompt_file) if prompt_file else options.prompt
     notes = {} if prompt else {path: _text_of(path) for path in _existing(root, "CLAUDE.md")}

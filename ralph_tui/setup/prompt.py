@@ -11,6 +11,7 @@ from ralph_tui.setup.contracts import contract_text
 from ralph_tui.setup.model import Setup
 
 MAX_PROMPT_BYTES = 4 * 2**20
+MAX_ISSUES_LISTED = 300
 _ISSUE_TEXT_BUDGET = 60_000
 
 
@@ -21,14 +22,18 @@ def read_prompt_file(path: Path) -> str:
             data = file.read(MAX_PROMPT_BYTES + 1)
     except OSError as error:
         raise RalphError(f"Cannot read the prompt {path}: {error.strerror}.", mend) from None
-    if len(data) > MAX_PROMPT_BYTES:
-        raise RalphError(
-            f"The prompt {path} is over {MAX_PROMPT_BYTES // 2**20} MB.",
-            "Move the bulk to a file that the prompt tells the agent to read.",
-        )
+    check_prompt_size(data, str(path))
     if not (text := decode(data)).strip():
         raise RalphError(f"The prompt {path} is empty.", "Write the prompt there, or remove it.")
     return text
+
+
+def check_prompt_size(data: bytes, source: str) -> None:
+    if len(data) > MAX_PROMPT_BYTES:
+        raise RalphError(
+            f"The prompt {source} is over {MAX_PROMPT_BYTES // 2**20} MB.",
+            "Move the bulk to a file that the prompt tells the agent to read.",
+        )
 
 
 def base_prompt(setup: Setup) -> str:
@@ -57,11 +62,13 @@ def plan_section(setup: Setup, base: str, plan: Plan | None, commits: Sequence[C
 
 def _issues_section(where: str, plan: Plan, commits: Sequence[Commit]) -> str:
     lines, budget = [f"The open issues (finished ones go to {where}/done/):"], _ISSUE_TEXT_BUDGET
-    for task in plan.open_tasks:
+    for task in plan.open_tasks[:MAX_ISSUES_LISTED]:
         budget -= len(task.detail)
         lines.append(f"\n## {where}/{task.file}: {task.title}")
         if budget > 0 and task.detail:  # Past that, the agent can read the file.
             lines.append(task.detail.strip())
+    if (unlisted := len(plan.open_tasks) - MAX_ISSUES_LISTED) > 0:
+        lines.append(f"\nAnd {unlisted:,} more in {where}/.")
     if commits:
         lines.append("\nThe last commits:")
         lines += [f"- {commit.sha[:7]} {commit.subject}" for commit in commits]
