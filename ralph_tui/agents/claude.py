@@ -51,8 +51,8 @@ class ClaudeStream(JsonStream):
         self.retry = None
         parent = identifier(event.get("parent_tool_use_id"))
         self._count(message, parent)
-        blocks = mappings(message.get("content"))
-        known = bool(blocks) or message.get("content") == []
+        blocks = mappings(content := message.get("content"))
+        known = bool(blocks) or content == []
         for block in blocks:
             match block.get("type"):
                 case "text" if type(block.get("text")) is str:

@@ -33,7 +33,11 @@ def mapping(value: object) -> Json:
 
 
 def mappings(value: object) -> list[Json]:
-    return [item for item in value if type(item) is dict] if type(value) is list else []
+    if type(value) is not list:
+        return []
+    if len(value) == 1 and type(value[0]) is dict:  # nearly every event of a flood
+        return value
+    return [item for item in value if type(item) is dict]
 
 
 def number(value: object) -> float:

@@ -54,7 +54,7 @@ def relative(path: str, root: str) -> str:
 def describe(kind: ToolKind, arguments: Json, root: str) -> tuple[str, str]:
     """A one-line summary, and the input in full if that says more."""
     for key in _SUBJECTS:
-        if subject := string(arguments.get(key)):
+        if key in arguments and (subject := string(arguments[key])):
             break
     else:
         key = ""

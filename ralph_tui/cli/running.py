@@ -1,6 +1,5 @@
 """The commands that run the loop, with or without the dashboard."""
 
-import gc
 import os
 import sys
 from argparse import Namespace
@@ -9,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ralph_tui.cli.summary import summary_lines
 from ralph_tui.cli.welcome import needs_welcome, welcome
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.loop.request import request
 from ralph_tui.loop.spawn import spawn_engine
 from ralph_tui.record.control import Command, NoLiveRun, send
 from ralph_tui.record.events import EXIT_CODES
+from ralph_tui.record.journal import refuse_newer
 from ralph_tui.record.launcher import AwaitStart, Launcher
 from ralph_tui.record.lock import AlreadyRunning, is_locked
 from ralph_tui.record.state import Run
@@ -24,6 +23,7 @@ from ralph_tui.repo.git import Repo
 from ralph_tui.setup.config import read_config
 from ralph_tui.setup.discover import discover
 from ralph_tui.setup.model import Setup
+from ralph_tui.ui.loading import prepare_imports
 
 
 def dashboard(arguments: Namespace) -> int:
@@ -32,6 +32,8 @@ def dashboard(arguments: Namespace) -> int:
             return outcome
         arguments.flags = outcome
     repo = Repo.open(arguments.directory)
+    for latest in Store(repo.state_dir).folders()[-1:]:
+        refuse_newer(latest)
     if is_locked(Store(repo.state_dir)):
         if arguments.flags:
             raise UsageError(
@@ -143,11 +145,13 @@ def _start_detached(arguments: Namespace) -> int:
 def _open_dashboard(
     repo: Repo, flags: Mapping[str, Any], starting: AwaitStart | None = None
 ) -> Run | None:
-    gc.disable()  # Imports make no garbage. The dashboard enables it after its first frame.
+    prepare_imports()
     from ralph_tui.ui.app import run_dashboard
 
     shown = run_dashboard(Launcher(repo, flags, spawn_engine, request, starting))
     if shown and os.isatty(1):
+        from ralph_tui.cli.summary import summary_lines
+
         print(*summary_lines(shown), sep="\n", file=sys.stdout)
     return shown
 

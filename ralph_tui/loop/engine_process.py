@@ -1,5 +1,6 @@
 """The main program of an engine started by `spawn_engine`."""
 
+import gc
 import os
 import pickle
 import sys
@@ -12,6 +13,7 @@ from ralph_tui.loop.spawn import STARTED
 
 
 def main() -> None:
+    gc.freeze()  # The modules live as long as we do: no collection need look at them again.
     setup, step = pickle.load(sys.stdin.buffer)
     try:
         with open_engine(setup, headless=False, step=step) as engine:

@@ -69,7 +69,7 @@ class _Cycles:
         self._matched = {
             length: self._matched.get(length, 0) + 1
             for length, earlier in enumerate(reversed(self._recent), 1)
-            if _same(earlier, call)
+            if earlier.summary == call.summary and _same(earlier, call)
         }
         self._recent.append(call)
         if not self._matched:
