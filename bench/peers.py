@@ -13,7 +13,7 @@ from msgspec import Struct
 from bench.recording import NEVER, Recording
 from bench.stage import OURS, SIZE, TITLE, arrival, cpu_percent, idle, rss_mb, staged
 
-TASKS = 6
+TASKS = 12
 DRIPS = 10
 FLOOD_LIMIT_SECONDS = 10
 ABORT_LIMIT_SECONDS = 1.5
