@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ralph_tui.agents.base import Agent
 from ralph_tui.agents.table import AGENTS, agent_for
 from ralph_tui.errors import RalphError, UsageError
-from ralph_tui.plans.find import candidate_paths, find_file, find_plans, names_plan
+from ralph_tui.plans.find import PLACES, candidate_paths, find_file, find_plans, names_plan
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
 from ralph_tui.repo.git import Repo
@@ -25,7 +25,6 @@ from ralph_tui.setup.reviewing import refuse_idle_flags, reviewer_options
 from ralph_tui.setup.sandboxing import check_sandbox
 from ralph_tui.setup.starters import is_starter
 
-PLACES = ("", ".ralph/", "ralph/", "scripts/ralph/", "plans/")
 PROMPT_NAMES = ("PROMPT_build.md", "PROMPT.md", "RALPH_PROMPT.md")
 
 

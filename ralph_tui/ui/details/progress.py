@@ -5,6 +5,7 @@ import posixpath
 from contextlib import suppress
 
 from ralph_tui.errors import RalphError
+from ralph_tui.plans.find import PLACES
 from ralph_tui.repo.diff import read_files
 from ralph_tui.repo.git import Repo, os_name
 from ralph_tui.repo.hunks import hunks
@@ -15,7 +16,7 @@ from ralph_tui.ui.output.rows import GOOD, MUTED
 from ralph_tui.ui.view import View
 
 _NAMES = ("progress.txt", "progress.md", "progress.log", "progress", "activity.md")
-_FOLDERS = ("", ".ralph", "ralph", "scripts/ralph", "plans")
+_FOLDERS = [place.rstrip("/") for place in PLACES]
 
 
 def progress_page(sources: Sources, view: View) -> Page:
