@@ -31,8 +31,11 @@ class Context:
         self.setup = setup
         self.home = home  # the work tree where the run was started
         self.repo = home.repo
-        # The last run's final iteration in each work tree.
-        self.earlier_iterations = {it.start.directory: it for it in earlier.iterations}
+        # The last run's final iteration in each work tree. Home may have moved since.
+        self.earlier_iterations = {
+            it.start.directory if it.start.lane else str(home.repo.root): it
+            for it in earlier.iterations
+        }
         self.earlier_left = next((it.left for it in reversed(earlier.tracks) if not it.lane), None)
         self.earlier_edits = earlier.edited
         self.branching = threading.Lock()  # git cannot add and remove worktrees at once

@@ -26,6 +26,7 @@ from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record import events as ev
 from ralph_tui.record.journal import Journal, read_run
 from ralph_tui.record.lock import locked
+from ralph_tui.record.state import Iteration
 from ralph_tui.record.store import Store
 from ralph_tui.repo.git import Repo
 from ralph_tui.rules.ending import Ending, limit_notice
@@ -57,11 +58,8 @@ class Engine(Struct, frozen=True):
             self.workspace.keeper.close()
             if end.outcome in ("aborted", "error") and (loss := self.footing.loss()):
                 end = Ending("error", loss)
+            unfinished = [self._cut(it, end.reason) for it in context.journal.run.open_iterations]
             self.footing.close()
-            unfinished = [
-                ev.IterationEnded(number=it.number, verdict="aborted", why=end.reason)
-                for it in context.run.open_iterations
-            ]
             ended = ev.RunEnded(outcome=end.outcome, reason=end.reason, left_open=left)
             try:
                 context.journal.record(*unfinished, ended)
@@ -70,6 +68,11 @@ class Engine(Struct, frozen=True):
             context.journal.sync()
         if self.footing.repo_is_gone:  # No watcher can find the journal to read why.
             raise RalphError(self.footing.loss())
+
+    def _cut(self, it: Iteration, why: str) -> ev.IterationEnded:
+        # Git must not run on what a confined agent left until the sandbox has tidied it.
+        found = None if self.context.setup.options.sandbox else self.footing.last_look(it, why)
+        return found or ev.IterationEnded(number=it.number, verdict="aborted", why=why)
 
 
 @contextmanager

@@ -4,15 +4,22 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
 
+from ralph_tui.errors import RalphError
 from ralph_tui.loop.server import in_background
 from ralph_tui.record.control import SOCKET_NAME
+from ralph_tui.record.events import IterationEnded
 from ralph_tui.record.journal import Journal
 from ralph_tui.record.lock import LOCK_NAME
+from ralph_tui.record.state import Iteration
 from ralph_tui.repo.git import Repo
+from ralph_tui.repo.worktrees import reopen_worktree
 
 _LOOK_SECONDS = 1
-_RESERVE_BYTES = 64 * 1024
+_SNAPSHOT_BYTES = 256 * 1024
+_JOURNAL_BYTES = 64 * 1024
 
 
 class Footing:
@@ -25,8 +32,10 @@ class Footing:
             journal.folder.journal,
         )
         self._closed = threading.Event()
-        self._reserve = repo.state_dir / "reserve"
-        self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # Zeros might take no room.
+        # It has no name, so the room comes back however the engine ends.
+        self._reserve = TemporaryFile(dir=repo.state_dir, buffering=0)  # noqa: SIM115
+        self._reserve.write(os.urandom(_SNAPSHOT_BYTES + _JOURNAL_BYTES))  # Zeros may take none.
+        self._root = os.open(repo.root, os.O_RDONLY)
         in_background(self._watch, on_lost)
 
     @property
@@ -44,11 +53,27 @@ class Footing:
             "Your files are as the agent left them: start again."
         )
 
+    def last_look(self, it: Iteration, why: str) -> IterationEnded | None:
+        """How an agent left its files. Without it, the next run would take them for the user's."""
+        from ralph_tui.loop.last_look import ended_as_found
+
+        with suppress(RalphError, OSError):
+            self._reserve.truncate(_JOURNAL_BYTES)
+            repo = home = self._repo
+            if self.repo_is_gone:  # Linux can tell where to.
+                repo = home = Repo.open(Path(os.readlink(f"/proc/self/fd/{self._root}")))
+            if it.start.lane:
+                repo = reopen_worktree(home, Path(it.start.directory))
+            return ended_as_found(self._journal.run, it, repo, home, why)
+        return None
+
     def close(self) -> None:
         """Makes room for the run's last events, and puts a deleted journal back."""
+        if self._closed.is_set():
+            return
         self._closed.set()
-        with suppress(OSError):
-            self._reserve.unlink()
+        self._reserve.close()
+        os.close(self._root)
         if not self.repo_is_gone and not os.path.exists(self._journal.folder.journal):
             with suppress(OSError):
                 self._repo.state_dir.mkdir(mode=0o700, exist_ok=True)

@@ -38,12 +38,13 @@ def main(directory: str, state: str) -> None:
         run = read_run(folder)
         for it in run.open_iterations:
             if it.start.directory == directory:
+                repo, home = Repo.open(Path(directory)), Repo.open(Path(run.start.root))
                 with closing(Journal(folder)) as journal:
-                    journal.record(_ended(run, it))
+                    journal.record(ended_as_found(run, it, repo, home, CRASHED))
 
 
-def _ended(run: Run, it: Iteration) -> IterationEnded:
-    repo = Repo.open(Path(it.start.directory))
+def ended_as_found(run: Run, it: Iteration, repo: Repo, home: Repo, why: str) -> IterationEnded:
+    """`repo` is where the iteration ran, and `home` where the run was started."""
     clear_stale_locks(repo, it.start.at)
     after = Snapshotter(
         repo, [Path(path) for path in (run.plan, run.start.prompt_file) if path]
@@ -53,7 +54,7 @@ def _ended(run: Run, it: Iteration) -> IterationEnded:
         tree = apply_edit(repo, base.tree, edit.path, edit.old_blob, edit.new_blob)
         base = Snapshot(tree, base.head, base.branch)
     for snapshot in (base, after):
-        keep_for_run(Repo.open(Path(run.start.root)), run.start.run, snapshot)
+        keep_for_run(home, run.start.run, snapshot)
     change, total, done = PlanChange(), run.start.tasks_total, run.start.tasks_done
     with suppress(RalphError):
         if run.plan:
@@ -67,7 +68,7 @@ def _ended(run: Run, it: Iteration) -> IterationEnded:
     return IterationEnded(
         number=it.number,
         verdict="aborted",
-        why=CRASHED,
+        why=why,
         seconds=run.seconds(time.time(), it),
         base=base,
         after=after,

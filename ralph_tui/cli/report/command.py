@@ -11,6 +11,7 @@ from ralph_tui.errors import UsageError
 from ralph_tui.record.past import find_run
 from ralph_tui.record.store import Store
 from ralph_tui.repo.git import Repo
+from ralph_tui.text import plain
 
 
 def report(arguments: Namespace) -> int:
@@ -20,9 +21,10 @@ def report(arguments: Namespace) -> int:
     repo = Repo.open(arguments.directory)
     summed = digest(repo, find_run(Store(repo.state_dir), arguments.run))
     if arguments.html:
-        print(as_html(summed, repo))
+        page = as_html(summed, repo)
     elif arguments.markdown:
-        print(as_markdown(summed))
+        page = as_markdown(summed)
     else:
-        print(as_json(summed) if arguments.json else as_text(summed))
+        page = as_json(summed) if arguments.json else as_text(summed)
+    print(plain(page))
     return 0
