@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ralph_tui.errors import RalphError
@@ -10,6 +10,9 @@ from ralph_tui.loop.keeper import Job, Keeper
 from ralph_tui.record import events as ev
 from ralph_tui.record.clock import elapsed
 from ralph_tui.record.journal import Journal
+
+# Signal handlers run only on the main thread, and a signal does not always wake it.
+_WAKE_SECONDS = 1
 
 
 class Controls:
@@ -144,7 +147,7 @@ class Controls:
     def running(self, keeper: Keeper, job: Job) -> Iterator[int | None]:
         """Start a job that abort and freeze will reach. Yields its pid, or None once aborted."""
         with self._changed:
-            self._changed.wait_for(lambda: self._frozen_at is None)
+            self._wait_for(lambda: self._frozen_at is None)
             pid = None if self.aborted else keeper.start(job)
             self._busy[keeper] = getattr(self._thread, "lane", 0)
         try:
@@ -167,7 +170,7 @@ class Controls:
         with self._changed:
             if not self.ending:
                 self._record(ev.Paused(reason=reason))
-                self._changed.wait_for(lambda: self.ending or self._journal.run.pause != "paused")
+                self._wait_for(lambda: self.ending or self._journal.run.pause != "paused")
 
     def wait(self, seconds: float, reason: str) -> None:
         """Count down, unless the user skips it. A pause holds the run here in its place."""
@@ -180,7 +183,7 @@ class Controls:
                 if self._journal.run.pause and not paused_before:
                     self.hold()
                     break
-                self._changed.wait(min(left, 5))  # This timer stands still in sleep.
+                self._changed.wait(min(left, _WAKE_SECONDS))  # This timer stands still in sleep.
                 self._journal.mind_clock()
             self._waiting -= 1
             if not self._waiting:
@@ -197,3 +200,7 @@ class Controls:
     def _record(self, event: ev.Event) -> None:
         self._changed.notify_all()
         self._journal.record(event)
+
+    def _wait_for(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            self._changed.wait(_WAKE_SECONDS)

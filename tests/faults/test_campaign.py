@@ -1,7 +1,11 @@
+import os
+import shutil
+import signal
 import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 
 from ralph_tui.repo.git import Repo
@@ -15,7 +19,6 @@ from tests.support.stage import PROJECT, checklist, wait_until
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper")
 
 FOUND_BY_THE_CAMPAIGN = {
-    "a-landed-task-stays-on-the-base": Kill("gate", "engine", "before checkout", 2),
     "a-merge-outlives-the-engine": Kill("lanes", "engine", "before merge", 2),
     "redo-takes-back-all-of-a-killed-undo": Kill("undo", "engine", "after update-ref", 3),
     "gits-locks-go-with-it": Abort("agent", "command", ("locking", "committing"), False, 3, 0),
@@ -43,6 +46,22 @@ def test_the_cases_that_once_failed(tmp_path):
         }
 
     assert {name: fault for name, it in playing.items() if (fault := it.result())} == {}
+
+
+def test_a_task_that_had_landed_when_the_engine_stopped_stays_on_the_base(repo, agent, ralph, loop):
+    repo.commit({"PRD.md": checklist("One")})
+    agent.does("One")
+    agent.turn(says="<score>90</score>")
+    git, real = repo.path.parent / "bin/git", os.path.realpath(shutil.which("git"))
+    git.unlink()
+    no_way_back = 'case "$*" in *checkout*" main --") exit 1;; esac'
+    git.write_text(f'#!/bin/sh\n{no_way_back}\nexec {real} "$@"\n')
+    git.chmod(0o755)
+    assert loop("--review").exit_code == 1
+    git.write_text(f'#!/bin/sh\nexec {real} "$@"\n')
+
+    assert loop("--review").exit_code == 0
+    assert repo.git("log", "-1", "--format=%s", "main") == "feat: One"
 
 
 def test_the_lock_of_an_agent_whose_engine_was_killed_is_cleared(repo, agent, ralph, loop):
@@ -77,3 +96,17 @@ def test_a_lock_that_may_be_anothers_is_left(repo, monkeypatch):
         assert lock.exists(), "the user is writing a commit message"
         user.communicate(b"by hand\n")
     assert user.returncode == 0
+
+
+@linux
+def test_a_paused_run_heeds_a_signal_that_does_not_wake_its_main_thread(repo, agent, ralph):
+    repo.commit({"PRD.md": checklist("One", "Two")})
+    agent.does("One", "Two")
+    run = ralph.start("run", "--agent-command", agent.command, "--pause-after", 1)
+    ralph.wait_for_state("paused")
+    other = min(thread.id for thread in psutil.Process(run.pid).threads() if thread.id != run.pid)
+
+    os.kill(other, signal.SIGTERM)  # Linux hands it to the thread that is named.
+
+    assert run.wait(20) == 130
+    ralph.finish(run)

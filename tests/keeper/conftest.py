@@ -15,7 +15,10 @@ def deaf():
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
 def linger():
-    say("ready"); time.sleep(60); os._exit(0)
+    say("ready")
+    # In slices: Python runs no handler until a sleep ends if the signal came just before it.
+    for _ in range(600): time.sleep(0.1)
+    os._exit(0)
 """
 
 
