@@ -56,14 +56,14 @@ def _playing(runner, mode):
         env["PATH"] = env["PATH"].rstrip(os.pathsep)
         with Recording((*_SHELL, *runner.argv), stage.repo, env, SIZE) as terminal:
             if runner.start_key:
-                arrival(terminal, TITLE, timeout=5)
+                arrival(terminal, TITLE, timeout=30)
                 idle(terminal, 0.4)  # It draws before it listens.
                 terminal.press(runner.start_key)
             yield stage, terminal
 
 
 def _await_marks(stage, terminal, name, count=1):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 120
     while len(marks := stage.marks(name)) < count:
         if time.monotonic() > deadline:
             raise SystemExit(f"The agent never reached '{name}'. The screen:\n{terminal.text}")

@@ -50,7 +50,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 def run_dashboard(launcher: Launcher) -> Run | None:
     """The last run that it showed live. Raises the error of a run that never started."""
     gc.disable()  # until the first frame: start-up makes many objects and little garbage
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Replaced lines are cyclic garbage of any age. With start-up frozen, a full sweep is cheap.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 1, 1)
     sys.setswitchinterval(_SWITCH_SECONDS)  # A key crosses three threads; each waits its turn.
     with closing(Session(launcher)) as session:
         app = Dashboard(session)
