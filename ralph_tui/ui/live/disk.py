@@ -10,7 +10,7 @@ from msgspec import Struct
 
 # watchfiles wakes every step, even in silence: this keeps a quiet dashboard under 1% of a core
 # and still reports a change within two steps.
-_STEP_MS = 50
+_STEP_MS = 30
 _DEBOUNCE_MS = 50
 _RECHECK_MS = 1000  # Network and virtual-machine mounts accept a watch and then send nothing.
 _POLL_SECONDS = 0.08  # when the system has no watch to give
