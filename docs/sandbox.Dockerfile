@@ -1,6 +1,6 @@
 # The image for --sandbox docker and --sandbox podman. Add your project's toolchain to it.
 # It runs under your own uid with a home folder of its own, so install nothing under /root.
-FROM docker.io/library/node:22-bookworm
+FROM node:22-bookworm
 
 RUN apt-get update \
  && apt-get install -y --no-install-recommends jq python3-venv ripgrep \
