@@ -179,13 +179,9 @@ def test_the_welcome_leads_from_a_goal_to_a_first_iteration(empty, agent):
         terminal.wait_for("which spends tokens")
         assert list(empty.directory.iterdir()) == []
         terminal.press("\r")
-        terminal.wait_for(
-            lambda: (
-                "Count words" in terminal.text
-                and "s step" in terminal.text
-                and "x abort" not in terminal.text
-            )
-        )
+        terminal.wait_for("PLAN READY")
+        terminal.press(" ")
+        terminal.wait_for("Press space to start")
         terminal.press("s")
         terminal.wait_for("1/1 tasks")
         empty.wait_for_state("idle", 2)
@@ -198,7 +194,7 @@ def test_the_welcome_honours_the_agent_and_the_ticks(repo, agent):
     agent.pose_as("gemini")
     with Terminal(RALPH, cwd=repo.path) as terminal:
         steps = [("CLAUDE.md", "\t"), ("● claude", "l"), ("GEMINI.md", "\t "), ("[ ] Prompt", "\r")]
-        for text, keys in [*steps, ("PRD.md has no tasks", "q")]:
+        for text, keys in [*steps, ("The plan has no tasks yet", "q")]:
             terminal.wait_for(text)
             terminal.press(keys)
         assert terminal.exit_code() == 0

@@ -29,10 +29,12 @@ class Terminal:
         self._ours, self.tty = os.openpty()
         termios.tcsetwinsize(self.tty, size[::-1])
         self.modes_before = termios.tcgetattr(self.tty)
+        # A test runner's COLUMNS and LINES would outweigh the terminal's own size.
+        inherited = {k: v for k, v in (env or os.environ).items() if k not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
             argv,
             cwd=cwd,
-            env={**(env or os.environ), "TERM": "xterm-256color"},
+            env={**inherited, "TERM": "xterm-256color"},
             stdin=self.tty,
             stdout=self.tty,
             stderr=self.tty,
