@@ -174,8 +174,6 @@ def _about_run(run: Run, *, leaving: bool) -> Iterator[Item]:
         yield Item(run.end.outcome, run.end.outcome.capitalize(), run.end.reason, listed)
     elif leaving:
         yield Item("pausing", "Quitting", "The run ends after this iteration; x ends it now.")
-    elif run.frozen:
-        yield Item("frozen", "Frozen", "The agent's processes are stopped. Press z to thaw them.")
     elif run.wait:
         label = f"Waiting {duration(run.wait.until - time.time())}"
         yield Item("waiting", label, run.wait.reason, "w skips the wait; x aborts.")
