@@ -35,11 +35,20 @@ def changed_files(repo: Repo, old_tree: str, new_tree: str) -> list[FileChange]:
     ]
 
 
-def patch(repo: Repo, old: str, new: str, paths: Sequence[str] = (), context: int = 3) -> str:
+def patch(
+    repo: Repo,
+    old: str,
+    new: str,
+    paths: Sequence[str] = (),
+    context: int = 3,
+    *,
+    moves: bool = False,
+) -> str:
     """A unified diff. One that is too long ends at a whole line, followed by `PATCH_CUT`."""
     if old == new:
         return ""
-    command = (*_DIFF, "--patch", f"--unified={context}", *_ends(repo, old, new))
+    options = ("--patch", f"--unified={context}", *["--find-renames"] * moves)
+    command = (*_DIFF, *options, *_ends(repo, old, new))
     output = b""
     for batch in _batches(paths):
         output += repo.run_bytes(*command, *batch, limit=MAX_PATCH_BYTES - len(output))

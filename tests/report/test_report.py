@@ -1,3 +1,4 @@
+import html
 import os
 import re
 import signal
@@ -145,3 +146,12 @@ def test_a_wrong_request_is_explained(repo, agent, loop, ralph, words, exit_code
     result = ralph(*words)
     assert (result.exit_code, result.out) == (exit_code, "")
     assert said in result.err
+
+
+def test_the_page_shows_a_moved_file_as_a_move(repo, agent, ralph):
+    repo.commit({"PRD.md": checklist("Tidy"), "old name.py": "unmistakable = 1\n"})
+    agent.turn(runs="mv 'old name.py' new.py", ticks="Tidy", commits=True)
+    assert ralph("run", "--agent-command", agent.command).exit_code == 0
+    page = html.unescape(ralph("report", "--html").out)
+    assert "old name.py → new.py" in page
+    assert "unmistakable" not in page

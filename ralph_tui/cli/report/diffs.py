@@ -14,6 +14,7 @@ FILE_LINES = 400
 LINE_CHARACTERS = 400
 ITERATION_CHARACTERS = 200_000
 PAGE_CHARACTERS = 3_000_000
+_MOVE = re.compile(r'^rename from "?(.*?)"?\nrename to "?(.*?)"?$', re.MULTILINE)
 _CLASSES = {"+": "add", "-": "del", "@": "hunk"}
 
 
@@ -37,7 +38,7 @@ def _diff(repo: Repo, it: Iteration, budget: int) -> Markup:
     if budget <= 0:
         return cut
     try:
-        files = re.split(r"(?m)^diff --git ", patch(repo, old, new))[1:]
+        files = re.split(r"(?m)^diff --git ", patch(repo, old, new, moves=True))[1:]
     except RalphError:
         return _remark("The snapshots for this diff were pruned.")
     flagged = [alert.file for alert in it.alerts if alert.file]
@@ -50,13 +51,16 @@ def _diff(repo: Repo, it: Iteration, budget: int) -> Markup:
         header, _, hunks = text.partition("\n@@")
         lines = (f"@@{hunks}" if hunks else header.partition("\n")[2]).rstrip("\n").split("\n")
         whole = whole and len(lines) <= FILE_LINES and max(map(len, lines)) <= LINE_CHARACTERS
-        parts.append(_file(_name(text), lines))
+        moved = _MOVE.search(header)
+        parts.append(_file(" → ".join(moved.groups()) if moved else _name(text), lines))
         budget -= len(parts[-1])
     return tag("div", *parts, "" if whole else cut)
 
 
 def _name(text: str) -> str:
-    """From `a/NAME b/NAME`, where the two are the same because renames are off."""
+    """From `a/NAME b/NAME`, where the two are the same unless the file was moved."""
+    if moved := _MOVE.search(text.partition("\n@@")[0]):
+        return moved[2]
     names = text.partition("\n")[0]
     return names[len(names) // 2 + 1 :].strip('"').removeprefix("b/")
 
