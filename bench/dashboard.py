@@ -14,7 +14,7 @@ from ralph_tui.record.jsonl import encode
 from ralph_tui.record.store import Store
 from ralph_tui.record.transcript import TranscriptWriter
 
-ROUNDS = 7
+ROUNDS = 15
 LANES = 16
 ITERATIONS = 1000
 TRANSCRIPT_BYTES = 2**30

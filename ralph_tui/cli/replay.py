@@ -7,6 +7,7 @@ from ralph_tui.errors import RalphError
 from ralph_tui.record.past import find_run
 from ralph_tui.record.store import Store
 from ralph_tui.repo.git import Repo
+from ralph_tui.ui.loading import prepare_imports
 
 
 def replay(arguments: Namespace) -> int:
@@ -14,6 +15,7 @@ def replay(arguments: Namespace) -> int:
     follower = find_run(Store(repo.state_dir), arguments.run)
     if not has_terminal():
         raise RalphError("A replay needs a terminal.", "`ralph-tui report` prints the run instead.")
+    prepare_imports()
     from ralph_tui.ui.replay.app import run_replay
 
     run_replay(repo, follower)

@@ -13,6 +13,7 @@ from ralph_tui.record.journal import Journal
 
 # Signal handlers run only on the main thread, and a signal does not always wake it.
 _WAKE_SECONDS = 1
+_GIVE_WAY_SECONDS = 0.06
 
 
 class Controls:
@@ -28,6 +29,7 @@ class Controls:
         self._frozen_at: float | None = None
         self._frozen_seconds = 0.0
         self._skips = 0
+        self._give_way_until = 0.0
 
     @property
     def aborted(self) -> str:
@@ -142,6 +144,18 @@ class Controls:
             limit = max(run.max_iterations + by if run.max_iterations else 0, run.builds, 1)
             self._record(ev.LimitChanged(max_iterations=limit))
         return f"The limit is now {limit}."
+
+    def give_way(self) -> str:
+        """Leave the cores to a dashboard that is answering a key: at most half of the time."""
+        if (now := time.monotonic()) > self._give_way_until + _GIVE_WAY_SECONDS:
+            self._give_way_until = now + _GIVE_WAY_SECONDS
+        return "Giving way."
+
+    def await_turn(self) -> None:
+        """For readers of output, which goes on into its file meanwhile."""
+        if (left := self._give_way_until - time.monotonic()) > 0:
+            with self._changed:
+                self._changed.wait_for(lambda: self.aborted, left)
 
     @contextmanager
     def running(self, keeper: Keeper, job: Job) -> Iterator[int | None]:

@@ -21,6 +21,7 @@ def live_handlers(context: Context, audience: Audience) -> Handlers:
         "abort": lambda command: (
             controls.abort_lane(command.number) if command.number else controls.abort()
         ),
+        "give-way": lambda _: controls.give_way(),
         "freeze": lambda _: _freeze(context),
         "thaw": lambda _: controls.thaw(),
         "limit": lambda command: controls.change_limit(command.number),

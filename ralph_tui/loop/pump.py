@@ -82,6 +82,7 @@ def pump(
         while exit_code is None or any(source.behind for source in sources):
             if exit_code is None:
                 exit_code = keeper.wait(0 if any(source.behind for source in sources) else patience)
+            controls.await_turn()
             hurry = bool(controls.aborted or cut_short)
             entries = [entry for source in sources for entry in source.read(hurry=hurry)]
             transcript.write(entries)

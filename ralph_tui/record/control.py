@@ -33,6 +33,7 @@ CommandName = Literal[
     "split",  # have the planner split the current task
     "rule",  # on the held task whose key is `words[1]`: `words[0]` is a Ruling, `text` a note
     "kill",  # end the process `number`, which the agent or a check started, and its children
+    "give-way",  # read no output for a moment: the dashboard is answering a key
     "watch",  # stay connected and receive pulses
     # These work with no live run too: see `Launcher.request`.
     "note",  # `text` goes into the next prompt

@@ -1,7 +1,7 @@
 """The dashboard: the view goes down to the panes, and keys go to the session."""
 
-import gc
 import sys
+import threading
 from contextlib import closing
 from importlib import import_module
 
@@ -28,6 +28,7 @@ from ralph_tui.ui.details.subjects import (
 from ralph_tui.ui.key import APP_SCOPES, Key, app_bindings
 from ralph_tui.ui.keys import KEYS
 from ralph_tui.ui.live.session import Session
+from ralph_tui.ui.loading import settle_memory
 from ralph_tui.ui.mending import Mending
 from ralph_tui.ui.pacing import Pace, only_output_moved
 from ralph_tui.ui.panes.alerts import AlertBar
@@ -41,17 +42,13 @@ _PAGES: dict[str, Subject] = {
     "progress": ProgressSubject(),
     "now": NowSubject(),
 }
-_SOON_NEEDED = ("ralph_tui.ui.dialogs", "ralph_tui.ui.details.pane")
+_SOON_NEEDED = ("dialogs", "details.pane", "details.pages")
 _WARM_UP_SECONDS = 0.5
 _SWITCH_SECONDS = 0.001
-_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 def run_dashboard(launcher: Launcher) -> Run | None:
     """The last run that it showed live. Raises the error of a run that never started."""
-    gc.disable()  # until the first frame: start-up makes many objects and little garbage
-    # Replaced lines are cyclic garbage of any age. With start-up frozen, a full sweep is cheap.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 1, 1)
     sys.setswitchinterval(_SWITCH_SECONDS)  # A key crosses three threads; each waits its turn.
     with closing(Session(launcher)) as session:
         app = Dashboard(session)
@@ -84,6 +81,9 @@ class Dashboard(Steering, inherit_bindings=False):
 
     class Changed(Message):
         """The board has a new view."""
+
+    class Imported(Message):
+        """What the first keys need is at hand."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -125,16 +125,23 @@ class Dashboard(Steering, inherit_bindings=False):
             self._alerts.rebuild()
 
     def _after_first_frame(self) -> None:
-        if not gc.isenabled():
-            gc.freeze()
-            gc.enable()
         self.session.watch()
-        self.set_timer(_WARM_UP_SECONDS, self._warm_up)
+        self.set_timer(_WARM_UP_SECONDS, self._import_ahead)
 
-    def _warm_up(self) -> None:
+    def _import_ahead(self) -> None:
         """Too slow for the first frame, and for the first key that needs them."""
-        for module in _SOON_NEEDED:
-            import_module(module)
+
+        def load() -> None:
+            for module in _SOON_NEEDED:
+                import_module(f"ralph_tui.ui.{module}")
+            self.post_message(self.Imported())
+
+        threading.Thread(target=load, daemon=True).start()
+
+    async def on_dashboard_imported(self) -> None:
+        self.body.call_next(self.body.mount_details)
+        await self._get_screen(self._help_screen())[1]
+        settle_memory()
 
     def on_dashboard_changed(self) -> None:
         """A lone change is shown at once, and a burst at a pace that leaves time for keys."""
@@ -149,6 +156,8 @@ class Dashboard(Steering, inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste | events.MouseDown):
+            if self._pace.is_streaming:
+                self.session.make_way()
             self._pace.pressed()
         await super().on_event(event)
 
@@ -262,11 +271,14 @@ class Dashboard(Steering, inherit_bindings=False):
             raise RalphError("No alert is in view.")
         self._alerts.action_choose()
 
-    def action_search(self) -> None:
-        if self.view.ready:
+    async def action_search(self) -> None:
+        """From a list too, it is what stands on the right that is searched."""
+        if self.view.ready and not self.body.subject:
             raise RalphError("There is no output to search yet.")
-        self.body.open(None)
-        self.body.output.action_search()
+        if self.body.subject:
+            await self.body.mount_details()
+        self.body.open(self.body.subject)
+        await self.body.right.run_action("search")
 
     def action_zoom(self) -> None:
         self.body.toggle_zoom()
@@ -282,10 +294,16 @@ class Dashboard(Steering, inherit_bindings=False):
         self.theme = themes.LIGHT.name if light else themes.DARK
         themes.remember(light=light)
 
-    def action_help(self) -> None:
+    def _help_screen(self) -> str:
+        """Its name. It is kept, because building it takes longer than a key may."""
         from ralph_tui.ui.dialogs import HelpScreen
 
-        self.push_screen(HelpScreen(self.KEYS))
+        if not self.is_screen_installed("help"):
+            self.install_screen(HelpScreen(self.KEYS), "help")
+        return "help"
+
+    def action_help(self) -> None:
+        self.push_screen(self._help_screen())
 
     def action_palette(self) -> None:
         from ralph_tui.ui.palette import PaletteScreen

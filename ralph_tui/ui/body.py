@@ -1,5 +1,6 @@
 """The lists on the left, and on the right whatever is selected: by default the live output."""
 
+import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -57,6 +58,7 @@ class Body(Horizontal):
         self._view, self._repo, self._send = view, repo, send
         self._column, self._ready = _Column(*self._stacked, id="lists"), ReadyPane()
         self._details: DetailPane | None = None
+        self._mounting = asyncio.Lock()
         self._opened: Subject | None = None
         self._reviewed = (0, 0)
         for pane in (*self._all_lists, self._ready):
@@ -213,22 +215,24 @@ class Body(Horizontal):
         elif self.active_list:
             self.open(self.active_list.subject)
 
-    async def _mount_details(self) -> None:
+    async def mount_details(self) -> None:
         from ralph_tui.ui.details.pane import DetailPane
 
-        if self._details is None:
-            details = DetailPane(self._repo, self._send)
-            details.display = False
-            await self.mount(details)
-            self._details = details
-            self._arrange()
+        async with self._mounting:
+            if self._details is None:
+                details = DetailPane(self._repo, self._send)
+                details.display = False
+                await self.mount(details)
+                self._details = details
+                if self.subject:
+                    self._arrange()
 
     def on_detail_pane_opened(self, message: "DetailPane.Opened") -> None:
         self.open(message.subject)
 
     def _turn_page(self) -> None:
         if self.subject and self._details is None:
-            self.call_next(self._mount_details)
+            self.call_next(self.mount_details)
         elif self.subject != self._opened:
             self._opened = self.subject
             if self.subject and self._details:

@@ -4,15 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Literal
 
-from rich.segment import Segment
-from rich.style import Style as RichStyle
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.geometry import Size
-from textual.strip import Strip
-from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import Static
 
@@ -20,11 +16,12 @@ from ralph_tui.ui.key import Key
 from ralph_tui.ui.lines import EMPTY, joined, mark, words
 from ralph_tui.ui.marks import ACCENT, MUTED
 from ralph_tui.ui.overlay import Overlay
+from ralph_tui.ui.painted import Painted, Spans, spans_of
 
 Leaving = Literal["finish", "abort", "detach"]
 
 
-class Dialog(VerticalScroll):
+class Dialog(VerticalScroll, Painted):
     BINDINGS = [
         Binding("j", "scroll_down"),
         Binding("k", "scroll_up"),
@@ -39,16 +36,13 @@ class Dialog(VerticalScroll):
         self.border_subtitle = Content(hint)
 
 
-class LongText(Widget):
-    """Wrapped lines, of which only those in view are drawn."""
-
-    ALLOW_SELECT = False
+class LongText(Painted):
+    """Wrapped lines."""
 
     def __init__(self, lines: list[Content]) -> None:
         super().__init__()
         self._lines = lines
         self._wrapped: dict[int, list[Content]] = {}
-        self._inks: dict[Style, RichStyle] = {}
 
     def _rows(self, width: int) -> list[Content]:
         if width not in self._wrapped:
@@ -62,21 +56,8 @@ class LongText(Widget):
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self._rows(width))
 
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._inks.clear()
-
-    def render_line(self, y: int) -> Strip:
-        width = self.size.width
-        rows = self._rows(width)
-        row = rows[y] if y < len(rows) else EMPTY
-        segments = [Segment(text, self._ink(style)) for text, style in row.render(end="")]
-        return Strip(segments).adjust_cell_length(width, self._ink(Style.null()))
-
-    def _ink(self, style: Style) -> RichStyle:
-        if style not in self._inks:
-            self._inks[style] = (self.visual_style + style).rich_style
-        return self._inks[style]
+    def rows(self) -> list[Spans]:
+        return [*map(spans_of, self._rows(self.size.width))]
 
 
 def key_line(key: str, text: str, style: str = "") -> Content:
@@ -93,6 +74,9 @@ class HelpScreen(Overlay[None]):
 
     def compose(self) -> ComposeResult:
         yield Dialog("Keys", "j/k scroll · esc close", [], LongText(list(self._lines())))
+
+    def on_screen_suspend(self) -> None:
+        self.query_one(Dialog).scroll_home(animate=False, immediate=True)
 
     def _lines(self) -> Iterator[Content]:
         for group, keys in groupby(self._keys, lambda key: key.group):

@@ -140,7 +140,7 @@ KEYS: tuple[Key, ...] = (
         _when_live("now")),
     Key("P", "P", "open('progress')", "Progress: the agent's notes in progress.txt", "Look",
         _when_live("progress")),
-    Key("slash", "", "search", "Search the output", "Look"),
+    Key("slash", "", "search", "Search the right pane", "Look", moves_focus=True),
     Key("f", "f", "zoom", "Zoom: fill the screen with this pane, or stop", "Look", always("zoom")),
     Key("L", "L", "switch_theme", "Light or dark theme", "Look"),
     Key("1", "1", "go_to(0)", "Go to the plan", "Move", moves_focus=True),

@@ -1,12 +1,36 @@
 """Makes the imports before the first frame cheaper. Call it before Textual is imported."""
 
 import gc
+import os
 import sys
 from importlib import import_module
 
 
 def prepare_imports() -> None:
-    gc.disable()  # Imports make no garbage. The dashboard enables it after its first frame.
+    gc.disable()  # until `settle_memory`: start-up makes many objects and little garbage
+    _import_asyncio()
+    _raise_frame_rate()
+
+
+def settle_memory() -> None:
+    """What start-up made lives as long as we do, so no collection need look at it."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
+
+
+def _raise_frame_rate() -> None:
+    """An answer that takes two frames would wait 16 ms between them. `Pace` limits the output."""
+    if "TEXTUAL_FPS" in os.environ:
+        return
+    os.environ["TEXTUAL_FPS"] = "250"
+    try:
+        import_module("textual.constants")
+    finally:
+        del os.environ["TEXTUAL_FPS"]  # An agent may be working on a Textual app.
+
+
+def _import_asyncio() -> None:
     if "ssl" in sys.modules:
         return
     # asyncio does without TLS when it cannot import it. That saves 8 ms, and we open no URL.

@@ -8,7 +8,7 @@ from ralph_tui.ui.view import View
 
 _FRAME_SECONDS = 1 / 60
 _SLOWEST_FRAME_SECONDS = 0.1
-_SHARE_OF_A_CORE = 0.25
+_SHARE_OF_A_CORE = 0.15
 _KEY_SECONDS = 0.08  # Output waits this long for a key's answer to be drawn.
 _LONGEST_HOLD_SECONDS = 0.25  # A held key must not stop the output.
 
@@ -23,6 +23,10 @@ class Pace:
     def __init__(self) -> None:
         self._shown_at = self._pressed_at = 0.0
         self._cpu_when_shown = time.thread_time()
+
+    @property
+    def is_streaming(self) -> bool:
+        return time.monotonic() - self._shown_at < 2 * _LONGEST_HOLD_SECONDS
 
     def pressed(self) -> None:
         self._pressed_at = time.monotonic()

@@ -36,7 +36,7 @@ async def test_the_right_pane_follows_the_selection(dashboard, repo, agent):
     async with dashboard() as user:
         await user.press("space")
         await user.sees("COMPLETE", "#3 feat: Gamma")
-        assert not user.app.query("DetailPane")
+        assert user.app.body.right is user.app.body.output
         await user.press("2", "j")
         await shows(user, IterationSubject(2))
         await user.sees("Beta", pane="DetailPane")
@@ -216,3 +216,24 @@ async def test_tabs_and_copy_work_from_the_lists(dashboard, repo, agent):
         await user.sees("[Transcript]", "Iteration #2")
         await user.press("3", "j", "y")
         await user.until(lambda: user.app.clipboard == repo.git("rev-parse", "HEAD~"))
+
+
+async def test_a_search_from_a_list_looks_in_the_page_beside_it(dashboard, agent):
+    agent.does("Alpha")
+    async with dashboard() as user:
+        await user.press("s")
+        await shows(user, IterationSubject(1))
+        await user.press("3")
+        await user.sees("src/alpha.txt", pane="DetailPane")
+        await user.press("slash", *"alpha.txt", "enter")
+        await user.sees("match 1 of", pane="DetailPane")
+
+
+async def test_the_help_opens_at_its_top_each_time(dashboard):
+    async with dashboard(size=(80, 24)) as user:
+        await user.press("question_mark", "G")
+        await user.sees("This help")
+        await user.press("escape")
+        await user.no_longer_sees("This help")
+        await user.press("question_mark")
+        await user.sees("Start, pause after this iteration")

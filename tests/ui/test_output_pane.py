@@ -103,7 +103,7 @@ async def test_scrolling_up_holds_still_and_counts_new_lines(app):
         app.write(Text("one\ntwo"), Usage(), Text("three"))
         assert (app.rows, app.pane.border_subtitle) == (held, "3 new lines · G")
         app.count(100, 5000)
-        assert (app.rows, app.pane.border_subtitle) == (held, "999+ new lines · G")
+        assert (app.rows, app.pane.border_subtitle) == (held, "99+ new lines · G")
         await pilot.press("G")
         assert (app.rows[-1], app.pane.border_subtitle) == ("line 4999", "following")
 

@@ -11,7 +11,7 @@ from ralph_tui.record.fold import fold_all
 from ralph_tui.record.jsonl import encode
 from ralph_tui.record.store import RunFolder
 from ralph_tui.ui.output.entry_rows import Look, entry_parts, entry_rows
-from ralph_tui.ui.output.rows import text_of
+from ralph_tui.ui.output.rows import text_of, window
 from ralph_tui.ui.output.scrollback import Position, Scrollback
 
 quick = settings(derandomize=True, deadline=None, max_examples=80, database=None)
@@ -131,3 +131,14 @@ def test_walking_either_way_from_anywhere_gives_the_same_rows(tmp_path_factory, 
     for index, line in enumerate(lines):
         assert list(islice(scrollback.forwards(line.at), 3)) == lines[index : index + 3]
         assert list(islice(scrollback.backwards(line.at), 3)) == lines[:index][::-1][:3]
+
+
+@quick
+@given(st.lists(st.text("ab漢🙂", max_size=6)), st.integers(0, 20), st.integers(0, 20))
+def test_a_window_on_a_row_is_exactly_as_wide_as_asked(texts, column, width):
+    assert cell_len(text_of(window(tuple((text, "") for text in texts), column, width))) == width
+
+
+def test_a_window_keeps_inks_and_blanks_the_halves_of_wide_characters():
+    row = (("a漢b", "bold"), ("c字d", "italic"))
+    assert window(row, 2, 4) == ((" b", "bold"), ("c ", "italic"), ("", ""))

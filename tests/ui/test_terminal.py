@@ -73,3 +73,11 @@ def test_the_title_follows_the_state_and_the_bell_rings_at_the_end(running, agen
     wait_until(terminal.has_rung)
     assert "\x1b]2;✓ complete · 2/2 · repo".encode() in terminal.output
     os.close(terminal.outer)
+
+
+@pytest.mark.parametrize("keys", [b"/xylo", b"1/xylo", b"2/xylo"])
+def test_a_search_typed_in_one_burst_is_text_and_never_an_abort(running, ralph, keys):
+    terminal, _ = running
+    os.write(terminal.outer, keys)
+    wait_until(lambda: terminal.has_shown(b"xylo"))
+    assert ralph("status", "--json").json["state"] == "running"

@@ -8,7 +8,6 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
 from textual.timer import Timer
-from textual.widget import Widget
 from textual.widgets import Input
 
 from ralph_tui.errors import RalphError
@@ -24,12 +23,13 @@ from ralph_tui.ui.details.sheet import Sheet
 from ralph_tui.ui.lanes import name_of
 from ralph_tui.ui.marks import MUTED
 from ralph_tui.ui.output.pane import OutputPane
+from ralph_tui.ui.painted import Painted
 from ralph_tui.ui.view import View
 
 _PATIENCE_SECONDS = 0.1  # The old page stays this long, so that moving down a list never flickers.
 
 
-class DetailPane(Widget, can_focus=True):
+class DetailPane(Painted, can_focus=True):
     DEFAULT_CSS = """
     DetailPane {
         width: 1fr;
@@ -265,7 +265,9 @@ class DetailPane(Widget, can_focus=True):
             self._say(str(error))
 
     async def action_search(self) -> None:
-        if self._search is None:
+        if self._transcript and self.tab == "Transcript":
+            self._transcript.action_search()
+        elif self._search is None:
             self._search = SearchBox(placeholder="Search this page", compact=True)
             mounted = self.mount(self._search)
             self.screen.set_focus(self._search)

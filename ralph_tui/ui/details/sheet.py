@@ -3,18 +3,14 @@
 import re
 from bisect import bisect_left, bisect_right
 
-from rich.segment import Segment
-from rich.style import Style as RichStyle
 from textual import events
 from textual.message import Message
-from textual.strip import Strip
-from textual.style import Style
-from textual.widget import Widget
 
 from ralph_tui.ui.details.marking import marked
 from ralph_tui.ui.details.page import Line, Page
 from ralph_tui.ui.details.subjects import Subject
-from ralph_tui.ui.output.rows import ACCENT, FAINT, Ink, Row, clip, spread, width_of, wrap
+from ralph_tui.ui.output.rows import ACCENT, FAINT, Row, Span, clip, spread, width_of, window, wrap
+from ralph_tui.ui.painted import Painted, Spans
 
 _WHEEL_ROWS = 3
 _MOST_MARKS = 50  # on one line
@@ -23,9 +19,7 @@ _CURSOR = "on $primary 25%"
 Position = tuple[int, int]  # a line, and a row of it
 
 
-class Sheet(Widget):
-    ALLOW_SELECT = False
-
+class Sheet(Painted):
     class Moved(Message):
         pass
 
@@ -48,7 +42,6 @@ class Sheet(Widget):
         self._anchors: list[int] = []
         self._laid_out: dict[int, list[Row]] = {}
         self._visible: list[Position] = []
-        self._styles: dict[tuple[Ink, str], RichStyle] = {}
 
     def load(self, page: Page, *, fresh: bool) -> None:
         """A page that is not `fresh` is a newer version of the one shown, and keeps its place."""
@@ -189,46 +182,24 @@ class Sheet(Widget):
             self._laid_out[index] = _fit(line, row, width, self.wrapping)
         return self._laid_out[index]
 
-    def render_line(self, y: int) -> Strip:
-        width, base = self.size.width, self._style("", "")
-        if y >= len(self._visible):
-            return Strip.blank(width, base)
-        index, nth = self._visible[y]
-        line = self.page.lines[index]
-        chosen = bool(line.pid) and line.pid == self.pid
-        background = _CURSOR if chosen else line.background
-        row = (("▌" if chosen else " ", ACCENT), *self._rows(index)[nth])
-        text = Strip([Segment(text, self._style(ink, background)) for text, ink in row if text])
-        text = text.adjust_cell_length(max(0, width - 1), self._style("", background))
-        bar, ink = self._bar(y)
-        return Strip([*text, Segment(bar, self._style(ink, ""))]).simplify()
+    def rows(self) -> list[Spans]:
+        width = max(0, self.size.width - 1)
+        rows: list[Spans] = []
+        for (index, nth), bar in zip(self._visible, self._bar(), strict=False):
+            line = self.page.lines[index]
+            chosen = bool(line.pid) and line.pid == self.pid
+            background = _CURSOR if chosen else line.background
+            row = window((("▌" if chosen else " ", ACCENT), *self._rows(index)[nth]), 0, width)
+            rows.append((*((text, (background, ink)) for text, ink in row), bar))
+        return rows
 
-    def _bar(self, y: int) -> tuple[str, str]:
-        if not self._overflows:
-            return " ", ""
+    def _bar(self) -> list[Span]:
         count, height = len(self.page.lines), self.size.height
+        if not self._overflows:
+            return [(" ", "")] * height
         size = max(1, (self._visible[-1][0] + 1 - self._top[0]) * height // count)
         first = min(round(self._top[0] * height / count), height - size)
-        return ("▐", ACCENT) if first <= y < first + size else ("▕", FAINT)
-
-    def _style(self, ink: Ink, background: str) -> RichStyle:
-        if isinstance(ink, RichStyle):
-            return self._style("", background) + ink
-        if (ink, background) not in self._styles:
-            style = self.visual_style + Style.parse(background) + Style.parse(ink)
-            self._styles[ink, background] = style.rich_style
-        return self._styles[ink, background]
-
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._forget_colours()
-
-    def _forget_colours(self) -> None:
-        self._styles.clear()
-        self.refresh()
-
-    def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self._forget_colours())
+        return [("▐", ACCENT) if first <= y < first + size else ("▕", FAINT) for y in range(height)]
 
     def on_resize(self) -> None:
         self.lay_out()

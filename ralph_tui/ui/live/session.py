@@ -15,7 +15,7 @@ from ralph_tui.ui.live.board import Board
 from ralph_tui.ui.live.disk import DiskWatcher
 from ralph_tui.ui.live.history import History
 from ralph_tui.ui.live.sources import Sources
-from ralph_tui.ui.live.threads import Job, Threads
+from ralph_tui.ui.live.threads import Job, Refresher, Threads
 
 if TYPE_CHECKING:
     from ralph_tui.record.undoing import UndoPreview
@@ -36,7 +36,9 @@ class Session:
         self._sources = Sources(launcher, board, self._disk, threads)
         self._history = History(launcher.repo, board, self._disk, threads)
         self._attachment = Attachment(self._store, board, threads, self._sources.reader.ask)
-        self._refreshers = (self._sources.reader, self._history.reader, self._history.counter)
+        self._way = Refresher(threads, self._ask_for_way)
+        history = self._history
+        self._refreshers = (self._sources.reader, history.reader, history.counter, self._way)
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._cancelled = False
 
@@ -65,6 +67,11 @@ class Session:
             refresher.ask()
         if self._disk_thread:  # Python can abort if it exits around a thread in native code.
             self._disk_thread.join(timeout=2)
+
+    def make_way(self) -> None:
+        """With few cores, the engine's parsing of a flood would double a key's wait."""
+        if self.board.view.activities:
+            self._way.ask()
 
     def toggle(self) -> None:
         if self.board.view.busy:
@@ -246,6 +253,10 @@ class Session:
         self._attachment.catch_up()
         self._sources.reader.ask()
         self.board.on_answer(answer)
+
+    def _ask_for_way(self) -> None:
+        with suppress(RalphError, OSError):  # An older engine does not know the command.
+            send(self._store, Command("give-way"))
 
     def _measure_load(self) -> None:
         meter = None

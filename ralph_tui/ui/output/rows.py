@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from rich.ansi import AnsiDecoder
 from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.segment import Segment
 from rich.style import Style
 
 from ralph_tui.text import plain
@@ -33,7 +34,8 @@ def text_of(row: Row) -> str:
 
 
 def width_of(row: Row) -> int:
-    return cell_len(text_of(row))
+    text = text_of(row)
+    return len(text) if text.isascii() and text.isprintable() else cell_len(text)
 
 
 def pieces(text: str) -> list[str]:
@@ -112,6 +114,22 @@ def clip(row: Row, width: int) -> Row:
         kept.append((text, ink))
         width -= size
     return tuple(kept)
+
+
+def window(row: Row, column: int, width: int) -> Row:
+    """Exactly `width` cells, from `column` on. Half of a wide character becomes a space."""
+    if not column and (spare := width - width_of(row)) >= 0:
+        return (*row, (" " * spare, ""))
+    spans: list[Span] = []
+    for text, ink in row:
+        if column >= (size := cell_len(text)):
+            column -= size
+        elif width > 0:
+            text = Segment(text).split_cells(column)[1].text if column else text
+            size, column = min(size - column, width), 0
+            spans.append((set_cell_size(text, size), ink))
+            width -= size
+    return (*spans, (" " * width, ""))
 
 
 def spread(left: Row, right: Row, width: int, fill: Span = (" ", "")) -> Row:

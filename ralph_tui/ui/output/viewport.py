@@ -8,7 +8,7 @@ from ralph_tui.record.state import Run
 from ralph_tui.ui.output.entry_rows import Look
 from ralph_tui.ui.output.scrollback import Line, Position, Scrollback
 
-MOST_NEW_LINES = 1000  # Counting stops here, so a flood costs nothing while one reads.
+MOST_NEW_LINES = 100  # Counting stops here, so a flood costs nothing while one reads.
 
 
 class Viewport:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from textual import events
 from textual.binding import Binding
 from textual.content import Content
+from textual.geometry import Size
 from textual.message import Message
 
 from ralph_tui.record.events import Alert
@@ -15,6 +16,7 @@ from ralph_tui.text import duration, one_line, plural
 from ralph_tui.ui.gate import held
 from ralph_tui.ui.lines import EMPTY, joined, mark, words
 from ralph_tui.ui.marks import ACCENT, MARKS, MUTED
+from ralph_tui.ui.painted import Spans, spans_of
 from ralph_tui.ui.panes.base import Pane
 from ralph_tui.ui.view import View
 
@@ -112,15 +114,18 @@ class AlertBar(Pane, can_focus=True):
                     number = "" if f"#{it.number}" in alert.evidence else f"#{it.number} "
                     yield _alert(alert, number + alert.kind, it.number)
 
-    def render(self) -> Content:
-        return Content("\n").join(line for _, line in self._rows())
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return sum(1 for _ in self._rows())
+
+    def rows(self) -> list[Spans]:
+        return [spans_of(line) for _, line in self._rows()]
 
     def _rows(self) -> Iterator[tuple[Item, Content]]:
         last = next((item for item in reversed(self._items) if item.mendable), None)
         for item in self._items:
-            yield from ((item, line) for line in self._lines(item, keys=item is last))
+            yield from ((item, line) for line in self._item_lines(item, keys=item is last))
 
-    def _lines(self, item: Item, *, keys: bool) -> Iterator[Content]:
+    def _item_lines(self, item: Item, *, keys: bool) -> Iterator[Content]:
         colour = MARKS[item.mark][1]
         head = joined([words(item.label, f"bold {colour}"), words(item.text)], Content("  "))
         refused = self.view.replay and item.mark != "complete"  # Its keys do nothing in a replay.

@@ -3,12 +3,12 @@
 from textual import events
 from textual.content import Content
 from textual.message import Message
-from textual.widget import Widget
 
 from ralph_tui.ui.details.subjects import Subject
 from ralph_tui.ui.keys import list_bindings
 from ralph_tui.ui.lines import EMPTY, spread
 from ralph_tui.ui.marks import ACCENT, MUTED
+from ralph_tui.ui.painted import Painted, Spans, spans_of
 from ralph_tui.ui.view import View
 
 Row = tuple[Content, Content]  # left and right
@@ -16,8 +16,7 @@ Row = tuple[Content, Content]  # left and right
 _WHEEL_LINES = 3
 
 
-class Pane(Widget):
-    ALLOW_SELECT = False
+class Pane(Painted):
     view = View()
 
     def show(self, view: View) -> None:
@@ -66,16 +65,17 @@ class ListPane(Pane, can_focus=True):
     def go_home(self) -> None:
         self.move_to(0)
 
-    def render(self) -> Content:
+    def rows(self) -> list[Spans]:
         if not self.count:
-            return Content.styled(self.placeholder(), MUTED)
+            hint = Content.styled(self.placeholder(), MUTED)
+            return [*map(spans_of, hint.wrap(self.size.width))]
         last = min(self.count, self.top + self.size.height)
-        return Content("\n").join(map(self._line, range(self.top, last)))
+        return [spans_of(self._row_line(index)) for index in range(self.top, last)]
 
     def is_marked(self, index: int) -> bool:
         return index == self.cursor and self.has_focus
 
-    def _line(self, index: int) -> Content:
+    def _row_line(self, index: int) -> Content:
         line = spread(*self.row(index), self.size.width - 2)
         if self.is_marked(index):
             return Content.assemble(("▌", ACCENT), line, " ").stylize_before("on $primary 25%")

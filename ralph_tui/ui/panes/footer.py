@@ -10,6 +10,7 @@ from ralph_tui.text import plural
 from ralph_tui.ui.key import APP_SCOPES, Key, Scope
 from ralph_tui.ui.lines import EMPTY, joined, spread
 from ralph_tui.ui.marks import ACCENT, MUTED
+from ralph_tui.ui.painted import Spans, spans_of
 from ralph_tui.ui.panes.base import Pane
 from ralph_tui.ui.view import View
 
@@ -68,10 +69,10 @@ class Footer(Pane):
                 room += _hint(word, offers.pop(word)).cell_length + _GAP.cell_length
         return offers
 
-    def render(self) -> Content:
+    def rows(self) -> list[Spans]:
         hints, load, width = _hints(self._fitting()), _load(self.view), self.size.width
         fits = hints.cell_length + load.cell_length + 2 <= width
-        return spread(hints, load if fits else EMPTY, width)
+        return [spans_of(spread(hints, load if fits else EMPTY, width))]
 
     def on_click(self, event: events.Click) -> None:
         x = event.x - self.gutter.left

@@ -10,6 +10,7 @@ from ralph_tui.ui import gate, lanes
 from ralph_tui.ui.checks import check_badge
 from ralph_tui.ui.lines import EMPTY, joined, spread, words
 from ralph_tui.ui.marks import MARKS, MUTED, PRIMARY, SUCCESS, WARNING
+from ralph_tui.ui.painted import Spans, spans_of
 from ralph_tui.ui.panes.base import Pane
 from ralph_tui.ui.view import View
 
@@ -22,7 +23,7 @@ class StatusLine(Pane):
         state = view.phase, view.replay, view.run
         return state, id(view.plan), setup, view.branch, _spend(view), _retry(view)
 
-    def render(self) -> Content:
+    def rows(self) -> list[Spans]:
         view, width = self.view, self.size.width
         glyph, colour = MARKS[view.phase]
         state = Content.styled(f"{glyph} {view.phase.upper()}", f"bold {colour}")
@@ -54,7 +55,7 @@ class StatusLine(Pane):
             left, end = joined([position, middle], _GAP), joined(right, _GAP)
             if left.cell_length + end.cell_length + 2 <= width:
                 break
-        return spread(left, end, width)
+        return [spans_of(spread(left, end, width))]
 
 
 def _stage(view: View) -> Content:
