@@ -1,4 +1,4 @@
-"""Times the dashboard alone: python -m bench.dashboard [keys] [lanes] [quiet] [reattach]"""
+"""Times the dashboard alone: python -m bench.dashboard [keys lanes disk quiet reattach]"""
 
 import os
 import sys
@@ -18,12 +18,13 @@ ROUNDS = 15
 LANES = 16
 ITERATIONS = 1000
 TRANSCRIPT_BYTES = 2**30
-ESCAPE = "\x1b[27u"  # A bare escape byte is held back, in case a sequence follows.
+ESCAPE = "\x1b"
 KEYS = {  # the key, the text that answers it, and the key that takes it back
     "Scroll": ("k", "▌", "G"),
     "Focus": ("1", "Write its", ESCAPE),
     "Freeze": ("z", "FROZEN", "z"),
     "Help": ("?", "Abort at once", ESCAPE),
+    "Back": (ESCAPE, "Output ·", "1"),
 }
 # The lanes table repaints its own cursor, which must not pass for an answer.
 LANE_KEYS = {**KEYS, "Scroll": ("k", "· G", "G"), "Lanes": ("4", "this lane", ESCAPE)}
@@ -32,6 +33,9 @@ LANE_KEYS = {**KEYS, "Scroll": ("k", "· G", "G"), "Lanes": ("4", "this lane", E
 def time_key(terminal, key, answer, back):
     """Milliseconds for each press, by the clock and in the dashboard's CPU time."""
     dashboard = psutil.Process(terminal.process.pid)
+    if key == ESCAPE:
+        terminal.press(back)
+        _await_gone(terminal, answer)
     for _ in range(ROUNDS):
         before = sum(dashboard.cpu_times()[:2])
         waited = answer_ms(terminal, key, answer)
@@ -39,6 +43,8 @@ def time_key(terminal, key, answer, back):
         idle(terminal, 0.1)
         terminal.press(back)
         _await_gone(terminal, answer)
+    terminal.press(ESCAPE)
+    idle(terminal, 0.3)
 
 
 def _await_gone(terminal, text):
@@ -48,6 +54,10 @@ def _await_gone(terminal, text):
         idle(terminal, 0.35)
         if terminal.raw.find(text.encode(), start) < 0:
             return
+
+
+def _label(kind, key):
+    return f"{kind} (`{key.replace(ESCAPE, 'esc')}`)"
 
 
 def keys():
@@ -60,7 +70,7 @@ def keys():
                 if (kind, mode) == ("Scroll", "hang"):  # There is nothing to scroll.
                     continue
                 waits, costs = zip(*time_key(terminal, key, answer, back), strict=True)
-                label = f"{kind} (`{key}`)"
+                label = _label(kind, key)
                 rows.append((label, agent, median(waits), waits[0], max(waits), mean(costs)))
     return table(["Key", "Agent", "Median ms", "First ms", "Slowest ms", "CPU ms"], rows)
 
@@ -74,8 +84,31 @@ def lanes():
         idle(terminal, 2)
         for kind, (key, answer, back) in LANE_KEYS.items():
             waits, costs = zip(*time_key(terminal, key, answer, back), strict=True)
-            rows.append((f"{kind} (`{key}`)", median(waits), waits[0], max(waits), mean(costs)))
+            rows.append((_label(kind, key), median(waits), waits[0], max(waits), mean(costs)))
     return table(["Key, sixteen lanes", "Median ms", "First ms", "Slowest ms", "CPU ms"], rows)
+
+
+def disk():
+    """Changes made from outside, while the agent is silent."""
+    with staged("hang", tasks=ROUNDS) as stage, stage.terminal(OURS, "run") as terminal:
+        terminal.wait_for(lambda: stage.marks("hang"))
+        plan = stage.repo / "prd.json"
+
+        def tick(number):
+            plan.write_text(plan.read_text().replace('"passes": false', '"passes": true', 1))
+            return f"{number}/{ROUNDS} tasks"
+
+        def commit(number):
+            stage.run("git", "commit", "--allow-empty", "-qm", f"Change-{number}.")
+            return f"Change-{number}."
+
+        for label, change in (("Tick", tick), ("Commit", commit)):
+            waits = []
+            for number in range(1, ROUNDS + 1):
+                idle(terminal, 2 if number == 1 else 0.313)
+                start, text, made = len(terminal.raw), change(number), time.monotonic()
+                waits.append((arrival(terminal, text, start, timeout=5) - made) * 1000)
+            yield label, median(waits), max(waits)
 
 
 def quiet():
@@ -124,6 +157,7 @@ def main():
     parts = {
         "keys": keys,
         "lanes": lanes,
+        "disk": lambda: table(["On screen", "Median ms", "Slowest ms"], disk()),
         "quiet": lambda: table(["Measure", "Result"], quiet()),
         "reattach": lambda: table(["Measure", "Result"], reattach()),
     }

@@ -102,6 +102,7 @@ def render(browser, svg, png):
 def main():
     if not (browser := next(filter(None, map(shutil.which, BROWSERS)), None)):
         sys.exit("Install Chromium or Chrome first: it turns the app's SVG into PNG.")
+    os.environ["COLORTERM"] = "truecolor"
     for name, svg in asyncio.run(take()).items():
         render(browser, svg, HERE.resolve() / f"{name}.png")
         print(f"screenshots/{name}.png")

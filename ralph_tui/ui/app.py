@@ -26,6 +26,7 @@ from ralph_tui.ui.details.subjects import (
     Subject,
 )
 from ralph_tui.ui.key import APP_SCOPES, Key, app_bindings
+from ralph_tui.ui.keyboard import KeyboardDriver
 from ralph_tui.ui.keys import KEYS
 from ralph_tui.ui.live.session import Session
 from ralph_tui.ui.loading import settle_memory
@@ -86,7 +87,7 @@ class Dashboard(Steering, inherit_bindings=False):
         """What the first keys need is at hand."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__()
+        super().__init__(driver_class=KeyboardDriver)
         self.session = session
         self.view = session.board.view
         self.body = Body(self.view, session.repo, session.request)
@@ -121,6 +122,7 @@ class Dashboard(Steering, inherit_bindings=False):
         if self.view.in_lanes:
             self._show_panes()
         self._status.refresh()
+        self.body.tick()
         if self.view.run.wait:
             self._alerts.rebuild()
 

@@ -163,6 +163,12 @@ class Body(Horizontal):
         if self._details and self.subject:
             self._details.show(view)
 
+    def tick(self) -> None:
+        """A second has passed. All clocks move in one frame, which halves a quiet run's CPU."""
+        self.output.age_calls()
+        if self._details and self.subject:
+            self._details.show(self._view)
+
     def open(self, subject: Subject | None) -> None:
         """Show it on the right, with the focus."""
         self.subject, self.active_list = subject, None

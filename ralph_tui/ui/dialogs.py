@@ -13,7 +13,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from ralph_tui.ui.key import Key
-from ralph_tui.ui.lines import EMPTY, joined, mark, words
+from ralph_tui.ui.lines import EMPTY, hanging, joined, mark, words
 from ralph_tui.ui.marks import ACCENT, MUTED
 from ralph_tui.ui.overlay import Overlay
 from ralph_tui.ui.painted import Painted, Spans, spans_of
@@ -37,19 +37,17 @@ class Dialog(VerticalScroll, Painted):
 
 
 class LongText(Painted):
-    """Wrapped lines."""
+    """Wrapped lines, which go on under their column `hang`."""
 
-    def __init__(self, lines: list[Content]) -> None:
+    def __init__(self, lines: list[Content], hang: int) -> None:
         super().__init__()
-        self._lines = lines
+        self._lines, self._hang = lines, hang
         self._wrapped: dict[int, list[Content]] = {}
 
     def _rows(self, width: int) -> list[Content]:
         if width not in self._wrapped:
             self._wrapped[width] = [
-                row
-                for line in self._lines
-                for row in (line.wrap(width) if line.cell_length > width > 0 else [line])
+                row for line in self._lines for row in hanging(line, width, self._hang)
             ]
         return self._wrapped[width]
 
@@ -73,7 +71,7 @@ class HelpScreen(Overlay[None]):
         self._keys = [key for key in keys if key.shown]
 
     def compose(self) -> ComposeResult:
-        yield Dialog("Keys", "j/k scroll · esc close", [], LongText(list(self._lines())))
+        yield Dialog("Keys", "j/k scroll · esc close", [], LongText(list(self._lines()), hang=14))
 
     def on_screen_suspend(self) -> None:
         self.query_one(Dialog).scroll_home(animate=False, immediate=True)

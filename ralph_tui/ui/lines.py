@@ -37,3 +37,13 @@ def spread(left: Content, right: Content, width: int) -> Content:
     if not right or room < min(8, left.cell_length):
         return left.truncate(max(width, 1), ellipsis=True, pad=True)
     return Content.assemble(left.truncate(max(room, 1), ellipsis=True, pad=True), " ", right)
+
+
+def hanging(line: Content, width: int, hang: int) -> list[Content]:
+    """Wrapped, with what follows the first `hang` characters kept in a column of its own."""
+    if line.cell_length <= width or width <= 0:
+        return [line]
+    if width < 2 * hang:
+        return line.wrap(width)
+    first, *rest = line[hang:].wrap(width - hang)
+    return [line[:hang] + first, *(Content(" " * hang) + row for row in rest)]

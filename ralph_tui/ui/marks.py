@@ -6,6 +6,15 @@ WARNING = "$text-warning"
 ERROR = "$text-error"
 ACCENT = "$text-accent"
 PRIMARY = "$text-primary"
+ADDED, ADDED_WORD = "on $success 13%", "on $success 25%"
+REMOVED, REMOVED_WORD = "on $error 15%", "on $error 30%"
+# Among 256 colours, the nearest to those tints of a dark pane is black.
+COARSE_TINTS = {
+    ADDED: "on #005f00",
+    ADDED_WORD: "on #008700",
+    REMOVED: "on #5f0000",
+    REMOVED_WORD: "on #870000",
+}
 
 MARKS: dict[str, tuple[str, str]] = {
     # Verdicts

@@ -3,9 +3,11 @@
 Textual would work out the border, padding and filters again for each line of each frame.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Self
 
+from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style as RichStyle
 from textual.content import Content
@@ -14,12 +16,15 @@ from textual.strip import Strip
 from textual.style import Style
 from textual.widget import Widget
 
+from ralph_tui.ui.marks import COARSE_TINTS
+
 # A theme style such as "bold $accent", a finished style, or one laid over another.
 _Layer = str | Style
 Paint = _Layer | RichStyle | tuple[_Layer, _Layer | RichStyle]
 Spans = tuple[tuple[str, Paint], ...]
 _Edges = tuple[list[Strip], list[Strip]]
 
+_EMOJI_FORM = re.compile("(?<!\u200d)(.)\ufe0f(?!\u200d)\u20e3?")  # not part of a joined one
 _MOST_INKS = 2000  # A program's output can hold any number of colours.
 
 
@@ -101,10 +106,10 @@ class Painted(Widget):
         sides = [*empty.crop(0, left)], [*empty.crop(outer.width - right)]
         if sides != self._sides:
             self._sides, self._strips = sides, {}
-        return [*map(_Line, above)], [*map(_Line, below)]
+        return [*map(_edge, above)], [*map(_edge, below)]
 
     def _strip(self, row: Spans, width: int, outer_width: int) -> Strip:
-        segments = [Segment(text, self._ink(paint)) for text, paint in row if text]
+        segments = [Segment(_steady(text), self._ink(paint)) for text, paint in row if text]
         fitted = Segment.adjust_line_length(segments, width, self._ink(""))
         left, right = self._sides
         return _Line([*left, *Segment.simplify(fitted), *right], outer_width)
@@ -123,11 +128,26 @@ class Painted(Widget):
 
     def mix(self, paint: Paint) -> RichStyle:
         under, over = paint if isinstance(paint, tuple) else ("", paint)
-        base = self.visual_style + _themed(under)
+        base = self.visual_style + self._themed(under)
         if isinstance(over, RichStyle):
             return base.rich_style + over
-        return (base + _themed(over)).rich_style
+        return (base + self._themed(over)).rich_style
+
+    def _themed(self, layer: _Layer) -> Style:
+        if isinstance(layer, Style):
+            return layer
+        if self.app.console.color_system != "truecolor" and self.app.current_theme.dark:
+            for tint, coarse in COARSE_TINTS.items():
+                layer = layer.replace(tint, coarse)
+        return Style.parse(layer)
 
 
-def _themed(paint: _Layer) -> Style:
-    return paint if isinstance(paint, Style) else Style.parse(paint)
+def _steady(text: str) -> str:
+    """Terminals give an emoji like ⚠️ one cell or two. Its plain form and a space take two."""
+    if "\ufe0f" not in text:
+        return text
+    return _EMOJI_FORM.sub(lambda it: set_cell_size(it[1], cell_len(it[0])), text)
+
+
+def _edge(line: Strip) -> Strip:
+    return _Line(Segment(_steady(text), style) for text, style, _ in line)

@@ -16,6 +16,7 @@ from ralph_tui.ui.overlay import Overlay
 from ralph_tui.ui.panes.base import ListPane, Row
 
 _COMMITS_SHOWN = 3
+_FACT_CELLS = 66
 _EFFECTS = {"A": "comes back", "D": "is deleted"}
 
 
@@ -93,4 +94,5 @@ class UndoScreen(Overlay[Command | None]):
 
 
 def _fact(label: str, text: str) -> Content:
-    return joined([Content.styled(label.ljust(8), MUTED), words(text, limit=60)], Content(" "))
+    about = words(text).truncate(_FACT_CELLS, ellipsis=True)
+    return joined([Content.styled(label.ljust(8), MUTED), about], Content(" "))

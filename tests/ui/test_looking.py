@@ -237,3 +237,20 @@ async def test_the_help_opens_at_its_top_each_time(dashboard):
         await user.no_longer_sees("This help")
         await user.press("question_mark")
         await user.sees("Start, pause after this iteration")
+
+
+async def test_a_search_from_the_first_checks_takes_in_the_iteration_below(dashboard, agent):
+    agent.does("Alpha", "Beta", "Gamma", says="\n".join(["needle", *["hay"] * 50]))
+    async with dashboard(check=("true",)) as user:
+        await user.press("space")
+        await user.sees("COMPLETE")
+        await user.press("g", "slash", *"straw", "enter")
+        await user.sees("Output · checks", "no match in #1")
+        await user.press("slash", *"needle", "enter")
+        await user.sees("Output · #1", "] [ esc")
+
+
+async def test_the_help_wraps_under_its_own_column(dashboard):
+    async with dashboard(size=(50, 16)) as user:
+        await user.press("question_mark")
+        await user.sees("space  Start, pause after this", f"│{' ' * 15}iteration, resume")

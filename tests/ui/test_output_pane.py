@@ -159,6 +159,7 @@ async def test_what_is_going_on_is_pinned_at_the_tail_and_ages(app):
         assert retrying == "↻ Retrying in 4s (2 of 10): overloaded"
         while app.rows[-2] == running:
             await pilot.pause(0.05)
+            app.pane.age_calls()
         app.pulse()
         assert app.rows[-1] == "line 29"
 

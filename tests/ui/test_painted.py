@@ -1,10 +1,13 @@
 """Our own drawing must give the cells that Textual's would."""
 
 import pytest
+from rich.color import ColorSystem
+from textual import constants
 from textual.app import App
 from textual.content import Content
 from textual.widget import Widget
 
+from ralph_tui.ui.marks import ADDED, REMOVED
 from ralph_tui.ui.painted import Painted, spans_of
 
 LINES = [
@@ -66,3 +69,32 @@ async def test_a_pane_looks_the_same_through_focus_titles_themes_and_sizes(monke
             for focus in (False, True):
                 ours = await cells(pilot, Ours, focus=focus)
                 assert ours == await cells(pilot, Theirs, focus=focus)
+
+
+class OneRow(Painted):
+    def __init__(self, *spans):
+        super().__init__()
+        self._spans = spans
+
+    def rows(self):
+        return [self._spans]
+
+
+async def painted(*spans):
+    app = App()
+    async with app.run_test(size=(12, 1)) as pilot:
+        await app.mount(pane := OneRow(*spans))
+        await pilot.pause()
+        return pane.render_lines(pane.outer_size.region)[0]
+
+
+async def test_an_emoji_whose_width_terminals_dispute_is_drawn_plain_in_the_same_cells():
+    line = await painted(("⚠\ufe0f|1\ufe0f\u20e3|🚀|", ""))
+    assert line.text == "⚠ |1 |🚀|   "
+
+
+async def test_added_and_removed_lines_keep_their_colours_among_256(monkeypatch):
+    monkeypatch.setattr(constants, "COLOR_SYSTEM", "256")
+    added, removed, _ = await painted(("+", (ADDED, "")), ("-", (REMOVED, "")))
+    shown = [it.style.bgcolor.downgrade(ColorSystem.EIGHT_BIT).number for it in (added, removed)]
+    assert shown == [22, 52]

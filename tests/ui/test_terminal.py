@@ -81,3 +81,15 @@ def test_a_search_typed_in_one_burst_is_text_and_never_an_abort(running, ralph, 
     os.write(terminal.outer, keys)
     wait_until(lambda: terminal.has_shown(b"xylo"))
     assert ralph("status", "--json").json["state"] == "running"
+
+
+def test_escape_is_a_key_of_its_own_and_a_byte_that_is_not_utf8_is_harmless(running, ralph):
+    terminal, _ = running
+    os.write(terminal.outer, b"\xff?")
+    wait_until(lambda: terminal.has_shown(b"j/k scroll"))
+    terminal.output = b""
+    os.write(terminal.outer, b"\x1b")
+    wait_until(lambda: terminal.has_shown(b"Underway"))
+    os.write(terminal.outer, b"x")
+    ralph.wait_for_state("idle")
+    assert ralph.verdicts() == ["aborted"]

@@ -18,6 +18,7 @@ from ralph_tui.text import one_line, plain, plural
 from ralph_tui.ui.details.marking import marked
 from ralph_tui.ui.details.page import BLANK, Line, heading, prose, span
 from ralph_tui.ui.details.syntax import changed_part, highlight, lexer_for
+from ralph_tui.ui.marks import ADDED, ADDED_WORD, REMOVED, REMOVED_WORD
 from ralph_tui.ui.output.rows import BAD, FAINT, GOOD, MUTED, WARNING, Row
 
 if TYPE_CHECKING:
@@ -31,8 +32,8 @@ _COLOURED_FILES = 200
 _HEADER_LINES = 5  # two modes, the similarity, and a rename's two names
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
 _STATUS_INKS = {"A": GOOD, "D": BAD}
-_SIGNS = {"+": (GOOD, "on $success 13%"), "-": (BAD, "on $error 15%"), " ": (MUTED, "")}
-_WORDS = {"+": "on $success 25%", "-": "on $error 30%"}
+_SIGNS = {"+": (GOOD, ADDED), "-": (BAD, REMOVED), " ": (MUTED, "")}
+_WORDS = {"+": ADDED_WORD, "-": REMOVED_WORD}
 _NOTES = {
     "Binary files": "Binary file.",
     "new mode 100755": "Now executable.",

@@ -77,7 +77,7 @@ def now_page(tree: ProcessTree, view: View) -> Page:
         if processes := tree.lines(activity.pid) if activity.pid else []:
             lines += [Line(), heading("Processes", (("pid  CPU  memory", MUTED),)), *processes]
     if not lines:
-        advice = "Press space to start, or s for one iteration."
+        advice = f"Press space to {'go on' if view.live else 'start'}, or s for one iteration."
         if view.replay:
             advice = "This is a past run: its processes were not recorded."
         elif view.live and view.run.state != "paused":

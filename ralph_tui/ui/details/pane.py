@@ -37,7 +37,7 @@ class DetailPane(Painted, can_focus=True):
         color: $foreground;
         TabBar { height: 1; text-wrap: nowrap; }
         Sheet { height: 1fr; }
-        SearchBox { dock: bottom; }
+        SearchBox { dock: bottom; padding: 0 1; background: $primary 20%; }
         OutputPane, OutputPane:focus, OutputPane:focus-within { border: none !important; }
     }
     """

@@ -14,6 +14,7 @@ from ralph_tui.ui.live.board import Board
 from ralph_tui.ui.live.threads import Threads
 
 _LOOK_SECONDS = 0.25
+_WATCHED_SECONDS = 1  # Pulses tell of all but a lost connection.
 
 
 class Attachment:
@@ -80,7 +81,7 @@ class Attachment:
             self._on_new_plan()
 
     def serve(self) -> None:
-        while not self._threads.closed.wait(_LOOK_SECONDS):
+        while not self._threads.closed.wait(_WATCHED_SECONDS if self._watch else _LOOK_SECONDS):
             if self._watch is None and (
                 self._board.view.live or is_locked(self._store) or self._runs_changed()
             ):

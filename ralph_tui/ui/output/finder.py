@@ -53,7 +53,10 @@ class Finder:
         else:  # What is in view comes first.
             edge = lines[0 if by > 0 else -1].at
             start = edge._replace(row=edge.row - by)
-        indexes = range(len(scrollback.run.iterations)) if self.whole_run else [current]
+        iterations = scrollback.run.iterations
+        # The first checks take a few rows, so most of what is in view is the iteration below.
+        last = current if iterations[current].number else min(current + 1, len(iterations) - 1)
+        indexes = range(len(iterations)) if self.whole_run else range(current, last + 1)
         files = [(index, scrollback.path(index)) for index in indexes]
         search = Search(self.query, files, scrollback.look, scrollback.raw, start, by, cancelled)
         self._news = "searching…"
@@ -65,7 +68,9 @@ class Finder:
             raise
         if cancelled.is_set():
             return
-        self._news = "no match" if not hit else "wrapped round" if hit.wrapped else ""
+        number = 0 if self.whole_run else iterations[last].number
+        missed = f"no match in #{number}" if number else "no match"
+        self._news = missed if not hit else "wrapped round" if hit.wrapped else ""
         if hit and hit.at.iteration < len(scrollback.run.iterations):
             if hit.in_body and not scrollback.is_open(hit.at):
                 scrollback.toggle(hit.at)

@@ -2,7 +2,6 @@
 
 from textual import events
 from textual.binding import Binding
-from textual.timer import Timer
 
 from ralph_tui.record.control import Activity
 from ralph_tui.record.events import Track
@@ -45,7 +44,6 @@ class OutputPane(Canvas, can_focus=True):
         self._pointer = Pointer(self._reader)
         self._replay = replay
         self._lane = ""
-        self._tick: Timer | None = None
         self.label("Output", "")
 
     @property
@@ -59,6 +57,10 @@ class OutputPane(Canvas, can_focus=True):
     def show(self, folder: RunFolder, run: Run, activities: tuple[Activity, ...]) -> None:
         self._reader.show(folder, run, activities)
         self._redraw()
+
+    def age_calls(self) -> None:
+        if self._reader.shown and any(each.open_calls for each in self._reader.shown[2]):
+            self._redraw()
 
     def follow_lane(self, track: Track | None) -> None:
         """From the next `show` on, only this task's iterations."""
@@ -233,7 +235,7 @@ class OutputPane(Canvas, can_focus=True):
         reader, width, height = self._reader, self.size.width - MARGINS, self.size.height
         if width <= 0 or not height:
             return
-        _, run, activities = reader.shown or (None, Run(), ())
+        run = reader.shown[1] if reader.shown else Run()
         box = [Drawn(reader.finder.box(width))] if reader.finder and height > 1 else []
         height -= len(box)
         if view := reader.view:
@@ -245,9 +247,3 @@ class OutputPane(Canvas, can_focus=True):
             rows = empty_rows(run, width, height, replay=self._replay)
             drawn = [*map(Drawn, rows), *[Drawn()] * height][:height]
         self.paint(drawn + box)
-        if self._tick is None and not run.end and any(each.open_calls for each in activities):
-            self._tick = self.set_timer(1, self._age_calls)
-
-    def _age_calls(self) -> None:
-        self._tick = None
-        self._redraw()

@@ -103,7 +103,7 @@ class AlertBar(Pane, can_focus=True):
         for index, text in enumerate(run.notices):
             since = self._noticed_at.setdefault((run.start.run, index), ended)
             recent = ended - since < 2 and not (run.end and ended > since)
-            if recent and (current := _up_to_date(text, run)):
+            if recent and (current := _up_to_date(text, self.view)):
                 yield Item("notice", "", current)
         for skip in run.skipped:
             if all(end.at <= skip.at for end in run.ended):
@@ -192,10 +192,14 @@ def _about_run(run: Run, *, leaving: bool) -> Iterator[Item]:
             yield _alert(alert, alert.kind, next(raisers, run.last_number))
 
 
-def _up_to_date(notice: str, run: Run) -> str:
+def _up_to_date(notice: str, view: View) -> str:
     """The notice about a low limit follows the limit when the user changes it."""
-    start = run.start
-    if run.max_iterations == start.max_iterations or not notice.startswith("The limit of "):
+    run, start = view.run, view.run.start
+    if not notice.startswith("The limit of "):
+        return notice
+    if view.replay:
+        return ""
+    if run.max_iterations == start.max_iterations:
         return notice
     from ralph_tui.rules.ending import limit_notice
 
