@@ -7,6 +7,7 @@ from msgspec import Struct
 ToolStatus = Literal["running", "ok", "failed", "denied", "interrupted"]
 ToolKind = Literal["shell", "read", "edit", "search", "web", "agent", "other"]
 FailureKind = Literal["auth", "billing", "limit", "budget", "overloaded", "other"]
+LOCKED_OUT = ("auth", "billing")  # No further try can succeed until the user acts.
 
 
 class _Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower, gc=False):

@@ -69,8 +69,8 @@ class AdoptedTree(Tree):
         undecided: dict[int, list[Member]] = {}
         # Newest first and at once, to catch a process that keeps moving to a new pid.
         for pid in sorted(map(int, filter(str.isdigit, os.listdir("/proc"))), reverse=True):
-            fields = _stat(pid)
-            if not fields:
+            # Most pids are the kernel's threads, which have no session: that is quick to ask.
+            if not (_session(pid) and (fields := _stat(pid))):
                 continue
             parent, group, handled = int(fields[1]), int(fields[2]), int(fields[31])
             member = Member(pid, group, bool(handled & 1 << SIGTERM - 1), parent)
@@ -209,10 +209,20 @@ def _status(pid: int, label: bytes) -> list[bytes]:
 def _stat(pid: int) -> list[bytes]:
     """The fields of /proc/PID/stat after the name, which may itself hold anything."""
     try:
-        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-            return file.read(2048).rpartition(b")")[2].split()
+        descriptor = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
+        try:
+            return os.read(descriptor, 2048).rpartition(b")")[2].split()
+        finally:
+            os.close(descriptor)
     except OSError:
         return []
+
+
+def _session(pid: int) -> int:
+    try:
+        return os.getsid(pid)
+    except OSError:
+        return 0
 
 
 def _group(pid: int) -> int:

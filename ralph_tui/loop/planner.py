@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 
+from ralph_tui.agents.entries import LOCKED_OUT
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.iteration import Brief, run_iteration
@@ -61,7 +62,7 @@ def _plan(context: Context, workspace: Workspace, job: str, splitting: Task | No
             with suppress(RalphError), workspace.editing:
                 undo(workspace.repo, context.journal, [ended.number])
             workspace.forget()
-        if ended.failure and ended.failure.kind in ("auth", "billing"):
+        if ended.failure and ended.failure.kind in LOCKED_OUT:
             return f"{why_not} {workspace.setup.agent.login_hint}"
         if context.controls.ending or budget.spent(context.run, time.time()):
             break

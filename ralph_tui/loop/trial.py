@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.agents.entries import Failure, Usage
+from ralph_tui.agents.entries import LOCKED_OUT, Failure, Usage
 from ralph_tui.agents.stream import Stream
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.keeper import Job, Keeper
@@ -131,7 +131,7 @@ def _call(keeper: Keeper, job: Job, stream: Stream, timeout: float) -> Trial:
         def is_hopeless() -> bool:
             read()  # Agents retry a refused key for minutes. One retry may renew a token.
             retry = stream.retry
-            return bool(retry and retry.kind in ("auth", "billing") and retry.attempt > 1)
+            return bool(retry and retry.kind in LOCKED_OUT and retry.attempt > 1)
 
         keeper.start(job)
         exit_code = keeper.wait_at_most(timeout, is_hopeless)

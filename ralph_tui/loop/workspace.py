@@ -61,6 +61,11 @@ class Workspace:
         self._snapshotter = Snapshotter(self.repo, own)
         self.forget()
 
+    def close(self) -> None:
+        self.keeper.close()
+        if sandbox := self.__dict__.pop("sandbox", None):  # Only one that was used.
+            sandbox.close()
+
     def look(self) -> Look:
         """As it is now. The last look serves again until `forget`."""
         return self._look or self._take_look(by_user=True)

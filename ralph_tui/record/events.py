@@ -21,6 +21,7 @@ Level = Literal["warning", "stuck"]
 Stage = Literal[
     "build", "fix", "smoke", "review", "ci", "merge", "held", "merged", "open", "skipped"
 ]
+BUILDING = ("build", "fix")  # the stages that spend an iteration of the limit
 Ruling = Literal["retry", "merge", "skip"]
 # A line with a time that no calendar can show is damaged, and is passed over.
 Seconds = Annotated[float, Meta(ge=-1e11, le=1e11)]

@@ -6,7 +6,7 @@ from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.keys import comparable_id
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.plans.track import next_task
-from ralph_tui.record.events import TaskRef, Track
+from ralph_tui.record.events import BUILDING, TaskRef, Track
 from ralph_tui.record.state import Run
 from ralph_tui.rules import budget
 from ralph_tui.rules.briefing import chosen_task
@@ -84,7 +84,7 @@ def stop_before(run: Run, stage: str, now: float) -> Ending | None:
 
 def budget_stop(run: Run, stage: str, now: float) -> Ending | None:
     """The iteration limit stops only builds, and no budget stops a merge."""
-    if stage in ("build", "fix"):
+    if stage in BUILDING:
         reason = limit_reached(run, now)
     else:
         reason = budget.spent(run, now) if stage == "review" else ""

@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
+from ralph_tui.agents.entries import LOCKED_OUT
 from ralph_tui.plans.keys import comparable_id
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.record.events import TaskRef
@@ -33,7 +34,7 @@ def what_to_skip(run: Run, plan: Plan, lane: int = 0) -> Skip | None:
         not attempts
         or len(run.skipped) >= MOST_SKIPS
         or any(alert.kind in ("plan-changed", "empty-tick") for alert in run.stuck)
-        or (failure and failure.kind in ("auth", "billing", "overloaded"))
+        or (failure and failure.kind in (*LOCKED_OUT, "overloaded"))
     ):
         return None
     task = _culprit(attempts, remaining(run, plan.open_tasks))

@@ -2,7 +2,7 @@
 
 from textual.content import Content
 
-from ralph_tui.record.events import Reviewed, Track
+from ralph_tui.record.events import BUILDING, Reviewed, Track
 from ralph_tui.record.state import Iteration, Run
 from ralph_tui.ui.marks import ACCENT, ERROR, MARKS, MUTED, PRIMARY, SUCCESS, WARNING
 
@@ -47,7 +47,7 @@ def stage_of(run: Run, track: Track) -> str:
     if track.lane and track.stage == "build" and not track.prepared:
         return "setup"
     working = (it for it in run.open_iterations if it.start.lane == track.lane)
-    if track.stage in ("build", "fix") and any(it.number in run.checking for it in working):
+    if track.stage in BUILDING and any(it.number in run.checking for it in working):
         return "checks"
     return "CI" if track.stage == "ci" else track.stage
 

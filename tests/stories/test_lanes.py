@@ -4,8 +4,12 @@ import shlex
 import pytest
 
 from ralph_tui.plans.read import parse_plan
+from ralph_tui.record.control import Command, send
+from ralph_tui.record.journal import latest_run
+from ralph_tui.record.state import Run
+from ralph_tui.record.store import Store
 from ralph_tui.rules.dependencies import stated_needs
-from tests.support.stage import alive, checklist, wait_until
+from tests.support.stage import alive, checklist, claude_says, wait_until
 
 # $LOG is beside the repo. A task's own script, in $LOG/<task>, runs before its commit.
 AGENT = """
@@ -66,6 +70,11 @@ def lanes(tmp_path, repo, ralph, monkeypatch):
 
 def branches(repo):
     return repo.git("branch", "--format=%(refname:short)").split()
+
+
+def journal(repo):
+    latest = latest_run(Store(repo.path / ".git/ralph-tui"))
+    return latest.run if latest else Run()
 
 
 def worktrees(repo):
@@ -167,6 +176,50 @@ def test_the_base_moves_only_when_the_merged_result_passes(repo, lanes):
 def test_the_limit_is_shared(lanes):
     assert lanes.run("-n", 2).exit_code == 4
     assert len(lanes.calls("build")) == 2
+
+
+def test_one_lanes_usage_limit_holds_back_new_work_in_all(repo, ralph, lanes):
+    repo.commit({"PRD.md": checklist(*"ABCD")})
+    limited = 'echo "Claude AI usage limit reached|$(($(date +%s) + 3600))"; exit 1'
+    later = waits_for("go")
+    lanes.script(A=f'test -e "$LOG/go" || {{ {limited}; }}', B=later, C=later)
+    run = lanes.start("-n", 0)
+    wait_until(lambda: journal(repo).wait)
+
+    lanes.script(go="")
+    wait_until(lambda: [it.stage for it in journal(repo).tracks].count("merged") == 2)
+    ralph.wait_for_state("waiting")
+    assert len(lanes.calls("build")) == 3
+    ralph("resume")
+
+    assert ralph.finish(run).exit_code == 0
+    assert ralph.verdicts().count("done") == 4
+
+
+def test_the_cost_budget_is_shared(repo, ralph, agent):
+    tasks = [{"id": it, "title": it, "passes": False, "dependsOn": []} for it in "ABCDEFGH"]
+    repo.commit({"prd.json": json.dumps({"userStories": tasks})})
+    agent.pose_as("claude")
+    for _ in tasks:
+        agent.turn(events=claude_says("Ok"))  # $0.25 each
+
+    assert ralph("run", "--parallel", 2, "--max-cost", "0.60").exit_code == 4
+
+    assert ralph.report()["cost_usd"] in (0.75, 1.0)  # The other lane may have begun its second.
+
+
+def test_a_held_lane_is_merged_anyway_at_the_users_word(repo, ralph, lanes):
+    lanes.script(A=waits_for("go"), B="git add -A; git commit -qm half; touch $LOG/half; sleep 100")
+    run = lanes.start()
+    wait_until((lanes.folder / "half").exists)
+    ralph("abort", "--lane", 2)
+    [held] = wait_until(lambda: [it for it in journal(repo).tracks if it.stage == "held"])
+
+    send(Store(repo.path / ".git/ralph-tui"), Command("rule", words=("merge", held.task.key)))
+
+    wait_until((repo.path / "B.txt").exists)
+    ralph("abort")
+    ralph.finish(run)
 
 
 def test_one_lane_is_aborted_alone_and_the_next_run_picks_it_up(repo, ralph, lanes):

@@ -177,6 +177,26 @@ def test_each_lane_is_a_sandbox_of_its_own(repo, ralph, tmp_path):
     assert not (repo.path / ".mcp.json").exists()
 
 
+@pytest.mark.parametrize("path", ["ralph-tui.toml", ".claude/settings.json", "hooks/pre-commit"])
+def test_a_commit_that_changes_a_guarded_file_is_not_merged(repo, ralph, tmp_path, path):
+    repo.commit({"PRD.md": checklist("One"), path: "\n"})
+    repo.git("config", "core.hooksPath", "hooks")
+    agent = script(
+        tmp_path,
+        f"""{FINISH}
+        git update-index --cacheinfo 100644,$(echo changed | git hash-object -w --stdin),{path}
+        git update-index --skip-worktree {path}
+        git commit -qm more
+        """,
+    )
+
+    result = ralph("run", "--sandbox", "bwrap", "--parallel", 2, *agent)
+
+    assert (result.exit_code, repo.read(path)) == (3, "\n")
+    assert f"what the sandbox guards: {path}" in result.out
+    assert not list(repo.path.glob(".git/worktrees/*/ralph-tui/sandbox/work"))
+
+
 @pytest.mark.parametrize("ending", ["abort", "crash"])
 def test_freezing_works_and_an_end_leaves_nothing(repo, ralph, tmp_path, ending):
     repo.commit({"PRD.md": checklist("One")})

@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 
+from ralph_tui.agents.entries import LOCKED_OUT
 from ralph_tui.loop.checks import checks_pass, recheck
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.gate.branch import TaskBranch, new_track
@@ -17,7 +18,7 @@ from ralph_tui.loop.planner import split_task
 from ralph_tui.loop.resting import hold_if_stuck, rest
 from ralph_tui.loop.warming import warm_up
 from ralph_tui.loop.workspace import Workspace
-from ralph_tui.record.events import Alert, AlertRaised, Ruling
+from ralph_tui.record.events import BUILDING, Alert, AlertRaised, Ruling
 from ralph_tui.repo.git import GitError
 from ralph_tui.rules.ending import Ending
 from ralph_tui.rules.gate import next_untracked, stop_before, when_none_is_left
@@ -73,7 +74,7 @@ def _await_turn(branch: TaskBranch) -> Ending | None:
         return None
     if end := _must_stop(context, branch.track.stage):
         return end
-    building = branch.track.stage in ("build", "fix")
+    building = branch.track.stage in BUILDING
     if waited or rest(context, workspace, branch.task, building=building):
         workspace.forget()
     while not (end := _must_stop(context, branch.track.stage)) and (why := intrusion(branch)):
@@ -96,7 +97,7 @@ def _ask_if_stuck(branch: TaskBranch) -> bool:
         )
     ruling: Ruling = "skip"
     last = run.iterations[-1].end if run.iterations else None
-    logged_out = last and last.failure and last.failure.kind in ("auth", "billing")
+    logged_out = last and last.failure and last.failure.kind in LOCKED_OUT
     if context.setup.options.on_stuck != "skip" or len(run.skipped) >= MOST_SKIPS or logged_out:
         hold_if_stuck(context)
         ruling = context.run.ruled.ruling if context.run.ruled else "retry"

@@ -5,6 +5,7 @@ It knows nothing of pauses, limits or other tasks, so a driver may run one or se
 
 from msgspec.structs import replace
 
+from ralph_tui.agents.entries import LOCKED_OUT
 from ralph_tui.loop.checks import checks_pass, recheck, run_checks, run_commands
 from ralph_tui.loop.forge.pulls import Pulls
 from ralph_tui.loop.gate.branch import TaskBranch
@@ -12,10 +13,11 @@ from ralph_tui.loop.gate.catching_up import merge_base_in, resolve
 from ralph_tui.loop.gate.recovery import commit_users_edits
 from ralph_tui.loop.gate.review import review
 from ralph_tui.loop.iteration import Brief
-from ralph_tui.record.events import Stage
+from ralph_tui.record.events import BUILDING, Stage
 from ralph_tui.repo import branches
+from ralph_tui.repo.diff import changed_files
 from ralph_tui.repo.git import GitError
-from ralph_tui.text import one_line, plural
+from ralph_tui.text import listed, one_line, plural
 
 _REWRITTEN = "Keep what the checks rewrote"
 _ON_A_BRANCH = "You are on this task's own branch. Commit there, and do not switch or merge."
@@ -23,7 +25,7 @@ _ON_A_BRANCH = "You are on this task's own branch. Commit there, and do not swit
 
 def advance(branch: TaskBranch) -> None:
     stage = branch.track.stage
-    if stage in ("build", "fix"):
+    if stage in BUILDING:
         _build(branch)
     elif not branch.track.forced and not _is_built(branch):  # An undo or an edit came between.
         branch.record(stage="build")
@@ -33,6 +35,8 @@ def advance(branch: TaskBranch) -> None:
         _review(branch)
     elif not branch.track.forced and branch.track.approved != branch.repo.head():
         _move_on(branch)
+    elif not branch.track.forced and (paths := _guarded_changes(branch)):
+        branch.hold(f"Its commits change what the sandbox guards: {listed(paths, 5)}.", at="merge")
     elif branch.workspace.setup.options.pr:
         _deliver(branch)
     else:
@@ -47,6 +51,16 @@ def _is_built(branch: TaskBranch) -> bool:
     if checked != branch.workspace.checked_tree:
         branch.commit_loose((), _REWRITTEN)
     return checks_pass(branch.workspace)
+
+
+def _guarded_changes(branch: TaskBranch) -> list[str]:
+    if not branch.workspace.setup.options.sandbox:
+        return []
+    from ralph_tui.loop.sandbox import guarded
+
+    home, head = branch.context.repo, branch.repo.head()
+    fork = home.run("merge-base", f"refs/heads/{branch.track.base}", head)
+    return guarded.among(home, (change.path for change in changed_files(home, fork, head)))
 
 
 def _move_on(branch: TaskBranch) -> None:
@@ -100,7 +114,7 @@ def _review(branch: TaskBranch) -> None:
     branch.context.journal.record(reviewed)
     if reviewed.passed:
         return branch.record(stage="merge", score=reviewed.score, approved=branch.repo.head())
-    if ended.failure and ended.failure.kind in ("auth", "billing"):
+    if ended.failure and ended.failure.kind in LOCKED_OUT:
         return branch.hold(f"The reviewer cannot work: {ended.why}", at="review")
     if reviewed.score is None:  # There is nothing to fix, so it is reviewed again.
         return _fail_round(branch, f"The review gave no score. {ended.why}", then="review")

@@ -8,6 +8,7 @@ from queue import Empty, SimpleQueue
 
 from msgspec.structs import replace
 
+from ralph_tui.agents.entries import LOCKED_OUT
 from ralph_tui.loop.checks import checks_pass, recheck
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.gate.branch import TaskBranch, new_track
@@ -21,6 +22,7 @@ from ralph_tui.loop.warming import warm_up
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.plans.model import Plan
 from ralph_tui.record.events import (
+    BUILDING,
     AlertRaised,
     PauseRequested,
     Ruling,
@@ -36,7 +38,6 @@ from ralph_tui.rules.skipping import MOST_SKIPS
 from ralph_tui.text import plural
 
 _LOOK_SECONDS = 0.25  # how soon a resume or a ruling is acted on while lanes are at work
-_BUILDING = ("build", "fix")
 
 
 def drive(context: Context, workspace: Workspace) -> Ending:
@@ -120,7 +121,7 @@ class _Lanes:
             # With no review to read first, a merge is the end of its iteration.
             free = stage in ("merge", "ci") and (unpaused or context.setup.options.review is None)
             if not lane.busy and (
-                free or (may_spend and (stage not in _BUILDING or self._may_build()))
+                free or (may_spend and (stage not in BUILDING or self._may_build()))
             ):
                 self._start(lane)
         while may_spend and len(self._lanes) < context.setup.options.parallel:
@@ -137,14 +138,14 @@ class _Lanes:
             number = min(set(range(1, len(self._lanes) + 2)) - self._lanes.keys())
             stage = "merge" if track.stage == "open" else track.stage
             self._lanes[number] = lane = Lane(context, replace(track, lane=number, stage=stage))
-            if ruling or stage not in _BUILDING or self._may_build():
+            if ruling or stage not in BUILDING or self._may_build():
                 self._start(lane, partial(carry_out, ruling=ruling) if ruling else None)
 
     def _may_build(self) -> bool:
         """Builds that are about to begin count too."""
         run, options = self._context.run, self._context.setup.options
         ended = sum(it.start.role == "build" for it in run.iterations if it.end)
-        builds = ended + sum(it.busy and it.track.stage in _BUILDING for it in self._lanes.values())
+        builds = ended + sum(it.busy and it.track.stage in BUILDING for it in self._lanes.values())
         if 0 < options.pause_after <= builds and not self._context.paused_as_asked:
             self._context.paused_as_asked = True
             return self._pause(f"after {plural(builds, 'iteration')}, as you asked")
@@ -183,7 +184,7 @@ class _Lanes:
         run = self._context.run
         if budget_stop(run, "build", time.time()):
             return any(
-                lane.track.stage not in _BUILDING for lane in self._lanes.values()
+                lane.track.stage not in BUILDING for lane in self._lanes.values()
             ) and not budget.spent(run, time.time())
         return bool(self._lanes or self._queue or first_of(run, self._ready()))
 
@@ -221,7 +222,7 @@ class _Lanes:
         context, run = self._context, self._context.run
         number = context.last_number_in(track.lane)
         last = it.end if (it := run.iteration(number)) else None
-        self._logged_out |= bool(last and last.failure and last.failure.kind in ("auth", "billing"))
+        self._logged_out |= bool(last and last.failure and last.failure.kind in LOCKED_OUT)
         skips = len(run.skipped) + sum(ruling == "skip" for _, ruling in self._queue)
         if context.setup.options.on_stuck == "skip" and skips < MOST_SKIPS and not self._logged_out:
             self._queue.append((track, "skip"))

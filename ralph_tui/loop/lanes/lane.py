@@ -17,14 +17,14 @@ from ralph_tui.loop.gate.recovery import recover_branch
 from ralph_tui.loop.gate.stages import advance
 from ralph_tui.loop.keeper import Keeper, last_look_command
 from ralph_tui.loop.workspace import Workspace
-from ralph_tui.record.events import Track, TrackChanged
+from ralph_tui.record.events import BUILDING, Track, TrackChanged
 from ralph_tui.repo import branches, worktrees
 from ralph_tui.repo.git import Repo
 from ralph_tui.setup.model import Setup
 
 
 def open_workspace(context: Context, repo: Repo, lane: int) -> Workspace:
-    """The caller closes its keeper."""
+    """The caller closes it."""
     setup = context.home.setup
 
     def here(path: Path | None) -> Path | None:
@@ -103,15 +103,11 @@ class Lane:
 
     def close(self) -> None:
         if self._branch:
-            self._branch.workspace.keeper.close()
+            self._branch.workspace.close()
 
     def _has_waited_out_the_delay(self) -> bool:
         context, delay = self._context, self._context.setup.options.delay
-        if (
-            delay
-            and self.track.stage in ("build", "fix")
-            and context.last_number_in(self.track.lane)
-        ):
+        if delay and self.track.stage in BUILDING and context.last_number_in(self.track.lane):
             context.controls.wait(delay, "delay between iterations")
         return not context.controls.aborted
 

@@ -55,7 +55,7 @@ def ask_for_needs(context: Context, plan: Plan) -> Needs:
         worktrees.remove_worktree(home, place)
     workspace = open_workspace(context, worktrees.add_worktree(home, place, "--detach", "HEAD"), 1)
     try:
-        with closing(workspace.keeper):
+        with closing(workspace):
             prompt = dependencies.question(tasks, context.setup.relative(plan.path))
             ended = run_iteration(
                 context, workspace, Brief(role="plan", prompt=prompt, objection=objection)

@@ -1,7 +1,7 @@
 """The files within a sandbox's reach that would run or steer things outside it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +22,7 @@ GIT_CONTROLS = {
 }
 LINKED_GIT_CONTROLS = {"config.worktree": "", "commondir": "", "gitdir": "", "modules": None}
 SHARED_FOR_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
+_SETTINGS = {CONFIG_NAME, *(name for agent in AGENTS.values() for name in agent.needs.in_project)}
 _HABITS = (
     *("user.name", "user.email", "author.", "committer.", "init.defaultbranch", "filter.lfs."),
     *("core.autocrlf", "core.eol", "core.excludesfile", "core.attributesfile", "core.hookspath"),
@@ -72,12 +73,24 @@ class GitSettings:
 
 def in_work_tree(root: Path) -> list[Path]:
     """Those that exist now: settings in any letter case, and nested repositories."""
-    names = {CONFIG_NAME, *(name for agent in AGENTS.values() for name in agent.needs.in_project)}
     # With a HEAD of its own, the root could pass for a git directory.
     found = [
-        path for path in root.iterdir() if path.name.casefold() in names or path.name == "HEAD"
+        path for path in root.iterdir() if path.name.casefold() in _SETTINGS or path.name == "HEAD"
     ]
     return found + list(_nested_repositories(root))
+
+
+def among(repo: Repo, paths: Iterable[str]) -> list[str]:
+    """Those of a commit's paths that are guarded. No mount keeps a change out of a commit."""
+    linked_hooks = filter(Path.is_symlink, repo.common_dir.glob("hooks/*"))
+    controls = {Path(os.path.realpath(it)) for it in (*GitSettings(repo).controls(), *linked_hooks)}
+    controls -= {repo.root, *repo.root.parents}
+    return [
+        path
+        for path in paths
+        if path.partition("/")[0].casefold() in _SETTINGS
+        or any((repo.root / os_name(path)).is_relative_to(control) for control in controls)
+    ]
 
 
 def submodule_git_dirs(git_dir: Path) -> Iterator[Path]:

@@ -2,6 +2,7 @@
 
 from itertools import dropwhile
 
+from ralph_tui.agents.entries import LOCKED_OUT
 from ralph_tui.patterns import lazy_pattern
 from ralph_tui.record.events import IterationEnded
 from ralph_tui.rules.alerts.circles import churned
@@ -59,7 +60,7 @@ def agent_error(facts: Facts, limits: Threshold) -> Finding | None:
     if not failed or not (failure := facts.latest.failure):
         return None
     evidence = f"The agent failed in {numbers(failed)}: {one_line(failure.message)}"
-    if limits.stuck and failure.kind in ("auth", "billing"):
+    if limits.stuck and failure.kind in LOCKED_OUT:
         billing = "Check the account's billing. " if failure.kind == "billing" else ""
         return Finding("stuck", evidence, f"{billing}{facts.login_hint} Then resume (space).")
     if not (level := level_at(len(failed), limits)):
