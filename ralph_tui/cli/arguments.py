@@ -147,11 +147,8 @@ def _flags(arguments: argparse.Namespace) -> dict[str, Any]:
             raise UsageError(
                 f"Both {FLAGS[one].flag} and {FLAGS[other].flag} are given.", "Keep one."
             )
-    for key in (
-        "plan",
-        "prompt_file",
-        "review_prompt",
-    ):  # On the command line, paths start where the user stands.
+    # On the command line, paths start where the user stands.
+    for key in ("plan", "prompt_file", "review_prompt"):
         if flags.get(key):
             flags[key] = str(arguments.directory / os.path.expanduser(flags[key]))
     return flags

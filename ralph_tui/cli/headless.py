@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from ralph_tui.cli.lines import entry_lines, event_lines, origin
+from ralph_tui.loop.background import in_background
 from ralph_tui.loop.engine import open_engine
-from ralph_tui.loop.server import in_background
 from ralph_tui.record import events as ev
 from ralph_tui.record.control import Pulse
 from ralph_tui.record.fold import fold

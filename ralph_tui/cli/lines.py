@@ -115,12 +115,9 @@ def _ended(end: ev.IterationEnded, run: Run) -> list[str]:
     it = run.iteration(end.number)
     reviewed = it and it.start.role == "review" and end.verdict == "progress"  # Its score follows.
     told = {commit.sha for other in run.ended if other is not end for commit in other.commits}
-    own = [
-        commit for commit in end.commits if commit.sha not in told
-    ]  # A merger lists others' too.
-    counted = (
-        end.tasks_total and not reviewed and not run.start.parallel
-    )  # A lane sees only its own.
+    own = [it for it in end.commits if it.sha not in told]  # A merger lists others' too.
+    # A lane sees only its own ticks.
+    counted = end.tasks_total and not reviewed and not run.start.parallel
     parts = [
         f"#{end.number} ended" if reviewed else f"#{end.number} {end.verdict}: {end.why}",
         f"{end.tasks_done} of {end.tasks_total} done" if counted else "",

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ralph_tui.agents.entries import Entry, Failure, Retry, Usage
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.context import Context
-from ralph_tui.loop.keeper import Job
+from ralph_tui.loop.keeper.handle import Job
 from ralph_tui.loop.pump import pump
 from ralph_tui.loop.vigil import Vigil
 from ralph_tui.loop.workspace import Workspace

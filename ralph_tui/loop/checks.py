@@ -14,7 +14,7 @@ from ralph_tui.agents.lines import batches, decode
 from ralph_tui.agents.stream import Stream
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.context import Context
-from ralph_tui.loop.keeper import Job
+from ralph_tui.loop.keeper.handle import Job
 from ralph_tui.loop.pump import pump
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record.events import CheckResult, ChecksEnded, ChecksStarted

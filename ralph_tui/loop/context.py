@@ -1,11 +1,12 @@
 """What every driver and iteration of one run shares."""
 
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
+from ralph_tui.loop.background import in_background
 from ralph_tui.loop.controls import Controls
 from ralph_tui.loop.pulses import Pulses
-from ralph_tui.loop.server import in_background
 from ralph_tui.loop.services import Services
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record.events import Alert, Noticed
@@ -48,7 +49,7 @@ class Context:
         self.services = Services(setup, journal, self.controls, keepers_lock)
         self._errands_lock = threading.Lock()
         self._kept: set[Snapshot] = set()
-        self.errands: list[threading.Thread] = []  # the run ends only after these
+        self._errands: list[threading.Thread] = []  # the run ends only after these
         self.paused_as_asked = False  # by --pause-after
         self.announced_stuck: tuple[Alert, ...] = ()
 
@@ -74,12 +75,15 @@ class Context:
         """Make a snapshot outlast `git gc`, and the journal a power cut, while the loop goes on."""
         if snapshot not in self._kept:
             self._kept.add(snapshot)
-            with self._errands_lock:
-                unfinished = [thread for thread in self.errands if thread.is_alive()]
-                self.errands = [*unfinished, in_background(self._secure, snapshot)]
+            self.run_errand(lambda: self._secure(snapshot))
+
+    def run_errand(self, errand: Callable[[], None]) -> None:
+        with self._errands_lock:
+            unfinished = [thread for thread in self._errands if thread.is_alive()]
+            self._errands = [*unfinished, in_background(errand)]
 
     def finish_errands(self) -> None:
-        for thread in self.errands:
+        for thread in self._errands:
             thread.join()
 
     def _secure(self, snapshot: Snapshot) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ralph_tui.errors import RalphError
-from ralph_tui.loop.keeper import Job, Keeper
+from ralph_tui.loop.keeper.handle import Job, Keeper
 from ralph_tui.record import events as ev
 from ralph_tui.record.clock import elapsed
 from ralph_tui.record.journal import Journal

@@ -162,7 +162,7 @@ def live_desk(context: Context, workspace: Workspace) -> Desk:
 
 def serve_alone(repo: Repo, flags: Mapping[str, Any], command: Command) -> str:
     store = Store(repo.state_dir)
-    with locked(store), closing(Journal(recover(store))) as journal:
+    with locked(store), closing(Journal(recover(repo))) as journal:
 
         def agent() -> Agent | None:
             options = merge(read_config(repo.root), flags)

@@ -15,7 +15,7 @@ from ralph_tui.loop.desk import live_desk
 from ralph_tui.loop.drivers import driver_for
 from ralph_tui.loop.footing import Footing
 from ralph_tui.loop.iteration import task_ref
-from ralph_tui.loop.keeper import Keeper, last_look_command
+from ralph_tui.loop.keeper.handle import Keeper, last_look_command
 from ralph_tui.loop.notify import notify
 from ralph_tui.loop.opening import run_started, tracks_left, wishes_left
 from ralph_tui.loop.orders import live_handlers
@@ -88,7 +88,7 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
                 closing(Keeper(keepers_lock, last_look_command(repo.root, store.path)))
             )
             server = stack.enter_context(closing(Server(store, pulses)))
-            earlier, folders = read_run(recover(store)), store.folders()
+            earlier, folders = read_run(recover(repo)), store.folders()
             run_id = folders[-1].id + 1 if folders else 1
             workspace = Workspace(setup, repo, keeper)
             if setup.options.sandbox:

@@ -7,8 +7,9 @@ import sys
 from contextlib import suppress
 
 from ralph_tui.errors import RalphError
+from ralph_tui.loop.background import in_background
 from ralph_tui.loop.engine import open_engine
-from ralph_tui.loop.server import Audience, in_background
+from ralph_tui.loop.server import Audience
 from ralph_tui.loop.spawn import STARTED
 
 

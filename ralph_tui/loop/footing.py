@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from ralph_tui.errors import RalphError
-from ralph_tui.loop.server import in_background
+from ralph_tui.loop.background import in_background
 from ralph_tui.record.control import SOCKET_NAME
 from ralph_tui.record.events import IterationEnded
 from ralph_tui.record.journal import Journal

@@ -50,7 +50,7 @@ def ended_as_found(run: Run, it: Iteration, repo: Repo, home: Repo, why: str) ->
         repo, [Path(path) for path in (run.plan, run.start.prompt_file) if path]
     ).take()
     base = it.start.before or after
-    for edit in (edit for edit in it.edits if not Path(edit.path).is_absolute()):
+    for edit in it.edits:
         tree = apply_edit(repo, base.tree, edit.path, edit.old_blob, edit.new_blob)
         base = Snapshot(tree, base.head, base.branch)
     for snapshot in (base, after):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ralph_tui.errors import RalphError
-from ralph_tui.loop.keeper import Job, Keeper
+from ralph_tui.loop.keeper.handle import Job, Keeper
 from ralph_tui.record.state import Run
 from ralph_tui.record.store import RunFolder
 from ralph_tui.setup.model import Setup

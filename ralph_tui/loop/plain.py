@@ -16,7 +16,7 @@ from ralph_tui.loop.warming import warm_up
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.plans.find import find_plans, names_plan
 from ralph_tui.record.events import PlanFound
-from ralph_tui.repo.restore import refuse_if_busy, unfinished_operation
+from ralph_tui.repo.busy import refuse_if_busy, unfinished_operation
 from ralph_tui.rules.ending import Ending, ending
 from ralph_tui.setup.prompt import base_prompt
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from ralph_tui.agents.entries import Entry, Failure, Output
 from ralph_tui.agents.stream import Stream
 from ralph_tui.loop.context import Context
-from ralph_tui.loop.keeper import Job
+from ralph_tui.loop.keeper.handle import Job
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record.control import Activity
 from ralph_tui.record.transcript import TranscriptWriter

@@ -6,10 +6,14 @@ from contextlib import closing
 from ralph_tui.record.fold import crash_events
 from ralph_tui.record.journal import Journal, latest_run, read_run
 from ralph_tui.record.store import RunFolder, Store
+from ralph_tui.repo.git import Repo
+from ralph_tui.repo.under_way import await_leftover_git
 
 
-def recover(store: Store) -> RunFolder:
+def recover(repo: Repo) -> RunFolder:
     """Close a run that crashed. Returns the latest run's folder; before any run, number 0."""
+    await_leftover_git(repo.common_dir)
+    store = Store(repo.state_dir)
     for leftover in store.path.glob("scratch-*"):  # of an undo that was killed
         shutil.rmtree(leftover, ignore_errors=True)
     if not (latest := latest_run(store)):

@@ -2,7 +2,6 @@
 
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.notify import notify
-from ralph_tui.loop.server import in_background
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.plans.model import Task
 from ralph_tui.record.events import BreakpointSet
@@ -21,7 +20,7 @@ def hold_if_stuck(context: Context) -> bool:
         folder, reason = context.journal.folder, run.stuck[0].evidence
         context.notice(notify(context.setup, folder, run, "stuck", reason))
 
-    context.errands.append(in_background(call_back))
+    context.run_errand(call_back)
     context.controls.hold("stuck")
     return True
 

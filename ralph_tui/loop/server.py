@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from ralph_tui.errors import RalphError
+from ralph_tui.loop.background import in_background
 from ralph_tui.loop.pulses import Pulses
 from ralph_tui.record.control import SOCKET_NAME, Command, Reply, at_socket, decode_command
 from ralph_tui.record.jsonl import encode
@@ -16,12 +17,6 @@ Handlers = Mapping[str, Callable[[Command], str]]
 
 _LONGEST_COMMAND = 8 * 2**20
 _PULSE_SECONDS = 0.01
-
-
-def in_background(work: Callable[..., object], *arguments: object) -> threading.Thread:
-    thread = threading.Thread(target=work, args=arguments, daemon=True)
-    thread.start()
-    return thread
 
 
 class Audience:

@@ -1,16 +1,15 @@
 """Commands that stay up for the whole run, each under a keeper of its own."""
 
-import os
 import threading
 import time
 from contextlib import ExitStack, suppress
 
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.controls import Controls
-from ralph_tui.loop.keeper import Job, Keeper
+from ralph_tui.loop.keeper.handle import Job, Keeper
 from ralph_tui.record.events import Noticed
 from ralph_tui.record.journal import Journal
-from ralph_tui.repo.git import Repo
+from ralph_tui.repo.git import Repo, own_environment
 from ralph_tui.setup.model import Setup
 from ralph_tui.text import one_line
 
@@ -64,7 +63,7 @@ class Services:
     def _start(self, index: int, command: str) -> str:
         """Waits until it listens on a port or has had a moment. Returns why it failed, if so."""
         keeper, log = self._keepers[index], self._journal.folder.service_output(index + 1)
-        environment = {**os.environ, "PWD": str(self._setup.root)}
+        environment = {**own_environment(), "PWD": str(self._setup.root)}
         job = Job(("/bin/sh", "-c", _STAY_UP, "sh", command), self._setup.root, environment, log)
         keeper.start(self._confined(index, job) if self._setup.options.sandbox else job)
         deadline = time.monotonic() + _SETTLE_SECONDS

@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from ralph_tui.agents.entries import LOCKED_OUT, Failure, Usage
 from ralph_tui.agents.stream import Stream
 from ralph_tui.errors import RalphError
-from ralph_tui.loop.keeper import Job, Keeper
+from ralph_tui.loop.keeper.handle import Job, Keeper
 from ralph_tui.loop.sandbox.sandbox import Sandbox
-from ralph_tui.repo.git import Repo
+from ralph_tui.repo.git import Repo, own_environment
 from ralph_tui.setup.model import Setup
 from ralph_tui.setup.options import Options
 from ralph_tui.text import duration
@@ -26,8 +26,6 @@ _CALL_SECONDS = 90
 _VERSION_SECONDS = 10
 _CHUNK = 256 * 1024
 _VERSION = re.compile(rb"\d+\.\d+[\w.+-]*")
-# Set by a git hook or alias, these would aim the agent's git at the user's repository.
-_GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
 class Trial(Struct, frozen=True):
@@ -83,8 +81,9 @@ def _job(setup: Setup, folder: Path, home_root: Path) -> Job:
     prompt = folder / "prompt.md"
     prompt.write_text(PROMPT)
     launch = setup.launch(PROMPT, prompt, setup.options.max_cost)
-    unset = {*launch.unset, *_GIT_PLACES}
-    inherited = {name: value for name, value in os.environ.items() if name not in unset}
+    inherited = {
+        name: value for name, value in own_environment().items() if name not in launch.unset
+    }
     ours = {"PWD": str(setup.root), "RALPH_ITERATION": "0", "RALPH_ROLE": "trial"}
     program, *words = launch.argv
     return Job(

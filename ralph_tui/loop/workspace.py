@@ -12,13 +12,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent, Needs
-from ralph_tui.loop.keeper import Job, Keeper
+from ralph_tui.loop.keeper.handle import Job, Keeper
 from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.plans.read import parse_plan, read_plan
 from ralph_tui.plans.track import follow_keys
 from ralph_tui.record.events import CheckResult, UserEdited
 from ralph_tui.repo.diff import read_files
-from ralph_tui.repo.git import Repo
+from ralph_tui.repo.git import Repo, own_environment
 from ralph_tui.repo.merge import apply_edit
 from ralph_tui.repo.model import Snapshot
 from ralph_tui.repo.no_push import no_push_env
@@ -103,7 +103,7 @@ class Workspace:
     def environment(self, *, for_agent: bool = False) -> dict[str, str]:
         guard = self._push_guard if for_agent and not self.setup.options.allow_push else {}
         lane = {"RALPH_LANE": str(self.lane)} if self.lane else {}
-        return {**os.environ, "PWD": str(self.repo.root), **lane, **guard}
+        return {**own_environment(), "PWD": str(self.repo.root), **lane, **guard}
 
     def confine(
         self, job: Job, notice: Callable[[str], object], agent: Agent | None = None, *reads: Path

@@ -13,11 +13,11 @@ from ralph_tui.record.lock import is_locked
 from ralph_tui.record.state import Iteration
 from ralph_tui.record.store import Store
 from ralph_tui.repo.branches import contains
+from ralph_tui.repo.busy import refuse_if_busy
 from ralph_tui.repo.diff import changed_files
 from ralph_tui.repo.git import Repo
 from ralph_tui.repo.kept import exists
 from ralph_tui.repo.model import Commit, FileChange, Snapshot
-from ralph_tui.repo.restore import refuse_if_busy
 from ralph_tui.repo.snapshot import Snapshotter
 from ralph_tui.repo.trees import edit_tree
 from ralph_tui.repo.undo import Doing, Reversal, reverse, within

@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from ralph_tui.repo.git import GitError, Repo
+from ralph_tui.repo.identity import commit_identity
 from ralph_tui.repo.model import Snapshot
-from ralph_tui.repo.restore import commit_identity, restore
+from ralph_tui.repo.restore import restore
 from ralph_tui.repo.trees import differences, list_tree
 from ralph_tui.repo.undo import Reversal
 

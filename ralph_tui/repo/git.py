@@ -10,6 +10,7 @@ from typing import Self
 from msgspec import Struct
 
 from ralph_tui.errors import RalphError
+from ralph_tui.repo.under_way import shared_lock
 
 _DISK_FAULTS = ("No space left", "Out of diskspace", "quota exceeded", "Read-only file system")
 _SETTINGS = (
@@ -56,6 +57,11 @@ _TO_SURROGATE = {private: surrogate for surrogate, private in _TO_PRIVATE_USE.it
 
 class GitError(RalphError):
     """Git is missing, refused the repository, or failed."""
+
+
+def own_environment() -> dict[str, str]:
+    """Ours, for a program whose git must act on the work tree in which it is started."""
+    return {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
 
 
 def decode(raw: bytes) -> str:
@@ -113,6 +119,19 @@ class Repo(Struct, frozen=True):
         """Exactly what git prints. With a `limit`, git is ended after that many bytes."""
         if isinstance(input, str):
             input = os.fsencode(os_name(input))
+        if args[0] not in _SEEN_THROUGH:
+            return self._execute(args, env, input, limit)
+        with shared_lock(self.common_dir) as lock:
+            return self._execute(args, env, input, limit, lock)
+
+    def _execute(
+        self,
+        args: tuple[str, ...],
+        env: Mapping[str, str] | None,
+        input: bytes | None,
+        limit: int | None,
+        inherited: tuple[int, ...] = (),
+    ) -> bytes:
         if not os.access(self.root, os.X_OK):  # GitPython would run in our own directory instead.
             raise GitError(f"{self.root} is gone or cannot be entered.", "Restore the folder.")
         try:
@@ -133,6 +152,7 @@ class Repo(Struct, frozen=True):
                 as_process=True,
                 istream=None if input is None else subprocess.PIPE,
                 env=variables,
+                pass_fds=inherited,
                 start_new_session=True,  # out of reach of the terminal's Ctrl+C
             )
         except (CommandError, OSError, ValueError) as error:
@@ -193,12 +213,11 @@ class Repo(Struct, frozen=True):
 def _locate(directory: Path, *questions: str) -> str:
     if not shutil.which("git"):
         raise _no_git()
-    inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     try:
         result = subprocess.run(
             ["git", "rev-parse", *questions],
             cwd=directory,
-            env=inherited | _ENVIRONMENT,
+            env=own_environment() | _ENVIRONMENT,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             start_new_session=True,

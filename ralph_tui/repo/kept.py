@@ -1,10 +1,9 @@
-"""Finds and releases the snapshots that `snapshot.keep` shields from `git gc`."""
+"""Shields snapshots from `git gc`, finds them again, and releases them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from ralph_tui.repo.git import Repo
 from ralph_tui.repo.model import Snapshot
-from ralph_tui.repo.snapshot import keep
 
 
 def keep_for_run(repo: Repo, run: int, snapshot: Snapshot) -> None:
@@ -38,3 +37,15 @@ def _name(snapshot: Snapshot) -> str:
 
 def _refs(repo: Repo) -> list[str]:
     return repo.run("for-each-ref", "--format=%(refname)", repo.own_refs).splitlines()
+
+
+def keep(repo: Repo, name: str, snapshots: Iterable[Snapshot]) -> None:
+    """Shields snapshots from `git gc`, in place of whatever was kept under this name.
+
+    The ref names a tree of trees. It holds no commit, so no log or list of branches shows it.
+    """
+    names = [f"{id}^{{tree}}\n" for shot in snapshots for id in (shot.tree, shot.head) if id]
+    found = repo.run("cat-file", "--batch-check=%(objectname)", input="".join(names))
+    trees = {line for line in found.splitlines() if not line.endswith(" missing")}
+    bundle = repo.run("mktree", input="".join(f"040000 tree {sha}\t{sha}\n" for sha in trees))
+    repo.run("update-ref", repo.own_refs + name, bundle)

@@ -4,36 +4,14 @@ import os
 import shutil
 import stat
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 from ralph_tui.errors import RalphError
 from ralph_tui.repo.git import GitError, Repo, os_name
+from ralph_tui.repo.identity import commit_identity
 from ralph_tui.repo.model import Snapshot
 from ralph_tui.repo.trees import PLAIN_INDEX, edit_index, edit_tree, list_index, scratch_index
 from ralph_tui.repo.undo import Reversal
-
-_UNFINISHED = {
-    "MERGE_HEAD": "merge",
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-}
-
-
-def unfinished_operation(repo: Repo) -> str:
-    return next((it for name, it in _UNFINISHED.items() if (repo.git_dir / name).exists()), "")
-
-
-def refuse_if_busy(repo: Repo) -> None:
-    if operation := unfinished_operation(repo):
-        raise RalphError(
-            f"A {operation} is in progress.",
-            f"Finish it, or run `git {operation} --abort`, then try again.",
-        )
-    if repo.run("ls-files", "--unmerged"):
-        raise RalphError("Git has unresolved conflicts.", "Resolve them: see `git status`.")
 
 
 def prepare(repo: Repo, reversal: Reversal, message: str) -> Snapshot:
@@ -81,18 +59,6 @@ def _move_head_and_index(repo: Repo, reversal: Reversal, target: Snapshot, reaso
         with suppress(GitError):
             edit_index(repo, {path: staged.get(path) for path in reversal.index})
         raise
-
-
-@lru_cache(maxsize=32)
-def commit_identity(repo: Repo) -> dict[str, str]:
-    """Ours, where git knows none."""
-    env: dict[str, str] = {}
-    for role in ("AUTHOR", "COMMITTER"):
-        try:
-            repo.run("var", f"GIT_{role}_IDENT")
-        except GitError:
-            env |= {f"GIT_{role}_NAME": "ralph-tui", f"GIT_{role}_EMAIL": "ralph-tui@localhost"}
-    return env
 
 
 def _check_writable(file: Path) -> None:

@@ -258,18 +258,6 @@ class Snapshotter:
         return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def keep(repo: Repo, name: str, snapshots: Iterable[Snapshot]) -> None:
-    """Shields snapshots from `git gc`, in place of whatever was kept under this name.
-
-    The ref names a tree of trees. It holds no commit, so no log or list of branches shows it.
-    """
-    names = [f"{id}^{{tree}}\n" for shot in snapshots for id in (shot.tree, shot.head) if id]
-    found = repo.run("cat-file", "--batch-check=%(objectname)", input="".join(names))
-    trees = {line for line in found.splitlines() if not line.endswith(" missing")}
-    bundle = repo.run("mktree", input="".join(f"040000 tree {sha}\t{sha}\n" for sha in trees))
-    repo.run("update-ref", repo.own_refs + name, bundle)
-
-
 def _real(path: Path) -> Path:
     """Unlike `Path.resolve`, never fails on a loop of links."""
     return Path(os.path.realpath(path))

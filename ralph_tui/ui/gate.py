@@ -83,9 +83,8 @@ def steps(run: Run, track: Track) -> list[Step]:
         held_at = track.held_at.replace("ci", "CI")
         reached = names.index(held_at) if held_at in names else 1
     states |= dict.fromkeys(names[:reached], "done")
-    if (
-        "fix" in (now, track.held_at * (now == "held")) and not reviews
-    ):  # A smoke test sent it back.
+    fixing = now == "fix" or (now == "held" and track.held_at == "fix")
+    if fixing and not reviews:  # A smoke test sent it back.
         states |= {"review": "open"} if "review" in states else {}
         states |= {"smoke": "failed"} if start.smoke else {}
     if reviews and not reviews[-1].passed and now in ("fix", *_RESTING, "CI", "merge"):

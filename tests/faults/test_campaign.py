@@ -4,10 +4,12 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 
+from ralph_tui.record.store import Store
 from ralph_tui.repo.git import Repo
 from ralph_tui.repo.stale_locks import clear_stale_locks
 from tests.faults import aborts, kills
@@ -62,6 +64,35 @@ def test_a_task_that_had_landed_when_the_engine_stopped_stays_on_the_base(repo, 
 
     assert loop("--review").exit_code == 0
     assert repo.git("log", "-1", "--format=%s", "main") == "feat: One"
+
+
+@linux
+def test_the_next_run_waits_for_a_merge_that_outlived_its_engine(repo, agent, ralph, loop):
+    repo.commit({"PRD.md": checklist("One")})
+    agent.does("One")
+    agent.turn(says="<score>90</score>")
+    beside, state = repo.path.parent, Store(repo.path / ".git/ralph-tui")
+    git, real = beside / "bin/git", os.path.realpath(shutil.which("git"))
+    git.unlink()
+    held = f': > "{beside}/merging"; until [ -e "{beside}/go" ]; do sleep 0.01; done'
+    git.write_text(
+        f'#!/bin/sh\ncase "$*" in *checkout*" main --") {held};; esac\nexec {real} "$@"\n'
+    )
+    git.chmod(0o755)
+    killed = ralph.start("run", "--agent-command", agent.command, "--review")
+    wait_until((beside / "merging").exists)
+    killed.kill()
+    ralph.finish(killed)
+
+    run = ralph.start("run", "--agent-command", agent.command, "--review")
+    refs = str(repo.path / ".git/refs")
+    descriptors = Path(f"/proc/{run.pid}/fd")
+    wait_until(lambda: refs in map(os.path.realpath, descriptors.iterdir()))
+    assert len(state.folders()) == 1
+    (beside / "go").touch()
+
+    assert ralph.finish(run).exit_code == 0
+    assert (repo.git("log", "-1", "--format=%s"), len(agent.calls)) == ("feat: One", 2)
 
 
 def test_the_lock_of_an_agent_whose_engine_was_killed_is_cleared(repo, agent, ralph, loop):

@@ -5,7 +5,7 @@ import time
 import psutil
 import pytest
 
-from ralph_tui.loop.keeper import Job, Keeper
+from ralph_tui.loop.keeper.handle import Job, Keeper
 
 # Every process ends by itself within a minute, so that a failing test leaves nothing for long.
 PRELUDE = """

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from ralph_tui.errors import RalphError
-from ralph_tui.loop.keeper import Keeper
+from ralph_tui.loop.keeper.handle import Keeper
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or /dev/full")
 both_ways = pytest.mark.parametrize("direct", [False, True])

@@ -7,8 +7,9 @@ import pytest
 
 from ralph_tui.repo.diff import changed_files, patch
 from ralph_tui.repo.git import GitError, Repo
+from ralph_tui.repo.kept import keep
 from ralph_tui.repo.log import recent_commits
-from ralph_tui.repo.snapshot import Snapshotter, keep
+from ralph_tui.repo.snapshot import Snapshotter
 
 
 def test_opens_from_a_subfolder_and_in_a_linked_worktree(work):

@@ -8,8 +8,9 @@ import pytest
 
 from ralph_tui.repo.diff import read_files
 from ralph_tui.repo.git import GitError
+from ralph_tui.repo.kept import keep
 from ralph_tui.repo.log import recent_commits
-from ralph_tui.repo.snapshot import MAX_UNTRACKED_BYTES, Snapshotter, keep
+from ralph_tui.repo.snapshot import MAX_UNTRACKED_BYTES, Snapshotter
 
 
 @pytest.fixture

@@ -173,6 +173,15 @@ def test_the_base_moves_only_when_the_merged_result_passes(repo, lanes):
     )
 
 
+def test_the_variables_of_a_git_hook_do_not_lead_a_lane_astray(repo, lanes, monkeypatch):
+    with monkeypatch.context() as as_in_a_hook:
+        as_in_a_hook.setenv("GIT_DIR", str(repo.path / ".git"))
+        as_in_a_hook.setenv("GIT_INDEX_FILE", str(repo.path / ".git/index"))
+        assert lanes.run().exit_code == 0
+
+    assert (repo.read("PRD.md").count("[x]"), repo.git("status", "-s")) == (3, "")
+
+
 def test_the_limit_is_shared(lanes):
     assert lanes.run("-n", 2).exit_code == 4
     assert len(lanes.calls("build")) == 2

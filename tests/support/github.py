@@ -278,6 +278,7 @@ def stand_in(repo, monkeypatch):
     repo.git("remote", "add", "origin", f"{URL}.git")
     repo.git("config", f"url.{bare}.insteadOf", f"{URL}.git")
     (folder / "bin/gh").symlink_to(GH)
+    monkeypatch.setenv("TMPDIR", str(folder))  # gh keeps logs there, by the run's id and second.
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
     server.github = GitHub(bare)
     for name in list(os.environ):

@@ -71,7 +71,7 @@ def test_the_title_follows_the_state_and_the_bell_rings_at_the_end(running, agen
     agent.release()
     agent.release(1)
     wait_until(terminal.has_rung)
-    assert "\x1b]2;✓ complete · 2/2 · repo".encode() in terminal.output
+    wait_until(lambda: terminal.has_shown("\x1b]2;✓ complete · 2/2 · repo".encode()))
     os.close(terminal.outer)
 
 

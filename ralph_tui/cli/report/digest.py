@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ralph_tui.cli.report.concerns import Concern, concerns
 from ralph_tui.cli.report.reviews import Gated, gated, score_words
-from ralph_tui.cli.summary import closed_tasks, task_counts, unmerged_tasks
+from ralph_tui.cli.report.tally import closed_tasks, task_counts, unmerged_tasks
 from ralph_tui.errors import RalphError
 from ralph_tui.record.events import Reviewed, TaskRef
 from ralph_tui.record.journal import Follower

@@ -7,8 +7,8 @@ from typing import Any
 
 from ralph_tui.cli.report.as_text import columns
 from ralph_tui.cli.report.digest import local_time, with_undone
+from ralph_tui.cli.report.tally import closed_tasks
 from ralph_tui.cli.steering import store_of
-from ralph_tui.cli.summary import closed_tasks
 from ralph_tui.record import journal
 from ralph_tui.record.past import undone_numbers
 from ralph_tui.record.state import Run

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from ralph_tui.errors import RalphError
 from ralph_tui.loop.context import Context
-from ralph_tui.loop.keeper import Job
+from ralph_tui.loop.file_end import end_of
+from ralph_tui.loop.keeper.handle import Job
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.text import duration, one_line
 
@@ -24,10 +25,7 @@ _QUIET = {
     "NO_COLOR": "1",
     "SSH_ASKPASS_REQUIRE": "never",
 }
-_NOT_INHERITED = {
-    *("CLICOLOR_FORCE", "DEBUG", "GH_DEBUG", "GH_FORCE_TTY", "GH_REPO"),
-    *("GIT_COMMON_DIR", "GIT_DIR", "GIT_INDEX_FILE", "GIT_NAMESPACE", "GIT_WORK_TREE"),
-}
+_NOT_INHERITED = {"CLICOLOR_FORCE", "DEBUG", "GH_DEBUG", "GH_FORCE_TTY", "GH_REPO"}
 _MAY_PASS = re.compile(
     r"(?i)(HTTP|error:|status code:) (5\d\d|429)|rate limit|timed? ?out|\bEOF\b|dial tcp|hung up"
     r"|connection (reset|refused|closed)|(error|failed to|n.t|not) (connect|resolve host)"
@@ -102,7 +100,9 @@ class Commands:
             raise InterruptedByUserError
         if late:
             return Ran(None, "", f"It timed out after {duration(timeout)}.")
-        return Ran(exit_code, _end_of(out), _LOGIN_IN_URL.sub("", _end_of(err)))
+        return Ran(
+            exit_code, end_of(out, _MOST_BYTES), _LOGIN_IN_URL.sub("", end_of(err, _MOST_BYTES))
+        )
 
     def sleep(self, seconds: float) -> None:
         """Unlike a countdown, it writes nothing in the journal."""
@@ -112,9 +112,3 @@ class Commands:
                 return
             time.sleep(min(left, _GLANCE_SECONDS))
         raise InterruptedByUserError
-
-
-def _end_of(path: Path) -> str:
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _MOST_BYTES))
-        return file.read().decode(errors="replace")

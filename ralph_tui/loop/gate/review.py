@@ -1,10 +1,8 @@
 """One review of a task's branch, by a fresh agent."""
 
-import os
-from pathlib import Path
-
 from msgspec.structs import replace
 
+from ralph_tui.loop.file_end import end_of
 from ralph_tui.loop.gate.branch import TaskBranch
 from ralph_tui.loop.iteration import Brief
 from ralph_tui.loop.workspace import Look
@@ -32,7 +30,7 @@ def review(branch: TaskBranch) -> tuple[IterationEnded, Reviewed]:
     )
     score = score_of(said) if ended.verdict == "progress" else None
     if setup.options.agent_command:  # Its final message is only its last paragraph.
-        said = _end_of(context.journal.folder.stdout(ended.number))
+        said = end_of(context.journal.folder.stdout(ended.number), _PLAIN_OUTPUT_READ)
     reviewed = Reviewed(
         task=branch.track.task,
         number=ended.number,
@@ -68,9 +66,3 @@ def _prompt(branch: TaskBranch, head: str) -> str:
     setup = replace(branch.workspace.setup, root=branch.context.repo.root)
     span = f"{fork[:12]} {head[:12]}"
     return review_prompt(setup, branch.task, checks, warnings, span, patch(repo, fork, head))
-
-
-def _end_of(path: Path) -> str:
-    with path.open("rb") as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - _PLAIN_OUTPUT_READ))
-        return file.read().decode(errors="replace")

@@ -17,10 +17,10 @@ from ralph_tui.loop.gate.recovery import (
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record.events import Track
 from ralph_tui.repo import branches
+from ralph_tui.repo.busy import refuse_if_busy
 from ralph_tui.repo.diff import changed_files
 from ralph_tui.repo.kept import exists, keep_for_run
 from ralph_tui.repo.model import Snapshot
-from ralph_tui.repo.restore import refuse_if_busy
 from ralph_tui.text import listed
 
 

@@ -9,6 +9,7 @@ from queue import Empty, SimpleQueue
 from msgspec.structs import replace
 
 from ralph_tui.agents.entries import LOCKED_OUT
+from ralph_tui.loop.background import in_background
 from ralph_tui.loop.checks import checks_pass, recheck
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.gate.branch import TaskBranch, new_track
@@ -17,7 +18,6 @@ from ralph_tui.loop.gate.recovery import base_branch, commit_users_edits, unsett
 from ralph_tui.loop.lanes.lane import Lane
 from ralph_tui.loop.lanes.preparing import ask_for_needs, refuse_the_unworkable
 from ralph_tui.loop.resting import hold_if_stuck, reached_breakpoint
-from ralph_tui.loop.server import in_background
 from ralph_tui.loop.warming import warm_up
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.plans.model import Plan

@@ -15,7 +15,7 @@ from ralph_tui.loop.gate.branch import TaskBranch
 from ralph_tui.loop.gate.ignored_plan import carry_ticks
 from ralph_tui.loop.gate.recovery import recover_branch
 from ralph_tui.loop.gate.stages import advance
-from ralph_tui.loop.keeper import Keeper, last_look_command
+from ralph_tui.loop.keeper.handle import Keeper, last_look_command
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.record.events import BUILDING, Track, TrackChanged
 from ralph_tui.repo import branches, worktrees

@@ -10,7 +10,7 @@ from ralph_tui.loop.lanes.lane import open_workspace
 from ralph_tui.loop.workspace import Look
 from ralph_tui.plans.model import Plan
 from ralph_tui.repo import branches, worktrees
-from ralph_tui.repo.restore import refuse_if_busy
+from ralph_tui.repo.busy import refuse_if_busy
 from ralph_tui.repo.undo import within
 from ralph_tui.rules import dependencies
 from ralph_tui.rules.dependencies import Needs

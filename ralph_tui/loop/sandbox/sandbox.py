@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ralph_tui.agents.base import Needs
 from ralph_tui.errors import RalphError
-from ralph_tui.loop.keeper import Job
+from ralph_tui.loop.keeper.handle import Job
 from ralph_tui.loop.sandbox import aftermath, engines, guarded, private, programs
 from ralph_tui.loop.sandbox.guarding import guard, hide_records
 from ralph_tui.loop.sandbox.mounts import View, real

@@ -15,12 +15,12 @@ from ralph_tui.record.control import Command
 from ralph_tui.repo.git import Repo
 from ralph_tui.text import one_line
 from ralph_tui.ui.details import subjects
+from ralph_tui.ui.details.about import inputs_of, title_of
 from ralph_tui.ui.details.controls import TABS, SearchBox, TabBar
 from ralph_tui.ui.details.keys import DETAIL_KEYS
 from ralph_tui.ui.details.loader import Answer, Loader, Place
 from ralph_tui.ui.details.page import Page, facts, prose
 from ralph_tui.ui.details.sheet import Sheet
-from ralph_tui.ui.lanes import name_of
 from ralph_tui.ui.marks import MUTED
 from ralph_tui.ui.output.pane import OutputPane
 from ralph_tui.ui.painted import Painted
@@ -115,7 +115,7 @@ class DetailPane(Painted, can_focus=True):
         if self.tab == "Transcript" and self.view.run.iteration(number):
             if self._transcript and self.view.folder:
                 self._transcript.show(self.view.folder, self.view.run, self.view.activities)
-        elif (inputs := _inputs(self.subject, self.view)) != self._asked:
+        elif (inputs := inputs_of(self.subject, self.view)) != self._asked:
             self._asked = inputs
             self._loader.ask((self.subject, self.tab), self.view)
 
@@ -164,7 +164,7 @@ class DetailPane(Painted, can_focus=True):
     def _label(self) -> None:
         page, current = self._sheet.page, self._loaded == (self.subject, self.tab)
         parts = [page.note, "K kills" * bool(self._sheet.pid), *self._sheet.whereabouts]
-        title = page.title if current and page.title else _title(self.subject, self.view)
+        title = page.title if current and page.title else title_of(self.subject, self.view)
         labels = one_line(title), one_line(facts(parts)) if current else ""
         if labels != self._labels:  # Setting either repaints the whole pane.
             self._labels = labels
@@ -290,41 +290,3 @@ class DetailPane(Painted, can_focus=True):
 
     def _say(self, text: str) -> None:
         self.notify(one_line(text), timeout=3, markup=False)
-
-
-def _title(subject: subjects.Subject | None, view: View) -> str:
-    lane = f" · {name_of(view.followed)}" if view.followed else ""
-    match subject:
-        case subjects.IterationSubject(number):
-            return f"Iteration #{number}"
-        case subjects.CommitSubject(sha):
-            return f"Commit {sha[:7]}"
-        case subjects.TaskSubject():
-            return "Task"
-        case subjects.TrackSubject():
-            return "Lane" if view.in_lanes else "Review gate"
-        case subjects.ChangesSubject():
-            return f"Uncommitted changes{lane}"
-        case subjects.ProgressSubject():
-            return "Progress"
-        case _:
-            return f"Now{lane}"
-
-
-def _inputs(subject: subjects.Subject, view: View) -> object:
-    """What in the view calls for a new reading. Live pages also read again by the clock."""
-    run = view.run
-    match subject:
-        case subjects.IterationSubject(number):
-            return view.folder, run.iteration(number), number in run.checking, len(run.reviews)
-        case subjects.TrackSubject():
-            return run.tracks, run.reviews, run.checking, run.end
-        case subjects.TaskSubject():
-            return view.plan, view.folder, run.iterations
-        case subjects.NowSubject():
-            calls = [(it.pid, it.open_calls) for it in view.activities]
-            return run.state, run.iterations, calls, view.followed
-        case subjects.CommitSubject():
-            return (run.iterations,)
-        case _:
-            return view.commits, view.plan_name, run.iterations, view.followed

@@ -47,9 +47,7 @@ class CommitsPane(ListPane):
 
     def _attribute(self) -> dict[str, int]:
         run = self.view.run
-        ends = sorted(
-            run.ended, key=lambda end: -end.at
-        )  # A merger's list repeats those of others.
+        ends = sorted(run.ended, key=lambda end: -end.at)  # A merger's list repeats others'.
         made_in = {commit.sha: end.number for end in ends for commit in end.commits}
         # The journal lists an iteration's commits only when it ends.
         for it in run.open_iterations:

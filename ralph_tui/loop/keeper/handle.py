@@ -2,24 +2,21 @@
 
 import errno
 import os
-import select
 import shutil
 import signal
-import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
 from ralph_tui.errors import RalphError
-from ralph_tui.loop import keeper_wire as wire
-from ralph_tui.loop.keeper_tree import GIVE_UP_SECONDS, MarkedTree, Sweep
+from ralph_tui.loop.keeper import wire
+from ralph_tui.loop.keeper.link import Link
+from ralph_tui.loop.keeper.tree import GIVE_UP_SECONDS, MarkedTree, Sweep
 
 _MENDS = {
     errno.E2BIG: "Shorten the prompt, or pass it on stdin or as {prompt_file}.",
@@ -28,8 +25,6 @@ _MENDS = {
     errno.ENOEXEC: "If it is a script, begin it with a #! line.",
     errno.ENOSPC: "Free some disk space.",
 }
-_LONGEST_WAIT_SECONDS = 86400  # `poll` takes no infinite number
-_Reply = tuple[Any, ...] | None  # None when the keeper is gone
 
 
 class Job(Struct, frozen=True):
@@ -58,7 +53,7 @@ class Keeper:
         self._early_orders: list[bytes] | None = None  # given while `start` is under way
         self._tree: MarkedTree | None = None
         self._exit_code: int | None = None
-        self._link = _Link(hold, will)
+        self._link = Link(hold, will)
 
     @property
     def pid(self) -> int:
@@ -143,7 +138,7 @@ class Keeper:
         reply = self._link.ask(*message)
         if not reply:  # The keeper has died since the last job.
             self._link.close()
-            self._link = _Link(self._hold, self._will)
+            self._link = Link(self._hold, self._will)
             reply = self._link.ask(*message)
         match reply:
             case (wire.FORKED, int(pid)):
@@ -167,69 +162,6 @@ class Keeper:
             sweep = Sweep(self._tree)
             while not sweep.advance(agent_alive=False):
                 time.sleep(sweep.pause())
-
-
-class _Link:
-    """One keeper process, and our ends of its pipes."""
-
-    def __init__(self, hold: int | None, will: Sequence[str]) -> None:
-        their_jobs, self._jobs = os.pipe()
-        their_orders, self.orders = os.pipe()
-        self._replies, their_replies = os.pipe()
-        self._wakes, their_wakes = os.pipe()
-        self._ends = [self._jobs, self.orders, self._replies, self._wakes]
-        os.set_blocking(self.orders, False)
-        os.set_blocking(self._wakes, False)
-        self._poll = select.poll()
-        self._poll.register(self._replies, select.POLLIN)
-        self._poll.register(self._wakes, select.POLLIN)
-        passed = (their_orders, their_wakes, -1 if hold is None else hold)
-        script = Path(__file__).with_name("keeper_process.py")
-        try:
-            self.process = subprocess.Popen(
-                [sys.executable, "-IS", script, *map(str, passed), *will, "--", *_import_roots()],
-                stdin=their_jobs,
-                stdout=their_replies,
-                stderr=subprocess.DEVNULL,
-                pass_fds=[descriptor for descriptor in passed if descriptor >= 0],
-                cwd="/",
-                start_new_session=True,
-            )
-        except OSError as error:
-            self._close_ends()
-            raise RalphError(f"Cannot start the keeper process: {error.strerror}.") from error
-        finally:
-            for descriptor in (their_jobs, their_orders, their_replies, their_wakes):
-                os.close(descriptor)
-
-    def ask(self, *message: object) -> _Reply:
-        if not self._ends:
-            return None
-        wire.send(self._jobs, *message)
-        return self.reply()
-
-    def reply(self) -> _Reply:
-        return wire.receive(self._replies)
-
-    def has_reply(self, timeout: float) -> bool:
-        ready = dict(self._poll.poll(min(max(timeout, 0), _LONGEST_WAIT_SECONDS) * 1000))
-        if self._wakes in ready:
-            self.clear_wakes()
-        return self._replies in ready
-
-    def clear_wakes(self) -> None:
-        with suppress(BlockingIOError):
-            os.read(self._wakes, 65536)
-
-    def close(self) -> None:
-        """Only between jobs, when the keeper has nothing to finish."""
-        self.process.kill()
-        self.process.wait()
-        self._close_ends()
-
-    def _close_ends(self) -> None:
-        while self._ends:
-            os.close(self._ends.pop())
 
 
 def _command(job: Job, mark: str) -> tuple[bytes, list[bytes], dict[bytes, bytes], bytes]:
@@ -267,12 +199,6 @@ def _encode(word: str) -> bytes:
         "The command holds a character that no command line can carry, such as NUL.",
         "Take it out of the prompt or the command.",
     )
-
-
-def _import_roots() -> list[str]:
-    """The keeper skips site-packages' start-up, so it is told where its few imports are."""
-    specs = (find_spec(name) for name in ("ralph_tui", "psutil"))
-    return [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
 
 
 def last_look_command(directory: Path, state: Path) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """The keeper: parent of each job in turn, which outlives the engine long enough to clean up.
 
-It runs as `python -IS keeper_process.py`, and imports little because it lives as long as a run.
+It runs as `python -IS process.py`, and imports little because it lives as long as a run.
 """
 
 import os
@@ -10,9 +10,9 @@ import sys
 if __name__ == "__main__":
     sys.path += sys.argv[sys.argv.index("--") + 1 :]  # where ralph_tui and psutil are
 
-from ralph_tui.loop import keeper_wire as wire
-from ralph_tui.loop.keeper_streams import Inotify, Streams
-from ralph_tui.loop.keeper_tree import AdoptedTree, MarkedTree, Sweep, Tree
+from ralph_tui.loop.keeper import wire
+from ralph_tui.loop.keeper.streams import Inotify, Streams
+from ralph_tui.loop.keeper.tree import AdoptedTree, MarkedTree, Sweep, Tree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import os
 import time
 
-from ralph_tui.loop.keeper_wire import write_what_fits
+from ralph_tui.loop.keeper.wire import write_what_fits
 
 _CHUNK = 65536
 _DRAIN_CHUNKS = 64  # more than a pipe holds, yet an end if an outsider keeps writing to it

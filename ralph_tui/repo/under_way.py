@@ -1,0 +1,45 @@
+"""Lets the next run wait for a merge, checkout or commit that outlives a killed engine."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_PATIENCE_SECONDS = 10  # A daemon that git started, such as a signing agent, may keep the lock.
+
+
+@contextmanager
+def shared_lock(common_dir: Path) -> Iterator[tuple[int, ...]]:
+    """Descriptors for git to inherit. If we are killed, it holds the lock until it ends."""
+    with _opened(common_dir) as descriptors:
+        for descriptor in descriptors:
+            with suppress(OSError):  # NFS cannot lock a folder.
+                fcntl.flock(descriptor, fcntl.LOCK_SH)
+        yield descriptors
+
+
+def await_leftover_git(common_dir: Path) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    with _opened(common_dir) as descriptors, suppress(OSError):
+        while descriptors and time.monotonic() < deadline:
+            with suppress(BlockingIOError):
+                fcntl.flock(descriptors[0], fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            time.sleep(0.01)
+
+
+@contextmanager
+def _opened(common_dir: Path) -> Iterator[tuple[int, ...]]:
+    """Nothing where the repository is gone, which git will say in better words."""
+    descriptors: tuple[int, ...] = ()
+    with suppress(OSError):
+        descriptors = (os.open(common_dir / "refs", os.O_RDONLY),)
+    try:
+        yield descriptors
+    finally:
+        for descriptor in descriptors:
+            with suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_UN)  # for those who inherited it too
+            os.close(descriptor)
