@@ -20,7 +20,9 @@ def event_lines(event: ev.Event, before: Run, run: Run) -> list[str]:
     lines = [one_line(line, 2000) if line[:2] != "  " else plain(line) for line in said]
     number = getattr(event, "number", 0)
     it = run.iteration(number)
-    lane = event.track.lane if isinstance(event, ev.TrackChanged) else it.start.lane if it else 0
+    lane = it.start.lane if it else 0
+    if isinstance(event, ev.TrackChanged) and not _is_carried_over(event.track, before):
+        lane = event.track.lane
     if not lane:
         return lines
     return [f"[lane {lane}] {f'#{number}' * (line[0] == ' ')}{line}" for line in lines if line]
@@ -37,6 +39,7 @@ def _said(event: ev.Event, before: Run, run: Run) -> list[str]:
                 f"plan: {plan if event.plan else 'none'} · prompt: {event.prompt} · limit: {limit}"
                 + gate
                 + f" · lanes: {event.parallel}" * bool(event.parallel)
+                + f" · sandbox: {event.sandbox}" * bool(event.sandbox)
             ]
         case ev.IterationStarted():
             role = "" if event.role == "build" else f" ({event.role})"
@@ -84,8 +87,15 @@ def _said(event: ev.Event, before: Run, run: Run) -> list[str]:
             return []
 
 
+def _is_carried_over(track: ev.Track, run: Run) -> bool:
+    has_begun = track.base_tip or track.directory or track.stage != "build"
+    return bool(has_begun) and all(it.branch != track.branch for it in run.tracks)
+
+
 def _track_lines(track: ev.Track, run: Run) -> list[str]:
     """Said only when the stage or the link is new."""
+    if _is_carried_over(track, run):
+        return [] if track.settled else [f"From the last run: {track.task.title} ({track.branch})"]
     old = next((it for it in run.tracks if it.branch == track.branch), None)
     said = []
     if track.url and track.url != (old and old.url):
@@ -137,7 +147,7 @@ def origin(run: Run, number: int) -> tuple[str, str]:
         return "", run.start.root
     if it := run.iteration(number):
         return f"[lane {it.start.lane}] #{number}", it.start.directory or run.start.root
-    preparing = any(not (it.prepared or it.settled or it.stage == "held") for it in run.tracks)
+    preparing = any(not (it.prepared or it.settled) for it in run.tracks)
     return "[setup]" if preparing else "[checks]", run.start.root
 
 

@@ -24,7 +24,8 @@ def summary_lines(run: Run) -> list[str]:
         headline = f"{outcome}: {one_line(run.end.reason, 500)}"
     lines = [headline, "  " + totals(run)]
     lines += _gate_lines(run)
-    lines += [f"  {_keyless(alert.next_move, run)}" for alert in run.stuck if alert.next_move]
+    moves = dict.fromkeys(alert.next_move for alert in run.stuck if alert.next_move)
+    lines += [f"  {_keyless(move, run)}" for move in moves]
     if run.end and any(track.stage == "held" for track in run.tracks):
         lines.append(
             "  The next run retries it; in the dashboard a held task waits for your choice."

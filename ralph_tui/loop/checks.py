@@ -2,10 +2,12 @@
 
 import os
 import re
+import shutil
 import time
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -29,8 +31,8 @@ _NOT_FOUND = re.compile(r"([^\s:]+): (?:command )?not found")
 
 
 class _CheckStream(Stream):
-    def __init__(self, command: str) -> None:
-        self.call = Tool("check", "Check", one_line(command), "running", started=time.time())
+    def __init__(self, name: str, command: str) -> None:
+        self.call = Tool("check", name, one_line(command), "running", started=time.time())
         super().__init__()
 
     @property
@@ -51,6 +53,12 @@ def baseline(context: Context, workspace: Workspace) -> None:
     """Shows how the checks stand, and refuses one that cannot run, before anything is spent."""
     for result in run_checks(context, workspace, 0):
         missing = _NOT_FOUND.findall(result.excerpt) if result.exit_code == _NOT_FOUND_EXIT else []
+        for name in missing if workspace.setup.options.sandbox else ():
+            if ("/" not in name or os.path.isabs(name)) and shutil.which(name):
+                raise RalphError(
+                    f"The check `{result.command}` cannot run: {name} is not in the sandbox.",
+                    "Add its folder to sandbox_read in ralph-tui.toml, or put it in the image.",
+                )
         # A script with a path, or a tool that the check calls, may be for the agent to add.
         for name in set(missing).intersection(re.split(r"[\s;&|()]+", result.command)):
             if "/" not in name:
@@ -87,15 +95,16 @@ def run_commands(
     number: int,
     commands: Sequence[str],
     *,
-    smoke: bool = False,
+    name: Literal["Check", "Smoke", "Setup"] = "Check",
 ) -> tuple[CheckResult, ...]:
-    """In order, up to a broken check or a failed smoke test. An abort gives no results."""
+    """In order, up to a broken check or any other failure. An abort gives no results."""
     if not commands or context.controls.aborted:
         return ()
     context.journal.record(ChecksStarted(number=number))
     results: list[CheckResult] = []
+    smoke = name != "Check"
     for index, command in enumerate(commands, 1 + smoke * len(workspace.setup.options.check)):
-        results.append(_run_one(context, workspace, number, index, command))
+        results.append(_run_one(context, workspace, number, index, name, command))
         if results[-1].broken or (smoke and not results[-1].passed) or context.controls.aborted:
             break
     ended = ChecksEnded(
@@ -106,9 +115,10 @@ def run_commands(
 
 
 def _run_one(
-    context: Context, workspace: Workspace, number: int, index: int, command: str
+    context: Context, workspace: Workspace, number: int, index: int, name: str, command: str
 ) -> CheckResult:
-    folder, stream = context.journal.folder, _CheckStream(command)
+    whose = f"lane {workspace.lane}: " if workspace.lane and not number else ""
+    folder, stream = context.journal.folder, _CheckStream(name, whose + command)
     output = folder.check_output(number, index, workspace.lane)
     output.unlink(missing_ok=True)
     job = Job(("/bin/sh", "-c", command), workspace.repo.root, workspace.environment(), output)

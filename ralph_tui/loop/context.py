@@ -60,7 +60,9 @@ class Context:
 
     def last_number_in(self, lane: int) -> int:
         """Whose transcript gets the output of what runs between iterations; 0 before the first."""
-        return next((it.number for it in reversed(self.run.iterations) if it.start.lane == lane), 0)
+        run = self.run
+        own = run.iterations[run.fresh_from.get(lane, 0) if lane else 0 :]  # not an earlier task's
+        return next((it.number for it in reversed(own) if it.start.lane == lane), 0)
 
     def move_base(self, base: str, commit: str) -> None:
         with self.home.editing:

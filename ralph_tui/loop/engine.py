@@ -31,6 +31,7 @@ from ralph_tui.record.store import Store
 from ralph_tui.repo.git import Repo
 from ralph_tui.rules.ending import Ending, limit_notice
 from ralph_tui.setup.model import Setup
+from ralph_tui.setup.sandboxing import sandbox_doubts
 
 _LEFT_OPEN_LISTED = 100
 
@@ -107,6 +108,8 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             if setup.options.max_iterations != 1:
                 open_tasks = len(workspace.look().standing.required)
                 context.notice(limit_notice(setup.options.max_iterations, open_tasks, headless))
+            for doubt in sandbox_doubts(setup.options, repo.root):
+                context.notice(doubt)
             deserted = "The dashboard closed without detaching."
             audience = Audience(lambda: headless or context.controls.finish(deserted))
             desk = live_desk(context, workspace)

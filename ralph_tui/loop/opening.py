@@ -32,6 +32,7 @@ def run_started(workspace: Workspace, run: int, earlier: Run, headless: bool) ->
         review_rounds=setup.options.review_rounds,
         smoke=setup.options.smoke,
         parallel=setup.options.parallel,
+        sandbox=setup.options.sandbox,
         pr=setup.options.pr,
         first_iteration=earlier.last_number + 1,
         max_iterations=setup.options.max_iterations,

@@ -8,7 +8,9 @@ from ralph_tui.repo.diff import changed_files
 
 def warm_up(context: Context, workspace: Workspace) -> None:
     _start_services(context, workspace)
-    baseline(context, workspace)
+    options = context.setup.options
+    if not (options.parallel and options.setup):  # Else it is taken where the setup has run.
+        baseline(context, workspace)
 
 
 def _start_services(context: Context, workspace: Workspace) -> None:

@@ -114,6 +114,7 @@ class RunStarted(Event, frozen=True, kw_only=True):
     smoke: tuple[str, ...] = ()
     pr: bool = False
     parallel: int = 0
+    sandbox: str = ""
     first_iteration: int = 1
     max_iterations: int = 0
     tasks_total: int = 0

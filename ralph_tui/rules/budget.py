@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ralph_tui.agents.entries import Failure, Usage
 from ralph_tui.record.state import Run
-from ralph_tui.text import compact, duration
+from ralph_tui.text import compact, duration, spend
 
 _FIRST_BACKOFF_SECONDS = 10
 _LONGEST_BACKOFF_SECONDS = 900
@@ -30,7 +30,7 @@ def agent_kept_it(run: Run) -> bool:
 
 
 def cost_reason(run: Run) -> str:
-    return f"The budget of ${run.start.max_cost:,.2f} is used up."
+    return f"The budget of {spend(run.start.max_cost, 0)} is used up."
 
 
 def cost_left(run: Run, live: Sequence[Usage] = ()) -> float:

@@ -100,6 +100,10 @@ def when_none_is_left(run: Run, standing: Standing, checks_pass: bool) -> Ending
     tracks = _tracked_tasks(run, standing.plan)
     waiting = {task.key for track, task in tracks if track.stage == "open" and not task.done}
     unfinished = [task for task in standing.required if task.key not in waiting]
+    forced = {task.key for track, task in tracks if track.forced and track.stage == "merged"}
+    if unticked := [task for task in unfinished if task.key in forced]:
+        mend = "Tick it in the plan, or run again to have it finished."
+        return Ending("stuck", f"Merged anyway, but not ticked: {_titles(unticked)}. {mend}")
     if unfinished:
         skipped = f" Skipped: {_titles(it.task for it in run.skipped)}." if run.skipped else ""
         return Ending("stuck", f"No open task can be started: {_titles(unfinished)}.{skipped}")

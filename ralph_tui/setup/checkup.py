@@ -18,14 +18,16 @@ from ralph_tui.plans.find import find_file
 from ralph_tui.plans.lint import Finding, lint
 from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.repo.beginning import identity
+from ralph_tui.repo.branches import loose_files
 from ralph_tui.repo.git import GitError, Repo
 from ralph_tui.repo.remotes import find_remote
+from ralph_tui.repo.undo import within
 from ralph_tui.setup.config import CONFIG_NAME, read_config
 from ralph_tui.setup.contracts import CONTRACT_FOR_KIND
 from ralph_tui.setup.discover import Sources, discover, find_sources, with_agent
 from ralph_tui.setup.options import Options, merge
 from ralph_tui.setup.project import suggest_checks
-from ralph_tui.setup.sandboxing import check_sandbox, engine_program
+from ralph_tui.setup.sandboxing import check_sandbox, engine_program, sandbox_doubts
 from ralph_tui.text import plural
 
 Status = Literal["found", "missing", "warning"]
@@ -138,7 +140,17 @@ def _tree(scene: _Scene) -> Item:
         return Item("tree", "found", "clean")
     listed = ", ".join([*paths[:3], "…"] if len(paths) > 3 else paths)
     detail = f"{plural(len(paths), 'uncommitted change')}: {listed}"
-    return Item("tree", "warning", detail, "Commit first, or the agent may commit them as its own.")
+    mend = "Commit first, or the agent may commit them as its own."
+    if scene.options.parallel:
+        plan = scene.relative(scene.plan.path) if scene.plan else ""
+        untracked = [new for path, new in loose_files(scene.repo).items() if within(path, [plan])]
+        mend = "Commit the plan: lanes start from the last commit."
+        if not untracked:
+            mend = "Lanes start from the last commit, and will not see them."
+        return Item("tree", "warning", detail, mend, blocks=any(untracked))
+    if scene.options.review is not None:
+        mend = "Commit first: the gate does not start beside work of yours."
+    return Item("tree", "warning", detail, mend)
 
 
 def _config(scene: _Scene) -> Item:
@@ -170,7 +182,10 @@ def _plan(scene: _Scene) -> Item:
     if not plan.open_tasks:
         return Item("plan", "warning", detail, "Add a task: there is nothing left to do.")
     findings = tuple(lint(plan.tasks, scene.options.max_iterations))
-    return Item("plan", "warning" if findings else "found", detail, findings=findings)
+    status: Status = "warning" if findings else "found"
+    unordered = any(it.kind in ("cycle", "unknown-dependency") for it in findings)
+    refused = bool(scene.options.parallel and unordered)
+    return Item("plan", status, detail, blocks=refused, findings=findings)
 
 
 def _prompt(scene: _Scene) -> Item:
@@ -211,6 +226,8 @@ def _sandbox(scene: _Scene) -> Item:
         check_sandbox(scene.options, scene.root)
     except RalphError as error:
         return _refused("sandbox", error)
+    if doubts := sandbox_doubts(scene.options, scene.root):
+        return Item("sandbox", "warning", " ".join(doubts))
     return Item("sandbox", "found", f"{engine_program(scene.options)}; tried when a run starts")
 
 

@@ -48,5 +48,26 @@ def check_sandbox(options: Options, root: Path) -> None:
         if not os.path.exists(path):
             raise RalphError(
                 f"The sandbox is to show {path}, which does not exist.",
-                "Create it, or take it out of sandbox_write or sandbox_read.",
+                "Variables are not expanded: write ~ for your home folder."
+                if "$" in str(path)
+                else "Create it, or take it out of sandbox_write or sandbox_read.",
             )
+
+
+def sandbox_doubts(options: Options, root: Path) -> list[str]:
+    """Settings that would silently do nothing."""
+    if not options.sandbox:
+        return []
+    paths = named_paths((*options.sandbox_write, *options.sandbox_read), root)
+    return [
+        *(
+            f"sandbox_env takes names, such as {name.partition('=')[0].strip('${}')}, and no more."
+            for name in options.sandbox_env
+            if "=" in name or "$" in name
+        ),
+        *(
+            f"The sandbox follows no link in the work tree: name {path.resolve()}, not {path.name}."
+            for path in paths
+            if path.is_relative_to(root) and not path.resolve().is_relative_to(root)
+        ),
+    ]

@@ -231,6 +231,7 @@ class Dashboard(Steering, inherit_bindings=False):
             if refusal := key.refusal(self.session.board.view):
                 raise RalphError(refusal)
             if key.scope in APP_SCOPES:
+                self.body.follow_cursor()  # Word of a move just before may be on its way.
                 await self.run_action(key.action)
                 return
             if key.scope == "output":

@@ -211,9 +211,12 @@ class Body(Horizontal):
         if beside_list and beside_list.display and await beside_list.press_from_list(event.key):
             event.stop()
 
-    def on_list_pane_moved(self) -> None:
+    def follow_cursor(self) -> None:
         if self.active_list:
             self.go_to(self.active_list)
+
+    def on_list_pane_moved(self) -> None:
+        self.follow_cursor()
 
     def on_list_pane_chosen(self) -> None:
         if self.active_list is self.lanes:

@@ -18,7 +18,7 @@ def _toggle_word(view: View) -> str:
         return "new run" if not view.ready else "" if view.problem else "start"
     if view.run.frozen:
         return ""
-    if view.run.pause == "paused" and held(view.run):
+    if view.phase == "stuck" and held(view.run):
         return "retry"
     return {"": "pause", "requested": "keep going", "paused": "resume"}[view.run.pause]
 

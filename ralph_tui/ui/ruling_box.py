@@ -10,8 +10,10 @@ from ralph_tui.record.state import Run
 from ralph_tui.ui import gate
 from ralph_tui.ui.dialogs import Dialog, key_line
 from ralph_tui.ui.lines import EMPTY, words
-from ralph_tui.ui.marks import MUTED
+from ralph_tui.ui.marks import MUTED, WARNING
 from ralph_tui.ui.overlay import Overlay
+
+_UNTICKED = "Unless the agent has ticked it, the task stays open for the next run."
 
 
 class RetryScreen(Overlay[str | None]):
@@ -67,6 +69,7 @@ class MergeScreen(Overlay[str | None]):
             words(track.task.title, "bold", 140),
             words(track.why_held, limit=200) if self._run.start.review is None else why,
             words(f"{track.branch} → {track.base}", MUTED),
+            *[words(_UNTICKED, WARNING)] * (track.held_at == "build"),
             EMPTY,
             key_line("y", "Merge it. The report will say “merged anyway”."),
             EMPTY,

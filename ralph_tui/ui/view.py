@@ -69,7 +69,10 @@ class View(Struct, frozen=True, kw_only=True):
         if self.run.end:
             planned = self.run.start.planning and self.run.end.outcome == "complete"
             return "plan ready" if planned else self.run.end.outcome
-        return "stuck" if self.run.stuck and self.run.state == "paused" else self.run.state
+        # A held lane stops no other, so a pause beside it may be the user's own.
+        stopped = self.run.pause_reason == "stuck" or not self.run.start.parallel
+        stuck = self.run.stuck and self.run.state == "paused" and stopped
+        return "stuck" if stuck else self.run.state
 
     @property
     def reviewing(self) -> int:

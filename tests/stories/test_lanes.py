@@ -182,6 +182,42 @@ def test_the_variables_of_a_git_hook_do_not_lead_a_lane_astray(repo, lanes, monk
     assert (repo.read("PRD.md").count("[x]"), repo.git("status", "-s")) == (3, "")
 
 
+def test_checks_run_where_the_setup_has_run(repo, ralph, lanes):
+    repo.commit({".gitignore": "deps\n"})
+
+    result = lanes.run("--setup", "mkdir deps", "--check", "test -d deps")
+
+    assert (result.exit_code, ralph.report()["read_before_merging"]) == (0, [])
+    assert "✓ Setup lane 2: mkdir deps" in result.out
+    assert "✗" not in result.out
+
+
+def test_a_check_that_cannot_run_after_the_setup_builds_nothing(lanes):
+    result = lanes.run("--setup", "true", "--check", "no-such-program")
+
+    assert (result.exit_code, lanes.calls("build")) == (3, [])
+    assert "no-such-program is not on PATH" in result.out
+
+
+def test_the_next_run_tells_old_tasks_from_new(lanes):
+    assert lanes.run("--setup", "false").out.count("Retry with a note") == 1
+
+    out = lanes.run("--setup", "true").out
+
+    assert "\nFrom the last run: A (ralph/a)" in out
+    assert "held;" not in out and "[checks]" not in out
+
+
+@pytest.mark.parametrize("committed", [True, False])
+def test_the_doctor_refuses_what_lanes_would(repo, ralph, committed):
+    plan = "- [ ] T1 One (depends on T2)\n- [ ] T2 Two" + " (depends on T1)" * committed
+    repo.commit({"README": ""})
+    (repo.commit if committed else repo.write)({"PRD.md": plan})
+
+    for more, exit_code in (((), 0), (("--parallel", 2), 1)):
+        assert ralph("doctor", "--agent-command", "true", *more).exit_code == exit_code
+
+
 def test_the_limit_is_shared(lanes):
     assert lanes.run("-n", 2).exit_code == 4
     assert len(lanes.calls("build")) == 2
@@ -227,8 +263,8 @@ def test_a_held_lane_is_merged_anyway_at_the_users_word(repo, ralph, lanes):
     send(Store(repo.path / ".git/ralph-tui"), Command("rule", words=("merge", held.task.key)))
 
     wait_until((repo.path / "B.txt").exists)
-    ralph("abort")
-    ralph.finish(run)
+    lanes.script(go="")
+    assert "Merged anyway, but not ticked: “B”." in ralph.finish(run).out
 
 
 def test_one_lane_is_aborted_alone_and_the_next_run_picks_it_up(repo, ralph, lanes):

@@ -141,6 +141,28 @@ def test_a_link_left_by_one_job_shows_the_next_nothing(repo, ralph, home, tmp_pa
     assert not (repo.path / "PROMPT.md").is_symlink()
 
 
+def test_a_check_that_is_hidden_is_refused_before_anything_is_spent(repo, ralph, home, tmp_path):
+    repo.commit({"PRD.md": checklist("One")})
+    put(home / "tools/check", "#!/bin/sh\n")
+
+    agent = script(tmp_path, FINISH)
+    result = ralph("run", "--sandbox", "bwrap", "--check", "~/tools/check", *agent)
+
+    assert (result.exit_code, ralph.verdicts()) == (1, [])
+    assert "sandbox_read" in result.err and "sandbox: bwrap" in result.out
+
+
+def test_settings_that_would_do_nothing_are_named(repo, ralph, home, tmp_path):
+    (repo.path / "link").symlink_to(home)
+    config = 'sandbox = "bwrap"\nsandbox_env = ["$FOO", "BAR=secret"]\nsandbox_write = ["link"]\n'
+    repo.commit({"PRD.md": checklist("One"), "ralph-tui.toml": config})
+    agent = script(tmp_path, FINISH)
+
+    for told in (ralph("doctor", *agent).out, ralph("run", *agent).err):
+        assert all(words in told for words in ("such as FOO", "such as BAR", "not link"))
+        assert "secret" not in told
+
+
 def test_the_doctors_call_is_confined_too(repo, ralph, home, tmp_path):
     repo.commit({"PRD.md": checklist("One")})
     agent = script(tmp_path, f"test ! -e {put(home / 'key', 'dummy')} && echo ready")

@@ -2,7 +2,10 @@ import shlex
 
 import pytest
 
-from tests.stories.test_lanes import lanes, waits_for  # noqa: F401
+from tests.faults.test_hostile_text import HOSTILE, MARKUP, inert
+from tests.stories.test_lanes import journal, lanes, waits_for  # noqa: F401
+from tests.support.stage import RALPH, checklist
+from tests.support.terminal import Terminal
 from tests.ui.test_replay import replaying
 
 
@@ -61,3 +64,24 @@ async def test_a_merged_lane_is_undone_while_paused(in_lanes, repo):
         await user.press("enter")
         await user.sees("2/4 tasks")
     assert sorted(it.name for it in repo.path.glob("?.txt")) == ["B.txt", "C.txt"]
+
+
+def test_keys_in_one_burst_act_on_the_lane_moved_to_and_a_pause_is_no_stuck(lanes, repo):  # noqa: F811
+    repo.commit({"PRD.md": checklist(*"ABCDEF")})
+    lanes.script(**{it: f"printf '%s\\n' '{it} {HOSTILE}'\n{waits_for('go')}" for it in "ABCD"})
+    command = shlex.join(["sh", str(lanes.folder / "agent")])
+    argv = [*RALPH, "run", "--agent-command", command, "--parallel", "3"]
+    with Terminal(argv, cwd=repo.path, size=(160, 45)) as terminal:
+        terminal.wait_for(f"C {MARKUP}")
+        terminal.press("4")
+        terminal.wait_for("X abort this lane")
+        terminal.press("jX")
+        lanes.pid("D")
+        assert [it.task.title for it in journal(repo).tracks if it.stage == "held"] == ["B"]
+        terminal.press(" ")
+        terminal.wait_for("PAUSING")
+        lanes.script(go="")
+        terminal.wait_for(lambda: "PAUSED" in terminal.text and "space resume" in terminal.text)
+        terminal.press("x")
+        terminal.wait_for("ABORTED")
+        inert(terminal.raw.decode(errors="replace"))

@@ -50,8 +50,9 @@ def concerns(run: Run) -> list[Concern]:
         for alert in it.alerts
         if alert.kind in LABELS and (alert.kind != "uncommitted" or it.number >= last_commit)
     ]
+    fault = "was held in its lane" if run.start.review is None else "did not pass the gate"
     found += [
-        Concern("merged-anyway", f"“{one_line(track.task.title)}” did not pass the gate.")
+        Concern("merged-anyway", f"“{one_line(track.task.title)}” {fault}.")
         for track in run.tracks
         if track.forced and track.stage == "merged"
     ]

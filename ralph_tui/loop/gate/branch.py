@@ -123,7 +123,8 @@ class TaskBranch:
         keep_for_run(self.context.repo, self.context.run.start.run, now)
         if now.head != earlier.head:
             self.keep_commits(now.head)
-        if files := branches.put_back(self.repo, now, earlier):
+        files = branches.put_back(self.repo, now, earlier)
+        if files and not self.track.lane:  # In a lane, none is the user's.
             self.context.notice(
                 f"Changes to {one_line(', '.join(files), 120)} were set aside. If any was yours, "
                 f"`git restore --source {now.tree[:12]} FILE` brings it back."

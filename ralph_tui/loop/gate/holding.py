@@ -11,7 +11,7 @@ def held_alert(run: Run, track: Track) -> Alert:
         "lane" if run.start.review is None else "review",
         "stuck",
         evidence=f"“{one_line(track.task.title, 80)}” is held on {track.branch}. {track.why_held}",
-        next_move=f"{track.base} is untouched. Retry with a note, merge anyway, or skip the task.",
+        next_move=f"None of it is on {track.base}. Retry with a note, merge anyway, or skip it.",
     )
 
 

@@ -96,7 +96,7 @@ def _build(branch: TaskBranch) -> None:
 def _smoke(branch: TaskBranch) -> None:
     context, workspace = branch.context, branch.workspace
     number = context.last_number_in(workspace.lane)
-    results = run_commands(context, workspace, number, workspace.setup.options.smoke, smoke=True)
+    results = run_commands(context, workspace, number, workspace.setup.options.smoke, name="Smoke")
     workspace.forget()
     if context.controls.aborted:
         return branch.record()

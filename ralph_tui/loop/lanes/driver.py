@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ralph_tui.agents.entries import LOCKED_OUT
 from ralph_tui.loop.background import in_background
-from ralph_tui.loop.checks import checks_pass, recheck
+from ralph_tui.loop.checks import checks_pass, recheck, run_checks
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.gate.branch import TaskBranch, new_track
 from ralph_tui.loop.gate.holding import carry_out, held_alert
@@ -254,7 +254,7 @@ class _Lanes:
     def _ending(self) -> Ending:
         context, home = self._context, self._context.home
         if context.run.stuck:
-            return Ending("stuck", " ".join(alert.evidence for alert in context.run.stuck[:3]))
+            return Ending("stuck", " · ".join(alert.evidence for alert in context.run.stuck[:3]))
         home.forget()
         if self._lanes or self._queue or first_of(context.run, self._ready()):
             stop = budget_stop(context.run, "build", time.time())
@@ -263,8 +263,22 @@ class _Lanes:
             return Ending(
                 "stuck", f"The work tree has left {self._base}. Switch back, and run again."
             )
-        recheck(context, home)
-        return when_none_is_left(context.run, home.look().standing, checks_pass(home))
+        passing = self._base_has_passed()
+        return when_none_is_left(context.run, home.look().standing, passing)
+
+    def _base_has_passed(self) -> bool:
+        """The queue's results count first: the user's tree has had no setup, and may be dirty."""
+        context, home = self._context, self._context.home
+        landed = [it for it in context.run.tracks if it.stage in ("merged", "open")]
+        is_at_one = any(it.approved == home.look().snapshot.head for it in landed)
+        prepared = landed and context.setup.options.setup
+        if (is_at_one or prepared) and not any(it.forced for it in landed):
+            return True
+        if home.checked_tree:
+            recheck(context, home)
+        else:
+            run_checks(context, home, 0)
+        return checks_pass(home)
 
 
 def _wishes(run: Run) -> tuple[object, ...]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ralph_tui.errors import RalphError
-from ralph_tui.loop.checks import run_checks, run_commands
+from ralph_tui.loop.checks import baseline, run_checks, run_commands
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.gate.branch import TaskBranch
 from ralph_tui.loop.gate.ignored_plan import carry_ticks
@@ -107,7 +107,11 @@ class Lane:
 
     def _has_waited_out_the_delay(self) -> bool:
         context, delay = self._context, self._context.setup.options.delay
-        if delay and self.track.stage in BUILDING and context.last_number_in(self.track.lane):
+        if (
+            delay
+            and self.track.stage in BUILDING
+            and any(it.start.lane == self.track.lane for it in context.run.iterations)
+        ):
             context.controls.wait(delay, "delay between iterations")
         return not context.controls.aborted
 
@@ -139,6 +143,8 @@ class Lane:
         branch.record(directory=str(repo.root), prepared=not context.controls.aborted)
         if track.left and branch.closed:
             run_checks(context, workspace, 0)
+        elif not (track.base_tip or workspace.checks or context.run.passed_checks):
+            baseline(context, workspace)
         return branch
 
     def _worktree(self) -> tuple[Repo, bool]:
@@ -158,9 +164,8 @@ class Lane:
 
     def _prepare(self, branch: TaskBranch) -> None:
         workspace = branch.workspace
-        results = run_commands(
-            self._context, workspace, 0, workspace.setup.options.setup, smoke=True
-        )
+        commands = workspace.setup.options.setup
+        results = run_commands(self._context, workspace, 0, commands, name="Setup")
         workspace.forget()
         if results and not (failed := results[-1]).passed:
             raise RalphError(f"The setup `{failed.command}` failed: {failed.excerpt[-300:]}")

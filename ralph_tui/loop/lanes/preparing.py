@@ -29,7 +29,7 @@ def refuse_the_unworkable(context: Context) -> None:
         for path in branches.loose_files(home.repo).keys() - context.earlier_edits
     ):
         raise RalphError(
-            f"Lanes start from the last commit, and {name} has changed since.", "Commit it."
+            f"Lanes start from the last commit, which lacks {name} as it is now.", "Commit it."
         )
     if any(track.branch == look.snapshot.branch for track in context.run.tracks):
         raise RalphError("The work tree is on a task's branch.", "Switch to its base first.")

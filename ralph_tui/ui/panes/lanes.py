@@ -30,6 +30,7 @@ class LanesPane(ListPane):
     def __init__(self) -> None:
         super().__init__()
         self._tracks: list[Track] = []
+        self._stage_cells = _STAGE_CELLS
         self._clock: Timer | None = None
         self._figures: dict[int, tuple[str, str]] = {}  # action and cost, of the rows in view
 
@@ -63,6 +64,8 @@ class LanesPane(ListPane):
         mark = "" if run.start.review is None else f" · pass mark {run.start.review}"
         self.border_title = Content(f"Lanes{mark}")
         self._tracks, self._figures = lanes.in_order(run), {}
+        stages = (gate.standing(run, track)[1] for track in self._tracks)
+        self._stage_cells = max([_STAGE_CELLS, *map(len, stages)])
         if len(self._tracks) != self.count:
             self.refresh(layout=True)
         at = self._tracks.index(followed) if followed in self._tracks else 0
@@ -102,7 +105,7 @@ class LanesPane(ListPane):
             Content(lane.rjust(len(str(run.start.parallel)))),
             words(glyph, colour),
             title.truncate(max(8, self.size.width * 3 // 10), ellipsis=True, pad=True),
-            Content.styled(stage.ljust(_STAGE_CELLS), colour),
+            Content.styled(stage.ljust(self._stage_cells), colour),
             words(action, MUTED),
         ]
         score = words(*gate.score_of(run, track.score)) if gate.reviews_of(run, track) else EMPTY
