@@ -44,11 +44,11 @@ def duration(seconds: float) -> str:
     return f"{minute}m{second:02}s" if minute else f"{second}s"
 
 
-def spend(cost_usd: float | None, tokens: int) -> str:
+def spend(cost_usd: float | None, tokens: int, unit: str = "tokens") -> str:
     """Dollars where the agent reports them, else tokens, else nothing: never a false $0.00."""
     if cost_usd:
         return f"${cost_usd:,.2f}" if cost_usd >= 0.005 else "<$0.01"
-    return f"{compact(tokens)} tokens" if tokens else ""
+    return f"{compact(tokens)} {unit}" if tokens else ""
 
 
 def compact(number: int) -> str:

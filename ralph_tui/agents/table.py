@@ -1,5 +1,8 @@
 """The known agents, in the order in which they are looked for on PATH."""
 
+import shutil
+from collections.abc import Iterator
+
 from ralph_tui.agents.base import Agent
 from ralph_tui.agents.claude import Claude
 from ralph_tui.agents.codex import Codex
@@ -22,3 +25,7 @@ def agent_for(name: str, command: str = "") -> Agent:
             f"Choose one of {', '.join(AGENTS)}, or give --agent-command.",
         )
     return AGENTS[name]
+
+
+def installed_agents() -> Iterator[str]:
+    return (name for name, agent in AGENTS.items() if shutil.which(agent.program))

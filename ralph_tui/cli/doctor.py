@@ -22,8 +22,8 @@ from ralph_tui.record.store import Store
 from ralph_tui.repo.git import Repo
 from ralph_tui.setup.checkup import Item, examine
 from ralph_tui.setup.config import read_config
-from ralph_tui.setup.discover import with_agent
 from ralph_tui.setup.options import merge
+from ralph_tui.setup.vetting import with_agent
 from ralph_tui.text import duration, one_line, plural, spend
 
 _FINDINGS_OF_A_KIND = 5

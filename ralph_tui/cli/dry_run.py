@@ -38,7 +38,7 @@ def print_dry_run(setup: Setup) -> None:
         "Agent": f"{setup.agent.name}. {setup.allows}",
         "Checks": "; ".join(options.check) or "none",
         "Limit": plural(options.max_iterations, "iteration") if options.max_iterations else "none",
-        "Note": limit_notice(options.max_iterations, len(plan.open_tasks) if plan else 0),
+        "Note": limit_notice(options.max_iterations, len(plan.waiting) if plan else 0),
         "Command": shlex.join(launch.argv),
         "Prompt": setup.prompt_source + (", on stdin:" if launch.prompt_on_stdin else ":"),
     }

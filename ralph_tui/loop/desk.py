@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from ralph_tui.agents.base import Agent
-from ralph_tui.agents.table import AGENTS
+from ralph_tui.agents.table import AGENTS, installed_agents
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.loop.context import Context
 from ralph_tui.loop.iteration import task_ref
@@ -166,7 +166,7 @@ def serve_alone(repo: Repo, flags: Mapping[str, Any], command: Command) -> str:
 
         def agent() -> Agent | None:
             options = merge(read_config(repo.root), flags)
-            installed = next((name for name in AGENTS if shutil.which(name)), "")
+            installed = next(installed_agents(), "")
             name = options.agent or options.agent_command or journal.run.start.agent or installed
             return AGENTS.get(name)
 

@@ -72,7 +72,7 @@ class _Reader:
                 yield written_task(node, place, box.text, detail, done=box.done, aside=_star(box))
             elif box:
                 aside = _star(box) or aside_of_task(box.text)
-                yield from self.tasks_under(node, place.inside(box.text, aside))
+                yield from self.tasks_under(node, place.inside_box(box.text, aside))
             elif node in self.stories:
                 done = all(task.done for task in self.tasks_under(node, place))
                 yield written_task(node, place, node.text, self.outline.body(node), done=done)

@@ -8,8 +8,8 @@ from typing import Literal
 from msgspec import Struct
 
 from ralph_tui.patterns import lazy_pattern
-from ralph_tui.plans.keys import comparable_id
-from ralph_tui.plans.model import Task
+from ralph_tui.plans.keys import comparable_id, ids_of
+from ralph_tui.plans.model import Task, holds_id
 from ralph_tui.text import one_line, plural
 
 Kind = Literal["cycle", "unknown-dependency", "duplicate", "too-big", "vague", "over-limit"]
@@ -59,7 +59,7 @@ def lint(tasks: Sequence[Task], max_iterations: int = 0) -> list[Finding]:
 
 def unknown_dependencies(tasks: Sequence[Task]) -> list[tuple[Task, str]]:
     """Each open task with an id that it waits for and that no task has."""
-    known = {comparable_id(task.id) for task in tasks}
+    known = {id for task in tasks for id in ids_of(task)}
     return [
         (task, needed)
         for task in tasks
@@ -150,4 +150,4 @@ def _over_limit(count: int, limit: int) -> Iterator[Finding]:
 
 def _name(task: Task) -> str:
     title = f'"{one_line(task.title, 50)}"'
-    return title if task.id in title else f"{one_line(task.id, 40)} {title}"
+    return title if holds_id(title, task.id) else f"{one_line(task.id, 40)} {title}"

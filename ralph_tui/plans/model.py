@@ -15,6 +15,12 @@ class PlanError(RalphError):
     """The plan is missing or cannot be read."""
 
 
+def holds_id(title: str, task_id: str) -> bool:
+    """As a word of its own: "Add 10 rows" does not hold 1. Every title holds an empty id."""
+    before, found, after = title.partition(task_id) if task_id else ("", " ", "")
+    return bool(found) and not (before[-1:].isalnum() or after[:1].isalnum())
+
+
 class Task(Struct, frozen=True):
     key: str  # unique in its plan: the id, else the headings and title
     title: str
@@ -29,11 +35,12 @@ class Task(Struct, frozen=True):
     parallel: bool = False  # marked [P]
     line: int = 0  # where it starts, counted from 1
     file: str = ""  # in an issue folder: its path, relative to the folder
+    group_ids: tuple[str, ...] = ()  # of the boxes above it: to wait for one is to wait for this
 
     @property
     def label(self) -> str:
         """The title, after the id unless it holds that already."""
-        return self.title if self.id in self.title else f"{self.id} {self.title}"
+        return self.title if holds_id(self.title, self.id) else f"{self.id} {self.title}"
 
 
 class Plan(Struct, frozen=True):
@@ -45,6 +52,11 @@ class Plan(Struct, frozen=True):
     @property
     def open_tasks(self) -> list[Task]:
         return [task for task in self.tasks if not task.done]
+
+    @property
+    def waiting(self) -> list[Task]:
+        """The open tasks that are not set aside."""
+        return [task for task in self.tasks if not task.done and not task.aside]
 
     @property
     def done_count(self) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from msgspec.structs import replace
 
-from ralph_tui.plans.keys import KeyMaker, comparable_id
+from ralph_tui.plans.keys import KeyMaker, unblocked
 from ralph_tui.plans.likeness import likely_pairs, without_notes, wording
 from ralph_tui.plans.model import Plan, PlanChange, Task
 
@@ -61,15 +61,7 @@ def compare(before: Plan, after: Plan) -> PlanChange:
 
 def next_task(plan: Plan) -> Task | None:
     """The first open task that is not set aside and waits on no other, by priority then order."""
-    open_tasks = plan.open_tasks
-    # A dependency that is not in the plan was most likely finished and pruned.
-    open_ids = {comparable_id(task.id) for task in open_tasks if task.id}
-    ready = (
-        task
-        for task in open_tasks
-        if not task.aside
-        and open_ids.isdisjoint(set(map(comparable_id, task.depends_on)) - {comparable_id(task.id)})
-    )
+    ready = unblocked(plan.waiting, plan.open_tasks)
     # In prose only the exceptions get a priority; in data, a task without one is an afterthought.
     unranked = math.inf if plan.kind in ("json", "yaml") else _MIDDLE_PRIORITY
     return min(ready, key=lambda t: unranked if t.priority is None else t.priority, default=None)

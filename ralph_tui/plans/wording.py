@@ -11,7 +11,7 @@ _READ_WIDTH = 2000  # patterns see no more of a line than this
 CODE = lazy_pattern(r"(?<!`)(`{1,3})(?!`)(.+?)\1")
 _MARKUP = lazy_pattern(r"[`<\[*~_\\]")
 _COMMENT = lazy_pattern(r"<!--.*?(?:-->|$)|<br ?/?>")
-_LINK = lazy_pattern(r"!?\[([^\[\]]+)\]\([^()\s]*\)")
+_LINK = lazy_pattern(r"!?\[([^\[\]]+)\]\(([^()\s]*)\)")
 _EMPHASIS = lazy_pattern(
     r"(?<![\w*/\\])(\*{1,3}|~~|_(?!_))(?=[^\s*/.])(.{1,300}?)(?<=[^\s/\\])\1(?![A-Za-z0-9_*])"
 )
@@ -25,11 +25,13 @@ _ID = lazy_pattern(
 )
 _REFERENCE = lazy_pattern(
     rf"(?:(?i:tasks?|steps?|stor(?:y|ies)|issues?|stages?|phases?) )?#?"
-    rf"(?:(?P<file>[\w./-]+\.md)|(?P<id>{_CODED_ID}|{_NUMBER}))(?![\w-])"
+    rf"(?:(?P<file>[\w./-]+\.md)|(?P<stem>0\d+)-[a-z][\w-]*|(?P<id>{_CODED_ID}|{_NUMBER}))(?![\w-])"
 )
 _DEPENDS = lazy_pattern(
     r"(?i)(?:\b(?:blocked[ _-]by|depends[ _-]on)\b:?"
-    r"|\b(?:dependenc(?:y|ies)|depends|deps|requires|after):|(?<=\()(?:after|depends)\b)(.*)"
+    r"|\b(?:dependenc(?:y|ies)|depends|deps):|(?<=\()depends\b"
+    # "After 2 seconds" names no task.
+    r"|(?:\b(?:requires|after):|(?<=\()after\b)(?![\s:*]*\d[\d.]*(?:m?s\b| (?!and\b)[a-z])))(.*)"
 )
 _BETWEEN_REFERENCES = lazy_pattern(r"(?:[\s,&+*`'\"\[\]:]|\band\b|\([^()]*\))*")
 
@@ -75,16 +77,22 @@ def split_id(title: str) -> tuple[str, str]:
 
 def references(text: str) -> list[str]:
     """The ids and file names that the text starts by listing."""
-    text = _LINK.sub(r"\1", text[:_READ_WIDTH])
+    text = _LINK.sub(_link_as_reference, text[:_READ_WIDTH])
     names: list[str] = []
     position = 0
     while gap := _BETWEEN_REFERENCES.match(text, position):
         found = _REFERENCE.match(text, gap.end())
         if not found:
             break
-        names.append(found["file"] or found["id"])
+        names.append(found["file"] or found["stem"] or found["id"])
         position = found.end()
     return names
+
+
+def _link_as_reference(link: re.Match[str]) -> str:
+    """By its words, or where those are a title, by the numbered file that it leads to."""
+    to_an_issue = re.fullmatch(r"(?:[\w./-]*/)?\d[\w-]*\.md", link[2])
+    return link[2] if to_an_issue and not _REFERENCE.match(link[1]) else link[1]
 
 
 def dependencies(text: str) -> tuple[str, ...]:

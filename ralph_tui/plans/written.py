@@ -3,6 +3,7 @@
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.aside import aside_of_heading, aside_of_task
@@ -34,12 +35,23 @@ class Place(Struct, frozen=True):
 
     headings: tuple[str, ...] = ()
     aside: Aside = ""
+    ids: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()
+
+    def inside_box(self, markdown: str, aside: Aside) -> "Place":
+        own = split_id(readable(markdown).removeprefix("[P] "))[0]
+        return replace(
+            self.inside(markdown, aside),
+            ids=(*self.ids, own) if own else self.ids,
+            depends_on=(*self.depends_on, *dependencies(markdown)),
+        )
 
     def inside(self, markdown: str, aside: Aside = "") -> "Place":
         name = readable(markdown).removesuffix(":")
         if not re.search(r"\w", name):  # empty, or a ruler
             return self
-        return Place((*self.headings, name), aside or aside_of_heading(name) or self.aside)
+        aside = aside or aside_of_heading(name) or self.aside
+        return replace(self, headings=(*self.headings, name), aside=aside)
 
 
 def leading_box(text: str) -> Box | None:
@@ -66,7 +78,8 @@ def written_task(
         criteria=criteria_under(node),
         aside=aside or aside_of_task(text, detail) or place.aside,
         priority=stated_priority(words),
-        depends_on=dependencies(words),
+        depends_on=tuple(dict.fromkeys((*place.depends_on, *dependencies(words)))),
+        group_ids=place.ids,
         parallel="[P]" in text,
         line=node.line + 1,
     )

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from ralph_tui.errors import RalphError
 from ralph_tui.patterns import lazy_pattern
-from ralph_tui.plans.keys import comparable_id
+from ralph_tui.plans.keys import ids_of, needed_ids
 from ralph_tui.plans.lint import find_cycles, unknown_dependencies
 from ralph_tui.plans.model import Plan, Task
 
@@ -49,27 +49,30 @@ def states_dependencies(plan: Plan) -> bool:
 
 def stated_needs(plan: Plan) -> Needs:
     """By id; and where there are [P] marks, only neighbours that both have one run together."""
-    keys = {comparable_id(task.id): task.key for task in plan.tasks if task.id}
+    keys: dict[str, set[str]] = {}
+    for task in plan.tasks:
+        for id in ids_of(task):
+            keys.setdefault(id, set()).add(task.key)
     has_marks = any(task.parallel for task in plan.tasks)
     needs: dict[str, frozenset[str]] = {}
     earlier: frozenset[str] = frozenset()
     group: list[Task] = []
-    for task in (task for task in plan.open_tasks if not task.aside):
+    for task in plan.waiting:
         together = (
             group and task.parallel and group[-1].parallel and task.headings == group[-1].headings
         )
         if has_marks and not together:
             earlier, group = frozenset(member.key for member in group), []
         group.append(task)
-        named = {keys[id] for id in map(comparable_id, task.depends_on) if id in keys}
+        named = {key for id in needed_ids(task) for key in keys.get(id, ())}
         # A whole group shares one set, unless a task names more.
-        needs[task.key] = earlier | (named - {task.key}) if named else earlier
+        needs[task.key] = earlier | named if named else earlier
     return needs
 
 
 def ready_tasks(candidates: Sequence[Task], plan: Plan, needs: Needs) -> list[Task]:
     """A task of which nothing is known waits for all before it."""
-    unmerged = [task.key for task in plan.open_tasks if not task.aside]
+    unmerged = [task.key for task in plan.waiting]
     first, waiting = unmerged[:1], set(unmerged)
     return [
         task

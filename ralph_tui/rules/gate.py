@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ralph_tui.patterns import lazy_pattern
-from ralph_tui.plans.keys import comparable_id
+from ralph_tui.plans.keys import unblocked
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.plans.track import next_task
 from ralph_tui.record.events import BUILDING, TaskRef, Track
@@ -50,13 +50,8 @@ def untracked_tasks(run: Run, plan: Plan) -> list[Task]:
         for track, task in _tracked_tasks(run, plan)
         if not (undone and track.stage == "merged" and not track.forced)
     }
-    unmerged = {comparable_id(task.id) for task in plan.open_tasks if task.id}
-    return [
-        task
-        for task in remaining(run, plan.open_tasks)
-        if task.key not in tracked
-        and unmerged.isdisjoint(set(map(comparable_id, task.depends_on)) - {comparable_id(task.id)})
-    ]
+    fresh = (task for task in remaining(run, plan.open_tasks) if task.key not in tracked)
+    return list(unblocked(fresh, plan.open_tasks))
 
 
 def first_of(run: Run, candidates: Plan | None) -> Task | None:

@@ -8,7 +8,7 @@ from itertools import takewhile
 from msgspec import Struct
 
 from ralph_tui.agents.entries import LOCKED_OUT
-from ralph_tui.plans.keys import comparable_id
+from ralph_tui.plans.keys import comparable_id, ids_of
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.record.events import TaskRef
 from ralph_tui.record.state import Iteration, Run
@@ -54,7 +54,7 @@ def remaining(run: Run, open_tasks: Sequence[Task]) -> list[Task]:
     while held:
         task = held.pop()
         keys.add(task.key)
-        held += waiting_on.pop(comparable_id(task.id), ()) if task.id else ()
+        held += (other for id in ids_of(task) for other in waiting_on.pop(id, ()))
     return [task for task in open_tasks if task.key not in keys]
 
 

@@ -24,10 +24,11 @@ from ralph_tui.repo.remotes import find_remote
 from ralph_tui.repo.undo import within
 from ralph_tui.setup.config import CONFIG_NAME, read_config
 from ralph_tui.setup.contracts import CONTRACT_FOR_KIND
-from ralph_tui.setup.discover import Sources, discover, find_sources, with_agent
+from ralph_tui.setup.discover import Sources, discover, find_sources
 from ralph_tui.setup.options import Options, merge
 from ralph_tui.setup.project import suggest_checks
 from ralph_tui.setup.sandboxing import check_sandbox, engine_program, sandbox_doubts
+from ralph_tui.setup.vetting import with_agent
 from ralph_tui.text import plural
 
 Status = Literal["found", "missing", "warning"]

@@ -1,17 +1,12 @@
 """Config, flags and what is on disk become one frozen Setup."""
 
-import os
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from ralph_tui.agents.base import Agent
-from ralph_tui.agents.table import AGENTS, agent_for
-from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.errors import RalphError
 from ralph_tui.plans.find import PLACES, candidate_paths, find_file, find_plans, names_plan
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
@@ -20,10 +15,12 @@ from ralph_tui.setup.config import read_config
 from ralph_tui.setup.contracts import CONTRACT_FOR_KIND
 from ralph_tui.setup.model import Setup
 from ralph_tui.setup.options import Options, merge
+from ralph_tui.setup.places import in_any_case
 from ralph_tui.setup.prompt import check_prompt_size, read_prompt_file
 from ralph_tui.setup.reviewing import refuse_idle_flags, reviewer_options
 from ralph_tui.setup.sandboxing import check_sandbox
 from ralph_tui.setup.starters import is_starter
+from ralph_tui.setup.vetting import with_agent
 
 PROMPT_NAMES = ("PROMPT_build.md", "PROMPT.md", "RALPH_PROMPT.md")
 
@@ -96,7 +93,7 @@ def find_sources(root: Path, options: Options) -> Sources:
     hints = prompt or "\n".join(notes.values())
     plan: Plan | None
     if options.plan:
-        plans = [plan := read_plan(_named(root, options.plan))]
+        plans = [plan := read_plan(in_any_case(root, options.plan))]
     else:
         plans = find_plans(root, hints)
         plan = plans[0] if plans else _plan_without_tasks(root, hints)
@@ -106,49 +103,8 @@ def find_sources(root: Path, options: Options) -> Sources:
     return Sources(plan, plans, prompt_file)
 
 
-def with_agent(options: Options, root: Path) -> Options:
-    if not options.agent and not options.agent_command:
-        installed = (name for name, agent in AGENTS.items() if shutil.which(agent.program))
-        options = replace(options, agent=next(installed, ""))
-        if not options.agent:
-            raise RalphError(
-                f"No coding agent is on PATH (looked for {', '.join(AGENTS)}).",
-                "Install one, name your own with --agent-command, or try `ralph-tui demo`.",
-            )
-    agent = agent_for(options.agent, options.agent_command)
-    # The agent runs in the root, so that is where a relative path starts.
-    found = shutil.which(root / agent.program if os.sep in agent.program else agent.program)
-    if not found and options.sandbox in ("", "bwrap"):  # An image brings its own.
-        raise RalphError(
-            f"The agent {agent.program} is not on PATH, or is not executable.", agent.install_hint
-        )
-    agent.check(options.permissions)
-    _refuse_blind_budgets(agent, options)
-    return options
-
-
-def _refuse_blind_budgets(agent: Agent, options: Options) -> None:
-    others = "--max-tokens, --max-time or -n" if agent.reports_tokens else "--max-time or -n"
-    for flag, what, blind in (
-        ("--max-cost", "cost", options.max_cost and not agent.reports_cost),
-        ("--max-tokens", "tokens", options.max_tokens and not agent.reports_tokens),
-    ):
-        if blind:
-            raise UsageError(
-                f"{flag} cannot be kept: the {agent.name} agent reports no {what}.",
-                f"Use {others}.",
-            )
-
-
 def _prompt_file(root: Path, named: str) -> Path | None:
-    return _named(root, named) if named else next(iter(_existing(root, *PROMPT_NAMES)), None)
-
-
-def _named(root: Path, name: str) -> Path:
-    path = Path(os.path.normpath(root / os.path.expanduser(name)))
-    if path.is_relative_to(root) and not os.path.exists(path):
-        return find_file(root, str(path.relative_to(root))) or path
-    return path
+    return in_any_case(root, named) if named else next(iter(_existing(root, *PROMPT_NAMES)), None)
 
 
 def _existing(root: Path, *names: str) -> list[Path]:

@@ -11,12 +11,12 @@ from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.plans.model import PlanKind
 from ralph_tui.setup.config import CONFIG_NAME
 from ralph_tui.setup.contracts import CONTRACT_FOR_KIND
-from ralph_tui.setup.discover import with_agent
 from ralph_tui.setup.options import Options, merge
 from ralph_tui.setup.planning import kind_for
 from ralph_tui.setup.saving import sort_out
 from ralph_tui.setup.signs import sign_file
 from ralph_tui.setup.site import Site, can_run, occupant
+from ralph_tui.setup.vetting import with_agent
 from ralph_tui.text import plural
 
 PROMPT_NAME = "PROMPT.md"

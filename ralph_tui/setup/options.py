@@ -133,7 +133,8 @@ RIVALS = (
 
 def merge(config: Mapping[str, Any], flags: Mapping[str, Any]) -> Options:
     overridden = {key for pair in RIVALS if any(key in flags for key in pair) for key in pair}
-    if "agent" in overridden and config.get("agent") not in (None, flags.get("agent")):
+    is_other = config.get("agent") not in (None, flags.get("agent"))
+    if "agent" in overridden and (is_other or (config.get("agent_command") and flags.get("agent"))):
         overridden |= {"model", "agent_args"}  # They were meant for the config's agent.
     kept = {key: value for key, value in config.items() if key not in overridden}
     return Options(**{**kept, **flags})

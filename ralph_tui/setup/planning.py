@@ -13,9 +13,12 @@ from ralph_tui.plans.model import PlanKind
 from ralph_tui.plans.read import FORMATS, read_plan
 from ralph_tui.repo.git import Repo
 from ralph_tui.setup.config import read_config
-from ralph_tui.setup.discover import find_sources, with_agent
+from ralph_tui.setup.discover import find_sources
 from ralph_tui.setup.model import Planning, Setup
 from ralph_tui.setup.options import Options, merge
+from ralph_tui.setup.places import in_any_case, specs_folder
+from ralph_tui.setup.sandboxing import check_sandbox
+from ralph_tui.setup.vetting import with_agent
 
 _SHAPES: dict[PlanKind, str] = {
     "markdown": """\
@@ -40,7 +43,7 @@ tasks:
     completed: false""",
     "issues": """\
 A folder with one Markdown file a task, named like 001-short-title.md. Each has a `# Title`, what
-to build, an `## Acceptance criteria` list, and a `Blocked by` line where it needs another.""",
+to build, an `## Acceptance criteria` list, and `Blocked by #1` where it needs another.""",
 }
 
 _PROMPT = """\
@@ -73,15 +76,16 @@ def planning_setup(repo: Repo, flags: Mapping[str, Any], goal: str, source: str)
     root, options = repo.root, merge(read_config(repo.root), flags)
     if source and not os.access(source, os.R_OK):
         raise RalphError(f"Cannot read {source}.", "Give --from a file that describes the work.")
-    specs = find_file(root, "specs")
-    if not (goal.strip() or source) and not (specs and any(specs.rglob("*.md"))):
+    specs = specs_folder(root)
+    if not (goal.strip() or source or specs):
         raise UsageError(
             "There is nothing to plan from.",
             'Give a goal, as in `ralph-tui plan "a blog"`, write specs/*.md, or use --from.',
         )
     plan = _plan_path(root, options, source)
-    if os.path.exists(plan):
-        read_plan(plan)  # A broken plan is for the user to mend, not for the planner to replace.
+    # A broken plan is for the user to mend, not for the planner to replace.
+    kind = read_plan(plan).kind if os.path.exists(plan) else kind_for(plan)
+    check_sandbox(options, root)
     quiet = replace(
         options,
         check=(),
@@ -97,7 +101,7 @@ def planning_setup(repo: Repo, flags: Mapping[str, Any], goal: str, source: str)
         git_dirs=tuple(dict.fromkeys((repo.git_dir, repo.common_dir))),
         options=with_agent(quiet, root),
         plan=plan,
-        plan_kind=kind_for(plan),
+        plan_kind=kind,
         planning=Planning(
             goal.strip(), Path(source) if source else None if goal.strip() else specs
         ),
@@ -112,7 +116,9 @@ def planner_prompt(setup: Setup, job: str) -> str:
 def planning_job(setup: Setup, planning: Planning) -> str:
     goal = f"The goal: {planning.goal}\n\n" if planning.goal else ""
     if planning.source:
-        where = setup.relative(planning.source) + "/*.md" * planning.source.is_dir()
+        where = setup.relative(planning.source)
+        if planning.source.is_dir():
+            where = f"{where}/*.md and those in its folders"
         return f"{goal}Read {where}, and write the full backlog that it calls for."
     return f"{goal}Cut the first three to five small tickets toward that goal."
 
@@ -127,9 +133,7 @@ def splitting_job(task: str) -> str:
 
 def _plan_path(root: Path, options: Options, source: str) -> Path:
     if options.plan:
-        named = Path(os.path.normpath(root / os.path.expanduser(options.plan)))
-        inside = named.is_relative_to(root) and find_file(root, str(named.relative_to(root)))
-        return inside or named
+        return in_any_case(root, options.plan)
     found = find_sources(root, options).plan
     if found and found.tasks and not (source and found.path.samefile(source)):
         return found.path

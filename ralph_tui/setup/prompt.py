@@ -1,5 +1,6 @@
 """The prompt: the user's words, then one short block when the loop has something to say."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -57,7 +58,9 @@ def plan_section(setup: Setup, base: str, plan: Plan | None, commits: Sequence[C
     where = setup.relative(setup.plan)
     if plan.kind == "issues":
         return _issues_section(where, plan, commits)
-    return "" if where in base or setup.plan == setup.prompt_file else f"The plan is {where}."
+    # A whole name: PLAN.md is not named by IMPLEMENTATION_PLAN.md.
+    named = re.search(rf"(?<![\w-]){re.escape(where)}(?![\w-])", base)
+    return "" if named or setup.plan == setup.prompt_file else f"The plan is {where}."
 
 
 def _issues_section(where: str, plan: Plan, commits: Sequence[Commit]) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.setup.options import Options
+from ralph_tui.setup.places import from_root
 
 _IMAGE_MEND = (
     "Check that the engine runs, and that the image is there and holds git and the agent: "
@@ -33,7 +34,7 @@ def image_for(options: Options) -> str:
 
 
 def named_paths(names: Iterable[str], root: Path) -> list[Path]:
-    return [Path(os.path.normpath(root / os.path.expanduser(name))) for name in names]
+    return [from_root(root, name) for name in names]
 
 
 def check_sandbox(options: Options, root: Path) -> None:

@@ -1,12 +1,12 @@
 """Signs: lasting notes, in a Gotchas section of the file that the agent reads by itself."""
 
-import codecs
 import re
 from pathlib import Path
 
 from ralph_tui.agents.base import Agent
+from ralph_tui.errors import RalphError
+from ralph_tui.plans.encoding import lossless_codec
 
-_MARKS = ((codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 _HEADING = re.compile(r"\ufeff?(#{1,6}) +(.*)")
 
 
@@ -21,9 +21,11 @@ def sign_file(root: Path, agent: Agent | None) -> Path:
 
 def with_sign(old: bytes, sign: str) -> bytes:
     """Every byte that was there stays."""
-    encoding = next((name for mark, name in _MARKS if old.startswith(mark)), "utf-8")
-    errors = "surrogateescape" if encoding == "utf-8" else "replace"
-    text = old.decode(encoding, errors)
+    encoding, errors = lossless_codec(old)
+    try:
+        text = old.decode(encoding, errors)
+    except UnicodeDecodeError:
+        raise RalphError(f"The notes are not valid {encoding}.", "Save them as UTF-8.") from None
     newline = "\r\n" if "\r\n" in text else "\n"
     lines = re.findall(r"[^\n]*\n|[^\n]+", text)
     item = "- " + f"{newline}  ".join(sign.strip().splitlines()) + newline

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.agents.table import AGENTS
+from ralph_tui.agents.table import installed_agents
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.plans.model import Plan
 from ralph_tui.repo.beginning import identity, repo_around
@@ -18,6 +17,7 @@ from ralph_tui.repo.git import Repo
 from ralph_tui.setup.config import read_config
 from ralph_tui.setup.discover import find_sources
 from ralph_tui.setup.options import merge
+from ralph_tui.setup.places import from_root, is_runnable, specs_folder
 from ralph_tui.setup.project import suggest_checks
 from ralph_tui.setup.starters import is_starter
 
@@ -50,10 +50,10 @@ def survey(directory: Path, flags: Mapping[str, Any]) -> Site:
             f"{root} is not in a git repository, and is no place to start one.",
             "Make a folder for the project, and run `ralph-tui` there.",
         )
-    paths = {key: _from_root(root, flags[key]) for key in ("plan", "prompt_file") if flags.get(key)}
+    paths = {key: _relative(root, flags[key]) for key in ("plan", "prompt_file") if flags.get(key)}
     config, flags = read_config(root), {**flags, **paths}
     options = merge(config, flags)
-    named = _from_root(root, options.plan) if options.plan else ""
+    named = _relative(root, options.plan) if options.plan else ""
     is_new = bool(named) and occupant(root, named) is None
     if is_new and (os.path.isabs(named) or ".git" in named.casefold().split("/")):
         raise UsageError(f"The plan {named} would be outside the work tree.", "Name one inside it.")
@@ -62,19 +62,19 @@ def survey(directory: Path, flags: Mapping[str, Any]) -> Site:
     if plan and not (named or plan.tasks or is_starter(plan)):
         plan = None  # It is the user's prose, and the tasks get a file of their own.
     free = (name for name in _PLAN_NAMES if occupant(root, name) is None)
-    prompt_file = _from_root(root, str(sources.prompt_file)) if sources.prompt_file else ""
+    prompt_file = _relative(root, str(sources.prompt_file)) if sources.prompt_file else ""
     return Site(
         root=root,
         repo=repo,
         identity=identity(root),
         config=config,
         flags=flags,
-        agents=tuple(name for name, agent in AGENTS.items() if shutil.which(agent.program)),
+        agents=tuple(installed_agents()),
         suggested_checks=_suggested_checks(root),
         prompt="given with --prompt" if options.prompt.strip() else prompt_file,
         plan=plan,
-        plan_name=_from_root(root, str(plan.path)) if plan else named or next(free, _PLAN_NAMES[0]),
-        has_specs=any(root.glob("specs/*.md")),
+        plan_name=_relative(root, str(plan.path)) if plan else named or next(free, _PLAN_NAMES[0]),
+        has_specs=specs_folder(root) is not None,
     )
 
 
@@ -92,8 +92,7 @@ def occupant(root: Path, name: str) -> Path | None:
 
 
 def can_run(root: Path, check: str) -> bool:
-    program = shlex.split(check)[0]
-    return bool(shutil.which(root / program if os.sep in program else program))
+    return is_runnable(root, shlex.split(check)[0])
 
 
 def _suggested_checks(root: Path) -> tuple[str, ...]:
@@ -102,7 +101,7 @@ def _suggested_checks(root: Path) -> tuple[str, ...]:
     return tuple(checks[:1] if wraps_the_rest else checks)
 
 
-def _from_root(root: Path, name: str) -> str:
-    given = Path(os.path.normpath(root / os.path.expanduser(name)))
+def _relative(root: Path, name: str) -> str:
+    given = from_root(root, name)
     path = Path(os.path.realpath(given.parent), given.name)
     return str(path.relative_to(root) if path.is_relative_to(root) else path)

@@ -51,11 +51,13 @@ def pass_mark(value: object) -> int | None:
 def amount(value: object) -> int:
     if not (match := re.fullmatch(r"(\d{1,15}(?:\.\d+)?)([kmb]?)", str(value).lower())):
         raise Expected("a number such as 500000, 500k or 5M")
-    return round(float(match[1]) * {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}[match[2]])
+    exact = float(match[1]) * {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}[match[2]]
+    return max(round(exact), int(exact > 0))  # 0 would mean no limit.
 
 
 def dollars(value: object) -> float:
-    if not (match := re.fullmatch(rf"\$?({_NUMBER})", str(value)[:30])):
+    match = re.fullmatch(rf"\$?({_NUMBER})", str(value))
+    if not (match and math.isfinite(float(match[1]))):
         raise Expected("an amount of dollars such as 5 or 2.50")
     return float(match[1])
 
@@ -67,7 +69,7 @@ def switch(value: object) -> bool:
 
 
 def seconds(value: object) -> float:
-    written = str(value).lower().replace(" ", "")
+    written = re.sub(r"(?<![\d ]) +| +(?![\d ])", "", str(value).lower())
     if re.fullmatch(rf"{_NUMBER}|(?:(?:{_NUMBER})(?:ms|[smhd]))+", written):
         parts = re.findall(rf"({_NUMBER})(ms|[smhd]?)", written)
         total = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)

@@ -228,7 +228,7 @@ class Body(Horizontal):
         from ralph_tui.ui.details.pane import DetailPane
 
         async with self._mounting:
-            if self._details is None:
+            if self._details is None and self.is_attached:  # Not once the app is leaving.
                 details = DetailPane(self._repo, self._send)
                 details.display = False
                 await self.mount(details)

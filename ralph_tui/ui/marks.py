@@ -1,6 +1,7 @@
 """Every status as a glyph and a colour, so that it reads without colour too."""
 
 MUTED = "$foreground 60%"
+FAINT = "$foreground 25%"
 SUCCESS = "$text-success"
 WARNING = "$text-warning"
 ERROR = "$text-error"

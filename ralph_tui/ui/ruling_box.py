@@ -3,7 +3,6 @@
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.widgets import TextArea
 
 from ralph_tui.record.events import Track
 from ralph_tui.record.state import Run
@@ -12,42 +11,27 @@ from ralph_tui.ui.dialogs import Dialog, key_line
 from ralph_tui.ui.lines import EMPTY, words
 from ralph_tui.ui.marks import MUTED, WARNING
 from ralph_tui.ui.overlay import Overlay
+from ralph_tui.ui.writing_box import WritingScreen
 
 _UNTICKED = "Unless the agent has ticked it, the task stays open for the next run."
 
 
-class RetryScreen(Overlay[str | None]):
+class RetryScreen(WritingScreen[str]):
     """Gives the note, which may be empty; None cancels."""
 
-    AUTO_FOCUS = "TextArea"
-    BINDINGS = [
-        Binding("enter", "send", priority=True),
-        Binding("ctrl+j,shift+enter", "new_line", priority=True),
-        Binding("escape", "dismiss", priority=True),
-    ]
-
     def __init__(self, track: Track) -> None:
-        super().__init__(name="note")
+        super().__init__()
         self._track = track
-        self._box = TextArea(highlight_cursor_line=False)
 
     def compose(self) -> ComposeResult:
         lines = [
             words(self._track.task.title, "bold", 140),
             words("The rounds start afresh. A note, if you write one, goes to the agent.", MUTED),
         ]
-        yield Dialog("Retry", "enter retry · ctrl+j new line · esc cancel", lines, self._box)
+        yield Dialog("Retry", "enter retry · ctrl+j new line · esc cancel", lines, self.box)
 
-    def action_new_line(self) -> None:
-        self._box.insert("\n")
-
-    def action_send(self) -> None:
-        # Keys typed just before this one may still be on their way to the box.
-        self._box.call_later(self._send)
-
-    def _send(self) -> None:
-        if self.is_active:
-            self.dismiss(self._box.text.strip())
+    def answer(self, text: str) -> str:
+        return text
 
 
 class MergeScreen(Overlay[str | None]):

@@ -100,4 +100,4 @@ class View(Struct, frozen=True, kw_only=True):
 
     @property
     def open_tasks(self) -> int:
-        return len(self.plan.tasks) - self.plan.done_count if self.plan else 0
+        return len(self.plan.waiting) if self.plan else 0

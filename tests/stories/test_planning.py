@@ -49,7 +49,7 @@ def test_a_second_failure_is_an_error_and_loses_no_task(repo, agent, plan):
 @pytest.mark.parametrize(
     ("files", "arguments", "named", "written"),
     [
-        ({"specs/a.md": "Shorten."}, [], "specs/*.md", "PRD.md"),
+        ({"specs/a.md": "Shorten."}, [], "specs/*.md and those in its folders", "PRD.md"),
         ({"PRD.md": "Shorten."}, ["--from", "PRD.md"], "PRD.md", "IMPLEMENTATION_PLAN.md"),
     ],
 )

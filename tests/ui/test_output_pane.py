@@ -13,6 +13,7 @@ from ralph_tui.record.fold import fold_all
 from ralph_tui.record.jsonl import encode
 from ralph_tui.record.store import RunFolder
 from ralph_tui.ui.output.pane import OutputPane
+from ralph_tui.ui.output.rows import text_of
 
 
 class Host(App):
@@ -52,7 +53,7 @@ class Host(App):
 
     @property
     def rows(self):
-        return self.pane.visible_text
+        return [text_of(drawn.row).rstrip() for drawn in self.pane._drawn]
 
     def painted(self):
         return [strip.text for strip in self.screen._compositor.render_strips()]

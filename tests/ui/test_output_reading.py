@@ -171,3 +171,13 @@ async def test_in_the_search_box_x_is_a_letter_and_ctrl_c_aborts(repo, agent, da
         await user.sees("/xq /", "RUNNING")
         await user.press("ctrl+c")
         await user.sees("ABORTED")
+
+
+async def test_colour_codes_hide_no_match_and_never_show(app):
+    async with app.run_test(size=(70, 12)) as pilot:
+        app.begin(1)
+        app.write(Output("\x1b[31mFAILED\x1b[0m tests/a.py"))
+        app.count(0, 50)
+        app.write(Output("x" * 3997 + "\x1b[31mred"))
+        assert app.rows[-1] == "red"
+        assert "FAILED tests/a.py" in await searched(pilot, "/", *"failed tests", "enter")

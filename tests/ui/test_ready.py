@@ -2,7 +2,11 @@
 
 from ralph_tui.record.lock import is_locked
 from ralph_tui.record.store import Store
+from ralph_tui.setup.offers import Offers
+from ralph_tui.setup.site import survey
 from ralph_tui.ui.keys import KEYS
+from ralph_tui.ui.welcome.app import Welcome
+from ralph_tui.ui.welcome.widgets import AgentChoice
 from tests.support.stage import checklist
 
 
@@ -91,3 +95,41 @@ async def test_after_a_run_the_limit_key_shows_the_next_run_and_escape_goes_back
         await user.sees("READY", "2 iterations", "Last run")
         await user.press("escape")
         await user.sees("LIMIT", "One down")
+
+
+async def test_tasks_set_aside_do_not_count_against_the_limit(dashboard, repo):
+    repo.commit({"PRD.md": checklist("Alpha") + "\n## Future work\n\n" + checklist(*"BCD")})
+    async with dashboard(max_iterations=2) as user:
+        await user.sees("2 iterations")
+        assert "Fewer than" not in user.text()
+
+
+async def test_the_wheel_scrolls_it_both_ways(dashboard, repo):
+    repo.commit({"PRD.md": checklist("Alpha")})
+    async with dashboard(size=(80, 12)) as user:
+        await user.sees("j more")
+        pane = user.app.body.right
+        pane.on_mouse_scroll_down()
+        assert pane.top > 0
+        pane.on_mouse_scroll_up()
+        assert pane.top == 0
+
+
+async def test_the_welcome_does_not_go_on_with_an_agent_that_it_refused(repo, agent):
+    agent.pose_as("claude")
+    agent.pose_as("codex")
+    app = Welcome(Offers(survey(repo.path, {"max_cost": 5})))
+    async with app.run_test() as pilot:
+        app.query_one(AgentChoice).focus()
+        await pilot.press("right", "enter")
+        assert app.return_value is None
+        await pilot.press("left", "enter")
+    assert app.return_value.saved["agent"] == "claude"
+
+
+async def test_quitting_just_as_the_detail_pane_is_made_ready_is_no_crash(dashboard, repo):
+    repo.commit({"PRD.md": checklist("Alpha")})
+    async with dashboard() as user:
+        user.app.exit()
+        await user.app.body.mount_details()
+    assert user.app.return_code == 0

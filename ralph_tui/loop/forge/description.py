@@ -3,7 +3,7 @@
 import textwrap
 
 from ralph_tui.markdown import fenced, inert_title, literal
-from ralph_tui.plans.model import Plan
+from ralph_tui.plans.model import Plan, holds_id
 from ralph_tui.record.events import Track
 
 _BEGIN, _END = "<!-- ralph-tui -->", "<!-- /ralph-tui -->"
@@ -44,7 +44,7 @@ def refreshed(old: str, new: str) -> str:
 
 def _name(track: Track) -> str:
     task = track.task
-    return f"{task.id}: {task.title}" if task.id and task.id not in task.title else task.title
+    return task.title if holds_id(task.title, task.id) else f"{task.id}: {task.title}"
 
 
 def _quoted(text: str) -> str:

@@ -141,9 +141,10 @@ class Lane:
         if is_new or not track.prepared:
             self._prepare(branch)
         branch.record(directory=str(repo.root), prepared=not context.controls.aborted)
+        has_passed = context.run.passed_checks.intersection(context.setup.options.check)
         if track.left and branch.closed:
             run_checks(context, workspace, 0)
-        elif not (track.base_tip or workspace.checks or context.run.passed_checks):
+        elif not (track.base_tip or workspace.checks or has_passed):
             baseline(context, workspace)
         return branch
 

@@ -39,7 +39,7 @@ def refuse_the_unworkable(context: Context) -> None:
 
 def ask_for_needs(context: Context, plan: Plan) -> Needs:
     """One planner call, in a worktree that is thrown away. Empty means: in order."""
-    tasks = [task for task in plan.open_tasks if not task.aside]
+    tasks = plan.waiting
     needs: Needs = {}
 
     def objection(_: Look, final: str) -> str:

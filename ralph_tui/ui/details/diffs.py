@@ -18,8 +18,18 @@ from ralph_tui.text import one_line, plain, plural
 from ralph_tui.ui.details.marking import marked
 from ralph_tui.ui.details.page import BLANK, Line, heading, prose, span
 from ralph_tui.ui.details.syntax import changed_part, highlight, lexer_for
-from ralph_tui.ui.marks import ADDED, ADDED_WORD, REMOVED, REMOVED_WORD
-from ralph_tui.ui.output.rows import BAD, FAINT, GOOD, MUTED, WARNING, Row
+from ralph_tui.ui.marks import (
+    ADDED,
+    ADDED_WORD,
+    ERROR,
+    FAINT,
+    MUTED,
+    REMOVED,
+    REMOVED_WORD,
+    SUCCESS,
+    WARNING,
+)
+from ralph_tui.ui.output.rows import Row
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer  # type: ignore[import-untyped]
@@ -31,8 +41,8 @@ _LEXED_TOGETHER = 120
 _COLOURED_FILES = 200
 _HEADER_LINES = 5  # two modes, the similarity, and a rename's two names
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
-_STATUS_INKS = {"A": GOOD, "D": BAD}
-_SIGNS = {"+": (GOOD, ADDED), "-": (BAD, REMOVED), " ": (MUTED, "")}
+_STATUS_INKS = {"A": SUCCESS, "D": ERROR}
+_SIGNS = {"+": (SUCCESS, ADDED), "-": (ERROR, REMOVED), " ": (MUTED, "")}
 _WORDS = {"+": ADDED_WORD, "-": REMOVED_WORD}
 _NOTES = {
     "Binary files": "Binary file.",
@@ -87,8 +97,8 @@ def read_diff(repo: Repo, old: str, new: str, plan: str = "") -> Diff:
 
 
 def counts(added: int, removed: int) -> Row:
-    plus: Row = ((f"+{added:,}", GOOD),) if added else ()
-    minus: Row = ((f"{' ' * bool(added)}-{removed:,}", BAD),) if removed else ()
+    plus: Row = ((f"+{added:,}", SUCCESS),) if added else ()
+    minus: Row = ((f"{' ' * bool(added)}-{removed:,}", ERROR),) if removed else ()
     return plus + minus
 
 

@@ -15,8 +15,8 @@ from ralph_tui.ui.details.sources import Sources, read_end
 from ralph_tui.ui.details.subjects import CommitSubject
 from ralph_tui.ui.details.track import finding_lines
 from ralph_tui.ui.gate import review_in, score_of
-from ralph_tui.ui.marks import MARKS
-from ralph_tui.ui.output.rows import ACCENT, MUTED, coloured, lines_of
+from ralph_tui.ui.marks import ACCENT, MARKS, MUTED
+from ralph_tui.ui.output.rows import coloured, lines_of
 from ralph_tui.ui.view import View
 
 _INDENT = (("  ", ""),)

@@ -13,7 +13,7 @@ from ralph_tui.text import compact, duration, spend
 from ralph_tui.ui.details.page import Line, Page, badge, facts, heading, prose, section, span
 from ralph_tui.ui.lanes import iterations_of
 from ralph_tui.ui.lines import sparkline
-from ralph_tui.ui.output.rows import ACCENT, MUTED
+from ralph_tui.ui.marks import ACCENT, MUTED
 from ralph_tui.ui.view import View
 
 _MOST_BARS = 24

@@ -8,8 +8,8 @@ from ralph_tui.record.state import Run
 from ralph_tui.record.store import RunFolder
 from ralph_tui.text import one_line
 from ralph_tui.ui.details.subjects import Subject
-from ralph_tui.ui.marks import MARKS
-from ralph_tui.ui.output.rows import FAINT, MUTED, Ink, Row, Span, lines_of, text_of
+from ralph_tui.ui.marks import FAINT, MARKS, MUTED
+from ralph_tui.ui.output.rows import Ink, Row, Span, lines_of, text_of
 
 
 class Line(Struct, frozen=True):

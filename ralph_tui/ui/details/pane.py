@@ -96,7 +96,8 @@ class DetailPane(Painted, can_focus=True):
 
     @property
     def _seen(self) -> bool:
-        return self.is_mounted and all(node.display for node in self.ancestors_with_self)
+        shown = all(node.display for node in self.ancestors_with_self)
+        return shown and self.is_mounted and self.is_attached
 
     def _turn(self) -> None:
         """To another subject or tab."""
@@ -267,7 +268,7 @@ class DetailPane(Painted, can_focus=True):
     async def action_search(self) -> None:
         if self._transcript and self.tab == "Transcript":
             self._transcript.action_search()
-        elif self._search is None:
+        elif self._search is None and self.is_attached:
             self._search = SearchBox(placeholder="Search this page", compact=True)
             mounted = self.mount(self._search)
             self.screen.set_focus(self._search)

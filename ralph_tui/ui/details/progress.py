@@ -12,8 +12,7 @@ from ralph_tui.repo.hunks import hunks
 from ralph_tui.text import plain, plural
 from ralph_tui.ui.details.page import Line, Page, hint, prose
 from ralph_tui.ui.details.sources import Sources, end_of, last_snapshot, read_end
-from ralph_tui.ui.marks import ADDED
-from ralph_tui.ui.output.rows import GOOD, MUTED
+from ralph_tui.ui.marks import ADDED, MUTED, SUCCESS
 from ralph_tui.ui.view import View
 
 _NAMES = ("progress.txt", "progress.md", "progress.log", "progress", "activity.md")
@@ -32,7 +31,7 @@ def progress_page(sources: Sources, view: View) -> Page:
     for index, line in enumerate(texts):
         row = ((plain(line), "bold" if line.startswith("#") else ""),)
         lead, background = ("+ ", ADDED) if index in new else ("  ", "")
-        lines.append(Line(row, ((lead, GOOD),), background=background, wraps=True))
+        lines.append(Line(row, ((lead, SUCCESS),), background=background, wraps=True))
     return Page(
         lines or hint(f"{path} is empty.", "Have the prompt ask the agent to append to it."),
         title=f"Progress · {path}",

@@ -9,7 +9,8 @@ from textual.message import Message
 from ralph_tui.ui.details.marking import marked
 from ralph_tui.ui.details.page import Line, Page
 from ralph_tui.ui.details.subjects import Subject
-from ralph_tui.ui.output.rows import ACCENT, FAINT, Row, Span, clip, spread, width_of, window, wrap
+from ralph_tui.ui.marks import ACCENT, FAINT
+from ralph_tui.ui.output.rows import Row, Span, clip, spread, width_of, window, wrap
 from ralph_tui.ui.painted import Painted, Spans
 
 _WHEEL_ROWS = 3

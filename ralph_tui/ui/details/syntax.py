@@ -6,7 +6,8 @@ from functools import cache, lru_cache
 from pygments.lexer import Lexer  # type: ignore[import-untyped]
 from pygments.lexers import find_lexer_class_for_filename  # type: ignore[import-untyped]
 
-from ralph_tui.ui.output.rows import MUTED, Row, Span, text_of
+from ralph_tui.ui.marks import MUTED
+from ralph_tui.ui.output.rows import Row, Span, text_of
 
 _LONGEST_LEXED = 400  # Some lexers take quadratic time over a minified line.
 _INKS = {

@@ -1,5 +1,6 @@
 """A task's page: what it asks for, and what it took."""
 
+from ralph_tui.plans.keys import comparable_id, ids_of, needed_ids
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.record.state import Iteration
 from ralph_tui.text import duration, plural, spend
@@ -7,8 +8,7 @@ from ralph_tui.ui.details.iteration import commit_line, state_of
 from ralph_tui.ui.details.page import BLANK, Line, Page, badge, facts, hint, prose, section, span
 from ralph_tui.ui.details.sources import Sources
 from ralph_tui.ui.details.subjects import IterationSubject, TaskSubject
-from ralph_tui.ui.marks import MARKS
-from ralph_tui.ui.output.rows import MUTED
+from ralph_tui.ui.marks import MARKS, MUTED
 from ralph_tui.ui.view import View
 
 
@@ -38,9 +38,9 @@ def task_page(sources: Sources, view: View, key: str) -> Page:
         lines += [BLANK, *prose(task.detail)]
     criteria = [line for text in task.criteria for line in prose(text, "", (("• ", MUTED),))]
     lines += section("Acceptance criteria", criteria)
-    by_id = {other.id: other for other in plan.tasks}
-    lines += section("Depends on", [_related(by_id.get(id), id) for id in task.depends_on])
-    waiting = [other for other in plan.tasks if task.id in other.depends_on]
+    needed = [line for id in task.depends_on for line in _needed(plan, id)]
+    lines += section("Depends on", needed)
+    waiting = [other for other in plan.tasks if ids_of(task) & needed_ids(other)]
     lines += section("Needed by", [_related(other, other.id) for other in waiting])
     offer = "" if view.replay else "Press t to take it next."
     untried = "It was done outside any run kept here." if task.done else offer
@@ -63,6 +63,11 @@ def _worked_on(it: Iteration, task: Task, plan: Plan) -> bool:
 
 def _state(task: Task) -> str:
     return "done" if task.done else "aside" if task.aside else "open"
+
+
+def _needed(plan: Plan, id: str) -> list[Line]:
+    named = (task for task in plan.tasks if comparable_id(id) in ids_of(task))
+    return [_related(task, task.id) for task in named] or [_related(None, id)]
 
 
 def _related(task: Task | None, id: str) -> Line:

@@ -16,8 +16,8 @@ from ralph_tui.ui.details.page import (
     span,
 )
 from ralph_tui.ui.details.subjects import IterationSubject, TrackSubject
-from ralph_tui.ui.marks import MARKS
-from ralph_tui.ui.output.rows import ACCENT, MUTED, Span
+from ralph_tui.ui.marks import ACCENT, MARKS, MUTED
+from ralph_tui.ui.output.rows import Span
 
 
 def track_page(run: Run, subject: TrackSubject) -> Page:

@@ -9,7 +9,7 @@ from ralph_tui.ui.details.diffs import Diff, read_diff
 from ralph_tui.ui.details.page import BLANK, Line, Page, badge, facts, hint, prose, span
 from ralph_tui.ui.details.sources import Sources, last_snapshot
 from ralph_tui.ui.details.subjects import IterationSubject
-from ralph_tui.ui.output.rows import MUTED
+from ralph_tui.ui.marks import MUTED
 from ralph_tui.ui.view import View
 
 

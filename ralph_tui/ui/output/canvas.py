@@ -5,7 +5,8 @@ from typing import NamedTuple
 from textual.content import Content
 from textual.geometry import Region
 
-from ralph_tui.ui.output.rows import ACCENT, Row, Span, text_of, window
+from ralph_tui.ui.marks import ACCENT
+from ralph_tui.ui.output.rows import Row, Span, window
 from ralph_tui.ui.painted import Painted, Spans
 
 MARGINS = 2  # the cursor's column and the scrollbar's
@@ -24,10 +25,6 @@ class Canvas(Painted):
         super().__init__(id=id, classes=classes)
         self._drawn: list[Drawn] = []
         self._labels = ("", "")
-
-    @property
-    def visible_text(self) -> list[str]:
-        return [text_of(drawn.row).rstrip() for drawn in self._drawn]
 
     def rows(self) -> list[Spans]:
         width = max(0, self.size.width - MARGINS)

@@ -10,14 +10,9 @@ from msgspec.structs import replace
 
 from ralph_tui.agents import entries as en
 from ralph_tui.text import duration, one_line, plain, plural
+from ralph_tui.ui.marks import ACCENT, ERROR, FAINT, MUTED, SUCCESS, WARNING
 from ralph_tui.ui.output.rows import (
-    ACCENT,
-    BAD,
-    FAINT,
-    GOOD,
-    MUTED,
     PIECE,
-    WARNING,
     Row,
     Span,
     clip,
@@ -32,19 +27,19 @@ from ralph_tui.ui.output.rows import (
 FAILURE_LINES = 5
 DIFF_LINES = 6
 _UNWRAPPED = 10**6
-_DIFF_INKS = {"+": GOOD, "-": BAD}
+_DIFF_INKS = {"+": SUCCESS, "-": ERROR}
 _NAME_WIDTH = 6
 _SPINNER = "⠹⠼⠧⠏"
 _NESTING: Row = (("  │ ", FAINT),)
 _TOOL_MARKS: dict[en.ToolStatus, Span] = {
     "running": ("▸", ACCENT),
-    "ok": ("✓", GOOD),
-    "failed": ("✗", BAD),
+    "ok": ("✓", SUCCESS),
+    "failed": ("✗", ERROR),
     "denied": ("⊘", WARNING),
     "interrupted": ("■", WARNING),
 }
 _TODO_LOOKS = {
-    "completed": (("  ✓ ", GOOD), MUTED),
+    "completed": (("  ✓ ", SUCCESS), MUTED),
     "in_progress": (("  ▶ ", ACCENT), ""),
     "pending": (("  ○ ", MUTED), MUTED),
 }
@@ -125,7 +120,7 @@ def _parts(entry: en.Entry, look: Look, opened: bool, now: float | None) -> list
             return _cut(words, partial(paragraph, ink=WARNING, width=width, mark=("↻ ", WARNING)))
         case en.Failure():
             words = entry.message or "The agent failed."
-            return _cut(words, partial(paragraph, ink=BAD, width=width, mark=("✗ ", BAD)))
+            return _cut(words, partial(paragraph, ink=ERROR, width=width, mark=("✗ ", ERROR)))
         case en.Output():
             ink = "" if entry.source == "stdout" else MUTED
             return _cut(entry.text, partial(_program_rows, ink=ink, width=width))
@@ -227,7 +222,7 @@ def _result_note(tool: en.Tool) -> Row:
         return ((tool.status, WARNING),)
     if tool.diff and tool.status == "ok":
         added, removed = (f"\n{tool.diff}".count(f"\n{sign}") for sign in "+-")
-        counts = ((f" +{added}", GOOD), (f" -{removed}", BAD))
+        counts = ((f" +{added}", SUCCESS), (f" -{removed}", ERROR))
         return tuple(span for span, count in zip(counts, (added, removed), strict=True) if count)
     seconds = tool.seconds or 0
     if seconds < 1:

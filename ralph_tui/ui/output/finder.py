@@ -5,7 +5,8 @@ from collections.abc import Callable
 from threading import Event
 
 from ralph_tui.text import plain
-from ralph_tui.ui.output.rows import ACCENT, MUTED, WARNING, Row, spread, text_of, tinted
+from ralph_tui.ui.marks import ACCENT, MUTED, WARNING
+from ralph_tui.ui.output.rows import Row, spread, text_of, tinted
 from ralph_tui.ui.output.scrollback import Position
 from ralph_tui.ui.output.search import Query, Search
 from ralph_tui.ui.output.viewport import Viewport

@@ -2,9 +2,10 @@
 
 from ralph_tui.record.state import Run
 from ralph_tui.text import plural
+from ralph_tui.ui.marks import ACCENT, FAINT, MUTED
 from ralph_tui.ui.output.canvas import NO_BAR
 from ralph_tui.ui.output.entry_rows import paragraph
-from ralph_tui.ui.output.rows import ACCENT, FAINT, MUTED, Row, Span, width_of
+from ralph_tui.ui.output.rows import Row, Span, width_of
 from ralph_tui.ui.output.scrollback import Line, Position
 from ralph_tui.ui.output.viewport import MOST_NEW_LINES, Viewport
 

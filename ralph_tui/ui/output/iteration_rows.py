@@ -5,9 +5,9 @@ from ralph_tui.record.control import Activity
 from ralph_tui.record.state import Iteration, Run
 from ralph_tui.text import duration, one_line, spend
 from ralph_tui.ui.gate import review_in, score_of
-from ralph_tui.ui.marks import MARKS
+from ralph_tui.ui.marks import ACCENT, ERROR, FAINT, MARKS, MUTED, WARNING
 from ralph_tui.ui.output.entry_rows import Look, entry_rows, paragraph
-from ralph_tui.ui.output.rows import ACCENT, BAD, FAINT, MUTED, WARNING, Row, spread, wrap
+from ralph_tui.ui.output.rows import Row, spread, wrap
 
 _OPEN_CALLS = 8
 _PARTIAL_CHARACTERS = 4000
@@ -70,6 +70,6 @@ def closing_rows(run: Run, iteration: Iteration, look: Look) -> list[Row]:
         rows = [(), spread(verdict, ((cost, MUTED),), look.width)]
         rows += paragraph(why, MUTED, look.width, ("  ", ""))
     for alert in iteration.alerts:
-        ink = BAD if alert.level == "stuck" else WARNING
+        ink = ERROR if alert.level == "stuck" else WARNING
         rows += paragraph(f"{alert.kind}: {alert.evidence}", ink, look.width, ("! ", ink))
     return rows

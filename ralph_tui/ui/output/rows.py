@@ -16,12 +16,6 @@ Ink = str | Style
 Span = tuple[str, Ink]
 Row = tuple[Span, ...]
 
-MUTED = "$foreground 60%"
-FAINT = "$foreground 25%"
-ACCENT = "$text-accent"
-GOOD = "$text-success"
-WARNING = "$text-warning"
-BAD = "$text-error"
 
 PIECE = 4000  # characters: as much as is laid out at one go
 _TAB = 4
@@ -44,6 +38,9 @@ def pieces(text: str) -> list[str]:
     while len(text) - start > PIECE:
         limit = start + PIECE
         end = text.rfind("\n", start, limit) + 1 or text.rfind(" ", limit - 200, limit) + 1 or limit
+        code = text.rfind("\x1b", max(start + 1, end - 40), end)
+        if code > 0 and not _COLOUR.match(text, code, end):
+            end = code
         found.append(piece := colours + text[start:end])
         start, colours = end, _colours_left_on(piece)
     return [*found, colours + text[start:]]

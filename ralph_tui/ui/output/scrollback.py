@@ -18,10 +18,11 @@ from ralph_tui.record.state import Iteration, Run
 from ralph_tui.record.store import RunFolder
 from ralph_tui.text import plain
 from ralph_tui.ui.lanes import iterations_of
+from ralph_tui.ui.marks import FAINT, MUTED
 from ralph_tui.ui.output.entry_rows import Look, Part, entry_parts, entry_rows
 from ralph_tui.ui.output.iteration_rows import closing_rows, live_rows, opening_rows
 from ralph_tui.ui.output.line_file import last_bytes, start_of_line_before, whole_size
-from ralph_tui.ui.output.rows import FAINT, MUTED, PIECE, Row, spread
+from ralph_tui.ui.output.rows import PIECE, Row, spread
 from ralph_tui.ui.output.source import read_entry
 
 RULE = -1

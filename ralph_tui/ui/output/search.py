@@ -43,14 +43,14 @@ class Query:
             data = text.encode(errors="replace")
             return re.escape(data if raw else msgspec.json.encode(data.decode())[1:-1])
 
-        if self._exact:
-            needle = encoded(self.text)
-        else:  # bytes.lower() is quick, but knows only ASCII.
+        def either_case(c: str) -> bytes:
+            return encoded(c) if c.isascii() else b"(?:%s|%s)" % (encoded(c), encoded(c.upper()))
+
+        escape = b"\x1b" if b"\x1b" in data else rb"\u001b"
+        colours = rb"(?:%s\[[0-9;:]*m)*" % re.escape(escape) if escape in data else b""
+        needle = colours.join(map(encoded if self._exact else either_case, self.text))
+        if not self._exact:  # bytes.lower() is quick, but knows only ASCII.
             data = data.lower()
-            needle = b"".join(
-                encoded(c) if c.isascii() else b"(?:%s|%s)" % (encoded(c), encoded(c.upper()))
-                for c in self.text
-            )
         return [match.start() for match in re.finditer(needle + b".*", data)]
 
     def rows(self, rows: list[Row]) -> list[int]:

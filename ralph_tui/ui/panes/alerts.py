@@ -203,7 +203,9 @@ def _up_to_date(notice: str, view: View) -> str:
         return notice
     from ralph_tui.rules.ending import limit_notice
 
-    return limit_notice(run.max_iterations, start.tasks_total - start.tasks_done, headless=False)
+    closed = sum(len(end.closed) for end in run.ended)
+    at_the_start = len(view.plan.waiting) + closed if view.plan else 0
+    return limit_notice(run.max_iterations, at_the_start, headless=False)
 
 
 def _alert(alert: Alert, label: str, iteration: int) -> Item:

@@ -75,8 +75,8 @@ class IterationsPane(ListPane):
         usage = it.end.usage if it.end else next(live, None)
         if usage and self.size.width >= _ROOM_FOR_SPEND:
             if usage.cost_usd and self.size.width >= _ROOM_FOR_BOTH:
-                figures.append(spend(None, usage.tokens).removesuffix("ens"))
-            figures.append(spend(usage.cost_usd, usage.tokens).removesuffix("ens"))
+                figures.append(spend(None, usage.tokens, "tok"))
+            figures.append(spend(usage.cost_usd, usage.tokens, "tok"))
         elif usage and usage.cost_usd:  # Only one figure fits, and money matters more.
             figures = [spend(usage.cost_usd, 0)]
         checks = check_state(it.end.checks) if it.end else ""

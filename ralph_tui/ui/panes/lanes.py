@@ -125,7 +125,7 @@ class LanesPane(ListPane):
         live = next((it for it in view.activities if last and it.number == last.number), None)
         usages = [it.end.usage for it in iterations if it.end]
         usages += [live.usage] if live and last and not last.end else []
-        cost = spend(sum(it.cost_usd or 0 for it in usages), sum(it.tokens for it in usages))
+        cost = spend(sum(it.cost_usd or 0 for it in usages), sum(it.tokens for it in usages), "tok")
         if track.stage in ("held", "skipped"):
             action = track.why_held
         elif track.settled:
@@ -138,7 +138,7 @@ class LanesPane(ListPane):
             action = ""
         if track.directory:
             action = action.replace(f"{track.directory}/", "")
-        return action, cost.removesuffix("ens")
+        return action, cost
 
 
 def _last_action(transcript: Path) -> str:

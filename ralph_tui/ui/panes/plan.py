@@ -154,7 +154,7 @@ class PlanPane(ListPane):
             name, style, note = "current", "bold", task.aside
         else:
             name, style, note = ("aside", MUTED, task.aside) if task.aside else ("open", "", "")
-        label = words(task.id, MUTED) if task.id not in task.title else EMPTY
+        label = EMPTY if task.label == task.title else words(task.id, MUTED)
         parts = [mark(name), label, words(task.title, style)]
         if not task.done and any(
             it.names(task.key, task.title) for it in self.view.run.breakpoints

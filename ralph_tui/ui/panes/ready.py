@@ -65,6 +65,9 @@ class ReadyPane(ListPane):
         self.top = max(0, min(index, self.count - self.size.height))
         self.move_to(self.top)
 
+    def _wheel(self, lines: int) -> None:
+        self.user_moves_to(self.top + lines)
+
     def footnote(self) -> Content:
         return Content("j more") if self.top + self.size.height < self.count else EMPTY
 
@@ -192,8 +195,8 @@ def _limit(found: Found) -> Iterator[Content]:
     )
     if options.timeout:
         yield Content(f"{duration(options.timeout)} for each")
-    if plan and 0 < limit < len(plan.open_tasks):
-        warning = f"Fewer than the {len(plan.open_tasks):,} open tasks."
+    if plan and 0 < limit < len(plan.waiting):
+        warning = f"Fewer than the {len(plan.waiting):,} open tasks."
         yield Content.assemble(mark("warning"), " ", (warning, WARNING))
 
 

@@ -62,6 +62,7 @@ class Welcome(App[Answer], inherit_bindings=False):
         offers.steps()  # A wrong option is reported here, before the screen opens.
         self._checklist, self._outcome = Checklist(), Static(id="outcome")
         self._author = (Input(id="name"), Input(id="email"))
+        self._refusal = ""  # of the agent that is shown as chosen
         self.animation_level = "none"
         self.register_theme(themes.LIGHT)
         if themes.prefers_light():
@@ -118,10 +119,12 @@ class Welcome(App[Answer], inherit_bindings=False):
 
     def on_agent_choice_changed(self) -> None:
         chosen = replace(self.offers, agent_name=self.query_one(AgentChoice).chosen)
+        self._refusal = ""
         try:
             self._answer(chosen)
         except RalphError as error:
-            self._refuse(str(error))
+            self._refusal = str(error)
+            self._refuse(self._refusal)
 
     def on_option_list_option_selected(self, message: Checklist.OptionSelected) -> None:
         self._answer(replace(self.offers, declined=self.offers.declined ^ {str(message.option_id)}))
@@ -129,7 +132,9 @@ class Welcome(App[Answer], inherit_bindings=False):
     def action_accept(self) -> None:
         name, email = (one_line(box.value) for box in self._author)
         offers = replace(self.offers, author=(name, email))
-        if not (offers.site.repo or offers.takes("repo")):
+        if self._refusal:
+            self._refuse(self._refusal)
+        elif not (offers.site.repo or offers.takes("repo")):
             self._refuse("A run needs a git repository. Tick it, or press esc to quit.")
         elif offers.takes("identity") and not (name and email):
             self._author[bool(name)].focus()
