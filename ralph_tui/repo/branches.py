@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from ralph_tui.repo.git import GitError, Repo
 from ralph_tui.repo.identity import commit_identity
+from ralph_tui.repo.loose_refs import loose_tip
 from ralph_tui.repo.model import Snapshot
 from ralph_tui.repo.restore import restore
 from ralph_tui.repo.trees import differences, list_tree
@@ -34,6 +35,8 @@ def branch_names(repo: Repo) -> set[str]:
 
 def tip(repo: Repo, branch: str) -> str:
     """Empty when there is no such branch."""
+    if commit := loose_tip(repo.common_dir, branch):
+        return commit
     with suppress(GitError):
         return repo.run("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}")
     return ""

@@ -10,6 +10,7 @@ from typing import Self
 from msgspec import Struct
 
 from ralph_tui.errors import RalphError
+from ralph_tui.repo.loose_refs import loose_branch, loose_tip
 from ralph_tui.repo.under_way import shared_lock
 
 _DISK_FAULTS = ("No space left", "Out of diskspace", "quota exceeded", "Read-only file system")
@@ -181,6 +182,8 @@ class Repo(Struct, frozen=True):
 
     def position(self) -> tuple[str, str]:
         """HEAD's commit (empty before the first) and its branch (empty when detached)."""
+        if (branch := loose_branch(self.git_dir)) and (head := loose_tip(self.common_dir, branch)):
+            return head, branch
         try:
             answer = self.run("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--")
             head, ref = answer.split("\n")[:2]

@@ -64,9 +64,7 @@ class Snapshotter:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 # Nobody else is using the index, so git's lock on it was left by a crash.
                 Path(f"{self._index}.lock").unlink(missing_ok=True)
-                with ThreadPoolExecutor(1) as pool:
-                    position = pool.submit(self._repo.position)
-                    return Snapshot(self._tree(), *position.result())
+                return Snapshot(self._tree(), *self._repo.position())
         except OSError as error:
             raise GitError(
                 f"Cannot save a snapshot in {self._repo.state_dir}: {error.strerror}.",

@@ -231,7 +231,8 @@ class Dashboard(Steering, inherit_bindings=False):
             if refusal := key.refusal(self.session.board.view):
                 raise RalphError(refusal)
             if key.scope in APP_SCOPES:
-                self.body.follow_cursor()  # Word of a move just before may be on its way.
+                if key.group != "Move":  # Word of a move just before may be on its way.
+                    self.body.follow_cursor()
                 await self.run_action(key.action)
                 return
             if key.scope == "output":
