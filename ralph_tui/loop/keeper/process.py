@@ -11,7 +11,8 @@ if __name__ == "__main__":
     sys.path += sys.argv[sys.argv.index("--") + 1 :]  # where ralph_tui and psutil are
 
 from ralph_tui.loop.keeper import wire
-from ralph_tui.loop.keeper.streams import Inotify, Streams
+from ralph_tui.loop.keeper.growth import Inotify
+from ralph_tui.loop.keeper.streams import Streams
 from ralph_tui.loop.keeper.tree import AdoptedTree, MarkedTree, Sweep, Tree
 
 TYPE_CHECKING = False

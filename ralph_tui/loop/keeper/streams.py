@@ -3,36 +3,12 @@
 import os
 import time
 
+from ralph_tui.loop.keeper.growth import Growth, Inotify
 from ralph_tui.loop.keeper.wire import write_what_fits
 
 _CHUNK = 65536
 _DRAIN_CHUNKS = 64  # more than a pipe holds, yet an end if an outsider keeps writing to it
 _WAKE_SECONDS = 0.005
-_POLL_SECONDS = 0.02
-_IN_MODIFY = 2
-
-
-class Inotify:
-    """One instance serves every job, because closing one takes milliseconds."""
-
-    def __init__(self) -> None:
-        import ctypes
-
-        self._libc = ctypes.CDLL(None)
-        create = getattr(self._libc, "inotify_init1", None)
-        self.descriptor: int = create(os.O_NONBLOCK | os.O_CLOEXEC) if create else -1
-        self._watch = -1
-
-    def watch(self, path: bytes) -> bool:
-        if self.descriptor >= 0:
-            self._watch = self._libc.inotify_add_watch(self.descriptor, path, _IN_MODIFY)
-        return self._watch >= 0
-
-    def unwatch(self) -> None:
-        if self._watch >= 0:
-            self._libc.inotify_rm_watch(self.descriptor, self._watch)
-            self._watch = -1
-            os.read(self.descriptor, _CHUNK)  # the event that says the watch is gone
 
 
 class Streams:
@@ -44,9 +20,7 @@ class Streams:
         self._copies: dict[int, int] = {}  # pipe -> file
         self._feed = -1
         self._unfed = memoryview(b"")
-        self._watching = False
-        self._polled = -1
-        self._polled_size = 0
+        self._growth: Growth | None = None
         self._grown = False
         self._quiet_until = 0.0
 
@@ -55,9 +29,7 @@ class Streams:
         file = self._append(stdout)
         if direct:
             output = self._own(os.dup(file))
-            self._watching = self._inotify.watch(stdout)
-            if not self._watching:
-                self._polled, self._polled_size = file, os.fstat(file).st_size
+            self._growth = Growth(self._inotify, stdout, file)
         else:
             output = self._copied_pipe(file)
         if stderr or direct:  # Were it the file itself, `echo >/dev/stderr` would empty it.
@@ -76,9 +48,8 @@ class Streams:
         writes = [self._feed] if self._feed >= 0 else []
         if self._grown:
             return reads, writes, max(0, self._quiet_until - time.monotonic())
-        if self._watching:
-            reads.append(self._inotify.descriptor)
-        return reads, writes, _POLL_SECONDS if self._polled >= 0 else None
+        watched, timeout = self._growth.interests() if self._growth else ([], None)
+        return reads + watched, writes, timeout
 
     def serve(self, ready: list[int]) -> None:
         for descriptor in ready:
@@ -86,11 +57,8 @@ class Streams:
                 self._copy(descriptor)
             elif descriptor == self._feed:
                 self._feed_more()
-            elif descriptor == self._inotify.descriptor:
-                os.read(descriptor, _CHUNK)
-                self._grown = True
-        if self._polled >= 0 and (size := os.fstat(self._polled).st_size) != self._polled_size:
-            self._polled_size, self._grown = size, True
+        if self._growth and self._growth.look(ready):
+            self._grown = True
         if self._grown and time.monotonic() >= self._quiet_until:
             write_what_fits(self._wakes, b".")
             self._grown, self._quiet_until = False, time.monotonic() + _WAKE_SECONDS
