@@ -10,7 +10,6 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.message import Message
 from textual.widget import Widget
-from textual.widgets import Input
 
 from ralph_tui.plans.model import Task
 from ralph_tui.record.control import Activity, Command
@@ -90,7 +89,7 @@ class Body(Horizontal):
     @property
     def typing(self) -> bool:
         focused = self.screen.focused
-        return focused.typing if isinstance(focused, OutputPane) else isinstance(focused, Input)
+        return bool(focused and focused.check_consume_key("a", "a"))
 
     @property
     def selected_task(self) -> Task | None:

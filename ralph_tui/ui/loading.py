@@ -4,12 +4,14 @@ import gc
 import os
 import sys
 from importlib import import_module
+from types import ModuleType
 
 
 def prepare_imports() -> None:
     gc.disable()  # until `settle_memory`: start-up makes many objects and little garbage
     _import_asyncio()
     _raise_frame_rate()
+    _import_app_without_palette()
 
 
 def settle_memory() -> None:
@@ -39,3 +41,22 @@ def _import_asyncio() -> None:
         import_module("asyncio")
     finally:
         del sys.modules["ssl"]
+
+
+class _Unused(ModuleType):
+    def __getattr__(self, name: str) -> type:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return type(name, (), {})
+
+
+def _import_app_without_palette() -> None:
+    """We have a palette of our own. Textual's brings a dozen widgets, and 25 ms."""
+    name = "textual.command"
+    if name in sys.modules:
+        return
+    sys.modules[name] = _Unused(name)
+    try:
+        import_module("textual.app")
+    finally:
+        del sys.modules[name]
