@@ -1,6 +1,7 @@
 """One iteration: snapshot, agent, snapshot, checks, verdict, alerts. Every driver calls it."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -140,12 +141,14 @@ def _end(
     repo, controls, (start, after) = workspace.repo, context.controls, looks
     role, plan = brief.role, after.last_good_plan
     closed = _closed(start, after) if role == "build" else ()
-    changes = changed_files(repo, start.snapshot.tree, after.snapshot.tree)
+    with ThreadPoolExecutor(1) as pool:
+        listing = pool.submit(changed_files, repo, start.snapshot.tree, after.snapshot.tree)
+        # What a merger brings in was committed by others.
+        commits = [] if role == "merge" else new_commits(repo, start.snapshot, after.snapshot)
+        changes = listing.result()
     moved = {change.path for change in changes}
     for path, digest in sorted(after.submodules.items() - start.submodules.items()):
         changes += [] if path in moved else [FileChange(path, "M", blob=digest)]
-    # What a merger brings in was committed by others.
-    commits = [] if role == "merge" else new_commits(repo, start.snapshot, after.snapshot)
     work = [change for change in changes if workspace.is_work(change.path)]
     # Git does not see all that can mend a check, such as an installed package.
     if role == "build" and (changes or commits or closed or not checks_pass(workspace)):

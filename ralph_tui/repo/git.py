@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -149,7 +150,13 @@ class Repo(Struct, frozen=True):
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         try:
             running = Git(self.root).execute(
-                [*listener, *clean, "git", *settings, *map(os_name, args)],
+                [
+                    *listener,
+                    *clean,
+                    _program(os.environ.get("PATH")),
+                    *settings,
+                    *map(os_name, args),
+                ],
                 as_process=True,
                 istream=None if input is None else subprocess.PIPE,
                 env=variables,
@@ -211,6 +218,13 @@ class Repo(Struct, frozen=True):
             heads,
         ]
         return [path for path in dict.fromkeys(candidates) if path.is_dir()]
+
+
+@lru_cache(maxsize=1)
+def _program(path: str | None) -> str:
+    """Found once: else each start tries every folder on PATH."""
+    found = shutil.which("git", path=path)
+    return found if found and os.path.isabs(found) and "=" not in found else "git"
 
 
 def _locate(directory: Path, *questions: str) -> str:

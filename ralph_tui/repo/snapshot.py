@@ -55,6 +55,7 @@ class Snapshotter:
         self._always = tuple(repo.root / path for path in always)
         self._index = repo.state_dir / "snapshot.index"
         self._stamp: tuple[int, ...] | None = None  # the index file as we last wrote it
+        self._indexed: set[bytes] | None = None  # its paths then, where they are known
         self._obstacles: dict[bytes, _Obstacle] = {}
 
     def take(self) -> Snapshot:
@@ -98,7 +99,7 @@ class Snapshotter:
         self.left_out = tuple(map(decode, sorted(huge)))
         staged = self._staged_entries(sparse, submodules=folders)
 
-        self._forget((indexed - paths).difference(unreadable, huge, staged))
+        self._forget(gone := (indexed - paths).difference(unreadable, huge, staged))
         if staged:
             self._git("update-index", "--replace", "-z", "--index-info", lines=staged.values())
         unsettled = set(filter(self._is_unsettled, paths)) if careful else set()
@@ -109,6 +110,9 @@ class Snapshotter:
         partial = sparse and any(self._repo.common_dir.glob("objects/pack/*.promisor"))
         tree = self._git("write-tree", *(["--missing-ok"] if partial else []))
         self._stamp = self._index_stamp()
+        # The index holds no other paths, so if it holds as many, it holds just these.
+        at_most = (indexed - gone).union(staged, stale, unsettled)
+        self._indexed = at_most if len(at_most) == self._entry_count() else None
         return tree.decode().strip()
 
     def _update_unsettled(self, paths: list[bytes]) -> None:
@@ -137,7 +141,7 @@ class Snapshotter:
 
     def _indexed_paths(self, seed: bool) -> set[bytes]:
         if self._stamp and self._stamp == self._index_stamp():
-            return set(self._git("ls-files", "-z").split(b"\0")[:-1])
+            return self._indexed or set(self._git("ls-files", "-z").split(b"\0")[:-1])
         if seed and not self._index.exists():
             # Starting from the user's index saves reading every file. The copy keeps its time,
             # by which git knows the entries that may have changed within the same second.
@@ -247,6 +251,12 @@ class Snapshotter:
 
     def _on_disk(self, path: bytes) -> bytes:
         return os.path.join(bytes(self._repo.root), path)
+
+    def _entry_count(self) -> int:
+        """From the header, which every version of the format shares."""
+        with suppress(FileNotFoundError), self._index.open("rb") as index:
+            return int.from_bytes(index.read(12)[8:])
+        return 0
 
     def _index_stamp(self) -> tuple[int, ...] | None:
         try:

@@ -1,4 +1,5 @@
 import os
+import select
 import signal
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import psutil
 import pytest
 
 from ralph_tui.errors import RalphError
+from ralph_tui.loop.keeper.growth import Growth, Inotify
 from ralph_tui.loop.keeper.handle import Keeper
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or /dev/full")
@@ -121,3 +123,21 @@ def test_a_dead_keeper_is_replaced(rig):
     assert rig.run(rig.job("echo", "once")) == 0
     assert rig.keeper.pid != first
     assert rig.out.read_text() == "once\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+def test_a_flooding_file_is_polled_and_then_watched_again(tmp_path):
+    inotify = Inotify()
+    with (tmp_path / "out").open("ab", buffering=0) as file:
+        growth = Growth(inotify, bytes(tmp_path / "out"), file.fileno())
+        for _ in range(10):
+            file.write(b".")
+            assert growth.look([])
+        assert growth.interests()[0] == []
+
+        assert not growth.look([])
+
+        assert growth.interests() == ([inotify.descriptor], None)
+        file.write(b".")
+        assert growth.look(select.select([inotify.descriptor], [], [], 30)[0])
+    os.close(inotify.descriptor)

@@ -53,6 +53,15 @@ def test_sees_edits_within_one_second(work, snapshots):
         assert files(work, snapshots) == {"a": digit}
 
 
+def test_a_tracked_file_that_goes_and_comes_back(work, snapshots):
+    work.commit({"a": "0", "b": "0"})
+    for digit in "12":
+        (work.repo.root / "a").unlink()
+        assert files(work, snapshots) == files(work, snapshots) == {"b": "0"}
+        work.write({"a": digit})
+        assert files(work, snapshots) == {"a": digit, "b": "0"}
+
+
 def test_follows_what_is_ignored_and_what_is_tracked(work, snapshots):
     work.write({"a.log": "", "b.log": ""})
     assert set(files(work, snapshots)) == {"a.log", "b.log"}
