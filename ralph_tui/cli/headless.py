@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import msgspec
 
@@ -44,7 +44,7 @@ class _Printer:
         self._follower = Follower(folder)
         self._as_json = as_json
         self._run = Run()
-        self._transcripts: dict[int, Iterator[list[str]]] = {}
+        self._printed: dict[int, int] = {}  # bytes of each transcript
 
     def follow(self, pulses: Iterable[Pulse]) -> None:
         for _ in pulses:
@@ -68,19 +68,12 @@ class _Printer:
         _write(2 if isinstance(event, ev.Noticed) else 1, event_lines(event, before, self._run))
 
     def _print_output(self, number: int) -> None:
-        batches = self._transcripts.setdefault(number, self._batches(number))
-        while not self._as_json and (lines := next(batches)):
-            _write(1, lines)
-
-    def _batches(self, number: int) -> Iterator[list[str]]:
-        """Lines to print, and an empty batch whenever the transcript's end is reached."""
         tail = tail_transcript(self._follower.folder.transcript(number))
-        while True:
-            entries = tail.read(_BATCH_BYTES)
+        tail.offset = self._printed.get(number, 0)
+        while not self._as_json and (entries := tail.read(_BATCH_BYTES)):
             source, root = origin(self._run, number)
-            lines = [line for entry in entries for line in entry_lines(entry, root, source)]
-            if lines or not entries:
-                yield lines
+            _write(1, [line for entry in entries for line in entry_lines(entry, root, source)])
+        self._printed[number] = tail.offset
 
 
 def _write(fd: int, lines: list[str]) -> None:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from functools import reduce
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from ralph_tui.record import events as ev
 from ralph_tui.record.state import Iteration, Run
 
+_T = TypeVar("_T")
 CRASHED = "The engine stopped unexpectedly."
 
 
@@ -46,14 +48,15 @@ def _apply(run: Run, event: ev.Event) -> Run:
         case ev.PlanFound():
             return replace(run, plan=event.plan)
         case ev.IterationStarted():
-            started = Iteration(event, stopped_before=run.stopped_seconds)
+            started = Iteration(_sharing(event, run), stopped_before=run.stopped_seconds)
             if event.role == "plan":  # A new plan is a new start.
                 run = replace(run, split=None, count_from=len(run.iterations))
             notes = tuple(note for note in run.notes if note not in event.notes)
             chosen = run.chosen if run.chosen and not _takes(event, run.chosen) else None
             return replace(run, iterations=(*run.iterations, started), notes=notes, chosen=chosen)
         case ev.IterationEnded() if it := run.iteration(event.number):
-            return _with(run, replace(it, end=event))
+            ended = replace(event, base=_same(event.base, it.start.before))
+            return _with(run, replace(it, end=ended))
         case ev.AlertRaised(alert=alert):
             if it := run.iteration(event.number):
                 alerts = (*(old for old in it.alerts if old.kind != alert.kind), alert)
@@ -125,6 +128,24 @@ def _apply(run: Run, event: ev.Event) -> Run:
             return replace(run, end=event, pause="", frozen=False, wait=None, checking=frozenset())
         case _:
             return run
+
+
+def _sharing(event: ev.IterationStarted, run: Run) -> ev.IterationStarted:
+    """An equal event. Half of a record repeats the one before, and a long run keeps them all."""
+    if not run.iterations:
+        return event
+    last = run.iterations[-1]
+    return replace(
+        event,
+        directory=_same(event.directory, last.start.directory),
+        command=_same(event.command, last.start.command),
+        task=_same(event.task, last.start.task),
+        before=_same(event.before, last.end.after if last.end else None),
+    )
+
+
+def _same(new: _T, old: _T) -> _T:
+    return old if old == new else new
 
 
 def _with_track(run: Run, track: ev.Track) -> Run:

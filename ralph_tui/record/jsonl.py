@@ -82,7 +82,7 @@ class Tail(Generic[T]):
     def __init__(self, path: Path, decode: Decoder[T]) -> None:
         self._path = path
         self._decode = decode
-        self._offset = 0
+        self.offset = 0
 
     def read(self, about_bytes: int = -1) -> list[T]:
         values: list[T] = []
@@ -93,11 +93,11 @@ class Tail(Generic[T]):
     def _whole_lines(self, about_bytes: int) -> list[bytes]:
         try:
             with self._path.open("rb") as file:
-                file.seek(self._offset)
+                file.seek(self.offset)
                 lines = file.readlines(about_bytes)
         except FileNotFoundError:
             return []
         if lines and not lines[-1].endswith(b"\n"):
             lines.pop()
-        self._offset += sum(map(len, lines))
+        self.offset += sum(map(len, lines))
         return lines
