@@ -150,7 +150,8 @@ def _same(new: _T, old: _T) -> _T:
 
 def _with_track(run: Run, track: ev.Track) -> Run:
     if run.ruled and run.ruled.task == track.task:
-        run = replace(run, ruled=None)
+        # A lane's alert follows its hold by a moment, and a ruling can come in between.
+        run = replace(run, ruled=None, stuck=() if run.start.parallel else run.stuck)
     same = (track.branch, track.task)
     old = next((it for it in run.tracks if (it.branch, it.task) == same), None)
     if old is None or old.lane != track.lane or (old.stage == "held" != track.stage):
