@@ -24,6 +24,7 @@ class Command(Struct, frozen=True):
 _JSON = Argument("--json", "print JSON")
 _RUN = Argument("run", "the number of a run (the latest)", "RUN")
 _PROMPT_FILE = Argument("file", "the prompt file (found by name)", "PROMPT_FILE")
+_LIMIT = Argument("limit", "the iteration limit", "N")
 _DETACH = Argument("--detach", "start in the background; `ralph-tui` attaches")
 _DRY_RUN = Argument("--dry-run", "show the exact command and prompt, and start nothing")
 _OUTPUT = (
@@ -38,7 +39,7 @@ COMMANDS = (
         "run",
         "running:run",
         "start the loop at once",
-        (_PROMPT_FILE, Argument("limit", "the iteration limit", "N"), *_OUTPUT, _DETACH, _DRY_RUN),
+        (_PROMPT_FILE, _LIMIT, *_OUTPUT, _DETACH, _DRY_RUN),
         takes_options=True,
     ),
     Command("once", "running:once", "run one iteration", (_PROMPT_FILE, *_OUTPUT), True),
@@ -77,7 +78,12 @@ COMMANDS = (
         "doctor",
         "doctor:doctor",
         "say whether a run could start, and lint the plan",
-        (_PROMPT_FILE, _JSON, Argument("--try", "make one tiny real call to prove the login")),
+        (
+            _PROMPT_FILE,
+            _LIMIT,
+            _JSON,
+            Argument("--try", "make one tiny real call to prove the login"),
+        ),
         takes_options=True,
     ),
     Command("pause", "steering:steer", "pause the live run after this iteration"),

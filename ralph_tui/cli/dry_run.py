@@ -37,6 +37,8 @@ def print_dry_run(setup: Setup) -> None:
         "Plan": setup.relative(setup.plan) + counts,
         "Agent": f"{setup.agent.name}. {setup.allows}",
         "Checks": "; ".join(options.check) or "none",
+        "Review": "" if options.review is None else f"each task, pass mark {options.review}",
+        "Lanes": str(options.parallel or ""),
         "Limit": plural(options.max_iterations, "iteration") if options.max_iterations else "none",
         "Note": limit_notice(options.max_iterations, len(plan.waiting) if plan else 0),
         "Command": shlex.join(launch.argv),

@@ -5,6 +5,7 @@ import shlex
 from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from ralph_tui.repo.git import Repo
 from ralph_tui.setup.checkup import examine
 from ralph_tui.setup.discover import discover
 from ralph_tui.setup.offers import STEP_NAMES, Offers, Step
-from ralph_tui.setup.scaffold import Said, commit, scaffold
+from ralph_tui.setup.scaffold import Said, scaffold
 from ralph_tui.setup.site import Site, survey
 from ralph_tui.text import one_line
 
@@ -37,17 +38,15 @@ def init(arguments: Namespace) -> int:
     except (EOFError, KeyboardInterrupt):
         print("\nStopped. Nothing was changed.")
         return 130
-    spends, commits_plan = offers.spends, offers.takes("commit") and site.plan is None
+    spends, commits_plan = offers.spends, offers.commits_plan
     flags = offers.saved | {"plan": site.plan_name}
     print()
     if not say(scaffold(offers)) and not spends:
         print("Nothing was changed.")
-    if spends:
-        if exit_code := run_planner(site.root, flags, offers.goal, headless=True):
-            print(f"\nThe rest is set up. To try the plan again: {_plan_command(offers)}")
-            return exit_code
-        if commits_plan:
-            say(commit(Repo.open(site.root), [site.plan_name], "Add the plan"))
+    plan = partial(run_planner, headless=True, commits=commits_plan)
+    if spends and (exit_code := plan(site.root, flags, offers.goal)):
+        print(f"\nThe rest is set up. To try the plan again: {_plan_command(offers)}")
+        return exit_code
     _finish(offers)
     return 0
 

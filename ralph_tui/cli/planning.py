@@ -32,9 +32,10 @@ def run_planner(
     *,
     headless: bool,
     as_json: bool = False,
+    commits: bool = False,
 ) -> int:
     repo = Repo.open(directory)
     refuse_if_live(repo)
-    setup = planning_setup(repo, flags, goal, source)
+    setup = planning_setup(repo, flags, goal, source, commits=commits)
     flags = {**flags, "plan": str(setup.plan)}
     return exit_code(launch(repo, flags, setup, headless=headless, as_json=as_json))

@@ -7,6 +7,7 @@ from collections import Counter
 from ralph_tui.cli.report.concerns import concerns
 from ralph_tui.cli.report.reviews import gated
 from ralph_tui.cli.report.tally import closed_tasks, task_counts
+from ralph_tui.demo import DEMO_MODEL
 from ralph_tui.record.state import Run
 from ralph_tui.text import duration, listed, one_line, plural, spend
 
@@ -40,7 +41,7 @@ def summary_lines(run: Run) -> list[str]:
             for it in to_read
         ]
         lines.append(f"  Read before merging: {listed(names, _CONCERNS_NAMED)}.")
-    if run.iterations:
+    if run.iterations and run.start.model != DEMO_MODEL:  # Its record goes with its repo.
         lines.append("  `ralph-tui report` has the details.")
     return lines
 

@@ -58,7 +58,12 @@ def _lines(preview: UndoPreview) -> list[str]:
         f"Undoing iteration {preview.number}: {one_line(preview.title)}".removesuffix(": "),
         *(f"  reopens   {one_line(title)}" for title in preview.reopens),
         *(f"  reverts   {c.sha[:7]} {one_line(c.subject)}" for c in preview.commits),
-        *(f"  {f.status}         {f.path}  +{f.added} -{f.removed}" for f in preview.files),
+        *(
+            f"  uncommits {f.path}, which stays on disk"
+            if f.path in preview.staying
+            else f"  {f.status}         {f.path}  +{f.added} -{f.removed}"
+            for f in preview.files
+        ),
         *(f"  conflict  {path}" for path in preview.conflicts),
         "Nothing was changed.",
     ]

@@ -41,10 +41,10 @@ def welcome(directory: Path, flags: Mapping[str, Any]) -> int | dict[str, Any]:
     answer = run_welcome(Offers(survey(directory, flags)))
     if not isinstance(answer, Offers):
         return dict(flags) if answer == "skip" else 0
-    spends, chosen = answer.spends, answer.saved
+    spends, chosen, commits = answer.spends, answer.saved, answer.commits_plan
     say(scaffold(answer))
     if not spends:
         return chosen
     from ralph_tui.cli.planning import run_planner
 
-    return run_planner(answer.site.root, chosen, answer.goal, headless=False)
+    return run_planner(answer.site.root, chosen, answer.goal, headless=False, commits=commits)

@@ -1,0 +1,1 @@
+DEMO_MODEL = "scripted-demo"

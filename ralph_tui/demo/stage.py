@@ -10,10 +10,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from ralph_tui.demo import agent
+from ralph_tui.demo import DEMO_MODEL, agent
 from ralph_tui.errors import RalphError
 
-MODEL = "scripted-demo"
 _PROGRAM = "claude"
 _CHECKS = {
     "vend-test": ["-BES", "-m", "unittest"],
@@ -54,7 +53,7 @@ def prepare_demo(directory: Path, pace: float = 1.0, review: int | None = None) 
             f"Cannot set up the demo in {root}: {error.strerror}.",
             "Set TMPDIR to a directory that you can write to.",
         ) from error
-    flags = {"agent": _PROGRAM, "model": MODEL, "max_iterations": 20}
+    flags = {"agent": _PROGRAM, "model": DEMO_MODEL, "max_iterations": 20}
     gate = {"review": review, "check": ("vend-test",), "smoke": ("vend-smoke",)}
     return flags if review is None else flags | gate
 

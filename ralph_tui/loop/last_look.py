@@ -21,7 +21,7 @@ from ralph_tui.record.journal import Journal, read_run
 from ralph_tui.record.state import Iteration, Run
 from ralph_tui.record.store import Store
 from ralph_tui.repo.diff import read_files
-from ralph_tui.repo.git import Repo
+from ralph_tui.repo.git import GitError, Repo
 from ralph_tui.repo.kept import keep_for_run
 from ralph_tui.repo.log import new_commits
 from ralph_tui.repo.merge import apply_edit
@@ -54,7 +54,8 @@ def ended_as_found(run: Run, it: Iteration, repo: Repo, home: Repo, why: str) ->
         tree = apply_edit(repo, base.tree, edit.path, edit.old_blob, edit.new_blob)
         base = Snapshot(tree, base.head, base.branch)
     for snapshot in (base, after):
-        keep_for_run(home, run.start.run, snapshot)
+        with suppress(GitError):  # The engine may be keeping the same one.
+            keep_for_run(home, run.start.run, snapshot)
     change, total, done = PlanChange(), run.start.tasks_total, run.start.tasks_done
     with suppress(RalphError):
         if run.plan:

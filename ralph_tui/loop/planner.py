@@ -11,6 +11,8 @@ from ralph_tui.loop.undo import undo
 from ralph_tui.loop.workspace import Workspace
 from ralph_tui.plans.model import Task
 from ralph_tui.record.events import SplitRequested
+from ralph_tui.repo.beginning import commit_new
+from ralph_tui.repo.git import GitError
 from ralph_tui.rules import budget
 from ralph_tui.rules.ending import Ending
 from ralph_tui.rules.planning import damage, objection
@@ -28,6 +30,10 @@ def drive(context: Context, workspace: Workspace) -> Ending:
         return Ending("aborted", context.controls.aborted)
     if why_not or not (plan := workspace.look().standing.plan):
         return Ending("error", f"The planner gave no usable plan. {why_not}")
+    if setup.planning.commits:
+        with suppress(GitError):
+            commit_new(workspace.repo, [setup.relative(plan.path)], "Add the plan")
+        workspace.forget()
     tasks = plural(len(plan.open_tasks), "open task")
     return Ending("complete", f"{setup.relative(plan.path)} now has {tasks}.")
 

@@ -31,6 +31,7 @@ class UndoPreview(Struct, frozen=True):
     commits: tuple[Commit, ...]
     files: tuple[FileChange, ...]  # as the undo would change them
     conflicts: tuple[str, ...]
+    staying: frozenset[str]  # those of the files that change in the commit, and not on disk
 
 
 def preview_undo(repo: Repo, number: int = 0, leave_out: Sequence[str] = ()) -> UndoPreview:
@@ -50,6 +51,7 @@ def preview_undo(repo: Repo, number: int = 0, leave_out: Sequence[str] = ()) -> 
         commits=iteration.end.commits if iteration.end else (),
         files=tuple(sorted(files, key=lambda change: change.path)),
         conflicts=reversal.conflicts,
+        staying=frozenset(in_head_only),
     )
 
 

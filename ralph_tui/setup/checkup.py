@@ -19,6 +19,7 @@ from ralph_tui.plans.lint import Finding, lint
 from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.repo.beginning import identity
 from ralph_tui.repo.branches import loose_files
+from ralph_tui.repo.busy import refuse_if_busy, unfinished_operation
 from ralph_tui.repo.git import GitError, Repo
 from ralph_tui.repo.remotes import find_remote
 from ralph_tui.repo.undo import within
@@ -28,6 +29,7 @@ from ralph_tui.setup.discover import Sources, discover, find_sources
 from ralph_tui.setup.options import Options, merge
 from ralph_tui.setup.project import suggest_checks
 from ralph_tui.setup.sandboxing import check_sandbox, engine_program, sandbox_doubts
+from ralph_tui.setup.starters import is_starter
 from ralph_tui.setup.vetting import with_agent
 from ralph_tui.text import plural
 
@@ -134,8 +136,10 @@ def _tree(scene: _Scene) -> Item:
     if not isinstance(scene.repo, Repo):
         return Item("tree", "missing", "There is no work tree yet.")
     try:
+        if unfinished_operation(scene.repo) and not scene.options.prompt:
+            refuse_if_busy(scene.repo)
         changes = scene.repo.run("status", "--porcelain", "-z", "--no-renames", "-unormal")
-    except GitError as error:
+    except RalphError as error:
         return _refused("tree", error)
     if not (paths := [line[3:] for line in changes.split("\0") if line]):
         return Item("tree", "found", "clean")
@@ -151,6 +155,8 @@ def _tree(scene: _Scene) -> Item:
         return Item("tree", "warning", detail, mend, blocks=any(untracked))
     if scene.options.review is not None:
         mend = "Commit first: the gate does not start beside work of yours."
+        # After a run, they may be a task's own or the litter of its checks.
+        return Item("tree", "warning", detail, mend, blocks=not scene.repo.state_dir.exists())
     return Item("tree", "warning", detail, mend)
 
 
@@ -166,7 +172,8 @@ def _agent(scene: _Scene) -> Item:
     except RalphError as error:
         return _refused("agent", error)
     name = options.agent_command or agent_for(options.agent).name
-    return Item("agent", "found", f"{name}, model {options.model}" if options.model else name)
+    has_model = options.model and not options.agent_command
+    return Item("agent", "found", f"{name}, model {options.model}" if has_model else name)
 
 
 def _plan(scene: _Scene) -> Item:
@@ -176,8 +183,11 @@ def _plan(scene: _Scene) -> Item:
         empty = scene.sources.plan
         detail = f"{scene.relative(empty.path)} has no tasks." if empty else "No plan was found."
         mend = "Write tasks such as `- [ ] Add login` in PRD.md, or name a plan with --plan."
-        needed = bool(scene.options.contract) or not scene.has_prompt
-        return Item("plan", "missing", detail, mend, blocks=needed)
+        options = scene.options
+        needed = bool(options.contract or options.parallel) or options.review is not None
+        if is_starter(empty) and not options.prompt.strip():
+            mend, needed = "Write some there, or run `ralph-tui plan GOAL`.", True
+        return Item("plan", "missing", detail, mend, blocks=needed or not scene.has_prompt)
     counts = f"{plan.done_count:,} of {plural(len(plan.tasks), 'task')} done"
     detail = f"{scene.relative(plan.path)}: {counts}, {len(plan.open_tasks):,} open"
     if not plan.open_tasks:

@@ -40,7 +40,7 @@ def read_config(root: Path) -> dict[str, Any]:
 def _read_key(key: str, value: object) -> tuple[str, Any]:
     options = {option.key: option for option in OPTIONS}
     if key not in options:
-        mend = nearest(key, options) or "The keys are the options of `ralph-tui run --help`."
+        mend = nearest(key, options) or f"The keys are: {', '.join(options)}."
         raise UsageError(f"unknown key {key}.", mend)
     try:
         return key, options[key].read(value)

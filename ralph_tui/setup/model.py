@@ -16,6 +16,7 @@ class Planning(Struct, frozen=True):
 
     goal: str
     source: Path | None  # a file, or a folder of specs
+    commits: bool = False  # a new plan is committed, should the planner not have
 
 
 class Setup(Struct, frozen=True, kw_only=True):

@@ -98,6 +98,10 @@ class Offers(Struct, frozen=True):
         return has_source and self.step("agent").state == "found"
 
     @property
+    def commits_plan(self) -> bool:
+        return self.takes("commit") and self.site.plan is None
+
+    @property
     def spends(self) -> bool:
         return self.takes("plan") and self.can_plan
 

@@ -72,7 +72,9 @@ def kind_for(path: Path) -> PlanKind:
     return next(kinds, "markdown")
 
 
-def planning_setup(repo: Repo, flags: Mapping[str, Any], goal: str, source: str) -> Setup:
+def planning_setup(
+    repo: Repo, flags: Mapping[str, Any], goal: str, source: str, *, commits: bool = False
+) -> Setup:
     root, options = repo.root, merge(read_config(repo.root), flags)
     if source and not os.access(source, os.R_OK):
         raise RalphError(f"Cannot read {source}.", "Give --from a file that describes the work.")
@@ -103,7 +105,7 @@ def planning_setup(repo: Repo, flags: Mapping[str, Any], goal: str, source: str)
         plan=plan,
         plan_kind=kind,
         planning=Planning(
-            goal.strip(), Path(source) if source else None if goal.strip() else specs
+            goal.strip(), Path(source) if source else None if goal.strip() else specs, commits
         ),
     )
 

@@ -2,7 +2,7 @@
 
 from ralph_tui.record.events import Track
 from ralph_tui.record.state import Iteration, Run
-from ralph_tui.ui.gate import in_hand
+from ralph_tui.ui.gate import held, in_hand
 
 
 def at_work(run: Run) -> list[Track]:
@@ -28,7 +28,7 @@ def to_follow(run: Run, task_key: str, *, pinned: bool) -> Track | None:
         return None
     same = next((it for it in reversed(run.tracks) if it.task.key == task_key), None)
     working = at_work(run)
-    return same if same and (pinned or same in working) else next(iter(working), same)
+    return same if same and (pinned or same in working) else next(iter(working or held(run)), same)
 
 
 def name_of(track: Track) -> str:

@@ -26,7 +26,7 @@ class FileList(ListPane):
     def __init__(self, preview: UndoPreview) -> None:
         super().__init__()
         self._changes = {change.path: change for change in preview.files}
-        self._conflicts = set(preview.conflicts)
+        self._conflicts, self._staying = set(preview.conflicts), preview.staying
         self._paths = list(dict.fromkeys([*preview.conflicts, *self._changes]))
         self.left_out: set[str] = set()
         self.styles.height = min(10, max(1, len(self._paths))) + 2
@@ -46,6 +46,8 @@ class FileList(ListPane):
             return Content.assemble("[x] ", words(path, ERROR)), words("conflict", ERROR)
         change = self._changes[path]
         effect = _EFFECTS.get(change.status, f"+{change.added} -{change.removed}")
+        if path in self._staying:
+            effect = "stays on disk, uncommitted"
         return Content.assemble("[x] ", words(path)), words(effect, MUTED)
 
     def action_leave_out(self) -> None:

@@ -120,3 +120,14 @@ def test_a_trial_that_hangs_is_ended(repo, agent, doctor):
     agent.turn(waits=True)
     assert "no answer in 2s" in doctor("--try", "--timeout", "2").out
     assert not any(alive(call["pid"]) for call in agent.calls)
+
+
+def test_it_takes_the_words_of_run_and_blames_the_right_item(repo, doctor):
+    repo.commit({"PROMPT.md": "Work"})
+    assert doctor("PROMPT.md", 20).exit_code == 0
+    assert "Mend: plan." in doctor("--review").out
+    repo.commit({"PRD.md": "- [ ] One\n"})
+    repo.write({"mine.txt": ""})
+    assert (doctor().exit_code, doctor("--review").exit_code) == (0, 1)
+    repo.write({".git/MERGE_HEAD": repo.git("rev-parse", "HEAD")})
+    assert "A merge is in progress" in doctor().out

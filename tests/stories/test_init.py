@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ralph_tui.plans.read import read_plan
+from ralph_tui.repo.git import Repo
 from ralph_tui.setup.saving import config_text
 from ralph_tui.setup.starters import is_starter
 from tests.support.stage import RALPH, GitRepo, Ralph, checklist
@@ -180,6 +181,7 @@ def test_the_welcome_leads_from_a_goal_to_a_first_iteration(empty, agent):
         assert list(empty.directory.iterdir()) == []
         terminal.press("\r")
         terminal.wait_for("PLAN READY")
+        assert Repo.open(empty.directory).run("status", "--short") == ""
         terminal.press(" ")
         terminal.wait_for("Press space to start")
         terminal.press("s")

@@ -235,3 +235,14 @@ def test_an_undo_that_was_killed_can_be_run_again(project, agent, loop, ralph, t
     assert ralph("undo", env={**os.environ, "PATH": path}).exit_code == -9
     succeeds(ralph("undo"))
     assert state(project) == before
+
+
+def test_the_preview_does_not_say_that_a_swept_up_file_is_deleted(repo, agent, ralph, loop):
+    repo.commit({"PRD.md": checklist("One")})
+    repo.write({"mine.txt": "mine\n"})
+    agent.does("One")
+    loop()
+
+    assert "uncommits mine.txt, which stays on disk" in ralph("undo", "--dry-run").out
+    ralph("undo")
+    assert repo.read("mine.txt") == "mine\n"
