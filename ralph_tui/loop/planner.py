@@ -31,8 +31,10 @@ def drive(context: Context, workspace: Workspace) -> Ending:
     if why_not or not (plan := workspace.look().standing.plan):
         return Ending("error", f"The planner gave no usable plan. {why_not}")
     if setup.planning.commits:
-        with suppress(GitError):
+        try:
             commit_new(workspace.repo, [setup.relative(plan.path)], "Add the plan")
+        except GitError as error:
+            context.notice(f"The plan is not committed: {error.cause}")
         workspace.forget()
     tasks = plural(len(plan.open_tasks), "open task")
     return Ending("complete", f"{setup.relative(plan.path)} now has {tasks}.")

@@ -117,6 +117,18 @@ def test_specs_are_planned_and_a_failed_planner_can_be_tried_again(repo, ralph, 
     assert ralph("tasks", "--json").json["total"] == 1
 
 
+def test_a_plan_that_git_will_not_commit_is_kept_and_reported(repo, ralph, agent):
+    repo.git("config", "commit.gpgsign", "true")
+    repo.git("config", "gpg.program", "false")
+    agent.turn(writes={"PRD.md": checklist("Count words")})
+
+    result = ralph("init", "--yes", "--goal", "a word counter", "--agent-command", agent.command)
+
+    assert result.exit_code == 0
+    assert "The plan is not committed: " in result.err
+    assert "?? PRD.md" in repo.git("status", "--porcelain")
+
+
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.text())
 def test_any_text_is_saved_as_valid_toml(text):
