@@ -50,6 +50,8 @@ class _Printer:
         for _ in pulses:
             for event in self._follower.poll():
                 self._print_event(event)
+            if self._as_json:
+                continue
             for number in {*self._run.checking, *(it.number for it in self._run.open_iterations)}:
                 self._print_output(number)
 
@@ -70,7 +72,7 @@ class _Printer:
     def _print_output(self, number: int) -> None:
         tail = tail_transcript(self._follower.folder.transcript(number))
         tail.offset = self._printed.get(number, 0)
-        while not self._as_json and (entries := tail.read(_BATCH_BYTES)):
+        while entries := tail.read(_BATCH_BYTES):
             source, root = origin(self._run, number)
             _write(1, [line for entry in entries for line in entry_lines(entry, root, source)])
         self._printed[number] = tail.offset

@@ -41,5 +41,6 @@ def _found(directory: Path) -> Plan:
 
 def _line(task: Task) -> str:
     aside = f" ({task.aside})" if task.aside and not task.done else ""
-    aside *= aside not in task.title.casefold()
+    if aside in task.title.casefold():
+        aside = ""
     return f"  [{'x' if task.done else ' '}] {one_line(task.label)}{aside}"

@@ -17,7 +17,9 @@ class PlanError(RalphError):
 
 def holds_id(title: str, task_id: str) -> bool:
     """As a word of its own: "Add 10 rows" does not hold 1. Every title holds an empty id."""
-    before, found, after = title.partition(task_id) if task_id else ("", " ", "")
+    if not task_id:
+        return True
+    before, found, after = title.partition(task_id)
     return bool(found) and not (before[-1:].isalnum() or after[:1].isalnum())
 
 

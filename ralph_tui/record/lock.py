@@ -2,13 +2,13 @@
 
 import fcntl
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ralph_tui.errors import RalphError
 from ralph_tui.record.store import Store
+from ralph_tui.repo.flocks import await_lock, try_lock
 
 LOCK_NAME = "engine.lock"
 # A reader's probe holds the lock for an instant, and must not be taken for an engine.
@@ -30,7 +30,7 @@ def is_locked(store: Store) -> bool:
     except (FileNotFoundError, NotADirectoryError):
         return False
     try:
-        return not _try_lock(fd, fcntl.LOCK_SH)
+        return not try_lock(fd, fcntl.LOCK_SH)
     finally:
         os.close(fd)
 
@@ -54,7 +54,7 @@ def _folder_held(git_dir: Path) -> Iterator[None]:
     fd = os.open(git_dir, os.O_RDONLY)
     try:
         with suppress(OSError):  # NFS cannot lock a folder.
-            _await_lock(fd, _SWEEP_SECONDS)
+            _take(fd, _SWEEP_SECONDS)
         yield
     finally:
         os.close(fd)
@@ -71,23 +71,12 @@ def _held(path: Path, patience: float) -> Iterator[int]:
             "Runs are recorded there: make it writable, or free some space.",
         ) from error
     try:
-        _await_lock(fd, patience)
+        _take(fd, patience)
         yield fd
     finally:
         os.close(fd)
 
 
-def _await_lock(fd: int, patience: float) -> None:
-    deadline = time.monotonic() + patience
-    while not _try_lock(fd, fcntl.LOCK_EX):
-        if time.monotonic() > deadline:
-            raise AlreadyRunning
-        time.sleep(0.01)
-
-
-def _try_lock(fd: int, mode: int) -> bool:
-    try:
-        fcntl.flock(fd, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def _take(fd: int, patience: float) -> None:
+    if not await_lock(fd, patience):
+        raise AlreadyRunning

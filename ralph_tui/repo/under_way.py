@@ -2,10 +2,11 @@
 
 import fcntl
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from ralph_tui.repo.flocks import await_lock
 
 _PATIENCE_SECONDS = 10  # A daemon that git started, such as a signing agent, may keep the lock.
 
@@ -21,13 +22,9 @@ def shared_lock(common_dir: Path) -> Iterator[tuple[int, ...]]:
 
 
 def await_leftover_git(common_dir: Path) -> None:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
     with _opened(common_dir) as descriptors, suppress(OSError):
-        while descriptors and time.monotonic() < deadline:
-            with suppress(BlockingIOError):
-                fcntl.flock(descriptors[0], fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            time.sleep(0.01)
+        for descriptor in descriptors:
+            await_lock(descriptor, _PATIENCE_SECONDS)
 
 
 @contextmanager

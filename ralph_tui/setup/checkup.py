@@ -145,19 +145,21 @@ def _tree(scene: _Scene) -> Item:
         return Item("tree", "found", "clean")
     listed = ", ".join([*paths[:3], "…"] if len(paths) > 3 else paths)
     detail = f"{plural(len(paths), 'uncommitted change')}: {listed}"
-    mend = "Commit first, or the agent may commit them as its own."
+    mend, blocks = "Commit first, or the agent may commit them as its own.", False
     if scene.options.parallel:
         plan = scene.relative(scene.plan.path) if scene.plan else ""
-        untracked = [new for path, new in loose_files(scene.repo).items() if within(path, [plan])]
-        mend = "Commit the plan: lanes start from the last commit."
-        if not untracked:
-            mend = "Lanes start from the last commit, and will not see them."
-        return Item("tree", "warning", detail, mend, blocks=any(untracked))
-    if scene.options.review is not None:
+        loose = {path: new for path, new in loose_files(scene.repo).items() if within(path, [plan])}
+        blocks = any(loose.values())  # A plan that git does not track is in no lane.
+        mend = (
+            "Commit the plan: lanes start from the last commit."
+            if loose
+            else "Lanes start from the last commit, and will not see them."
+        )
+    elif scene.options.review is not None:
         mend = "Commit first: the gate does not start beside work of yours."
         # After a run, they may be a task's own or the litter of its checks.
-        return Item("tree", "warning", detail, mend, blocks=not scene.repo.state_dir.exists())
-    return Item("tree", "warning", detail, mend)
+        blocks = not scene.repo.state_dir.exists()
+    return Item("tree", "warning", detail, mend, blocks=blocks)
 
 
 def _config(scene: _Scene) -> Item:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ralph_tui.agents.table import AGENTS
+from ralph_tui.loop.sandbox.mounts import real
 from ralph_tui.repo.git import GitError, Repo, os_name
 from ralph_tui.setup.config import CONFIG_NAME
 
@@ -22,7 +23,6 @@ GIT_CONTROLS = {
 }
 LINKED_GIT_CONTROLS = {"config.worktree": "", "commondir": "", "gitdir": "", "modules": None}
 SHARED_FOR_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
-_SETTINGS = {CONFIG_NAME, *(name for agent in AGENTS.values() for name in agent.needs.in_project)}
 _HABITS = (
     *("user.name", "user.email", "author.", "committer.", "init.defaultbranch", "filter.lfs."),
     *("core.autocrlf", "core.eol", "core.excludesfile", "core.attributesfile", "core.hookspath"),
@@ -33,7 +33,7 @@ class GitSettings:
     """The user's git config as it applies to one work tree."""
 
     def __init__(self, repo: Repo) -> None:
-        self._root = repo.root
+        self._repo = repo
         words = os_name(repo.run("config", "--list", "--show-origin", "-z")).split("\0")
         self._entries = [
             (repo.root / origin.removeprefix("file:"), *setting.partition("\n")[::2])
@@ -48,9 +48,10 @@ class GitSettings:
             if key.startswith(("include.", "includeif.")) and key.endswith(".path"):
                 yield file.parent / os.path.expanduser(value)
             elif key in ("core.hookspath", "core.fsmonitor") and value:
-                yield (hooks := self._root / os.path.expanduser(value))
+                yield (hooks := self._repo.root / os.path.expanduser(value))
                 if hooks.name == "_":  # Husky's stubs run the scripts one folder up.
                     yield hooks.parent
+        yield from filter(Path.is_symlink, self._repo.common_dir.glob("hooks/*"))
 
     def needs(self) -> Iterator[Path]:
         """What the habits name."""
@@ -73,22 +74,22 @@ class GitSettings:
 
 def in_work_tree(root: Path) -> list[Path]:
     """Those that exist now: settings in any letter case, and nested repositories."""
+    settings = _settings_names()
     # With a HEAD of its own, the root could pass for a git directory.
     found = [
-        path for path in root.iterdir() if path.name.casefold() in _SETTINGS or path.name == "HEAD"
+        path for path in root.iterdir() if path.name.casefold() in settings or path.name == "HEAD"
     ]
     return found + list(_nested_repositories(root))
 
 
 def among(repo: Repo, paths: Iterable[str]) -> list[str]:
     """Those of a commit's paths that are guarded. No mount keeps a change out of a commit."""
-    linked_hooks = filter(Path.is_symlink, repo.common_dir.glob("hooks/*"))
-    controls = {Path(os.path.realpath(it)) for it in (*GitSettings(repo).controls(), *linked_hooks)}
-    controls -= {repo.root, *repo.root.parents}
+    settings = _settings_names()
+    controls = set(map(real, GitSettings(repo).controls())) - {repo.root, *repo.root.parents}
     return [
         path
         for path in paths
-        if path.partition("/")[0].casefold() in _SETTINGS
+        if path.partition("/")[0].casefold() in settings
         or any((repo.root / os_name(path)).is_relative_to(control) for control in controls)
     ]
 
@@ -99,6 +100,11 @@ def submodule_git_dirs(git_dir: Path) -> Iterator[Path]:
             inner.clear()
             yield Path(folder)
             yield from submodule_git_dirs(Path(folder))
+
+
+def _settings_names() -> set[str]:
+    """Not a constant: asking an agent for its needs may read its config."""
+    return {CONFIG_NAME, *(name for agent in AGENTS.values() for name in agent.needs.in_project)}
 
 
 def _nested_repositories(root: Path) -> Iterator[Path]:

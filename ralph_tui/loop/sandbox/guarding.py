@@ -32,7 +32,7 @@ def guard(
         _stand_in(path, controls[path])
     named = [
         path
-        for path in (*git.controls(), *filter(Path.is_symlink, repo.common_dir.glob("hooks/*")))
+        for path in git.controls()
         if (view.can_write(path) or view.can_write(path.parent))
         and not repo.root.is_relative_to(real(path))
     ]

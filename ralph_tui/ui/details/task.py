@@ -40,7 +40,8 @@ def task_page(sources: Sources, view: View, key: str) -> Page:
     lines += section("Acceptance criteria", criteria)
     needed = [line for id in task.depends_on for line in _needed(plan, id)]
     lines += section("Depends on", needed)
-    waiting = [other for other in plan.tasks if ids_of(task) & needed_ids(other)]
+    own_ids = ids_of(task)
+    waiting = [other for other in plan.tasks if own_ids & needed_ids(other)]
     lines += section("Needed by", [_related(other, other.id) for other in waiting])
     offer = "" if view.replay else "Press t to take it next."
     untried = "It was done outside any run kept here." if task.done else offer
