@@ -10,9 +10,8 @@ import psutil
 
 from bench.stage import OURS, TITLE, answer_ms, arrival, cpu_percent, idle, rss_mb, staged, table
 from ralph_tui.agents.entries import Text
-from ralph_tui.record.jsonl import encode
-from ralph_tui.record.store import Store
-from ralph_tui.record.transcript import TranscriptWriter
+from ralph_tui.journal.jsonl import encode
+from ralph_tui.journal.store import Store, TranscriptWriter
 
 ROUNDS = 15
 LANES = 16

@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 from statistics import median
 
-from ralph_tui.repo.diff import changed_files
-from ralph_tui.repo.git import Repo
-from ralph_tui.repo.log import new_commits
-from ralph_tui.repo.snapshot import Snapshotter
+from ralph_tui.git.diff import changed_files
+from ralph_tui.git.log import new_commits
+from ralph_tui.git.repo import Repo
+from ralph_tui.git.snapshot import Snapshotter
 
 FILES_A_FOLDER = 25
 EDITS = 5

@@ -2,14 +2,14 @@
 
 
 class RalphError(Exception):
-    """Says what went wrong (`cause`) and what the user can do about it (`mend`)."""
+    """Says what went wrong (`cause`) and what the user can do about it (`hint`)."""
 
     exit_code = 1
 
-    def __init__(self, cause: str, mend: str = "") -> None:
-        super().__init__(f"{cause} {mend}".strip())
+    def __init__(self, cause: str, hint: str = "") -> None:
+        super().__init__(f"{cause} {hint}".strip())
         self.cause = cause
-        self.mend = mend
+        self.hint = hint
 
 
 class UsageError(RalphError):

@@ -13,12 +13,12 @@ import tempfile
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
+from ralph_tui.config.thresholds import Threshold
 from ralph_tui.demo.stage import prepare_demo
-from ralph_tui.loop.request import request
-from ralph_tui.loop.spawn import spawn_engine
-from ralph_tui.record.launcher import Launcher
-from ralph_tui.repo.git import Repo
-from ralph_tui.setup.thresholds import Threshold
+from ralph_tui.engine.request import request
+from ralph_tui.engine.spawn import spawn_engine
+from ralph_tui.git.repo import Repo
+from ralph_tui.project.launcher import Launcher
 from ralph_tui.ui.app import Dashboard
 from ralph_tui.ui.live.session import Session
 

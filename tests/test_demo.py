@@ -9,7 +9,7 @@ import pytest
 from ralph_tui.demo import agent
 from ralph_tui.demo.stage import prepare_demo
 from ralph_tui.errors import RalphError
-from ralph_tui.setup.prompt import compose
+from ralph_tui.prompts.compose import compose
 
 NUDGED = compose("Work.", ["Nothing has changed."])
 

@@ -8,11 +8,15 @@ from tests.support.stage import PROJECT
 
 LAYERS = [
     {"cli"},
-    {"ui", "loop", "demo"},
+    {"ui", "engine", "demo", "report"},
+    {"project"},
+    {"prompts"},
     {"rules"},
-    {"record"},
-    {"setup"},
-    {"agents", "plans", "repo"},
+    {"control"},
+    {"journal"},
+    {"config"},
+    {"agents", "plans", "git"},
+    {"process"},
 ]
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in layer}
 

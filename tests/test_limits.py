@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from ralph_tui.repo.diff import MAX_PATCH_BYTES, PATCH_CUT, patch
-from ralph_tui.repo.git import Repo
+from ralph_tui.git.diff import MAX_PATCH_BYTES, PATCH_CUT, patch
+from ralph_tui.git.repo import Repo
 from tests.support.stage import checklist
 
 MB = 2**20

@@ -10,9 +10,9 @@ from markdown_it import MarkdownIt
 
 from ralph_tui.cli.arguments import parse
 from ralph_tui.cli.commands import COMMANDS, DASHBOARD
-from ralph_tui.record.events import EXIT_CODES, Verdict
-from ralph_tui.setup.options import OPTIONS, Options
-from ralph_tui.setup.thresholds import DEFAULTS
+from ralph_tui.config.options import OPTIONS, Options
+from ralph_tui.config.thresholds import DEFAULTS
+from ralph_tui.journal.events import EXIT_CODES, Verdict
 from ralph_tui.ui.keys import KEYS
 from tests.support.stage import PROJECT, checklist
 
@@ -117,7 +117,7 @@ def test_dashboard_keys():
 
 
 def test_variables():
-    source = "".join(path.read_text() for path in (SOURCE / "loop").rglob("*.py"))
+    source = "".join(path.read_text() for path in (SOURCE / "engine").rglob("*.py"))
     real = set(re.findall(r'"(RALPH_[A-Z]+)"', source))
     assert {code(row[0])[0] for row in rows("config", "Variable")} == real
     assert set(re.findall(r"RALPH_[A-Z]+", manual("stability"))) == real

@@ -9,15 +9,14 @@ import pytest
 
 from ralph_tui.agents.entries import Text, Tool
 from ralph_tui.cli.main import main
-from ralph_tui.record.events import JOURNAL_VERSION
-from ralph_tui.record.journal import decode_event
-from ralph_tui.record.past import plan_at, read_events
-from ralph_tui.record.store import Store
-from ralph_tui.record.transcript import decode_entry, tail_transcript
-from ralph_tui.repo.git import Repo
-from ralph_tui.setup.config import CONFIG_NAME, read_config
-from ralph_tui.setup.options import OPTIONS, Options, merge
-from ralph_tui.setup.thresholds import Threshold
+from ralph_tui.config.load import CONFIG_NAME, read_config
+from ralph_tui.config.options import OPTIONS, Options, merge
+from ralph_tui.config.thresholds import Threshold
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.events import JOURNAL_VERSION
+from ralph_tui.journal.journal import decode_event
+from ralph_tui.journal.past_runs import plan_at, read_events
+from ralph_tui.journal.store import Store, decode_entry, tail_transcript
 from ralph_tui.ui.replay.steps import steps
 from tests.ui.test_replay import replaying
 
@@ -71,8 +70,8 @@ def test_a_gated_run(repo, command):
     assert [it["role"] for it in report["iterations"]] == ["build", "review"] * 3
     reviews = [(it["task"], it["score"], it["passed"]) for it in report["reviews"]]
     assert reviews == [("Cart", 40, False), ("Cart", 90, True), ("Till", 80, True)]
-    tracks = [(it["branch"], it["stage"], it["failed_rounds"]) for it in report["tracks"]]
-    assert tracks == [("ralph/cart", "merged", 1), ("ralph/till", "merged", 0)]
+    task_progress = [(it["branch"], it["stage"], it["failed_rounds"]) for it in report["tracks"]]
+    assert task_progress == [("ralph/cart", "merged", 1), ("ralph/till", "merged", 0)]
 
 
 def test_a_run_in_lanes(repo, command):

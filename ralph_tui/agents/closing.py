@@ -9,7 +9,6 @@ import re
 from ralph_tui.agents.entries import Failure
 from ralph_tui.agents.failures import classify
 from ralph_tui.agents.resets import names_reset
-from ralph_tui.patterns import lazy_pattern
 
 _CLOSING_LINES = 4
 _NEARBY_LINES = 20
@@ -20,23 +19,23 @@ _SUBJECT = (
 )
 _PERIOD = r"(?:usage|session|daily|weekly|monthly|hourly|opus|sonnet|\d+[ -](?:hour|day))"
 # Said of a subscription or an account, and hardly ever by a project's own code.
-_OF_AN_AGENT = lazy_pattern(
+_OF_AN_AGENT = re.compile(
     rf"{_LABELS}{_SUBJECT}(?:(?:hit|reached|exceeded|exhausted) (?:your|the) (?:[\w-]+ ){{0,3}}"
     rf"(?:limit|quota|capacity)|(?:{_PERIOD} )+(?:limit|quota)|out of (?:extra usage|credits)"
     r"|limit will reset|credit balance|.{0,40}please run /login)"
 )
-_OF_ANY_SERVICE = lazy_pattern(
+_OF_ANY_SERVICE = re.compile(
     rf"{_LABELS}{_SUBJECT}(?:(?:rate[ _-])?limit"
     r"(?:_error|ed|[ _](?:has been )?(?:reached|exceeded))"
     r"|too many requests|quota|resource_exhausted|insufficient|payment required|not logged in"
     r"|please (?:log|sign)|(?:invalid|incorrect|missing) (?:x-)?api|key |authentication|overloaded"
     r"|(?:access|oauth|refresh) token|error:? [45]\d\d|\W*type\W+error)"
 )
-_FROM_TESTS = lazy_pattern(
+_FROM_TESTS = re.compile(
     r"(?m)\bFAIL(?:ED)?\b|(?i:\bassert|\bexpected\b|\btests?\b|\btest_|[._](?:test|spec)\.)"
     r"|\b\d+ (?:failed|failing|passed|passing)\b|^\s*(?:not ok\b|[✕●] |E {3})"
 )
-_QUOTING_A_TEST = lazy_pattern(r"^E {3}|^\s*[-+>] |FAIL|(?i:assert|expected|received|\btest)")
+_QUOTING_A_TEST = re.compile(r"^E {3}|^\s*[-+>] |FAIL|(?i:assert|expected|received|\btest)")
 
 
 def closing_failure(stdout: str, stderr: str, now: float) -> Failure | None:

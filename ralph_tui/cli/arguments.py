@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 
 from ralph_tui import __version__
 from ralph_tui.cli.commands import COMMANDS, DASHBOARD, Command
+from ralph_tui.config import values
+from ralph_tui.config.options import OPTIONS, RIVALS, Option
 from ralph_tui.errors import UsageError
-from ralph_tui.setup import values
-from ralph_tui.setup.options import OPTIONS, RIVALS, Option
 
 FLAGS = {option.key: option for option in OPTIONS if option.has_flag}
 
@@ -33,8 +33,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         name = unknown[0].split("=")[0]
         if not name.startswith("-"):
             parser.error(f"unexpected argument {unknown[0]}")
-        mend = values.nearest(name, parser._option_string_actions)
-        raise UsageError(f"Unknown option {name}.", mend or f"See `{parser.prog} --help`.")
+        hint = values.nearest(name, parser._option_string_actions)
+        raise UsageError(f"Unknown option {name}.", hint or f"See `{parser.prog} --help`.")
     arguments.command, arguments.handler = command.name, command.handler
     arguments.directory = Path(os.path.abspath(os.path.expanduser(arguments.directory)))
     if not arguments.directory.is_dir():
@@ -78,8 +78,8 @@ def _take_command(words: list[str]) -> Command:
         if not word.startswith("-"):
             if index and words[index - 1] not in valued and words[index - 1].startswith("--"):
                 break  # The value of a misspelt option, which is the better thing to report.
-            mend = values.nearest(word, commands) or "See `ralph-tui --help`."
-            raise UsageError(f"Unknown command {word}.", mend)
+            hint = values.nearest(word, commands) or "See `ralph-tui --help`."
+            raise UsageError(f"Unknown command {word}.", hint)
         index += 2 if word in valued else 1
     return DASHBOARD
 

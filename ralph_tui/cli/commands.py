@@ -130,7 +130,7 @@ COMMANDS = (
     ),
     Command(
         "report",
-        "report.command:report",
+        "history:report",
         "sum up a run, and say what to read before merging",
         (
             _RUN,
@@ -139,7 +139,7 @@ COMMANDS = (
             Argument("--html", "print one self-contained page with charts and diffs"),
         ),
     ),
-    Command("runs", "report.runs:runs", "list the recorded runs", (_JSON,)),
+    Command("runs", "history:runs", "list the recorded runs", (_JSON,)),
     Command("replay", "replay:replay", "step through a past run in the dashboard", (_RUN,)),
     Command(
         "completion",

@@ -8,9 +8,9 @@ from shlex import quote
 from msgspec import Struct
 
 from ralph_tui.cli.commands import COMMANDS, DASHBOARD, Command
+from ralph_tui.config.options import OPTIONS, Option
+from ralph_tui.config.values import Expected
 from ralph_tui.errors import UsageError
-from ralph_tui.setup.options import OPTIONS, Option
-from ralph_tui.setup.values import Expected
 
 
 class _Word(Struct, frozen=True):

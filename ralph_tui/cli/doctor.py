@@ -1,4 +1,4 @@
-"""`doctor`: could a run start here, and if not, what would mend it."""
+"""`doctor`: could a run start here, and if not, what would fix it."""
 
 import json
 import os
@@ -15,15 +15,15 @@ from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent
 from ralph_tui.agents.table import agent_for
+from ralph_tui.config.load import read_config
+from ralph_tui.config.options import merge
+from ralph_tui.engine.trial import Trial, agent_version, try_agent
 from ralph_tui.errors import RalphError
-from ralph_tui.loop.trial import Trial, agent_version, try_agent
-from ralph_tui.record.lock import AlreadyRunning, is_locked
-from ralph_tui.record.store import Store
-from ralph_tui.repo.git import Repo
-from ralph_tui.setup.checkup import Item, examine
-from ralph_tui.setup.config import read_config
-from ralph_tui.setup.options import merge
-from ralph_tui.setup.vetting import with_agent
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.lock import AlreadyRunning, is_locked
+from ralph_tui.journal.store import Store
+from ralph_tui.project.discover import with_agent
+from ralph_tui.project.preflight import Item, examine
 from ralph_tui.text import duration, one_line, plural, spend
 
 _FINDINGS_OF_A_KIND = 5
@@ -37,7 +37,7 @@ def doctor(arguments: Namespace) -> int:
         root = repo.root
         if is_locked(Store(repo.state_dir)):
             live = AlreadyRunning()
-            items.append(Item("run", "warning", live.cause, live.mend, blocks=True))
+            items.append(Item("run", "warning", live.cause, live.hint, blocks=True))
     items = [shown for item in items for shown in _probed(item, root, arguments)]
     ready = not any(item.blocks for item in items)
     if arguments.json:
@@ -51,14 +51,14 @@ def item_lines(items: Sequence[Item]) -> Iterator[str]:
     for item in items:
         mark = "✗" if item.blocks else {"found": "✓", "warning": "!", "missing": "-"}[item.status]
         yield from _wrapped(item.detail, f"{mark} {item.name:<10}{item.status:<9}")
-        yield from _mend(item.mend)
+        yield from _mend(item.hint)
         for kind, count in Counter(finding.kind for finding in item.findings).items():
             findings = [finding for finding in item.findings if finding.kind == kind]
             for finding in findings[:_FINDINGS_OF_A_KIND]:
                 yield from _wrapped(finding.message, _INDENT)
             if count > _FINDINGS_OF_A_KIND:
                 yield f"{_INDENT}… and {count - _FINDINGS_OF_A_KIND:,} more (--json lists all)."
-            yield from _mend(findings[0].mend)
+            yield from _mend(findings[0].hint)
 
 
 def _probed(item: Item, root: Path, arguments: Namespace) -> Iterator[Item]:
@@ -72,7 +72,7 @@ def _probed(item: Item, root: Path, arguments: Namespace) -> Iterator[Item]:
         # A custom command might take `--version` for a prompt, and spend.
         version = "" if options.agent_command else agent_version(agent.program)
     except RalphError as error:
-        yield replace(item, status="warning", detail=error.cause, mend=error.mend)
+        yield replace(item, status="warning", detail=error.cause, hint=error.hint)
     else:
         yield replace(item, detail=f"{item.detail}, version {version}") if version else item
     if getattr(arguments, "try"):
@@ -86,23 +86,23 @@ def _login(trial: Trial, agent: Agent) -> Item:
         return Item("login", "found", f"{answered}, for {cost}" if cost else answered)
     if failure.kind in ("limit", "overloaded"):
         return Item("login", "warning", failure.message, "Try again later.")
-    mend = {
+    hint = {
         "auth": agent.login_hint,
         "billing": "Add credit to the account, or log in to another.",
         "budget": "Raise --max-cost.",
     }.get(failure.kind, f"Check the network, the model's name and the login. {agent.login_hint}")
-    return Item("login", "missing", failure.message, mend, blocks=True)
+    return Item("login", "missing", failure.message, hint, blocks=True)
 
 
 def _conclusion(items: Sequence[Item]) -> str:
     if blocking := [item.name for item in items if item.blocks]:
-        return f"Not ready. Mend: {', '.join(blocking)}."
+        return f"Not ready. Fix: {', '.join(blocking)}."
     warnings = sum(item.status == "warning" for item in items)
     return f"Ready to run, with {plural(warnings, 'warning')}." if warnings else "Ready to run."
 
 
-def _mend(mend: str) -> list[str]:
-    return _wrapped(mend, f"{_INDENT}→ ") if mend else []
+def _mend(hint: str) -> list[str]:
+    return _wrapped(hint, f"{_INDENT}→ ") if hint else []
 
 
 def _wrapped(text: str, lead: str) -> list[str]:

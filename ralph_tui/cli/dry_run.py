@@ -2,16 +2,16 @@
 
 import shlex
 
+from ralph_tui.config.setup import Setup
+from ralph_tui.git.log import recent_commits
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.journal import latest_run, read_run
+from ralph_tui.journal.state import Run
+from ralph_tui.journal.store import Store
 from ralph_tui.plans.read import read_plan
-from ralph_tui.record.journal import latest_run, read_run
-from ralph_tui.record.state import Run
-from ralph_tui.record.store import Store
-from ralph_tui.repo.git import Repo
-from ralph_tui.repo.log import recent_commits
-from ralph_tui.rules.briefing import build_prompt, chosen_task
+from ralph_tui.prompts.compose import base_prompt, build_prompt
 from ralph_tui.rules.ending import limit_notice
-from ralph_tui.setup.model import Setup
-from ralph_tui.setup.prompt import base_prompt
+from ralph_tui.rules.queries import chosen_task
 from ralph_tui.text import plain, plural
 
 
@@ -26,7 +26,7 @@ def print_dry_run(setup: Setup) -> None:
         base_prompt(setup),
         wishes,
         plan,
-        task=chosen_task(wishes, plan),
+        task=chosen_task(wishes, plan.open_tasks if plan else ()),
         commits=recent_commits(repo, 5, stats=False),
     )
     prompt_file = store.folder(earlier.start.run + 1).prompt(earlier.last_number + 1)

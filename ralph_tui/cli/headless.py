@@ -8,17 +8,16 @@ from collections.abc import Iterable
 import msgspec
 
 from ralph_tui.cli.lines import entry_lines, event_lines, origin
-from ralph_tui.loop.background import in_background
-from ralph_tui.loop.engine import open_engine
-from ralph_tui.record import events as ev
-from ralph_tui.record.control import Pulse
-from ralph_tui.record.fold import fold
-from ralph_tui.record.journal import Follower
-from ralph_tui.record.state import Run
-from ralph_tui.record.store import RunFolder
-from ralph_tui.record.transcript import tail_transcript
-from ralph_tui.setup.model import Setup
+from ralph_tui.config.setup import Setup
+from ralph_tui.control.client import Update
+from ralph_tui.engine.engine import open_engine
+from ralph_tui.journal import events as ev
+from ralph_tui.journal.fold import fold
+from ralph_tui.journal.journal import Follower
+from ralph_tui.journal.state import Run
+from ralph_tui.journal.store import RunFolder, tail_transcript
 from ralph_tui.text import plain
+from ralph_tui.threads import in_background
 
 _BATCH_BYTES = 256 * 1024
 
@@ -28,7 +27,7 @@ def run_headless(setup: Setup, *, as_json: bool) -> Run:
     try:
         with open_engine(setup, headless=True) as engine:
             printer = _Printer(engine.context.journal.folder, as_json)
-            printing = in_background(printer.follow, engine.context.pulses.follow())
+            printing = in_background(printer.follow, engine.context.notifier.follow())
             engine.run()
     finally:
         if printing:
@@ -46,8 +45,8 @@ class _Printer:
         self._run = Run()
         self._printed: dict[int, int] = {}  # bytes of each transcript
 
-    def follow(self, pulses: Iterable[Pulse]) -> None:
-        for _ in pulses:
+    def follow(self, notifier: Iterable[Update]) -> None:
+        for _ in notifier:
             for event in self._follower.poll():
                 self._print_event(event)
             if self._as_json:

@@ -13,12 +13,12 @@ from ralph_tui.cli.dry_run import print_dry_run
 from ralph_tui.cli.planning import run_planner
 from ralph_tui.cli.running import refuse_if_live
 from ralph_tui.errors import RalphError, UsageError
-from ralph_tui.repo.git import Repo
-from ralph_tui.setup.checkup import examine
-from ralph_tui.setup.discover import discover
-from ralph_tui.setup.offers import STEP_NAMES, Offers, Step
-from ralph_tui.setup.scaffold import Said, scaffold
-from ralph_tui.setup.site import Site, survey
+from ralph_tui.git.repo import Repo
+from ralph_tui.project.discover import discover
+from ralph_tui.project.init_plan import STEP_NAMES, Offers, Step
+from ralph_tui.project.preflight import examine
+from ralph_tui.project.scaffold import Said, scaffold
+from ralph_tui.project.survey import Site, survey
 from ralph_tui.text import one_line
 
 _GLYPHS = {"found": "✓", "offer": "+", "lacking": "·"}
@@ -124,7 +124,7 @@ def _finish(offers: Offers) -> None:
         print_dry_run(setup)
     items = examine(root, {})
     remains = [
-        f"{item.name}: {item.detail} {item.mend}"
+        f"{item.name}: {item.detail} {item.hint}"
         for item in items
         if item.blocks or (item.name, item.status) == ("identity", "missing")
     ]
@@ -141,7 +141,7 @@ def _finish(offers: Offers) -> None:
         print(f"The plan has tasks, so the goal was not used. To add it: {_plan_command(offers)}")
     for item in items:
         if (item.name, item.status) == ("tree", "warning"):
-            say([(False, f"{item.detail}. {item.mend}")])
+            say([(False, f"{item.detail}. {item.hint}")])
     if remains:
         print("What remains before a run:")
         say((False, line) for line in remains)

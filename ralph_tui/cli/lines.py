@@ -3,10 +3,10 @@
 import time
 
 from ralph_tui.agents import entries as en
-from ralph_tui.cli.report.reviews import findings, result_words
 from ralph_tui.cli.summary import summary_lines
-from ralph_tui.record import events as ev
-from ralph_tui.record.state import Run
+from ralph_tui.journal import events as ev
+from ralph_tui.journal.state import Run
+from ralph_tui.report.reviews import findings, result_words
 from ralph_tui.text import duration, one_line, plain, plural, spend
 
 _TOOL_MARKS = {"running": "▸", "ok": "✓", "failed": "✗", "denied": "✗", "interrupted": "■"}
@@ -21,8 +21,8 @@ def event_lines(event: ev.Event, before: Run, run: Run) -> list[str]:
     number = getattr(event, "number", 0)
     it = run.iteration(number)
     lane = it.start.lane if it else 0
-    if isinstance(event, ev.TrackChanged) and not _is_carried_over(event.track, before):
-        lane = event.track.lane
+    if isinstance(event, ev.TaskProgressed) and not _is_carried_over(event.progress, before):
+        lane = event.progress.lane
     if not lane:
         return lines
     return [f"[lane {lane}] {f'#{number}' * (line[0] == ' ')}{line}" for line in lines if line]
@@ -50,16 +50,16 @@ def _said(event: ev.Event, before: Run, run: Run) -> list[str]:
         case ev.AlertRaised(alert=alert):
             number = f"#{event.number} " if event.number else ""
             return [f"{number}{alert.level}: {alert.kind}: {alert.evidence}"]
-        case ev.TrackChanged():
-            return _track_lines(event.track, before)
+        case ev.TaskProgressed():
+            return _track_lines(event.progress, before)
         case ev.Reviewed() if run.iteration(event.number):  # not one carried over
             result = f"#{event.number} review: {result_words(event)} (mark {run.start.review})"
             return [result, *(f"  ! {line}" for line in findings(event)[-1:] if event.set_aside)]
-        case ev.Ruled():
-            return [f"Your ruling on “{event.task.title}”: {_RULINGS[event.ruling]}."]
-        case ev.ChecksStarted() if run.start.parallel and run.tracks:
+        case ev.HoldDecided():
+            return [f"Your ruling on “{event.task.title}”: {_RULINGS[event.decision]}."]
+        case ev.ChecksStarted() if run.start.parallel and run.task_progress:
             return []  # Each line of their output says whose it is.
-        case ev.ChecksStarted() if any(track.stage == "smoke" for track in run.tracks):
+        case ev.ChecksStarted() if any(progress.stage == "smoke" for progress in run.task_progress):
             return []
         case ev.ChecksStarted() if not run.open_iterations:
             return ["", "Checks" if run.iterations else "Checks, as a baseline"]
@@ -87,38 +87,42 @@ def _said(event: ev.Event, before: Run, run: Run) -> list[str]:
             return []
 
 
-def _is_carried_over(track: ev.Track, run: Run) -> bool:
-    has_begun = track.base_tip or track.directory or track.stage != "build"
-    return bool(has_begun) and all(it.branch != track.branch for it in run.tracks)
+def _is_carried_over(progress: ev.TaskProgress, run: Run) -> bool:
+    has_begun = progress.base_tip or progress.directory or progress.stage != "build"
+    return bool(has_begun) and all(it.branch != progress.branch for it in run.task_progress)
 
 
-def _track_lines(track: ev.Track, run: Run) -> list[str]:
+def _track_lines(progress: ev.TaskProgress, run: Run) -> list[str]:
     """Said only when the stage or the link is new."""
-    if _is_carried_over(track, run):
-        return [] if track.settled else [f"From the last run: {track.task.title} ({track.branch})"]
-    old = next((it for it in run.tracks if it.branch == track.branch), None)
+    if _is_carried_over(progress, run):
+        return (
+            []
+            if progress.settled
+            else [f"From the last run: {progress.task.title} ({progress.branch})"]
+        )
+    old = next((it for it in run.task_progress if it.branch == progress.branch), None)
     said = []
-    if track.url and track.url != (old and old.url):
-        said.append(f"pull request {track.url}")
+    if progress.url and progress.url != (old and old.url):
+        said.append(f"pull request {progress.url}")
     if old is None:
-        said.append(f"on branch {track.branch}, from {track.base}")
-    if track.stage != (old.stage if old else "build"):
-        said.append(_stage(track, run.start.review_rounds))
-    gate = "" if track.lane else "Gate · "
-    lines = [f"{gate}{track.task.title}: {it}" for it in said if it]
+        said.append(f"on branch {progress.branch}, from {progress.base}")
+    if progress.stage != (old.stage if old else "build"):
+        said.append(_stage(progress, run.start.review_rounds))
+    gate = "" if progress.lane else "Gate · "
+    lines = [f"{gate}{progress.task.title}: {it}" for it in said if it]
     return lines if old else ["", *lines]
 
 
-def _stage(track: ev.Track, rounds: int) -> str:
+def _stage(progress: ev.TaskProgress, rounds: int) -> str:
     return {
-        "fix": "to be fixed" + f" (round {track.rounds + 1} of {rounds})" * bool(rounds),
+        "fix": "to be fixed" + f" (round {progress.rounds + 1} of {rounds})" * bool(rounds),
         "smoke": "smoke tests",
         "ci": "waiting for CI",
-        "held": f"held; {track.branch} is kept",
-        "merged": f"merged{' anyway' * track.forced} into {track.base}",
-        "open": f"{track.branch} is left for you to merge",
-        "skipped": f"skipped; {track.branch} is kept",
-    }.get(track.stage, "")  # The rest are told by the line that follows.
+        "held": f"held; {progress.branch} is kept",
+        "merged": f"merged{' anyway' * progress.forced} into {progress.base}",
+        "open": f"{progress.branch} is left for you to merge",
+        "skipped": f"skipped; {progress.branch} is kept",
+    }.get(progress.stage, "")  # The rest are told by the line that follows.
 
 
 def _ended(end: ev.IterationEnded, run: Run) -> list[str]:
@@ -147,7 +151,7 @@ def origin(run: Run, number: int) -> tuple[str, str]:
         return "", run.start.root
     if it := run.iteration(number):
         return f"[lane {it.start.lane}] #{number}", it.start.directory or run.start.root
-    preparing = any(not (it.prepared or it.settled) for it in run.tracks)
+    preparing = any(not (it.prepared or it.settled) for it in run.task_progress)
     return "[setup]" if preparing else "[checks]", run.start.root
 
 

@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         exit_code: int = getattr(import_module(f"ralph_tui.cli.{module}"), function)(arguments)
         sys.stdout.flush()
     except RalphError as error:
-        print(plain(f"ralph-tui: {error.cause}\n{error.mend}".strip()), file=sys.stderr)
+        print(plain(f"ralph-tui: {error.cause}\n{error.hint}".strip()), file=sys.stderr)
         return error.exit_code
     except KeyboardInterrupt:
         return 130

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ralph_tui.cli.running import exit_code, launch, refuse_if_live
-from ralph_tui.repo.git import Repo
-from ralph_tui.setup.planning import planning_setup
+from ralph_tui.git.repo import Repo
+from ralph_tui.project.planning import planning_setup
 
 
 def plan(arguments: Namespace) -> int:

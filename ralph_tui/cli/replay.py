@@ -4,9 +4,9 @@ from argparse import Namespace
 
 from ralph_tui.cli.running import has_terminal
 from ralph_tui.errors import RalphError
-from ralph_tui.record.past import find_run
-from ralph_tui.record.store import Store
-from ralph_tui.repo.git import Repo
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.past_runs import find_run
+from ralph_tui.journal.store import Store
 from ralph_tui.ui.loading import prepare_imports
 
 

@@ -9,20 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from ralph_tui.cli.welcome import needs_welcome, welcome
+from ralph_tui.config.load import read_config
+from ralph_tui.config.setup import Setup
+from ralph_tui.control import commands
+from ralph_tui.control.client import NoLiveRun, send
+from ralph_tui.engine.request import request
+from ralph_tui.engine.spawn import spawn_engine
 from ralph_tui.errors import RalphError, UsageError
-from ralph_tui.loop.request import request
-from ralph_tui.loop.spawn import spawn_engine
-from ralph_tui.record.control import Command, NoLiveRun, send
-from ralph_tui.record.events import EXIT_CODES
-from ralph_tui.record.journal import refuse_newer
-from ralph_tui.record.launcher import AwaitStart, Launcher
-from ralph_tui.record.lock import AlreadyRunning, is_locked
-from ralph_tui.record.state import Run
-from ralph_tui.record.store import Store
-from ralph_tui.repo.git import Repo
-from ralph_tui.setup.config import read_config
-from ralph_tui.setup.discover import discover
-from ralph_tui.setup.model import Setup
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.events import EXIT_CODES
+from ralph_tui.journal.journal import refuse_newer
+from ralph_tui.journal.lock import AlreadyRunning, is_locked
+from ralph_tui.journal.state import Run
+from ralph_tui.journal.store import Store
+from ralph_tui.project.discover import discover
+from ralph_tui.project.launcher import AwaitStart, Launcher
 from ralph_tui.ui.loading import prepare_imports
 
 
@@ -137,7 +138,7 @@ def _start_detached(arguments: Namespace) -> int:
     repo = Repo.open(arguments.directory)
     spawn_engine(_setup_for(repo, arguments.flags))()
     with suppress(NoLiveRun):  # It had nothing to do.
-        send(Store(repo.state_dir), Command("detach"))
+        send(Store(repo.state_dir), commands.Detach())
     print("The run goes on in the background. `ralph-tui` attaches; `ralph-tui abort` stops it.")
     return 0
 

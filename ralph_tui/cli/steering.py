@@ -4,14 +4,15 @@ import json
 import time
 from argparse import Namespace
 
+from ralph_tui.control import commands
+from ralph_tui.control.client import send
+from ralph_tui.engine.request import request
 from ralph_tui.errors import UsageError
-from ralph_tui.loop.request import request
-from ralph_tui.record.control import Command, send
-from ralph_tui.record.journal import latest_run
-from ralph_tui.record.lock import is_locked
-from ralph_tui.record.state import Run
-from ralph_tui.record.store import Store
-from ralph_tui.repo.git import Repo
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.journal import latest_run
+from ralph_tui.journal.lock import is_locked
+from ralph_tui.journal.state import Run
+from ralph_tui.journal.store import Store
 
 _ABORT_SECONDS = 10
 
@@ -21,12 +22,14 @@ def store_of(arguments: Namespace) -> Store:
 
 
 def steer(arguments: Namespace) -> int:
-    print(send(store_of(arguments), Command(arguments.command)))
+    kinds = {"pause": commands.Pause, "resume": commands.Resume, "step": commands.Step}
+    print(send(store_of(arguments), kinds[arguments.command]()))
     return 0
 
 
 def note(arguments: Namespace) -> int:
-    command = Command("sign" if arguments.sign else "note", text=" ".join(arguments.text))
+    kind = commands.AddSign if arguments.sign else commands.LeaveNote
+    command = kind(" ".join(arguments.text))
     print(request(Repo.open(arguments.directory), {}, command))
     return 0
 
@@ -35,7 +38,7 @@ def abort(arguments: Namespace) -> int:
     if arguments.lane is not None:
         if not arguments.lane.isdecimal() or not int(arguments.lane):
             raise UsageError("--lane must be a lane's number, 1 or more.")
-        print(send(store_of(arguments), Command("abort", int(arguments.lane))))
+        print(send(store_of(arguments), commands.Abort(int(arguments.lane))))
         return 0
     print(abort_and_wait(store_of(arguments)))
     return 0
@@ -43,7 +46,7 @@ def abort(arguments: Namespace) -> int:
 
 def abort_and_wait(store: Store) -> str:
     """Returns once the engine has gone, so that a script can start the next run."""
-    answer = send(store, Command("abort"))
+    answer = send(store, commands.Abort())
     deadline = time.monotonic() + _ABORT_SECONDS
     while is_locked(store) and time.monotonic() < deadline:
         time.sleep(0.01)

@@ -4,11 +4,11 @@ import re
 import time
 from collections import Counter
 
-from ralph_tui.cli.report.concerns import concerns
-from ralph_tui.cli.report.reviews import gated
-from ralph_tui.cli.report.tally import closed_tasks, task_counts
 from ralph_tui.demo import DEMO_MODEL
-from ralph_tui.record.state import Run
+from ralph_tui.journal.state import Run
+from ralph_tui.report.concerns import concerns
+from ralph_tui.report.reviews import gated
+from ralph_tui.rules.queries import closed_tasks, task_counts
 from ralph_tui.text import duration, listed, one_line, plural, spend
 
 _TASKS_LISTED = 10
@@ -27,7 +27,7 @@ def summary_lines(run: Run) -> list[str]:
     lines += _gate_lines(run)
     moves = dict.fromkeys(alert.next_move for alert in run.stuck if alert.next_move)
     lines += [f"  {_keyless(move, run)}" for move in moves]
-    if run.end and any(track.stage == "held" for track in run.tracks):
+    if run.end and any(progress.stage == "held" for progress in run.task_progress):
         lines.append(
             "  The next run retries it; in the dashboard a held task waits for your choice."
         )

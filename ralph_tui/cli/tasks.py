@@ -5,13 +5,13 @@ from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
+from ralph_tui.config.load import read_config
+from ralph_tui.config.options import merge
 from ralph_tui.errors import RalphError
+from ralph_tui.git.repo import Repo
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.plans.read import read_plan
-from ralph_tui.repo.git import Repo
-from ralph_tui.setup.config import read_config
-from ralph_tui.setup.discover import find_sources
-from ralph_tui.setup.options import merge
+from ralph_tui.project.discover import find_sources
 from ralph_tui.text import one_line
 
 

@@ -3,12 +3,12 @@
 import os
 from argparse import Namespace
 
+from ralph_tui.control import commands
+from ralph_tui.engine.prune import prune as prune_runs
+from ralph_tui.engine.request import request
 from ralph_tui.errors import UsageError
-from ralph_tui.loop.prune import prune as prune_runs
-from ralph_tui.loop.request import request
-from ralph_tui.record.control import Command
-from ralph_tui.record.undoing import UndoPreview, preview_undo
-from ralph_tui.repo.git import Repo, decode
+from ralph_tui.git.repo import Repo, decode
+from ralph_tui.project.undo_history import UndoPreview, preview_undo
 from ralph_tui.text import one_line, plain
 
 _RUNS_KEPT = 10
@@ -20,7 +20,7 @@ def undo(arguments: Namespace) -> int:
     repo = Repo.open(arguments.directory)
     kept = tuple(_in_repo(repo, arguments, path) for path in arguments.keep or ())
     if not arguments.dry_run:
-        print(plain(request(repo, {}, Command("undo", number=number, words=kept))))
+        print(plain(request(repo, {}, commands.Undo(number=number, keep=kept))))
         return 0
     preview = preview_undo(repo, number, kept)
     print("\n".join(plain(line) for line in _lines(preview)))
@@ -28,7 +28,7 @@ def undo(arguments: Namespace) -> int:
 
 
 def redo(arguments: Namespace) -> int:
-    print(plain(request(Repo.open(arguments.directory), {}, Command("redo"))))
+    print(plain(request(Repo.open(arguments.directory), {}, commands.Redo())))
     return 0
 
 

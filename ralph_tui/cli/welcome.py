@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ralph_tui.config.load import read_config
+from ralph_tui.config.options import merge
 from ralph_tui.errors import RalphError
-from ralph_tui.record.lock import is_locked
-from ralph_tui.record.store import Store
-from ralph_tui.repo.beginning import repo_around
-from ralph_tui.setup.config import read_config
-from ralph_tui.setup.discover import find_sources
-from ralph_tui.setup.options import merge
-from ralph_tui.setup.starters import is_starter
+from ralph_tui.git.init import repo_around
+from ralph_tui.journal.lock import is_locked
+from ralph_tui.journal.store import Store
+from ralph_tui.project.discover import find_sources
+from ralph_tui.project.starters import is_starter
 
 
 def needs_welcome(directory: Path, flags: Mapping[str, Any]) -> bool:
@@ -33,9 +33,9 @@ def needs_welcome(directory: Path, flags: Mapping[str, Any]) -> bool:
 def welcome(directory: Path, flags: Mapping[str, Any]) -> int | dict[str, Any]:
     """An exit code, or the flags with which the dashboard is to open next."""
     from ralph_tui.cli.init import say
-    from ralph_tui.setup.offers import Offers
-    from ralph_tui.setup.scaffold import scaffold
-    from ralph_tui.setup.site import survey
+    from ralph_tui.project.init_plan import Offers
+    from ralph_tui.project.scaffold import scaffold
+    from ralph_tui.project.survey import survey
     from ralph_tui.ui.welcome.app import run_welcome
 
     answer = run_welcome(Offers(survey(directory, flags)))

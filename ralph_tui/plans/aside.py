@@ -2,7 +2,6 @@
 
 import re
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.model import Aside
 from ralph_tui.plans.wording import CODE, dependencies, readable, split_id, status_line
 
@@ -14,23 +13,23 @@ _WORDS = (
     r"|(?P<skipped>skip(?:ped)?|deferred|cancell?ed|won['’]?t[ _-]?(?:do|fix)|out of scope)"
     r"|(?P<blocked>blocked|on[ _-]hold)"
 )
-_STATUS = lazy_pattern(rf"(?i)[\W_]*(?:{_WORDS})\b")
+_STATUS = re.compile(rf"(?i)[\W_]*(?:{_WORDS})\b")
 # The word stands alone, or goes on to give a reason.
-_MARK = lazy_pattern(
+_MARK = re.compile(
     rf"(?i)[\W_]*(?:{_WORDS})"
     r"(?:[\W_]*$|\s*[:;]|\s*\(.*\)\W*$|\s+[—–-]|(?<=ed)\s+(?:by|on|until|because|due|pending)\b"
     r"|\s+for (?:now|mvp|v\d))"
 )
-_LEADING_TAG = lazy_pattern(r"[\W_]*?[(\[]([^()\[\]]*)[)\]]\s*")
-_TRAILING_TAG = lazy_pattern(r"[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]][\s.]*$")
-_CLAUSE = lazy_pattern(r"\s(?:[—–|→]|--?)\s|—|[⛔🚫⏭⚠]|(?<=\w\.)\s")
-_SHOUTED = lazy_pattern(r"\s(?:BLOCKED|SKIPPED|DEFERRED):")
-_BOLD_END = lazy_pattern(r"\*\*([^*]+)\*\*\W*$")
-_NOTE = lazy_pattern(
+_LEADING_TAG = re.compile(r"[\W_]*?[(\[]([^()\[\]]*)[)\]]\s*")
+_TRAILING_TAG = re.compile(r"[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]][\s.]*$")
+_CLAUSE = re.compile(r"\s(?:[—–|→]|--?)\s|—|[⛔🚫⏭⚠]|(?<=\w\.)\s")
+_SHOUTED = re.compile(r"\s(?:BLOCKED|SKIPPED|DEFERRED):")
+_BOLD_END = re.compile(r"\*\*([^*]+)\*\*\W*$")
+_NOTE = re.compile(
     r"(?im)^[^\w\n]*(blocked|skipped)[* ]*:[* ]*+(?!no\W*$|none|nothing|false|n/a)(\S.*)"
 )
-_STRUCK = lazy_pattern(r"(?:\S+ )?~~[^~]+~~\s*(?:$|[—–(:\[-])")
-_ANY_WORD = lazy_pattern(rf"(?i){_WORDS}|manual|~~")
+_STRUCK = re.compile(r"(?:\S+ )?~~[^~]+~~\s*(?:$|[—–(:\[-])")
+_ANY_WORD = re.compile(rf"(?i){_WORDS}|manual|~~")
 
 _KINDS_OF_WORK = (
     r"tasks?|items?|work|steps?|features?|enhancements?|improvements?|ideas?|extras?|goals?|plans?"
@@ -38,7 +37,7 @@ _KINDS_OF_WORK = (
     r"|tests?|testing|verification|validation|qa|checks?|checklist|review|actions?|required|and"
     r"|backlog|later|mvp|post|v\d+|releases?|versions?|optimi[sz]ations?|priority|low|issues"
 )
-_HEADING = lazy_pattern(
+_HEADING = re.compile(
     rf"(?i)[\W_]*(?:(?:{_KINDS_OF_WORK})\W+){{0,2}}"
     rf"(?:{_WORDS}|future|manual|success criteria|post-completion)"
     rf"(?:\W+(?:{_KINDS_OF_WORK}|optional|future|manual|deferred|skipped|blocked))*[\W_]*"

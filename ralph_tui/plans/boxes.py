@@ -1,21 +1,21 @@
 """The tasks of a Markdown plan that has boxes: in lists, in headings and in tables."""
 
+import re
 from collections.abc import Iterator
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.aside import aside_of_status, aside_of_task
 from ralph_tui.plans.model import Aside, Task
 from ralph_tui.plans.outline import CRITERIA, LABEL_LEVEL, LEGEND, Node, Outline
 from ralph_tui.plans.wording import DONE_WORDS, OPEN_WORDS, readable, state_of
 from ralph_tui.plans.written import Box, Place, leading_box, place_inside, row_text, written_task
 
-STATUS_COLUMN = lazy_pattern(r"(?i)\W*(?:status|state|done|completed?|progress|[✓✔✅])\W*$")
+STATUS_COLUMN = re.compile(r"(?i)\W*(?:status|state|done|completed?|progress|[✓✔✅])\W*$")
 
-_STORY = lazy_pattern(r"(?i)\W*(?:US[-_ ]?\d|(?:user )?story\b)")
-_NUMBERED = lazy_pattern(r"\W*(?:[A-Za-z]+[ -])?\d")
-_BOX_IN_HEADING = lazy_pattern(r"(?:[\w-]+ )?[\w.-]*\d[.:)]? (?=\[)|.* (?=\[[ xX]\]$)")
-_STATE_NAME = lazy_pattern(rf"(?i)\b(?:{DONE_WORDS}|{OPEN_WORDS})\b")
-_ONLY_STATE_NAME = lazy_pattern(
+_STORY = re.compile(r"(?i)\W*(?:US[-_ ]?\d|(?:user )?story\b)")
+_NUMBERED = re.compile(r"\W*(?:[A-Za-z]+[ -])?\d")
+_BOX_IN_HEADING = re.compile(r"(?:[\w-]+ )?[\w.-]*\d[.:)]? (?=\[)|.* (?=\[[ xX]\]$)")
+_STATE_NAME = re.compile(rf"(?i)\b(?:{DONE_WORDS}|{OPEN_WORDS})\b")
+_ONLY_STATE_NAME = re.compile(
     rf"(?i)\W*(?:task )?(?:{DONE_WORDS}|{OPEN_WORDS})(?: tasks?)?\s*(?:$|[(/:—–-])"
 )
 

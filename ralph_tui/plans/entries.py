@@ -1,8 +1,8 @@
 """Finds the task list in the data of a JSON or YAML plan."""
 
+import re
 from collections.abc import Iterator, Mapping
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.aside import SKIP_MARK, aside_of_status, aside_of_task
 from ralph_tui.plans.model import Aside, Task
 from ralph_tui.plans.wording import TITLE_WIDTH, rank, state_of
@@ -20,7 +20,7 @@ _FLAGS = ("passes", "completed", "complete", "passed", "done", "passing", "iscom
 _CRITERIA = ("acceptancecriteria", "acceptance", "criteria")
 _DETAIL = ("description", "details", "steps", "subtasks", "tasks", "teststrategy", "verification")
 _DEPENDS = ("dependson", "dependencies", "blockedby", "depends", "deps")
-_SEPARATORS = lazy_pattern(r"[-_ ]")
+_SEPARATORS = re.compile(r"[-_ ]")
 
 
 def data_tasks(data: object, lines: Lines) -> list[Task]:

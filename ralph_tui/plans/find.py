@@ -6,7 +6,6 @@ from enum import IntEnum
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.issues import is_issue
 from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.plans.read import read_plan
@@ -37,20 +36,20 @@ _PATTERNS = (
     "specs/*/tasks.md",
     ".kiro/specs/*/tasks.md",
 )
-_PATH = lazy_pattern(r"[\w@./\\*${}-]+")
-_VARIABLE = lazy_pattern(r"^@?[${][^/]*/")  # as in $SCRIPT_DIR/prd.json
-_QUOTED = lazy_pattern(r"[`\"']([^`\"'\n]{1,200}\.\w{2,8})[`\"']")
+_PATH = re.compile(r"[\w@./\\*${}-]+")
+_VARIABLE = re.compile(r"^@?[${][^/]*/")  # as in $SCRIPT_DIR/prd.json
+_QUOTED = re.compile(r"[`\"']([^`\"'\n]{1,200}\.\w{2,8})[`\"']")
 _SUFFIXES = (".md", ".markdown", ".json", ".yaml", ".yml", ".txt")
-_PLAN_NAME = lazy_pattern(
+_PLAN_NAME = re.compile(
     r"(?<![a-z])(?:plans?|prd|todos?|tasks?|backlog|roadmap|stories|issues|feature_list)(?![a-z])"
 )
 # A log's boxes are all ticked, so taking one for the plan would end the run at once.
-_LOG_NAME = lazy_pattern(r"(?:progress|activity|changelog|log)\.\w+", re.IGNORECASE)
-_BACKGROUND = lazy_pattern(
+_LOG_NAME = re.compile(r"(?:progress|activity|changelog|log)\.\w+", re.IGNORECASE)
+_BACKGROUND = re.compile(
     r"(?<![a-z])(?:readme|agents?|claude|gemini|contributing|progress|prompt|template|example"
     r"|notes|log|guide(?:lines)?|conventions)(?![a-z])"
 )
-_SPEC = lazy_pattern(r"(?<![a-z])(?:specs?|specifications?|design|architecture)(?![a-z])")
+_SPEC = re.compile(r"(?<![a-z])(?:specs?|specifications?|design|architecture)(?![a-z])")
 
 
 class _Standing(IntEnum):

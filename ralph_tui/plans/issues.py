@@ -6,7 +6,6 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.aside import SKIP_MARK, aside_of_task
 from ralph_tui.plans.keys import comparable_id
 from ralph_tui.plans.model import Task
@@ -18,9 +17,9 @@ from ralph_tui.text import one_line, plain
 DONE_FOLDER = "done"
 
 _NOT_ISSUES = ("prd.md", "readme.md")
-_NUMBERED_NAME = lazy_pattern(r"((?:[A-Za-z]+-)?\d+[a-z]?)(?:[-_. ]+|$)")
-_TITLE_FIELD = lazy_pattern(r"(?im)^title:[ \t]*(.+)")
-_BLOCKERS = lazy_pattern(r"(?i)\W*(?:blocked by|depends on|dependencies|blockers)\W*$")
+_NUMBERED_NAME = re.compile(r"((?:[A-Za-z]+-)?\d+[a-z]?)(?:[-_. ]+|$)")
+_TITLE_FIELD = re.compile(r"(?im)^title:[ \t]*(.+)")
+_BLOCKERS = re.compile(r"(?i)\W*(?:blocked by|depends on|dependencies|blockers)\W*$")
 
 _last_read: dict[tuple[str, str], Task] = {}  # by file name and text
 

@@ -1,14 +1,14 @@
 """JSON plans."""
 
 import json
+import re
 from pathlib import Path
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.entries import data_tasks
 from ralph_tui.plans.limits import MAX_DEPTH, too_deep
 from ralph_tui.plans.model import PlanError, Task
 
-_STRING_OR_BRACKET = lazy_pattern(r'"(?:[^"\\\n]++|\\.)*+"?|[\[\]{}\n]')
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[\[\]{}\n]')
 
 
 def json_tasks(path: Path, text: str) -> list[Task]:
@@ -27,7 +27,7 @@ def json_tasks(path: Path, text: str) -> list[Task]:
     except json.JSONDecodeError as error:
         raise PlanError(
             f"{path}, line {error.lineno}: not valid JSON ({error.msg.removesuffix(' at')}).",
-            "Mend the file at or just before that line.",
+            "Fix the file at or just before that line.",
         ) from None
     return data_tasks(data, lines)
 

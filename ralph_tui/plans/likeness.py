@@ -5,21 +5,20 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from difflib import SequenceMatcher
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.model import Task
 from ralph_tui.plans.wording import DONE_SIGNS, OPEN_SIGNS, split_id
 
 _CANDIDATES = 12  # old tasks weighed for each new one, which keeps the work linear
 _LEAST_SHARED = 0.6  # of the shorter title's words
 
-_WORD = lazy_pattern(r"\w+(?:[+#]+)?")
+_WORD = re.compile(r"\w+(?:[+#]+)?")
 _STATE = r"(?:done|completed?|fixed|finished|implemented|verified|blocked|skip(?:ped)?|wip|commit)"
-_NOTE = lazy_pattern(
+_NOTE = re.compile(
     rf"(?i)(?<=\S)\s*(?:[(\[—–]|\s--?\s)\W*{_STATE}\b.*|(?<=\w)\W*[{DONE_SIGNS}{OPEN_SIGNS}].*"
     rf"|^\W*{_STATE}[:\])]"
 )
-_AFTERWORD = lazy_pattern(r"\s[(\[—–→]|\s--?\s|[:.;,]\s")
-_OTHER_WORK = lazy_pattern(r"(?i)(?:remove|delete|drop|disable|revert|test|document|deprecate)\b")
+_AFTERWORD = re.compile(r"\s[(\[—–→]|\s--?\s|[:.;,]\s")
+_OTHER_WORK = re.compile(r"(?i)(?:remove|delete|drop|disable|revert|test|document|deprecate)\b")
 _FILLER = frozenset(
     re.findall(
         r"\w+",
@@ -95,7 +94,7 @@ def _likeness(old: frozenset[str], new: frozenset[str]) -> float:
     if _has_number(dropped) and _has_number(gained):
         return 0
     if len(dropped) == len(gained) == 1:
-        # One word for another is how sibling tasks differ, unless it mends a typo.
+        # One word for another is how sibling tasks differ, unless it fixes a typo.
         return 0.9 if _is_respelling(*dropped, *gained) else 0
     if dropped and gained and len(shared) <= min(len(dropped), len(gained)) * 1.5:
         return 0

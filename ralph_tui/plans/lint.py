@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.keys import comparable_id, ids_of
 from ralph_tui.plans.model import Task, holds_id
 from ralph_tui.text import one_line, plural
@@ -17,13 +16,13 @@ Kind = Literal["cycle", "unknown-dependency", "duplicate", "too-big", "vague", "
 _MOST_CRITERIA = 15
 _MOST_TITLE_PARTS = 10
 _NAMES_LISTED = 8
-_SWEEPING = lazy_pattern(
+_SWEEPING = re.compile(
     r"(?:build|implement|create|write|rewrite|refactor|redesign|port|migrate|finish) "
     r"(?:everything|(?:the |an? )?(?:entire|whole) (?:\w+ )?"
     r"(?:app|application|backend|frontend|codebase|project|product|system|site|ui|api|thing))\b"
 )
 # Words that name nothing in particular. A title made of these alone could mean anything.
-_VAGUE = lazy_pattern(
+_VAGUE = re.compile(
     r"(?:(?:fix|improve|polish|clean|cleanup|tidy|refactor|optimi[sz]e|enhance|make|do|finish|up"
     r"|the|it|all|any|some|other|more|various|general|remaining|and|misc|miscellaneous|etc|tbd|todo"
     r"|bugs?|issues|stuff|things|everything|code|app|quality|performance|ux|ui|fixes|improvements"
@@ -34,7 +33,7 @@ _VAGUE = lazy_pattern(
 class Finding(Struct, frozen=True):
     kind: Kind
     message: str
-    mend: str
+    hint: str = field(name="mend")
 
 
 def lint(tasks: Sequence[Task], max_iterations: int = 0) -> list[Finding]:
@@ -72,7 +71,7 @@ def unknown_dependencies(tasks: Sequence[Task]) -> list[tuple[Task, str]]:
 def find_cycles(tasks: Sequence[Task]) -> list[tuple[Task, ...]]:
     """Rings of open tasks, where each waits for the next and the last for the first.
 
-    No task is in two rings, so mending these can uncover more. A task that names itself is no
+    No task is in two rings, so fixing these can uncover more. A task that names itself is no
     ring: the loop ignores that dependency.
     """
     open_tasks = [task for task in tasks if not task.done and task.id]

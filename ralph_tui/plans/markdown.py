@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.aside import SKIP_MARK
 from ralph_tui.plans.boxes import box_tasks
 from ralph_tui.plans.json_list import json_tasks
@@ -15,13 +14,13 @@ from ralph_tui.plans.outline import Node, Outline, read_outline
 from ralph_tui.plans.states import state_tasks
 from ralph_tui.plans.yaml_list import yaml_tasks
 
-_EXAMPLE = lazy_pattern(
+_EXAMPLE = re.compile(
     r"(?i)\b(?:examples?|samples?|format|template|schema|output|response|api|model|e\.g)\b"
 )
-_TASK_LIST = lazy_pattern(r"(?i)\b(?:tasks|task list|to-?do|checklist|stories|features|backlog)\b")
-_STATE_KEY = lazy_pattern(r"""\b(?:passes|passed|completed?|done|status)["']?\s*:""")
-_SKETCH = lazy_pattern(r"\.\.\.|\s//|: (?:bool(?:ean)?|string)\b")  # data never meant to parse
-_FENCE_LINE = lazy_pattern(r"(?m)^ {0,3}(?:```|~~~)")
+_TASK_LIST = re.compile(r"(?i)\b(?:tasks|task list|to-?do|checklist|stories|features|backlog)\b")
+_STATE_KEY = re.compile(r"""\b(?:passes|passed|completed?|done|status)["']?\s*:""")
+_SKETCH = re.compile(r"\.\.\.|\s//|: (?:bool(?:ean)?|string)\b")  # data never meant to parse
+_FENCE_LINE = re.compile(r"(?m)^ {0,3}(?:```|~~~)")
 
 
 def markdown_tasks(path: Path, text: str) -> list[Task]:

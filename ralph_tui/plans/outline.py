@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.aside import aside_of_heading
 from ralph_tui.plans.limits import MAX_DEPTH, MAX_LINES, too_deep, too_large
 from ralph_tui.plans.wording import readable
@@ -19,14 +18,14 @@ if TYPE_CHECKING:
     from markdown_it.rules_block import StateBlock
     from markdown_it.token import Token
 
-CRITERIA = lazy_pattern(r"(?i)[\W_]*(?:acceptance(?: criteria| tests)?|ACs?|done when)[\W_]*$")
-LEGEND = lazy_pattern(r"(?i)[\W_]*(?:\w+ )?(?:legend|key|markers|symbols|format)[\W_]*$")
+CRITERIA = re.compile(r"(?i)[\W_]*(?:acceptance(?: criteria| tests)?|ACs?|done when)[\W_]*$")
+LEGEND = re.compile(r"(?i)[\W_]*(?:\w+ )?(?:legend|key|markers|symbols|format)[\W_]*$")
 LABEL_LEVEL = 7  # a line of text that serves as a heading ranks below all real ones
 
-_FRONT_MATTER = lazy_pattern(r"---[ \t]*\n(?=[\w-]+:)(?:.*\n){1,200}?---[ \t]*$", re.MULTILINE)
-_PHASE = lazy_pattern(r"(?i)\W*(?:phase|stage|milestone|sprint|part|epic|step) \d.*|\*\*[^*:]+\*\*")
-_LOOSE_BOX = lazy_pattern(r"\s*+(?:\d+(?:\.\d+)*[.)]?|[•–*+-]|(?=\[[ xX]\] \w))\s*(?=\[.\])")
-_ODD_SPACES = lazy_pattern("[\xa0\u2007\u202f\u3000]")
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w-]+:)(?:.*\n){1,200}?---[ \t]*$", re.MULTILINE)
+_PHASE = re.compile(r"(?i)\W*(?:phase|stage|milestone|sprint|part|epic|step) \d.*|\*\*[^*:]+\*\*")
+_LOOSE_BOX = re.compile(r"\s*+(?:\d+(?:\.\d+)*[.)]?|[•–*+-]|(?=\[[ xX]\] \w))\s*(?=\[.\])")
+_ODD_SPACES = re.compile("[\xa0\u2007\u202f\u3000]")
 
 
 class Node(Struct, eq=False):

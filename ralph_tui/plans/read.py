@@ -1,11 +1,11 @@
 """Reads a plan from the disk, or from bytes that came from elsewhere."""
 
 import os
+import re
 import stat
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.encoding import decode
 from ralph_tui.plans.issues import DONE_FOLDER, is_issue, issue_tasks
 from ralph_tui.plans.json_list import json_tasks
@@ -22,7 +22,7 @@ FORMATS: dict[PlanKind, tuple[tuple[str, ...], Callable[[Path, str], list[Task]]
     "yaml": ((".yaml", ".yml"), yaml_tasks),
 }
 
-_STARTS_AS_JSON = lazy_pattern(r'\s*(?:\[\s*)?\{\s*"')
+_STARTS_AS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _NAME_ANOTHER = "Name a Markdown, JSON or YAML file, or a folder of issues, with --plan."
 
 

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.aside import aside_of_status
 from ralph_tui.plans.boxes import STATUS_COLUMN
 from ralph_tui.plans.model import Task
@@ -22,14 +21,14 @@ from ralph_tui.plans.written import Place, place_inside, row_text, written_task
 
 _WORD = rf"(?:{DONE_WORDS}|{OPEN_WORDS})"
 _SHOUTED = r"(?:DONE|COMPLETED?|TODO|PENDING|IN PROGRESS|NOT STARTED|BLOCKED|SKIPPED)"
-_BRACKETED = lazy_pattern(rf"(?i)\**\[{_WORD}\]\**(?!\()")
-_TAG = lazy_pattern(
+_BRACKETED = re.compile(rf"(?i)\**\[{_WORD}\]\**(?!\()")
+_TAG = re.compile(
     rf"[{DONE_SIGNS}{OPEN_SIGNS}]\ufe0f?(?: ?\**(?:{_SHOUTED}\b|(?i:{_WORD})\**$)\**(?: -|:)?)?"
     rf"|(?i:\**\[{_WORD}\]\**(?!\()|\({_WORD}\)|(?<= )[—–-] \**{_WORD}\**$)"
     rf"|^{_SHOUTED}(?::| -)|(?<= )\**{_SHOUTED}\**$"
 )
-_SHAPE = lazy_pattern(r"[\W_]*([A-Za-z]{0,12})[ #-]*\d+((?:\.\d+)*)")
-_WORK = lazy_pattern(r"(?i)\b(?:tasks?|to-?dos?|phase|stage|steps?|stor(?:y|ies)|milestones?)\b")
+_SHAPE = re.compile(r"[\W_]*([A-Za-z]{0,12})[ #-]*\d+((?:\.\d+)*)")
+_WORK = re.compile(r"(?i)\b(?:tasks?|to-?dos?|phase|stage|steps?|stor(?:y|ies)|milestones?)\b")
 
 Placed = tuple[Node, Place]
 

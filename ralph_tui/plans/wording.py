@@ -2,42 +2,41 @@
 
 import re
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.text import one_line
 
 TITLE_WIDTH = 300
 _READ_WIDTH = 2000  # patterns see no more of a line than this
 
-CODE = lazy_pattern(r"(?<!`)(`{1,3})(?!`)(.+?)\1")
-_MARKUP = lazy_pattern(r"[`<\[*~_\\]")
-_COMMENT = lazy_pattern(r"<!--.*?(?:-->|$)|<br ?/?>")
-_LINK = lazy_pattern(r"!?\[([^\[\]]+)\]\(([^()\s]*)\)")
-_EMPHASIS = lazy_pattern(
+CODE = re.compile(r"(?<!`)(`{1,3})(?!`)(.+?)\1")
+_MARKUP = re.compile(r"[`<\[*~_\\]")
+_COMMENT = re.compile(r"<!--.*?(?:-->|$)|<br ?/?>")
+_LINK = re.compile(r"!?\[([^\[\]]+)\]\(([^()\s]*)\)")
+_EMPHASIS = re.compile(
     r"(?<![\w*/\\])(\*{1,3}|~~|_(?!_))(?=[^\s*/.])(.{1,300}?)(?<=[^\s/\\])\1(?![A-Za-z0-9_*])"
 )
-_ESCAPED = lazy_pattern(r"\\([\[\]*_#|<>.()-])")
+_ESCAPED = re.compile(r"\\([\[\]*_#|<>.()-])")
 
 _NUMBER = r"\d+(?:\.[0-9A-Z]+)*[a-z]?"
 _CODED_ID = r"[A-Z]{1,10}(?:[-_.][A-Z]{1,10}){0,3}[-_.]?\d+(?:[-.][0-9A-Z]+\b)*[a-z]?"
-_ID = lazy_pattern(
+_ID = re.compile(
     rf"\[?(?:(?P<coded>{_CODED_ID})|(?:(?i:task|step|story|issue|stage|phase) #?|#)"
     rf"(?P<named>{_NUMBER})|(?P<bare>\d+(?:\.[0-9A-Z]+)+[a-z]?|\d+(?=[.):\]])))[.):\]]*(?:\s|$)"
 )
-_REFERENCE = lazy_pattern(
+_REFERENCE = re.compile(
     rf"(?:(?i:tasks?|steps?|stor(?:y|ies)|issues?|stages?|phases?) )?#?"
     rf"(?:(?P<file>[\w./-]+\.md)|(?P<stem>0\d+)-[a-z][\w-]*|(?P<id>{_CODED_ID}|{_NUMBER}))(?![\w-])"
 )
-_DEPENDS = lazy_pattern(
+_DEPENDS = re.compile(
     r"(?i)(?:\b(?:blocked[ _-]by|depends[ _-]on)\b:?"
     r"|\b(?:dependenc(?:y|ies)|depends|deps):|(?<=\()depends\b"
     # "After 2 seconds" names no task.
     r"|(?:\b(?:requires|after):|(?<=\()after\b)(?![\s:*]*\d[\d.]*(?:m?s\b| (?!and\b)[a-z])))(.*)"
 )
-_BETWEEN_REFERENCES = lazy_pattern(r"(?:[\s,&+*`'\"\[\]:]|\band\b|\([^()]*\))*")
+_BETWEEN_REFERENCES = re.compile(r"(?:[\s,&+*`'\"\[\]:]|\band\b|\([^()]*\))*")
 
 _RANKS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3}
-_PRIORITY = lazy_pattern(r"(?im)(?:^[ \t*+-]*|[(\[|] ?)priority[* ]*:[* ]*(\w+)|[(\[](P\d)[)\]]")
-_STATUS = lazy_pattern(r"(?im)^[ \t>*_+-]*(?:status|state)[*_ ]*[:：][*_` ]*(.+)")
+_PRIORITY = re.compile(r"(?im)(?:^[ \t*+-]*|[(\[|] ?)priority[* ]*:[* ]*(\w+)|[(\[](P\d)[)\]]")
+_STATUS = re.compile(r"(?im)^[ \t>*_+-]*(?:status|state)[*_ ]*[:：][*_` ]*(.+)")
 
 DONE_SIGNS = "✅✓✔☑☒🟢"
 OPEN_SIGNS = "⬜☐🔲◻□⚪⏳🔄🚧🟡🔴❌⛔🚫⏸⏭"
@@ -47,7 +46,7 @@ OPEN_WORDS = (
     r"|wip|open|planned|incomplete|blocked|skipped|deferred|failed|failing|partial(?:ly)?|ready"
     r"|(?:in[ _-])?review|backlog|on[ _-]hold|cancell?ed|queued|started|next"
 )
-_STATE = lazy_pattern(rf"(?i)[\W_]*(?:(?P<done>{DONE_WORDS})|{OPEN_WORDS})(?![^\W_])")
+_STATE = re.compile(rf"(?i)[\W_]*(?:(?P<done>{DONE_WORDS})|{OPEN_WORDS})(?![^\W_])")
 
 
 def readable(markdown: str) -> str:

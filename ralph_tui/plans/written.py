@@ -5,19 +5,18 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.aside import aside_of_heading, aside_of_task
 from ralph_tui.plans.model import Aside, Task
 from ralph_tui.plans.outline import CRITERIA, Node, Outline
 from ralph_tui.plans.wording import dependencies, readable, split_id, stated_priority
 from ralph_tui.text import plain
 
-_BOX = lazy_pattern(
+_BOX = re.compile(
     r"(?P<wrap>\*\*|~~)?\\?\[(?P<mark> {0,2}| ?[xX✓✔✅☑]\ufe0f? ?|[~!?/>-])\\?\]"
     r"(?![(\[][^\s)\]]*[)\]](?<!\[P\]))(?P<star>\\?\*(?=\s))?"
 )
-_TITLE_COLUMN = lazy_pattern(r"(?i)task|title|name|item|story|feature|description|issue|step|what")
-_ID_CELL = lazy_pattern(r"#?[A-Za-z-]{0,8}\d[\w.-]{0,12}")
+_TITLE_COLUMN = re.compile(r"(?i)task|title|name|item|story|feature|description|issue|step|what")
+_ID_CELL = re.compile(r"#?[A-Za-z-]{0,8}\d[\w.-]{0,12}")
 
 
 class Box(Struct, frozen=True):

@@ -102,5 +102,5 @@ def _mapping(keys_and_values: list[object]) -> dict[str, object]:
 def _broken(path: Path, line: int, problem: str) -> PlanError:
     return PlanError(
         f"{path}, line {line}: not valid YAML ({one_line(problem)}).",
-        "Mend the file at or just before that line.",
+        "Fix the file at or just before that line.",
     )

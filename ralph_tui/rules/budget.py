@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ralph_tui.agents.entries import Failure, Usage
-from ralph_tui.record.state import Run
+from ralph_tui.journal.state import Run
 from ralph_tui.text import compact, duration, spend
 
 _FIRST_BACKOFF_SECONDS = 10

@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ralph_tui.errors import RalphError
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.plans.keys import ids_of, needed_ids
 from ralph_tui.plans.lint import find_cycles, unknown_dependencies
 from ralph_tui.plans.model import Plan, Task
@@ -13,7 +12,7 @@ from ralph_tui.plans.model import Plan, Task
 Needs = Mapping[str, frozenset[str]]  # from a task's key to the keys that it waits for
 
 # Even an empty list, or "Blocked by: none", says that the author has thought about it.
-_STATED = lazy_pattern(
+_STATED = re.compile(
     r"""(?im)^\W*blocked[ _-]?by\b|(^|[{,])[\s-]*["']?(depends_?on|dependencies)["']?\s*:"""
 )
 _MOST_ASKED_ABOUT = 300
@@ -34,7 +33,7 @@ needs, in the form {{"<number>": [<number>, ...], ...}}.
 def refuse_broken_dependencies(plan: Plan) -> None:
     if unknown := unknown_dependencies(plan.tasks):
         named = "; ".join(f"{task.label} needs {needed}" for task, needed in unknown[:5])
-        raise RalphError(f"The plan depends on ids that no task has: {named}.", "Mend those ids.")
+        raise RalphError(f"The plan depends on ids that no task has: {named}.", "Fix those ids.")
     if cycles := find_cycles(plan.tasks):
         ring = " → ".join(task.label for task in (*cycles[0][:10], cycles[0][0]))
         raise RalphError(f"The plan has a dependency cycle: {ring}.", "Remove one of those links.")

@@ -1,16 +1,17 @@
 """Trims a failing command's output to what tells why it failed."""
 
-from ralph_tui.patterns import lazy_pattern
+import re
+
 from ralph_tui.text import plain
 
 _LINE_WIDTH = 300
 _TELLING_LINES = 45
 _LAST_LINES = 20
 _MOST_CHARACTERS = 6000
-_TELLING = lazy_pattern(
+_TELLING = re.compile(
     r"(?i)error|fail|panic|exception|traceback|assert|fatal|expected|not ok|cannot|[✗✕×●]|^E  "
 )
-_PASSING = lazy_pattern(r"^\s*(ok\b|PASS|[✓✔]|--- PASS|=== RUN)|\b(PASSED|ok)\s*(\[ *\d+%\])?$")
+_PASSING = re.compile(r"^\s*(ok\b|PASS|[✓✔]|--- PASS|=== RUN)|\b(PASSED|ok)\s*(\[ *\d+%\])?$")
 
 
 def excerpt(output: str) -> str:

@@ -1,12 +1,12 @@
 """Whether a planner did its job."""
 
+from ralph_tui.plans.compare import compare
 from ralph_tui.plans.model import Plan
-from ralph_tui.plans.track import compare
 from ralph_tui.rules.alerts.facts import titles
-from ralph_tui.rules.ending import Standing
+from ralph_tui.rules.ending import PlanStatus
 
 
-def damage(old: Plan | None, new: Standing, splitting: str = "") -> str:
+def damage(old: Plan | None, new: PlanStatus, splitting: str = "") -> str:
     """How the tasks that were there have suffered. `splitting` is the key of one that may go."""
     if not (old and old.tasks):
         return ""
@@ -21,7 +21,7 @@ def damage(old: Plan | None, new: Standing, splitting: str = "") -> str:
     return ""
 
 
-def objection(old: Plan | None, new: Standing, splitting: str = "") -> str:
+def objection(old: Plan | None, new: PlanStatus, splitting: str = "") -> str:
     if harm := damage(old, new, splitting):
         return harm
     if new.plan is None:

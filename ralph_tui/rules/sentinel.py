@@ -2,7 +2,6 @@
 
 import re
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.text import plain
 
 USUAL = frozenset(
@@ -23,15 +22,13 @@ USUAL = frozenset(
     }
 )
 
-_PROMISE = lazy_pattern(r"<promise>([^<>\n]{1,80})</promise>")
-_NEVER = lazy_pattern(
+_PROMISE = re.compile(r"<promise>([^<>\n]{1,80})</promise>")
+_NEVER = re.compile(
     r"\b(block|stuck|fail|error|abort|help|gutter|continu|next|decide|incomplete|not\b|need|retry)"
 )
 _UNIT = r"(task|story|issue|item|ticket|iteration|step|feature|phase)"
-_WHOLE = lazy_pattern(
-    r"\b(all|every\w*|entire|whole|no more|no open|none|nothing|remain\w*|left)\b"
-)
-_ONE = lazy_pattern(rf"\b(this|the|your|one|a|each|current|single|that) {_UNIT}\b")
+_WHOLE = re.compile(r"\b(all|every\w*|entire|whole|no more|no open|none|nothing|remain\w*|left)\b")
+_ONE = re.compile(rf"\b(this|the|your|one|a|each|current|single|that) {_UNIT}\b")
 
 
 def sentinels(prompt: str, configured: str) -> frozenset[str]:

@@ -1,17 +1,16 @@
 """What `--on-stuck skip` sets aside."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
 
 from msgspec import Struct
 
 from ralph_tui.agents.entries import LOCKED_OUT
-from ralph_tui.plans.keys import comparable_id, ids_of
+from ralph_tui.journal.events import TaskRef
+from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.plans.model import Plan, Task
-from ralph_tui.record.events import TaskRef
-from ralph_tui.record.state import Iteration, Run
+from ralph_tui.rules.queries import not_skipped
 
 MOST_SKIPS = 3
 
@@ -37,25 +36,8 @@ def what_to_skip(run: Run, plan: Plan, lane: int = 0) -> Skip | None:
         or (failure and failure.kind in (*LOCKED_OUT, "overloaded"))
     ):
         return None
-    task = _culprit(attempts, remaining(run, plan.open_tasks))
+    task = _culprit(attempts, not_skipped(run, plan.open_tasks))
     return Skip(task, tuple(it.number for it in attempts if not it.undone)) if task else None
-
-
-def remaining(run: Run, open_tasks: Sequence[Task]) -> list[Task]:
-    """The open tasks that were not skipped, and wait on none that was."""
-    keys = {skip.task.key for skip in run.skipped}
-    if not keys:
-        return list(open_tasks)
-    waiting_on: dict[str, list[Task]] = defaultdict(list)
-    for task in open_tasks:
-        for needed in task.depends_on:
-            waiting_on[comparable_id(needed)].append(task)
-    held = [task for task in open_tasks if task.key in keys]
-    while held:
-        task = held.pop()
-        keys.add(task.key)
-        held += (other for id in ids_of(task) for other in waiting_on.pop(id, ()))
-    return [task for task in open_tasks if task.key not in keys]
 
 
 def _culprit(attempts: Sequence[Iteration], candidates: Sequence[Task]) -> TaskRef | None:

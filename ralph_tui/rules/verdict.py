@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ralph_tui.agents.entries import Failure
+from ralph_tui.journal.events import CheckResult, Role, Verdict
 from ralph_tui.plans.model import PlanChange, Task
-from ralph_tui.record.events import CheckResult, Role, Verdict
 from ralph_tui.text import one_line, plural
 
 

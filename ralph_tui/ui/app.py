@@ -12,8 +12,8 @@ from textual.screen import Screen
 from textual.timer import Timer
 
 from ralph_tui.errors import RalphError
-from ralph_tui.record.launcher import Launcher
-from ralph_tui.record.state import Run
+from ralph_tui.journal.state import Run
+from ralph_tui.project.launcher import Launcher
 from ralph_tui.text import one_line
 from ralph_tui.ui import themes
 from ralph_tui.ui.announcing import rings, window_title
@@ -158,8 +158,6 @@ class Dashboard(Steering, inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste | events.MouseDown):
-            if self._pace.is_streaming:
-                self.session.make_way()
             self._pace.pressed()
         await super().on_event(event)
 

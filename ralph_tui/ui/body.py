@@ -11,10 +11,11 @@ from textual.containers import Horizontal, Vertical
 from textual.message import Message
 from textual.widget import Widget
 
+from ralph_tui.control.client import Activity
+from ralph_tui.control.commands import Command
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.events import TaskProgress
 from ralph_tui.plans.model import Task
-from ralph_tui.record.control import Activity, Command
-from ralph_tui.record.events import Track
-from ralph_tui.repo.git import Repo
 from ralph_tui.ui.details.subjects import IterationSubject, Subject, TaskSubject, TrackSubject
 from ralph_tui.ui.gate import held
 from ralph_tui.ui.key import Scope
@@ -101,18 +102,19 @@ class Body(Horizontal):
     @property
     def selected_iteration(self) -> int:
         """Its number; 0 for none."""
-        if self.active_list is self.lanes and (track := self.selected_track):
-            own = iterations_of(self._view.run, track.task.key)
+        if self.active_list is self.lanes and (progress := self.selected_track):
+            own = iterations_of(self._view.run, progress.task.key)
             return max((it.number for it in own if it.start.role == "build"), default=0)
         return self.subject.number if isinstance(self.subject, IterationSubject) else 0
 
     @property
-    def selected_track(self) -> Track | None:
+    def selected_track(self) -> TaskProgress | None:
         """The user's own choice, never one that the dashboard follows by itself."""
         if isinstance(subject := self.subject, TrackSubject):
-            tracks = self._view.run.tracks
+            task_progress = self._view.run.task_progress
             return next(
-                (it for it in tracks if TrackSubject(it.task.key, it.branch) == subject), None
+                (it for it in task_progress if TrackSubject(it.task.key, it.branch) == subject),
+                None,
             )
         return self._view.followed if self._pinned else None
 
@@ -177,8 +179,8 @@ class Body(Horizontal):
 
     def go_to(self, pane: ListPane) -> None:
         self.subject, self.active_list = pane.subject, pane
-        if pane is self.lanes and (track := self.lanes.selected):
-            self._pin(track.task.key)
+        if pane is self.lanes and (progress := self.lanes.selected):
+            self._pin(progress.task.key)
         self._arrange()
 
     def toggle_zoom(self) -> None:

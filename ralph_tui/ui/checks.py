@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from ralph_tui.record.events import CheckResult
-from ralph_tui.record.state import Run
+from ralph_tui.journal.events import CheckResult
+from ralph_tui.journal.state import Run
 from ralph_tui.ui.lines import EMPTY
 from ralph_tui.ui.marks import MARKS
 

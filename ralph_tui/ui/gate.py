@@ -2,8 +2,8 @@
 
 from textual.content import Content
 
-from ralph_tui.record.events import BUILDING, Reviewed, Track
-from ralph_tui.record.state import Iteration, Run
+from ralph_tui.journal.events import BUILDING, Reviewed, TaskProgress
+from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.ui.marks import ACCENT, ERROR, MARKS, MUTED, PRIMARY, SUCCESS, WARNING
 
 Step = tuple[str, str]  # a stage's name, and how it went: a key of `MARKS`
@@ -16,17 +16,17 @@ _RESTING = {
 }
 
 
-def held(run: Run) -> list[Track]:
+def held(run: Run) -> list[TaskProgress]:
     """The tasks that wait for the user's ruling."""
-    return [track for track in run.tracks if track.stage == "held" and not run.end]
+    return [progress for progress in run.task_progress if progress.stage == "held" and not run.end]
 
 
-def in_hand(run: Run) -> list[Track]:
-    return [track for track in run.tracks if not track.settled and not run.end]
+def in_hand(run: Run) -> list[TaskProgress]:
+    return [progress for progress in run.task_progress if not progress.settled and not run.end]
 
 
-def reviews_of(run: Run, track: Track) -> list[Reviewed]:
-    return [review for review in run.reviews if review.task.key == track.task.key]
+def reviews_of(run: Run, progress: TaskProgress) -> list[Reviewed]:
+    return [review for review in run.reviews if review.task.key == progress.task.key]
 
 
 def review_in(run: Run, it: Iteration) -> Reviewed | None:
@@ -42,20 +42,20 @@ def score_of(run: Run, score: int | None) -> tuple[str, str]:
     return (f"{score}≥{mark}", SUCCESS) if score >= mark else (f"{score}<{mark}", ERROR)
 
 
-def stage_of(run: Run, track: Track) -> str:
+def stage_of(run: Run, progress: TaskProgress) -> str:
     """Checks run inside a build or a fix, but are a stage to the reader."""
-    if track.lane and track.stage == "build" and not track.prepared:
+    if progress.lane and progress.stage == "build" and not progress.prepared:
         return "setup"
-    working = (it for it in run.open_iterations if it.start.lane == track.lane)
-    if track.stage in BUILDING and any(it.number in run.checking for it in working):
+    working = (it for it in run.open_iterations if it.start.lane == progress.lane)
+    if progress.stage in BUILDING and any(it.number in run.checking for it in working):
         return "checks"
-    return "CI" if track.stage == "ci" else track.stage
+    return "CI" if progress.stage == "ci" else progress.stage
 
 
-def standing(run: Run, track: Track) -> tuple[str, str, str]:
+def standing(run: Run, progress: TaskProgress) -> tuple[str, str, str]:
     """A glyph, words and a colour."""
-    stage = stage_of(run, track)
-    if stage == "merged" and track.forced:
+    stage = stage_of(run, progress)
+    if stage == "merged" and progress.forced:
         return "!", "merged anyway", WARNING
     if stage in _RESTING:
         glyph, colour = _RESTING[stage]
@@ -63,15 +63,17 @@ def standing(run: Run, track: Track) -> tuple[str, str, str]:
     return ("■", f"stopped at {stage}", WARNING) if run.end else ("▶", stage, ACCENT)
 
 
-def round_of(run: Run, track: Track) -> int:
+def round_of(run: Run, progress: TaskProgress) -> int:
     """The one it is in, or the last that it had."""
-    return max(1, track.rounds + (track.stage not in ("held", "skipped") and not track.forced))
+    return max(
+        1, progress.rounds + (progress.stage not in ("held", "skipped") and not progress.forced)
+    )
 
 
-def steps(run: Run, track: Track) -> list[Step]:
+def steps(run: Run, progress: TaskProgress) -> list[Step]:
     """The stages that this run has, in order."""
-    start, now, reviews = run.start, stage_of(run, track), reviews_of(run, track)
-    fixed = track.rounds > 0 or len(reviews) > 1 or now == "fix"
+    start, now, reviews = run.start, stage_of(run, progress), reviews_of(run, progress)
+    fixed = progress.rounds > 0 or len(reviews) > 1 or now == "fix"
     wanted = {"checks": start.checks, "smoke": start.smoke, "fix": fixed, "CI": start.pr}
     wanted |= {"setup": False, "review": start.review is not None}
     every = ("branch", "setup", "build", "checks", "smoke", "review", "fix", "CI", "merge")
@@ -80,10 +82,10 @@ def steps(run: Run, track: Track) -> list[Step]:
     if now in names or now in ("merged", "open"):
         reached = names.index(now) if now in names else len(names) - (now == "open")
     else:
-        held_at = track.held_at.replace("ci", "CI")
+        held_at = progress.held_at.replace("ci", "CI")
         reached = names.index(held_at) if held_at in names else 1
     states |= dict.fromkeys(names[:reached], "done")
-    fixing = now == "fix" or (now == "held" and track.held_at == "fix")
+    fixing = now == "fix" or (now == "held" and progress.held_at == "fix")
     if fixing and not reviews:  # A smoke test sent it back.
         states |= {"review": "open"} if "review" in states else {}
         states |= {"smoke": "failed"} if start.smoke else {}
@@ -94,9 +96,9 @@ def steps(run: Run, track: Track) -> list[Step]:
     return list(states.items())
 
 
-def strip(run: Run, track: Track, width: int) -> Content:
+def strip(run: Run, progress: TaskProgress, width: int) -> Content:
     """The steps on one line. Those furthest from the present one give way."""
-    shown = steps(run, track)
+    shown = steps(run, progress)
     while True:
         parts = [
             Content.styled(f"{MARKS[state][0] * (state != 'open')}{name}", MARKS[state][1])

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 
 from ralph_tui.ui.view import View
 
-Group = Literal["Run", "Mend", "Look", "Move", "Output", "Details", "Replay", "Leave"]
+Group = Literal["Run", "Fix", "Look", "Move", "Output", "Details", "Replay", "Leave"]
 Scope = Literal["anywhere", "dashboard", "list", "output", "detail"]
 APP_SCOPES = ("anywhere", "dashboard")  # The rest act on the pane that has the focus.
 

@@ -1,13 +1,14 @@
-"""The keys that mend a run: notes, edits, the choice of task, rulings, and undo."""
+"""The keys that fix a run: notes, edits, the choice of task, rulings, and undo."""
 
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from textual.app import App
 
+from ralph_tui.control import commands
+from ralph_tui.control.commands import Command
 from ralph_tui.errors import RalphError
-from ralph_tui.record.control import Command, CommandName
-from ralph_tui.record.events import Ruling, Track
+from ralph_tui.journal.events import HoldDecision, TaskProgress
 from ralph_tui.ui.body import Body
 from ralph_tui.ui.gate import held
 from ralph_tui.ui.lanes import at_work
@@ -15,7 +16,7 @@ from ralph_tui.ui.live.session import Session
 from ralph_tui.ui.panes.alerts import AlertBar
 
 if TYPE_CHECKING:
-    from ralph_tui.record.undoing import UndoPreview
+    from ralph_tui.project.undo_history import UndoPreview
     from ralph_tui.ui.editor import Place
 
 
@@ -47,46 +48,55 @@ class Mending:
             question = EditScreen(found["plan"].name, found["prompt"].name)
             self._app.push_screen(question, lambda which: self._open(found.get(which or "")))
 
-    def mark_task(self, name: CommandName) -> None:
+    def mark_task(self, name: str) -> None:
         task = self._body.selected_task
-        if name == "skip" and (track := self._held(task.key if task else "")):
-            self._send_ruling("skip", track, "")
+        if name == "skip" and (progress := self._held(task.key if task else "")):
+            self._send_ruling("skip", progress, "")
             return
         if task is None or task.done:
             raise RalphError("Select an open task in the plan first: tab goes there.")
-        self._request(Command(name, text=task.key, words=(task.title,)))
+        kinds: dict[str, type[commands.TaskCommand]] = {
+            "choose": commands.ChooseTask,
+            "skip": commands.ToggleSkip,
+            "breakpoint": commands.ToggleBreakpoint,
+        }
+        self._request(kinds[name].on(task.key, task.title))
 
-    def rule(self, ruling: Ruling) -> None:
+    def rule(self, decision: HoldDecision) -> None:
         from ralph_tui.ui.ruling_box import MergeScreen, RetryScreen
 
-        if track := self._held():
+        if progress := self._held():
             run = self._session.board.view.run
-            box = RetryScreen(track) if ruling == "retry" else MergeScreen(run, track)
-            self._app.push_screen(box, lambda note: self._send_ruling(ruling, track, note))
+            box = RetryScreen(progress) if decision == "retry" else MergeScreen(run, progress)
+            self._app.push_screen(box, lambda note: self._send_ruling(decision, progress, note))
 
-    def _held(self, key: str = "") -> Track | None:
+    def _held(self, key: str = "") -> TaskProgress | None:
         """The held task with that key; with none, the selected one, else the only one."""
-        tracks = [it for it in held(self._session.board.view.run) if key in ("", it.task.key)]
-        if key or not tracks:
-            return next(iter(tracks), None)
+        task_progress = [
+            it for it in held(self._session.board.view.run) if key in ("", it.task.key)
+        ]
+        if key or not task_progress:
+            return next(iter(task_progress), None)
         selected = self._body.selected_track
-        if selected in tracks:
+        if selected in task_progress:
             return selected
-        if self._session.board.view.in_lanes and (selected or len(tracks) > 1):
+        if self._session.board.view.in_lanes and (selected or len(task_progress) > 1):
             raise RalphError("Select a held task first: 4 goes to the lanes.")
-        return tracks[0]
+        return task_progress[0]
 
     def abort_lane(self) -> None:
-        track = self._body.selected_track
+        progress = self._body.selected_track
         working = at_work(self._session.board.view.run)  # Its lane may have passed to another.
-        lane = next((it.lane for it in working if track and it.task == track.task), 0)
+        lane = next((it.lane for it in working if progress and it.task == progress.task), 0)
         if not lane:
             raise RalphError("Select a lane that is at work first: 4 goes to the lanes.")
         self._session.abort_lane(lane)
 
-    def _send_ruling(self, ruling: Ruling, track: Track, note: str | None) -> None:
+    def _send_ruling(
+        self, decision: HoldDecision, progress: TaskProgress, note: str | None
+    ) -> None:
         if note is not None:
-            self._request(Command("rule", text=note, words=(ruling, track.task.key)))
+            self._request(commands.DecideHeldTask((decision, progress.task.key), note))
 
     def undo(self) -> None:
         self._session.preview_undo(

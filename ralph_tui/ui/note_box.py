@@ -5,7 +5,8 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
-from ralph_tui.record.control import Command
+from ralph_tui.control import commands
+from ralph_tui.control.commands import Command
 from ralph_tui.text import one_line, plain
 from ralph_tui.ui.dialogs import Dialog
 from ralph_tui.ui.marks import ACCENT, MUTED
@@ -45,4 +46,5 @@ class NoteScreen(WritingScreen[Command]):
         self._kinds.update(self._choices())
 
     def answer(self, text: str) -> Command | None:
-        return Command("sign" if self._is_sign else "note", text=text) if text else None
+        kind = commands.AddSign if self._is_sign else commands.LeaveNote
+        return kind(text) if text else None

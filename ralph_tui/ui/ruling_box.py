@@ -4,8 +4,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 
-from ralph_tui.record.events import Track
-from ralph_tui.record.state import Run
+from ralph_tui.journal.events import TaskProgress
+from ralph_tui.journal.state import Run
 from ralph_tui.ui import gate
 from ralph_tui.ui.dialogs import Dialog, key_line
 from ralph_tui.ui.lines import EMPTY, words
@@ -19,9 +19,9 @@ _UNTICKED = "Unless the agent has ticked it, the task stays open for the next ru
 class RetryScreen(WritingScreen[str]):
     """Gives the note, which may be empty; None cancels."""
 
-    def __init__(self, track: Track) -> None:
+    def __init__(self, progress: TaskProgress) -> None:
         super().__init__()
-        self._track = track
+        self._track = progress
 
     def compose(self) -> ComposeResult:
         lines = [
@@ -39,21 +39,21 @@ class MergeScreen(Overlay[str | None]):
 
     BINDINGS = [Binding("y", "dismiss('')"), Binding("escape,n", "dismiss")]
 
-    def __init__(self, run: Run, track: Track) -> None:
+    def __init__(self, run: Run, progress: TaskProgress) -> None:
         super().__init__()
-        self._run, self._track = run, track
+        self._run, self._track = run, progress
 
     def compose(self) -> ComposeResult:
-        track = self._track
+        progress = self._track
         why = Content.assemble(
-            "It has not passed the gate: ", gate.score_of(self._run, track.score)
+            "It has not passed the gate: ", gate.score_of(self._run, progress.score)
         )
         lines = [
             EMPTY,
-            words(track.task.title, "bold", 140),
-            words(track.why_held, limit=200) if self._run.start.review is None else why,
-            words(f"{track.branch} → {track.base}", MUTED),
-            *[words(_UNTICKED, WARNING)] * (track.held_at == "build"),
+            words(progress.task.title, "bold", 140),
+            words(progress.why_held, limit=200) if self._run.start.review is None else why,
+            words(f"{progress.branch} → {progress.base}", MUTED),
+            *[words(_UNTICKED, WARNING)] * (progress.held_at == "build"),
             EMPTY,
             key_line("y", "Merge it. The report will say “merged anyway”."),
             EMPTY,

@@ -2,8 +2,8 @@
 
 from textual.app import App
 
-from ralph_tui.record.control import Command, CommandName
-from ralph_tui.record.events import Ruling
+from ralph_tui.control import commands
+from ralph_tui.journal.events import HoldDecision
 from ralph_tui.ui.live.session import Session
 from ralph_tui.ui.mending import Mending
 
@@ -39,7 +39,7 @@ class Steering(App[None], inherit_bindings=False):
         self.session.choose_next_contract()
 
     def action_split(self) -> None:
-        self.session.request(Command("split"))
+        self.session.request(commands.SplitTask())
 
     def action_skip_wait(self) -> None:
         self.session.skip_wait()
@@ -53,17 +53,17 @@ class Steering(App[None], inherit_bindings=False):
     def action_edit(self) -> None:
         self._mending.edit()
 
-    def action_mark_task(self, name: CommandName) -> None:
+    def action_mark_task(self, name: str) -> None:
         self._mending.mark_task(name)
 
-    def action_rule(self, ruling: Ruling) -> None:
-        self._mending.rule(ruling)
+    def action_rule(self, decision: HoldDecision) -> None:
+        self._mending.rule(decision)
 
     def action_undo(self) -> None:
         self._mending.undo()
 
     def action_redo(self) -> None:
-        self.session.request(Command("redo"))
+        self.session.request(commands.Redo())
 
     def action_detach(self) -> None:
         self.session.detach()

@@ -6,8 +6,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 
-from ralph_tui.record.control import Command
-from ralph_tui.record.undoing import UndoPreview
+from ralph_tui.control import commands
+from ralph_tui.control.commands import Command
+from ralph_tui.project.undo_history import UndoPreview
 from ralph_tui.text import plural
 from ralph_tui.ui.dialogs import Dialog
 from ralph_tui.ui.lines import EMPTY, joined, words
@@ -92,7 +93,7 @@ class UndoScreen(Overlay[Command | None]):
         if set(self._preview.conflicts) - left_out:
             self.notify("Leave out each file that conflicts, with space.", severity="warning")
         else:
-            self.dismiss(Command("undo", self._preview.number, words=tuple(sorted(left_out))))
+            self.dismiss(commands.Undo(self._preview.number, keep=tuple(sorted(left_out))))
 
 
 def _fact(label: str, text: str) -> Content:

@@ -4,14 +4,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ralph_tui.control.client import Activity
 from ralph_tui.errors import RalphError
+from ralph_tui.git.model import Commit
+from ralph_tui.journal.events import TaskProgress
+from ralph_tui.journal.state import Run
+from ralph_tui.journal.store import RunFolder
 from ralph_tui.plans.model import Plan
-from ralph_tui.record.control import Activity
-from ralph_tui.record.events import Track
-from ralph_tui.record.state import Run
-from ralph_tui.record.store import RunFolder
-from ralph_tui.repo.model import Commit
-from ralph_tui.setup.discover import Found
+from ralph_tui.project.discover import Found
 
 
 class Load(Struct, frozen=True):
@@ -40,7 +40,7 @@ class View(Struct, frozen=True, kw_only=True):
     aborting: bool = False
     leaving: Literal["", "at-end", "now"] = ""
     replay: str = ""  # where in a past run this is, shown in place of the phase
-    followed: Track | None = None  # the lane that the output, Changes and Now are about
+    followed: TaskProgress | None = None  # the lane that the output, Changes and Now are about
     # The disk
     plan: Plan | None = None  # its last good state
     plan_name: str = ""
@@ -93,7 +93,9 @@ class View(Struct, frozen=True, kw_only=True):
         """A tick on a task's own branch counts once it is merged."""
         if self.plan is None:
             return 0
-        unmerged = {track.task.key for track in self.run.tracks if not track.settled}
+        unmerged = {
+            progress.task.key for progress in self.run.task_progress if not progress.settled
+        }
         if self.ready or not unmerged:
             return self.plan.done_count
         return sum(task.done and task.key not in unmerged for task in self.plan.tasks)

@@ -11,8 +11,8 @@ import pytest
 from ralph_tui.agents.base import Request
 from ralph_tui.agents.entries import Tool
 from ralph_tui.agents.table import AGENTS
-from ralph_tui.repo.git import Repo
-from ralph_tui.repo.no_push import MESSAGE, no_push_env
+from ralph_tui.git.push_guard import MESSAGE, no_push_env
+from ralph_tui.git.repo import Repo
 
 KIT = Path(__file__).resolve().parents[3] / "shared" / "agents"
 # Named on purpose, so that a test never starts an agent that merely happens to be on PATH.

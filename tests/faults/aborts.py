@@ -5,7 +5,8 @@ import signal
 import time
 from dataclasses import dataclass
 
-from ralph_tui.record.control import Command, send
+from ralph_tui.control import commands
+from ralph_tui.control.client import send
 from tests.faults.case import SCRIPTS, Case, nothing_runs, require, wait
 
 KINDS = (
@@ -78,11 +79,11 @@ def play(abort, case, templates):
 
 def _send(how, case, engine):
     if how == "frozen":
-        send(case.store, Command("freeze"))
+        send(case.store, commands.Freeze())
     if how in ("SIGINT", "SIGTERM"):
         engine.send_signal(getattr(signal, how))
     elif how == "twice":
         engine.send_signal(signal.SIGINT)
         engine.send_signal(signal.SIGTERM)
     else:
-        send(case.store, Command("abort"))
+        send(case.store, commands.Abort())

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import psutil
 
-from ralph_tui.record.journal import runs
-from ralph_tui.record.store import Store
+from ralph_tui.journal.journal import runs
+from ralph_tui.journal.store import Store
 from tests.support.stage import PROJECT, RALPH, checklist, path_without_agents
 
 SCRIPTS = Path(__file__).with_name("scripts")

@@ -9,9 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ralph_tui.record.store import Store
-from ralph_tui.repo.git import Repo
-from ralph_tui.repo.stale_locks import clear_stale_locks
+from ralph_tui.git.repo import Repo
+from ralph_tui.git.stale_locks import clear_stale_locks
+from ralph_tui.journal.store import Store
 from tests.faults import aborts, kills
 from tests.faults.aborts import Abort
 from tests.faults.kills import Kill

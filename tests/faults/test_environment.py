@@ -107,7 +107,7 @@ class Disk:
             'mount -o remount,bind,ro "$PWD"' if fault == "read-only" else "! cat /dev/zero > fill"
         )
 
-    def mend(self):
+    def hint(self):
         self.sh('mount -o remount,bind,rw "$PWD" && rm -f fill')
 
     @property
@@ -136,14 +136,14 @@ def test_a_disk_that_takes_nothing_between_runs(stage, ralph, disk, fault, cause
     disk.break_(fault)
     refused(stage.run(), cause, "space")
     assert not (stage.folder / "began").exists()
-    disk.mend()
+    disk.hint()
     assert stage.run().exit_code == 0
 
     disk.break_(fault)
     refused(ralph("undo"), "space")
     assert ralph.report()["outcome"] == "complete"
     assert disk.sh("cd repo && git --no-optional-locks status --short && cat One*") == "One\n"
-    disk.mend()
+    disk.hint()
     assert ralph("undo").exit_code == 0
 
 
@@ -157,7 +157,7 @@ def test_the_disk_fills_during_a_run(stage, ralph, disk, mode):
     assert (report["outcome"], "space" in report["reason"]) == ("error", True)
     assert disk.sh("cat repo/One*") == "One\n"
 
-    disk.mend()
+    disk.hint()
     again = stage.run(*MODES[mode])
     assert again.exit_code == 0, again
     assert disk.sh("cd repo && git fsck --no-dangling && cat One*") == "One\n"

@@ -14,16 +14,16 @@ from msgspec import inspect
 
 from ralph_tui.cli.lines import event_lines
 from ralph_tui.cli.main import main
-from ralph_tui.loop.request import request
-from ralph_tui.record import events as ev
-from ralph_tui.record.control import Command
-from ralph_tui.record.fold import fold, fold_all
-from ralph_tui.record.journal import Follower, Journal, decode_event
-from ralph_tui.record.jsonl import encode
-from ralph_tui.record.state import Run
-from ralph_tui.record.store import Store
-from ralph_tui.repo.git import Repo
-from ralph_tui.repo.snapshot import Snapshotter
+from ralph_tui.control import commands
+from ralph_tui.engine.request import request
+from ralph_tui.git.repo import Repo
+from ralph_tui.git.snapshot import Snapshotter
+from ralph_tui.journal import events as ev
+from ralph_tui.journal.fold import fold, fold_all
+from ralph_tui.journal.journal import Follower, Journal, decode_event
+from ralph_tui.journal.jsonl import encode
+from ralph_tui.journal.state import Run
+from ralph_tui.journal.store import Store
 from ralph_tui.text import plain
 from ralph_tui.ui.replay.steps import steps
 from tests.support.stage import GitRepo
@@ -72,7 +72,7 @@ def histories(draw):
     """Every kind of event, in any order."""
     random = draw(st.randoms(use_true_random=True))
     kinds = [kind for kind in KINDS if kind is not ev.RunStarted]
-    kinds += [ev.IterationStarted, ev.IterationEnded, ev.TrackChanged, ev.AlertRaised] * 3
+    kinds += [ev.IterationStarted, ev.IterationEnded, ev.TaskProgressed, ev.AlertRaised] * 3
     random.shuffle(kinds)
     start, *rest = (any_value(KINDS[kind], random) for kind in (ev.RunStarted, *kinds))
     return [msgspec.structs.replace(start, run=1, version=ev.JOURNAL_VERSION), *rest]
@@ -215,7 +215,7 @@ def test_undo_then_redo_gives_back_the_same_tree(home, tmp_path_factory, random)
             ev.IterationEnded(number=1, verdict="progress", after=last),
         )
 
-    request(opened, {}, Command("undo"))
+    request(opened, {}, commands.Undo())
     assert contents(repo) == before
-    request(opened, {}, Command("redo"))
+    request(opened, {}, commands.Redo())
     assert contents(repo) == after

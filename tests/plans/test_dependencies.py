@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from ralph_tui.plans.compare import next_task
 from ralph_tui.plans.read import parse_plan
-from ralph_tui.plans.track import next_task
 from ralph_tui.rules.dependencies import refuse_broken_dependencies, stated_needs
 from tests.plans.test_track import plan
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ralph_tui.plans.compare import compare, follow_keys, next_task
 from ralph_tui.plans.model import PlanChange
 from ralph_tui.plans.read import parse_plan
-from ralph_tui.plans.track import compare, follow_keys, next_task
 
 
 def plan(text, name="plan.md"):

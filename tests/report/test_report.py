@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from ralph_tui.journal.lock import locked
+from ralph_tui.journal.store import Store
 from ralph_tui.markdown import literal
-from ralph_tui.record.lock import locked
-from ralph_tui.record.store import Store
 from tests.support.stage import checklist, claude_says, wait_until
 
 HOSTILE = "<script>alert(1)</script> @team #12 a|b [x](http://x.test) `c` \x1b]0;t\x07 www.x.test"

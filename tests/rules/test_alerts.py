@@ -1,8 +1,8 @@
 import pytest
 
+from ralph_tui.config.thresholds import read_thresholds
 from ralph_tui.errors import UsageError
 from ralph_tui.rules.alerts.sameness import gist
-from ralph_tui.setup.thresholds import read_thresholds
 from tests.detector.healthy import TESTS
 from tests.detector.script import CHECK, Script, calls, does
 from tests.support.stage import COMPLETE

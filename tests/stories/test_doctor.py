@@ -125,7 +125,7 @@ def test_a_trial_that_hangs_is_ended(repo, agent, doctor):
 def test_it_takes_the_words_of_run_and_blames_the_right_item(repo, doctor):
     repo.commit({"PROMPT.md": "Work"})
     assert doctor("PROMPT.md", 20).exit_code == 0
-    assert "Mend: plan." in doctor("--review").out
+    assert "Fix: plan." in doctor("--review").out
     repo.commit({"PRD.md": "- [ ] One\n"})
     repo.write({"mine.txt": ""})
     assert (doctor().exit_code, doctor("--review").exit_code) == (0, 1)

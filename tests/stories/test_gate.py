@@ -1,11 +1,11 @@
 import pytest
 
-from ralph_tui.loop.request import request
-from ralph_tui.record.control import Command
-from ralph_tui.record.journal import latest_run
-from ralph_tui.record.store import Store
-from ralph_tui.repo.branches import branch_name
-from ralph_tui.repo.git import Repo
+from ralph_tui.control import commands
+from ralph_tui.engine.request import request
+from ralph_tui.git.branches import branch_name
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.journal import latest_run
+from ralph_tui.journal.store import Store
 from ralph_tui.rules.gate import score_of
 from tests.support.stage import checklist, wait_until
 
@@ -57,7 +57,7 @@ def test_three_failed_rounds_are_stuck_and_a_restart_goes_on(repo, agent, ralph,
         agent.turn(says=FAIL)
         agent.turn(writes={"fix.py": f"fix = {number}\n"}, commits=True)
     agent.turn(says=FAIL)
-    agent.turn(writes={"fix.py": "mended = True\n"}, commits=True)
+    agent.turn(writes={"fix.py": "fixed = True\n"}, commits=True)
     agent.turn(says=PASS)
 
     assert loop("--review").exit_code == 3
@@ -65,7 +65,7 @@ def test_three_failed_rounds_are_stuck_and_a_restart_goes_on(repo, agent, ralph,
 
     assert loop("--review").exit_code == 0
     assert "ignores an empty slot" in agent.prompts[6]
-    assert (branches(repo), repo.read("fix.py")) == (["*main"], "mended = True\n")
+    assert (branches(repo), repo.read("fix.py")) == (["*main"], "fixed = True\n")
 
 
 @pytest.mark.parametrize(
@@ -231,10 +231,10 @@ def test_a_real_conflict_goes_to_a_merger(repo, agent, loop, merger, exit_code):
 
 
 @pytest.mark.parametrize(
-    ("ruling", "outcome", "merged"),
+    ("decision", "outcome", "merged"),
     [("retry", "complete", True), ("merge", "complete", True), ("skip", "stuck", False)],
 )
-def test_the_user_rules_on_a_held_task(repo, agent, ralph, loop, ruling, outcome, merged):
+def test_the_user_rules_on_a_held_task(repo, agent, ralph, loop, decision, outcome, merged):
     agent.does("One")
     agent.turn(says=FAIL)
     agent.turn(writes={"fix.py": "1"})
@@ -242,15 +242,15 @@ def test_the_user_rules_on_a_held_task(repo, agent, ralph, loop, ruling, outcome
     loop("--review", "--review-rounds", 1, "--detach")
     ralph.wait_for_state("paused")
     opened = Repo.open(repo.path)
-    (track,) = latest_run(Store(opened.state_dir)).run.tracks
+    (progress,) = latest_run(Store(opened.state_dir)).run.task_progress
 
-    request(opened, {}, Command("rule", text="Mind the slot", words=(ruling, track.task.key)))
+    request(opened, {}, commands.DecideHeldTask((decision, progress.task.key), "Mind the slot"))
 
     ralph.wait_for_state("idle")
     run = latest_run(Store(opened.state_dir)).run
     assert (run.end.outcome, "[x]" in repo.read("PRD.md")) == (outcome, merged)
-    assert run.tracks[0].forced == (ruling == "merge")
-    assert any("Mind the slot" in prompt for prompt in agent.prompts) == (ruling == "retry")
+    assert run.task_progress[0].forced == (decision == "merge")
+    assert any("Mind the slot" in prompt for prompt in agent.prompts) == (decision == "retry")
 
 
 def test_no_merge_leaves_branches_that_a_later_run_merges(repo, agent, loop):

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ralph_tui.config.save import config_text
+from ralph_tui.git.repo import Repo
 from ralph_tui.plans.read import read_plan
-from ralph_tui.repo.git import Repo
-from ralph_tui.setup.saving import config_text
-from ralph_tui.setup.starters import is_starter
+from ralph_tui.project.starters import is_starter
 from tests.support.stage import RALPH, GitRepo, Ralph, checklist
 from tests.support.terminal import Terminal
 

@@ -3,11 +3,12 @@ import shlex
 
 import pytest
 
+from ralph_tui.control import commands
+from ralph_tui.control.client import send
+from ralph_tui.journal.journal import latest_run
+from ralph_tui.journal.state import Run
+from ralph_tui.journal.store import Store
 from ralph_tui.plans.read import parse_plan
-from ralph_tui.record.control import Command, send
-from ralph_tui.record.journal import latest_run
-from ralph_tui.record.state import Run
-from ralph_tui.record.store import Store
 from ralph_tui.rules.dependencies import stated_needs
 from tests.support.stage import alive, checklist, claude_says, wait_until
 
@@ -232,7 +233,7 @@ def test_one_lanes_usage_limit_holds_back_new_work_in_all(repo, ralph, lanes):
     wait_until(lambda: journal(repo).wait)
 
     lanes.script(go="")
-    wait_until(lambda: [it.stage for it in journal(repo).tracks].count("merged") == 2)
+    wait_until(lambda: [it.stage for it in journal(repo).task_progress].count("merged") == 2)
     ralph.wait_for_state("waiting")
     assert len(lanes.calls("build")) == 3
     ralph("resume")
@@ -258,9 +259,9 @@ def test_a_held_lane_is_merged_anyway_at_the_users_word(repo, ralph, lanes):
     run = lanes.start()
     wait_until((lanes.folder / "half").exists)
     ralph("abort", "--lane", 2)
-    [held] = wait_until(lambda: [it for it in journal(repo).tracks if it.stage == "held"])
+    [held] = wait_until(lambda: [it for it in journal(repo).task_progress if it.stage == "held"])
 
-    send(Store(repo.path / ".git/ralph-tui"), Command("rule", words=("merge", held.task.key)))
+    send(Store(repo.path / ".git/ralph-tui"), commands.DecideHeldTask(("merge", held.task.key)))
 
     wait_until((repo.path / "B.txt").exists)
     lanes.script(go="")

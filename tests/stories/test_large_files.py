@@ -1,4 +1,4 @@
-from ralph_tui.repo.snapshot import MAX_UNTRACKED_BYTES
+from ralph_tui.git.snapshot import MAX_UNTRACKED_BYTES
 from tests.support.stage import checklist
 
 LARGE = b"x" * (MAX_UNTRACKED_BYTES + 1)

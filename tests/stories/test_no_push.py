@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from ralph_tui.repo.git import Repo
-from ralph_tui.repo.no_push import MESSAGE, no_push_env
+from ralph_tui.git.push_guard import MESSAGE, no_push_env
+from ralph_tui.git.repo import Repo
 from tests.support.stage import checklist
 
 IDENTITY = "-c user.name=Test -c user.email=test@example.com"

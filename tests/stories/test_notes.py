@@ -1,14 +1,14 @@
 import pytest
 
-from ralph_tui.loop.request import request
-from ralph_tui.record.control import Command
-from ralph_tui.repo.git import Repo
-from ralph_tui.setup.signs import with_sign
+from ralph_tui.control import commands
+from ralph_tui.engine.request import request
+from ralph_tui.git.repo import Repo
+from ralph_tui.project.signs import with_sign
 from tests.support.stage import COMPLETE, checklist, wait_until
 
 
-def ask(repo, name, text="", *words):
-    return request(Repo.open(repo.path), {}, Command(name, text=text, words=words))
+def ask(repo, command):
+    return request(Repo.open(repo.path), {}, command)
 
 
 def test_a_note_goes_into_the_next_prompt_only(repo, agent, ralph):
@@ -62,7 +62,7 @@ def test_a_task_that_the_user_skips_may_stay_open(repo, agent, ralph):
     run = ralph.start("run", "--agent-command", agent.command)
     wait_until(agent.is_waiting)
 
-    ask(repo, "skip", "", "Hard")
+    ask(repo, commands.ToggleSkip.on("", "Hard"))
     agent.release()
 
     assert ralph.finish(run).exit_code == 0
@@ -72,7 +72,7 @@ def test_a_task_that_the_user_skips_may_stay_open(repo, agent, ralph):
 def test_a_chosen_task_is_named_once(repo, agent, loop):
     repo.commit({"PRD.md": checklist("One", "Two")})
     agent.does("Two", "One")
-    ask(repo, "choose", "", "Two")
+    ask(repo, commands.ChooseTask.on("", "Two"))
 
     loop()
 
@@ -84,6 +84,6 @@ def test_an_edit_merges_with_what_the_agent_wrote_meanwhile(repo):
     opened, saved = repo.git("rev-parse", "HEAD:PRD.md", "HEAD:copy").split()
     repo.write({"PRD.md": "- [x] One\n- [ ] Two\n"})
 
-    ask(repo, "edited", "PRD.md", opened, saved)
+    ask(repo, commands.SaveEdit("PRD.md", (opened, saved)))
 
     assert repo.read("PRD.md") == "- [x] One\n- [ ] Second\n"

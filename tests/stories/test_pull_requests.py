@@ -8,25 +8,25 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
+from ralph_tui.engine.engine import open_engine
+from ralph_tui.engine.github import description
+from ralph_tui.engine.github.expectation import expect
+from ralph_tui.engine.github.model import Check, Checked
+from ralph_tui.engine.github.pulls import Pulls
 from ralph_tui.errors import RalphError
-from ralph_tui.loop.engine import open_engine
-from ralph_tui.loop.forge import description
-from ralph_tui.loop.forge.expectation import expect
-from ralph_tui.loop.forge.model import Check, Checked
-from ralph_tui.loop.forge.pulls import Pulls
+from ralph_tui.git.remotes import find_remote
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.events import TaskProgress, TaskRef
 from ralph_tui.plans.model import Plan, Task
-from ralph_tui.record.events import TaskRef, Track
-from ralph_tui.repo.git import Repo
-from ralph_tui.repo.remotes import find_remote
-from ralph_tui.setup.checkup import examine
-from ralph_tui.setup.discover import discover
+from ralph_tui.project.discover import discover
+from ralph_tui.project.preflight import examine
 from tests.support.github import WORKFLOW, PullRequest, commit_status, job, stand_in
 from tests.support.stage import alive, checklist, wait_until
 
 BRANCH = "ralph/add-cart"
 PLAN = """{"userStories": [{"id": "S-1", "title": "Add cart", "passes": false,
     "description": "Holds items.", "acceptanceCriteria": ["Totals add up"]}]}"""
-TRACK = Track(task=TaskRef("S-1", "Add cart", "S-1"), branch=BRANCH, base="main", score=88)
+TRACK = TaskProgress(task=TaskRef("S-1", "Add cart", "S-1"), branch=BRANCH, base="main", score=88)
 
 
 @pytest.fixture
@@ -42,17 +42,19 @@ def github(repo, monkeypatch):
 class Gate:
     """Calls as the gate does. Each call starts afresh, as after a crash."""
 
-    def __init__(self, context, workspace, pool):
+    def __init__(self, context, worktree, pool):
         self.context, self.controls, self.links = context, context.controls, []
-        self._workspace, self._pool = workspace, pool
+        self._workspace, self._pool = worktree, pool
 
     @property
     def pulls(self):
         return Pulls(self.context, self._workspace)
 
     def start(self, findings="Fine.", merge=True, **changes):
-        track, opened = replace(TRACK, **changes), self.links.append
-        return self._pool.submit(self.pulls.deliver, track, findings, merge=merge, on_opened=opened)
+        progress, opened = replace(TRACK, **changes), self.links.append
+        return self._pool.submit(
+            self.pulls.deliver, progress, findings, merge=merge, on_opened=opened
+        )
 
     def deliver(self, *arguments, **changes):
         return self.start(*arguments, **changes).result(timeout=60)
@@ -65,7 +67,7 @@ def gate(repo, github):
     with open_engine(setup, headless=True) as engine, ThreadPoolExecutor() as pool:
         for number, handler in handlers.items():  # They stay the test runner's.
             signal.signal(number, handler)
-        yield Gate(engine.context, engine.workspace, pool)
+        yield Gate(engine.context, engine.worktree, pool)
         engine.context.controls.abort()
 
 
@@ -293,7 +295,7 @@ def test_what_is_missing_is_named_before_anything_is_spent(gate, github, repo, m
     def refusal(base="main"):
         with pytest.raises(RalphError) as raised:
             gate.pulls.prepare(base)
-        return raised.value.mend
+        return raised.value.hint
 
     def doctor():
         items = examine(repo.path, {"agent_command": "true", "review": 75, "pr": True})
@@ -334,10 +336,10 @@ def test_a_remotes_address_is_read_without_its_login(repo, url):
 
 def test_text_from_agents_and_plans_stays_text():
     hostile = "Fixes #1 GH-2 @team <img src=x> [skip ci] https://x.example/a ``` \x1b[2J"
-    track = replace(TRACK, task=TaskRef("k", hostile))
+    progress = replace(TRACK, task=TaskRef("k", hostile))
     task = Task("k", hostile, False, detail=f"```\n{hostile}", criteria=(hostile,) * 999)
     findings = f"<!-- /ralph-tui -->\n````\n{hostile}\n" * 999
-    body = description.body(track, Plan(None, "markdown", (task,)), findings)
+    body = description.body(progress, Plan(None, "markdown", (task,)), findings)
 
     blocks = MarkdownIt().parse(body)
     inline = [token for block in blocks for token in block.children or ()]
@@ -348,7 +350,7 @@ def test_text_from_agents_and_plans_stays_text():
     assert description.refreshed(f"a{body}b", "new") == "anewb"
     assert description.refreshed("all theirs", "new") == "all theirs"
     for active in ("#1", "GH-2", "@team", "[skip ci]", "://", "\x1b"):
-        assert active not in description.title(track)
+        assert active not in description.title(progress)
 
 
 def test_which_ci_to_expect(repo):

@@ -7,8 +7,9 @@ import subprocess
 import psutil
 import pytest
 
-from ralph_tui.record.control import Command, send
-from ralph_tui.record.store import Store
+from ralph_tui.control import commands
+from ralph_tui.control.client import send
+from ralph_tui.journal.store import Store
 from tests.support.stage import RALPH, SHARED, alive, checklist, wait_until
 from tests.test_real_agents import AGENT_BIN, sealed
 
@@ -231,10 +232,10 @@ def test_freezing_works_and_an_end_leaves_nothing(repo, ralph, tmp_path, ending)
 
     sleeper = wait_until(lambda: next((it for it in family() if it.name() == "sleep"), None))
     store, everyone = Store(repo.path / ".git/ralph-tui"), family()
-    send(store, Command("freeze"))
+    send(store, commands.Freeze())
     wait_until(lambda: sleeper.status() == psutil.STATUS_STOPPED)
 
-    send(store, Command("abort")) if ending == "abort" else engine.kill()
+    send(store, commands.Abort()) if ending == "abort" else engine.kill()
 
     ralph.finish(engine)
     wait_until(lambda: not any(alive(process.pid) for process in everyone))

@@ -7,9 +7,10 @@ import sys
 
 import pytest
 
+from ralph_tui.control import commands
+from ralph_tui.control.client import send
 from ralph_tui.errors import RalphError
-from ralph_tui.record.control import Command, send
-from ralph_tui.record.store import Store
+from ralph_tui.journal.store import Store
 from tests.support.stage import GitRepo, checklist, wait_until
 
 ENGINE = os.environ.get("RALPH_TEST_CONTAINERS", "")
@@ -72,9 +73,9 @@ def test_the_container_is_removed(repo, ralph, tmp_path, ending):
     store = Store(repo.path / ".git/ralph-tui")
     assert len(list(tmp_path.glob("bin/ralph-tui-*"))) == 1
     with pytest.raises(RalphError, match="cannot be frozen"):
-        send(store, Command("freeze"))
+        send(store, commands.Freeze())
 
-    send(store, Command("abort")) if ending == "abort" else engine.kill()
+    send(store, commands.Abort()) if ending == "abort" else engine.kill()
 
     wait_until(lambda: not list(tmp_path.glob("bin/ralph-tui-*")))
 

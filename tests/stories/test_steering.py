@@ -1,12 +1,8 @@
 import os
 import signal
-import subprocess
-from contextlib import suppress
 
 import pytest
 
-from ralph_tui.record.control import Command, NoLiveRun, send
-from ralph_tui.record.store import Store
 from tests.support.stage import GitRepo, Ralph, alive, checklist, wait_until
 
 HOSTILE = """
@@ -187,22 +183,3 @@ def test_ticking_what_an_aborted_iteration_built_is_no_empty_tick(repo, agent, r
     ralph.finish(run)
 
     assert (loop().exit_code, ralph.alerts()) == (0, [{}])
-
-
-def test_an_engine_that_keeps_giving_way_to_keys_still_reads_all_the_output(repo, agent, ralph):
-    repo.commit({"PRD.md": checklist("One")})
-    agent.does("One", waits=True, says="\n".join(f"line {n}" for n in range(100_000)))
-    run = ralph.start("run", "--agent-command", agent.command, stdout=subprocess.DEVNULL)
-    wait_until(agent.is_waiting)
-    store = Store(repo.path / ".git/ralph-tui")
-    assert send(store, Command("give-way")) == "Giving way."
-    agent.release()
-
-    def has_ended():
-        with suppress(NoLiveRun):
-            send(store, Command("give-way"))
-        return run.poll() is not None
-
-    wait_until(has_ended)
-    assert ralph.finish(run).exit_code == 0
-    assert "line 99999" in store.folder(1).transcript(1).read_text()

@@ -3,10 +3,10 @@ import os
 
 import pytest
 
+from ralph_tui.control import commands
+from ralph_tui.engine.request import request
 from ralph_tui.errors import RalphError
-from ralph_tui.loop.request import request
-from ralph_tui.record.control import Command
-from ralph_tui.repo.git import Repo
+from ralph_tui.git.repo import Repo
 from tests.support.stage import alive, checklist, wait_until
 
 HOOK = "cat >> ../events"
@@ -36,7 +36,7 @@ def test_pause_after_hands_back_control_once(agent, ralph):
 
 def test_a_breakpoint_pauses_before_its_task(repo, agent, ralph):
     agent.does("One", "Two", "Three")
-    ask(repo, Command("breakpoint", words=("Three",)))
+    ask(repo, commands.ToggleBreakpoint.on("", "Three"))
     run = ralph.start("run", "--agent-command", agent.command)
     ralph.wait_for_state("paused", 2)
     ralph("resume")
@@ -62,7 +62,7 @@ def test_a_stuck_detached_run_pauses_and_calls_back_once(repo, agent, ralph, loo
     loop("--detach", "--notify", HOOK)
     engine = ralph.wait_for_state("paused")["pid"]
 
-    ask(repo, Command("finish"))
+    ask(repo, commands.Finish())
 
     wait_until(lambda: not alive(engine))
     (event,) = events(repo)
@@ -98,9 +98,9 @@ def test_one_hung_child_is_killed_and_the_iteration_goes_on(repo, agent, ralph):
     wait_until((repo.path / "../child").exists)
     for stranger in (os.getpid(), agent.calls[0]["pid"]):
         with pytest.raises(RalphError, match=r"not started by this run|agent itself"):
-            ask(repo, Command("kill", int(stranger)))
+            ask(repo, commands.KillProcess(int(stranger)))
 
-    ask(repo, Command("kill", int(repo.read("../child"))))
+    ask(repo, commands.KillProcess(int(repo.read("../child"))))
 
     ralph.finish(run)
     assert ralph.verdicts() == ["done"]

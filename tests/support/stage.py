@@ -11,10 +11,10 @@ from pathlib import Path
 
 import psutil
 
-from ralph_tui.record.journal import latest_run
-from ralph_tui.record.state import Run
-from ralph_tui.record.store import Store
-from ralph_tui.repo.git import Repo
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.journal import latest_run
+from ralph_tui.journal.state import Run
+from ralph_tui.journal.store import Store
 
 PROJECT = Path(__file__).resolve().parents[2]
 SHARED = PROJECT.parent / "shared"

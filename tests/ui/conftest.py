@@ -4,10 +4,10 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 
-from ralph_tui.loop.request import request
-from ralph_tui.loop.spawn import spawn_engine
-from ralph_tui.record.launcher import Launcher
-from ralph_tui.repo.git import Repo
+from ralph_tui.engine.request import request
+from ralph_tui.engine.spawn import spawn_engine
+from ralph_tui.git.repo import Repo
+from ralph_tui.project.launcher import Launcher
 from ralph_tui.ui.app import Dashboard
 from ralph_tui.ui.live.session import Session
 

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from textual.app import App
 
 from ralph_tui.agents.entries import Tool, Usage
+from ralph_tui.control import commands
+from ralph_tui.control.client import Activity
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.journal import latest_run
+from ralph_tui.journal.store import Store
 from ralph_tui.plans.model import Plan, Task
-from ralph_tui.record.control import Activity, Command
-from ralph_tui.record.journal import latest_run
-from ralph_tui.record.store import Store
-from ralph_tui.repo.git import Repo
 from ralph_tui.ui.details import subjects
 from ralph_tui.ui.details.diffs import read_diff
 from ralph_tui.ui.details.pane import DetailPane
@@ -217,6 +218,6 @@ def test_now_lists_processes_and_kills_the_chosen_one(repo, agent, ralph):
             await user.sees("● running", "+ half = 1")
 
     asyncio.run(story())
-    assert sent == [Command("kill", number=child.pid)]
+    assert sent == [commands.KillProcess(child.pid)]
     ralph("abort")
     ralph.finish(engine)

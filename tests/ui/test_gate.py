@@ -1,8 +1,8 @@
 import pytest
 
-from ralph_tui.cli.report.reviews import is_link
-from ralph_tui.record import events as ev
-from ralph_tui.record.fold import fold_all
+from ralph_tui.journal import events as ev
+from ralph_tui.journal.fold import fold_all
+from ralph_tui.report.reviews import is_link
 from ralph_tui.ui import gate
 from tests.support.stage import checklist
 from tests.ui.test_replay import replaying
@@ -78,9 +78,11 @@ async def test_merging_anyway_asks_first_and_is_on_record(repo, agent, dashboard
     ],
 )
 def test_the_stages_follow_the_runs_options(stage, shown):
-    track = ev.Track(task=ev.TaskRef("a", "A"), branch="ralph/a", base="main", stage=stage)
+    progress = ev.TaskProgress(
+        task=ev.TaskRef("a", "A"), branch="ralph/a", base="main", stage=stage
+    )
     started = ev.RunStarted(run=1, review=75, smoke=("true",), pr=True)
-    assert gate.strip(fold_all([started]), track, len(shown)).plain == shown
+    assert gate.strip(fold_all([started]), progress, len(shown)).plain == shown
 
 
 def test_only_a_web_address_becomes_a_link():

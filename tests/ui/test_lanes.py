@@ -39,7 +39,7 @@ async def test_a_selected_lane_is_shown_aborted_and_ruled_on_alone(in_lanes, rep
         await user.sees("Select a held task")
         await user.press("G", "S")
         await user.sees("skipped", pane="LanesPane")
-        assert [it.stage for it in user.app.view.run.tracks] == ["build", "skipped", "held"]
+        assert [it.stage for it in user.app.view.run.task_progress] == ["build", "skipped", "held"]
         script.script(**{"go-C": ""})
         await user.press("k", "R", "enter")
         await user.sees("merged", pane="LanesPane")
@@ -77,7 +77,7 @@ def test_keys_in_one_burst_act_on_the_lane_moved_to_and_a_pause_is_no_stuck(lane
         terminal.wait_for("X abort this lane")
         terminal.press("jX")
         lanes.pid("D")
-        assert [it.task.title for it in journal(repo).tracks if it.stage == "held"] == ["B"]
+        assert [it.task.title for it in journal(repo).task_progress if it.stage == "held"] == ["B"]
         terminal.press(" ")
         terminal.wait_for("PAUSING")
         lanes.script(go="")

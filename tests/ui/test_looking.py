@@ -200,7 +200,7 @@ async def test_a_failed_start_gives_its_mend_once(dashboard):
     async with dashboard(agent_command="", size=(200, 40)) as user:
         await user.press("space")
         await user.sees("The run did not start.")
-        assert user.text().count(user.app.view.problem.mend[:20]) == 1
+        assert user.text().count(user.app.view.problem.hint[:20]) == 1
 
 
 async def test_tabs_and_copy_work_from_the_lists(dashboard, repo, agent):

@@ -7,11 +7,11 @@ from textual import events
 from textual.app import App
 
 from ralph_tui.agents.entries import Final, Output, Retry, Text, Tool, Usage
-from ralph_tui.record import events as ev
-from ralph_tui.record.control import Activity
-from ralph_tui.record.fold import fold_all
-from ralph_tui.record.jsonl import encode
-from ralph_tui.record.store import RunFolder
+from ralph_tui.control.client import Activity
+from ralph_tui.journal import events as ev
+from ralph_tui.journal.fold import fold_all
+from ralph_tui.journal.jsonl import encode
+from ralph_tui.journal.store import RunFolder
 from ralph_tui.ui.output.pane import OutputPane
 from ralph_tui.ui.output.rows import text_of
 
@@ -48,7 +48,7 @@ class Host(App):
     def count(self, start, stop):
         self.write(*(Text(f"line {n}") for n in range(start, stop)))
 
-    def pulse(self, *activities):
+    def update(self, *activities):
         self.pane.show(self.folder, self.state, activities)
 
     @property
@@ -152,7 +152,7 @@ async def test_what_is_going_on_is_pinned_at_the_tail_and_ages(app):
         app.count(0, 30)
         call = Tool("1", "Bash", "make", "running", started=time.time() - 65)
         retry = Retry("overloaded", 2, 10, 4)
-        app.pulse(Activity(1, open_calls=(call,), partial="half a sen", retry=retry))
+        app.update(Activity(1, open_calls=(call,), partial="half a sen", retry=retry))
         last, partial, running, retrying = app.rows[-4:]
         assert (last, partial) == ("line 29", "half a sen")
         assert running.split()[1:3] == ["Bash", "make"]
@@ -161,7 +161,7 @@ async def test_what_is_going_on_is_pinned_at_the_tail_and_ages(app):
         while app.rows[-2] == running:
             await pilot.pause(0.05)
             app.pane.age_calls()
-        app.pulse()
+        app.update()
         assert app.rows[-1] == "line 29"
 
 
@@ -169,7 +169,7 @@ async def test_a_retry_that_is_also_the_last_entry_shows_once(app):
     async with app.run_test(size=(50, 12)):
         app.begin(1)
         app.write(Retry("overloaded"))
-        app.pulse(Activity(1, retry=Retry("overloaded")))
+        app.update(Activity(1, retry=Retry("overloaded")))
         assert app.rows[1:3] == ["↻ Retrying: overloaded", ""]
 
 
@@ -190,7 +190,7 @@ async def test_a_transcript_that_is_deleted_does_no_harm(app):
         await pilot.press("pageup")
         app.folder.transcript(1).unlink()
         await pilot.press("pageup", "pageup", "j")
-        app.pulse()
+        app.update()
         await pilot.press("k", "G")
         assert "#1" in app.rows[0]
 

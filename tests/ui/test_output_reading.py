@@ -6,9 +6,9 @@ import pytest
 from textual import events
 
 from ralph_tui.agents.entries import Output, Text, Thinking, Tool
-from ralph_tui.record import events as ev
-from ralph_tui.record.jsonl import encode
-from ralph_tui.ui.output.entry_rows import Look
+from ralph_tui.journal import events as ev
+from ralph_tui.journal.jsonl import encode
+from ralph_tui.ui.output.entry_rows import WorktreeState
 from ralph_tui.ui.output.scrollback import Position
 from ralph_tui.ui.output.search import CHUNK, Query, Search
 from tests.ui.test_output_pane import Host
@@ -106,7 +106,9 @@ def test_a_match_is_found_across_a_chunk_and_a_wrap(tmp_path, text, by):
     path.write_bytes(encode(Text("\u0020" * padding + text.upper())) + encode(Text("other")))
 
     def find(words):
-        return Search(Query(words), [(0, path)], Look(5), False, Position(), by, Event()).run()
+        return Search(
+            Query(words), [(0, path)], WorktreeState(5), False, Position(), by, Event()
+        ).run()
 
     assert find(text).at.offset == 0
     assert find("type") is None  # a key of the file's format

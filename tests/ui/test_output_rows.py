@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from ralph_tui.agents import entries as en
-from ralph_tui.record import events as ev
-from ralph_tui.record.fold import fold_all
-from ralph_tui.record.jsonl import encode
-from ralph_tui.record.store import RunFolder
-from ralph_tui.ui.output.entry_rows import Look, entry_parts, entry_rows
+from ralph_tui.journal import events as ev
+from ralph_tui.journal.fold import fold_all
+from ralph_tui.journal.jsonl import encode
+from ralph_tui.journal.store import RunFolder
+from ralph_tui.ui.output.entry_rows import WorktreeState, entry_parts, entry_rows
 from ralph_tui.ui.output.rows import text_of, window
 from ralph_tui.ui.output.scrollback import Position, Scrollback
 
@@ -19,7 +19,7 @@ words = st.lists(st.sampled_from([*"ab 漢🙂\t\n`*-", "e\u0301", "word ", "x" 
 
 
 def shown(entry, width=40):
-    return [text_of(row).rstrip() for row in entry_rows(entry, Look(width, "/repo"))]
+    return [text_of(row).rstrip() for row in entry_rows(entry, WorktreeState(width, "/repo"))]
 
 
 def test_a_call_is_one_line_with_its_figure_on_the_right():
@@ -83,7 +83,7 @@ def test_agent_text_stays_text(entry):
 
 
 def test_a_long_entry_is_laid_out_in_parts_that_keep_its_colour():
-    parts = entry_parts(en.Output("\x1b[31m" + "a red line\n" * 2000), Look())
+    parts = entry_parts(en.Output("\x1b[31m" + "a red line\n" * 2000), WorktreeState())
     laid_out = [part.rows() for part in parts]
     assert max(map(len, laid_out)) < 500
     assert {row for rows in laid_out for row in rows} == {laid_out[0][0]}

@@ -1,6 +1,6 @@
-from ralph_tui.loop.spawn import spawn_engine
-from ralph_tui.repo.git import Repo
-from ralph_tui.setup.planning import planning_setup
+from ralph_tui.engine.spawn import spawn_engine
+from ralph_tui.git.repo import Repo
+from ralph_tui.project.planning import planning_setup
 from tests.support.stage import checklist
 
 

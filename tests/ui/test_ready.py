@@ -1,9 +1,9 @@
 """The ready screen, the footer and the help."""
 
-from ralph_tui.record.lock import is_locked
-from ralph_tui.record.store import Store
-from ralph_tui.setup.offers import Offers
-from ralph_tui.setup.site import survey
+from ralph_tui.journal.lock import is_locked
+from ralph_tui.journal.store import Store
+from ralph_tui.project.init_plan import Offers
+from ralph_tui.project.survey import survey
 from ralph_tui.ui.keys import KEYS
 from ralph_tui.ui.welcome.app import Welcome
 from ralph_tui.ui.welcome.widgets import AgentChoice

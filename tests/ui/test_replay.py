@@ -1,8 +1,8 @@
 from contextlib import asynccontextmanager, closing
 
-from ralph_tui.record.past import find_run
-from ralph_tui.record.store import Store
-from ralph_tui.repo.git import Repo
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.past_runs import find_run
+from ralph_tui.journal.store import Store
 from ralph_tui.ui.replay.app import Replay
 from ralph_tui.ui.replay.session import ReplaySession
 from tests.support.stage import checklist, wait_until

@@ -7,9 +7,9 @@ import threading
 import psutil
 import pytest
 
-from ralph_tui.loop.spawn import spawn_engine
-from ralph_tui.repo.git import Repo
-from ralph_tui.setup.discover import discover
+from ralph_tui.engine.spawn import spawn_engine
+from ralph_tui.git.repo import Repo
+from ralph_tui.project.discover import discover
 from tests.support.stage import alive, checklist
 
 

@@ -5,21 +5,20 @@ from collections import defaultdict, deque
 from operator import attrgetter
 
 from ralph_tui.agents.entries import Tool
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.rules.alerts.sameness import gist
 
 _LONGEST_CYCLE = 8
 _REMEMBERED = 50
 _request = attrgetter("summary", "name", "input", "diff", "status")
-_POLLING_TOOL = lazy_pattern(r"(?i)output|wait|sleep|poll|monitor|status|stdin|background")
-_POLLING_COMMAND = lazy_pattern(
+_POLLING_TOOL = re.compile(r"(?i)output|wait|sleep|poll|monitor|status|stdin|background")
+_POLLING_COMMAND = re.compile(
     r"(?:^|[;&(]|\b(?:do|then))\s*(?:sleep|wait|watch|tail|ps|pgrep|jobs|lsof|pg_isready|nc -z"
     r"|gh (?:run|pr checks)|glab ci|kubectl (?:get|logs|rollout|wait)"
     r"|docker(?:[ -]compose)? (?:ps|logs|inspect))\b"
     r"|\b(?:curl|wget)\b.*\b(?:health|ready|status|ping)|\bcat \S+\.(?:log|output)\b|\.sleep\("
 )
 # These exit non-zero to answer a question, which is no failure.
-_ENQUIRY = lazy_pattern(
+_ENQUIRY = re.compile(
     r"(?:cd \S+ && )?(?:grep|rg|ls|cat|find|which|command|type|test|\[|diff|cmp|head|tail|stat"
     r"|pgrep|p?kill|lsof|git (?:diff|grep|log|show|status|rev-parse|check-ignore))(?:\s|$)"
 )

@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from hashlib import blake2b
 
-from ralph_tui.record.events import IterationEnded
-from ralph_tui.repo.model import FileChange
+from ralph_tui.config.thresholds import Threshold
+from ralph_tui.git.model import FileChange
+from ralph_tui.journal.events import IterationEnded
 from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers, paths, titles
 from ralph_tui.rules.alerts.hunks import Hunk
 from ralph_tui.rules.alerts.sameness import without_moments
-from ralph_tui.setup.thresholds import Threshold
 
 _MODULUS = 2**52  # Readers of the JSON that have only doubles keep it exact.
 _LOOK_BACK = 12

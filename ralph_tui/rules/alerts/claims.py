@@ -1,7 +1,7 @@
 """Alerts about claims that the evidence does not bear out."""
 
+from ralph_tui.config.thresholds import Threshold
 from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers, paths, titles
-from ralph_tui.setup.thresholds import Threshold
 from ralph_tui.text import one_line, plural
 
 

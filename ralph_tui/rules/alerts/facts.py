@@ -6,18 +6,18 @@ from itertools import takewhile
 from msgspec import Struct
 
 from ralph_tui.agents.entries import Tool
+from ralph_tui.config.thresholds import Threshold
+from ralph_tui.git.model import FileChange
+from ralph_tui.journal.events import IterationEnded, Level, TaskRef
 from ralph_tui.plans.model import PlanChange, Task
-from ralph_tui.record.events import IterationEnded, Level, TaskRef
-from ralph_tui.repo.model import FileChange
 from ralph_tui.rules.alerts.hunks import Hunk
-from ralph_tui.rules.ending import Standing, completion
-from ralph_tui.setup.thresholds import Threshold
+from ralph_tui.rules.ending import PlanStatus, completion
 from ralph_tui.text import one_line
 
 
 class Facts(Struct, frozen=True, kw_only=True):
     history: Sequence[IterationEnded]  # this lane's builds since counts began afresh, latest last
-    standing: Standing
+    standing: PlanStatus
     had_tasks: bool = False  # the plan has been read with tasks in it
     takes_over: bool = False  # from an aborted iteration, which the history leaves out
     open_before: int = 0

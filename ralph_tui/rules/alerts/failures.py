@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from ralph_tui.record.events import CheckResult, IterationEnded
+from ralph_tui.config.thresholds import Threshold
+from ralph_tui.journal.events import CheckResult, IterationEnded
 from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers
 from ralph_tui.rules.alerts.sameness import failure_size, gist, telling_line
-from ralph_tui.setup.thresholds import Threshold
 from ralph_tui.text import one_line
 
 _LOOK_BACK = 12

@@ -1,23 +1,22 @@
 """A patch as values, and what kind of file a path is."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from ralph_tui.patterns import lazy_pattern
-
-_HEADER = lazy_pattern(r"@@ -\d+(?:,\d+)? \+(\d+)")
-_CODE = lazy_pattern(
+_HEADER = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
+_CODE = re.compile(
     r"(?i)\.(?:py|[cm]?[jt]sx?|vue|svelte|astro|rs|go|java|kts?|scala|groovy|swift|mm?|[ch](?:pp|xx)?"
     r"|cc|cs|fs|vb|rb|php|exs?|erl|hs|ml|clj[sc]?|lua|dart|zig|nim|jl|r|pl|sql|sh|bash|bats|ps1"
     r"|sol|tf|gd)$"
 )
-_NOT_OWN = lazy_pattern(r"(?:^|/)(?:node_modules|vendor|third_party|dist|\.?venv)/|\.min\.js$")
-_TEST = lazy_pattern(
+_NOT_OWN = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|dist|\.?venv)/|\.min\.js$")
+_TEST = re.compile(
     r"(?:^|/)(?:[Tt]ests?|specs?|__tests__|e2e)/|(?:^|/)(?:conf)?tests?[_.]|[_.](?:test|spec)s?\.\w+$"
     r"|(?:Tests?|Spec|IT)\.\w+$"
 )
-_STRING = lazy_pattern(r"""("|'|`)(?:\\.|(?!\1).)*\1""")
+_STRING = re.compile(r"""("|'|`)(?:\\.|(?!\1).)*\1""")
 _LONGEST_LINE = 500
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ralph_tui.agents.entries import Tool
+from ralph_tui.config.thresholds import Threshold
 from ralph_tui.rules.alerts.facts import Finding, level_at
-from ralph_tui.setup.thresholds import Threshold
 from ralph_tui.text import duration, one_line
 
 _PATIENCE_WITH_A_CALL_OPEN = 3

@@ -4,30 +4,29 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ralph_tui.patterns import lazy_pattern
+from ralph_tui.config.thresholds import Threshold
 from ralph_tui.rules.alerts.facts import Facts, Finding
 from ralph_tui.rules.alerts.hunks import Hunk, Line, is_code, is_test, signed
-from ralph_tui.setup.thresholds import Threshold
 from ralph_tui.text import one_line
 
 _COMMENT = r"(?:#|//|/\*|^\*|(?:^|\s)--|^;|<!--)"
-_REMARK = lazy_pattern(
+_REMARK = re.compile(
     rf"{_COMMENT}[\s*/!@#]*(?:(?:TODO|FIXME|XXX)\b(?![-.]\w| (?:list|item|app|entr)\w*)"
     r"|(?i:todo:|fixme\b|not (?:yet )?implemented|implement (?:me|this|later)\b"
     r"|(?:placeholder|stub)(?:$|:| implementation| for now)))"
     rf"|{_COMMENT}.*\b(?:TODO|FIXME)[:(]"
 )
-_STUB = lazy_pattern(
+_STUB = re.compile(
     r"\b(?:raise|throw)\s+(?:new\s+)?(?:NotImplemented|Unimplemented)\w*"
     r"|\b(?:todo|unimplemented)!\s*\(|(?:^|[={]|return)\s*TODO\("
 )
-_GIVES_UP = lazy_pattern(r"\b(?:raise|throw|panic|fatalError|errors\.New|Errorf)\b")
-_UNFINISHED = lazy_pattern(r"(?i)[\"'`](?:(?-i:TODO)\b|[^\"'`]*(?:not (?:yet )?|un)implemented)")
-_ABSTRACT = lazy_pattern(
+_GIVES_UP = re.compile(r"\b(?:raise|throw|panic|fatalError|errors\.New|Errorf)\b")
+_UNFINISHED = re.compile(r"(?i)[\"'`](?:(?-i:TODO)\b|[^\"'`]*(?:not (?:yet )?|un)implemented)")
+_ABSTRACT = re.compile(
     r"(?i:abstract|subclass|overrid(?:e|den) (?:this|in|by|me))|\bABC|\bProtocol\b"
     r"|\bclass _?(?:Base\w*|\w*(?:Base|Interface))\b"
 )
-_DEFINITION = lazy_pattern(r"\s*(?:async )?def ")
+_DEFINITION = re.compile(r"\s*(?:async )?def ")
 
 
 def placeholder(facts: Facts, limits: Threshold) -> Finding | None:

@@ -1,10 +1,10 @@
 """The alert about a plan that was bent to fit the work."""
 
+from ralph_tui.config.thresholds import Threshold
 from ralph_tui.rules.alerts.facts import Facts, Finding, titles
-from ralph_tui.setup.thresholds import Threshold
 from ralph_tui.text import one_line
 
-_MEND = "Undo it (u), or mend the plan (e)."
+_MEND = "Undo it (u), or fix the plan (e)."
 
 
 def plan_changed(facts: Facts, limits: Threshold) -> Finding | None:
@@ -30,7 +30,7 @@ def _unreadable(facts: Facts) -> str:
 
 def _finished_by_vanishing(facts: Facts) -> str:
     vanished = [
-        task for task in facts.plan_change.vanished if task.key not in facts.standing.excused
+        task for task in facts.plan_change.vanished if task.key not in facts.standing.may_stay_open
     ]
     # With work done, one task may be deleted as finished, and any may be reworded as it is ticked.
     explained = max(1, facts.born_done) if facts.latest.work_files else 0

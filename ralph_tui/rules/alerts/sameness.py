@@ -3,7 +3,6 @@
 import re
 from functools import lru_cache
 
-from ralph_tui.patterns import lazy_pattern
 from ralph_tui.text import one_line, plain
 
 _LONGEST_LINE = 400
@@ -14,8 +13,8 @@ _MOMENT = (
     r"|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?"
     rf"|\b(?:{_DAY},? +)?(?:{_MONTH} +\d\d?|\d\d? {_MONTH})\b"
 )
-_MOMENTS = lazy_pattern(_MOMENT, re.IGNORECASE)
-_INCIDENTAL = lazy_pattern(
+_MOMENTS = re.compile(_MOMENT, re.IGNORECASE)
+_INCIDENTAL = re.compile(
     "|".join(
         (
             _MOMENT,
@@ -37,8 +36,8 @@ _INCIDENTAL = lazy_pattern(
     ),
     re.IGNORECASE,
 )
-_FOLDERS = lazy_pattern(r"(?<![\w.])/(?:[\w.@+-]+/)+")
-_COUNTED = lazy_pattern(
+_FOLDERS = re.compile(r"(?<![\w.])/(?:[\w.@+-]+/)+")
+_COUNTED = re.compile(
     r"(?i)\b(\d{1,9}) (?:\w+ )?(?:fail|error|problem)|\b(?:fail\w*|errors)[:=] ?(\d{1,9})\b"
 )
 _TELLING = (

@@ -1,18 +1,18 @@
 """Alerts about iterations that lead nowhere."""
 
+import re
 from itertools import dropwhile
 
 from ralph_tui.agents.entries import LOCKED_OUT
-from ralph_tui.patterns import lazy_pattern
-from ralph_tui.record.events import IterationEnded
+from ralph_tui.config.thresholds import Threshold
+from ralph_tui.journal.events import IterationEnded
 from ralph_tui.rules.alerts.circles import churned
 from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers
 from ralph_tui.rules.alerts.live import call_name
-from ralph_tui.setup.thresholds import Threshold
 from ralph_tui.text import one_line, plain
 
-_CHOICE = lazy_pattern(r"\s*(?:[-*•]|\(?\w[.)])\s")
-_ASKS = lazy_pattern(r"[^\W\d][^?]*[\w)`'\"”*][?\uff1f][*_\"”)]*$")
+_CHOICE = re.compile(r"\s*(?:[-*•]|\(?\w[.)])\s")
+_ASKS = re.compile(r"[^\W\d][^?]*[\w)`'\"”*][?\uff1f][*_\"”)]*$")
 
 
 def no_progress(facts: Facts, limits: Threshold) -> Finding | None:

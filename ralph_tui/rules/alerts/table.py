@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from msgspec.structs import asdict
 
-from ralph_tui.record.events import Alert, IterationEnded
-from ralph_tui.record.state import Run
+from ralph_tui.config.thresholds import Threshold, threshold
+from ralph_tui.journal.events import Alert, IterationEnded
+from ralph_tui.journal.state import Run
 from ralph_tui.rules.alerts import circles, claims, failures, placeholders, plan, stalls, weakening
 from ralph_tui.rules.alerts.facts import Facts, Rule
-from ralph_tui.setup.thresholds import Threshold, threshold
 
 # These say that the loop is getting nowhere, which is moot once it has arrived.
 _STALLS: dict[str, Rule] = {

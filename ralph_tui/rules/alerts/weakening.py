@@ -1,28 +1,28 @@
 """The alert about tests that were made easier to pass."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 
-from ralph_tui.patterns import lazy_pattern
+from ralph_tui.config.load import CONFIG_NAME
+from ralph_tui.config.thresholds import Threshold
 from ralph_tui.rules.alerts.facts import Facts, Finding
 from ralph_tui.rules.alerts.hunks import Hunk, Line, is_code, is_test, signed
-from ralph_tui.setup.config import CONFIG_NAME
-from ralph_tui.setup.thresholds import Threshold
 from ralph_tui.text import one_line
 
-_TEST = lazy_pattern(
+_TEST = re.compile(
     r"(?:async |public )?(?:def|func|function) [Tt]est|@(?:Parameterized)?Test\b|@test\b"
     r"|#\[(?:\w+::)?test\b|\[(?:Fact|Theory|Test|TestMethod)\b|TEST(?:_[FP]|_CASE)?\("
     r"|x?(?:it|test|specify)(?:\.(?:skip|only|each|todo|concurrent))*\s*[(\"'`]"
 )
-_SKIP = lazy_pattern(
+_SKIP = re.compile(
     r"(?:@|pytestmark = )(?:\w+\.)*(?:skip|xfail|expectedFailure|Disabled|Ignore)\b|#\[ignore\b"
     r"|\[Ignore\b|\[(?:Fact|Theory)\(Skip|(?:it|test|describe|context)\.(?:skip|only|fixme)\b"
     r"|x(?:it|test|describe)\b\s*[(\"]"
 )
 # These are routine in a new test that needs a platform or a tool.
-_SKIP_IF = lazy_pattern(
+_SKIP_IF = re.compile(
     r"(?:@|pytestmark = )(?:\w+\.)*skip(?:[Ii]f|Unless)\b|(?:pytest|this)\.(?:skip|xfail)\("
     r"|self\.skipTest\(|t\.Skip(?:f|Now)?\(|(?:throw |try )XCTSkip|\$this->markTestSkipped|skip \""
 )

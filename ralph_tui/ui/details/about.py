@@ -31,7 +31,7 @@ def inputs_of(subject: subjects.Subject, view: View) -> object:
         case subjects.IterationSubject(number):
             return view.folder, run.iteration(number), number in run.checking, len(run.reviews)
         case subjects.TrackSubject():
-            return run.tracks, run.reviews, run.checking, run.end
+            return run.task_progress, run.reviews, run.checking, run.end
         case subjects.TaskSubject():
             return view.plan, view.folder, run.iterations
         case subjects.NowSubject():

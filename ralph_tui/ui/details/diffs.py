@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from ralph_tui.repo.diff import PATCH_CUT, changed_files, patch
-from ralph_tui.repo.git import Repo, os_name
-from ralph_tui.repo.model import FileChange
-from ralph_tui.repo.renames import Renames, find_renames
-from ralph_tui.setup.bookkeeping import work_test
+from ralph_tui.config.bookkeeping import work_test
+from ralph_tui.git.diff import PATCH_CUT, Renames, changed_files, find_renames, patch
+from ralph_tui.git.model import FileChange
+from ralph_tui.git.repo import Repo, os_name
 from ralph_tui.text import one_line, plain, plural
 from ralph_tui.ui.details.marking import marked
 from ralph_tui.ui.details.page import BLANK, Line, heading, prose, span

@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterator, Sequence
 
 from ralph_tui.errors import RalphError
-from ralph_tui.record.events import Alert, CheckResult, IterationEnded
-from ralph_tui.record.state import Iteration, Run
-from ralph_tui.record.store import RunFolder
-from ralph_tui.repo.model import Commit
+from ralph_tui.git.model import Commit
+from ralph_tui.journal.events import Alert, CheckResult, IterationEnded
+from ralph_tui.journal.state import Iteration, Run
+from ralph_tui.journal.store import RunFolder
 from ralph_tui.text import compact, duration, one_line, plain, plural, spend
 from ralph_tui.ui.details.diffs import Diff, counts, read_diff
 from ralph_tui.ui.details.page import BLANK, Line, Page, badge, facts, hint, prose, section, span

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from ralph_tui.repo.git import Repo
+from ralph_tui.git.repo import Repo
 from ralph_tui.ui.details.page import Page
 from ralph_tui.ui.details.subjects import Subject
 from ralph_tui.ui.view import View

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import psutil
 
-from ralph_tui.record.control import Activity
-from ralph_tui.record.state import Run
+from ralph_tui.control.client import Activity
+from ralph_tui.journal.state import Run
 from ralph_tui.text import compact, duration, spend
 from ralph_tui.ui.details.page import Line, Page, badge, facts, heading, prose, section, span
 from ralph_tui.ui.lanes import iterations_of

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
-from ralph_tui.record.state import Run
-from ralph_tui.record.store import RunFolder
+from ralph_tui.journal.state import Run
+from ralph_tui.journal.store import RunFolder
 from ralph_tui.text import one_line
 from ralph_tui.ui.details.subjects import Subject
 from ralph_tui.ui.marks import FAINT, MARKS, MUTED

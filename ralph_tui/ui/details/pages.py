@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ralph_tui.errors import RalphError
-from ralph_tui.repo.git import Repo
+from ralph_tui.git.repo import Repo
 from ralph_tui.ui.details import subjects
 from ralph_tui.ui.details.iteration import iteration_pages
 from ralph_tui.ui.details.now import ProcessTree, now_page

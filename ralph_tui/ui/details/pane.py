@@ -10,9 +10,10 @@ from textual.message import Message
 from textual.timer import Timer
 from textual.widgets import Input
 
+from ralph_tui.control import commands
+from ralph_tui.control.commands import Command
 from ralph_tui.errors import RalphError
-from ralph_tui.record.control import Command
-from ralph_tui.repo.git import Repo
+from ralph_tui.git.repo import Repo
 from ralph_tui.text import one_line
 from ralph_tui.ui.details import subjects
 from ralph_tui.ui.details.about import inputs_of, title_of
@@ -261,7 +262,7 @@ class DetailPane(Painted, can_focus=True):
             self._say("K ends the process under the cursor on the Now page.")
             return
         try:
-            self._send(Command("kill", number=self._sheet.pid))
+            self._send(commands.KillProcess(self._sheet.pid))
         except RalphError as error:
             self._say(str(error))
 

@@ -5,10 +5,10 @@ import posixpath
 from contextlib import suppress
 
 from ralph_tui.errors import RalphError
+from ralph_tui.git.diff import read_files
+from ralph_tui.git.repo import Repo, os_name
+from ralph_tui.git.text_merge import hunks
 from ralph_tui.plans.find import PLACES
-from ralph_tui.repo.diff import read_files
-from ralph_tui.repo.git import Repo, os_name
-from ralph_tui.repo.hunks import hunks
 from ralph_tui.text import plain, plural
 from ralph_tui.ui.details.page import Line, Page, hint, prose
 from ralph_tui.ui.details.sources import Sources, end_of, last_snapshot, read_end

@@ -5,13 +5,13 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from ralph_tui.record.fold import crash_events, fold_all
-from ralph_tui.record.journal import read_run
-from ralph_tui.record.state import Iteration, Run
-from ralph_tui.record.store import RunFolder, Store
-from ralph_tui.repo.git import Repo
-from ralph_tui.repo.glance import Glance
-from ralph_tui.repo.model import Snapshot
+from ralph_tui.git.model import Snapshot
+from ralph_tui.git.repo import Repo
+from ralph_tui.git.snapshot import TempSnapshot
+from ralph_tui.journal.fold import crash_events, fold_all
+from ralph_tui.journal.journal import read_run
+from ralph_tui.journal.state import Iteration, Run
+from ralph_tui.journal.store import RunFolder, Store
 from ralph_tui.ui.details.diffs import Diff, read_diff
 from ralph_tui.ui.view import View
 
@@ -23,7 +23,7 @@ class Sources:
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
         self._earlier: dict[RunFolder, Run] = {}
-        self._glance: Glance | None = None
+        self._glance: TempSnapshot | None = None
         self._glance_key: object = None
         self._looks = 0
         self._looking = threading.Lock()
@@ -55,7 +55,7 @@ class Sources:
                 repo = Repo.open(self.repo.root / directory) if directory else self.repo
                 if self._glance:
                     self._glance.close()
-                self._glance, self._glance_key = Glance(repo, [*map(Path, always)]), key
+                self._glance, self._glance_key = TempSnapshot(repo, [*map(Path, always)]), key
             now = self._glance.take()
             old = now.head if since is None else since
             diff = read_diff(self._glance.repo, old, now.tree, plan)

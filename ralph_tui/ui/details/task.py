@@ -1,8 +1,8 @@
 """A task's page: what it asks for, and what it took."""
 
+from ralph_tui.journal.state import Iteration
 from ralph_tui.plans.keys import comparable_id, ids_of, needed_ids
 from ralph_tui.plans.model import Plan, Task
-from ralph_tui.record.state import Iteration
 from ralph_tui.text import duration, plural, spend
 from ralph_tui.ui.details.iteration import commit_line, state_of
 from ralph_tui.ui.details.page import BLANK, Line, Page, badge, facts, hint, prose, section, span

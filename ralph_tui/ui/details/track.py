@@ -1,7 +1,7 @@
 """A task's way through the review gate: its stages, its pull request and its reviews."""
 
-from ralph_tui.record.events import Reviewed, Track
-from ralph_tui.record.state import Run
+from ralph_tui.journal.events import Reviewed, TaskProgress
+from ralph_tui.journal.state import Run
 from ralph_tui.ui import gate
 from ralph_tui.ui.details.page import (
     BLANK,
@@ -21,29 +21,31 @@ from ralph_tui.ui.output.rows import Span
 
 
 def track_page(run: Run, subject: TrackSubject) -> Page:
-    tracks = (it for it in run.tracks if TrackSubject(it.task.key, it.branch) == subject)
-    if (track := next(tracks, None)) is None:
+    task_progress = (
+        it for it in run.task_progress if TrackSubject(it.task.key, it.branch) == subject
+    )
+    if (progress := next(task_progress, None)) is None:
         return Page(hint("This task has no branch here.", "Choose one in the pipeline."))
-    glyph, stage, colour = gate.standing(run, track)
-    rounds = f"round {gate.round_of(run, track)} of {run.start.review_rounds}"
+    glyph, stage, colour = gate.standing(run, progress)
+    rounds = f"round {gate.round_of(run, progress)} of {run.start.review_rounds}"
     about = facts([rounds, f"pass mark {run.start.review}"]) * (run.start.review is not None)
-    where = f"{track.branch} → {track.base}"
-    kept = track.stage in ("held", "open", "skipped")
+    where = f"{progress.branch} → {progress.base}"
+    kept = progress.stage in ("held", "open", "skipped")
     lines = [
-        *prose(track.task.title, "bold"),
+        *prose(progress.task.title, "bold"),
         Line(((f"{glyph} {stage}", f"bold {colour}"), (f"  {about}", MUTED)), wraps=True),
-        Line(_steps(run, track), wraps=True),
+        Line(_steps(run, progress), wraps=True),
         *prose(where + " (kept)" * kept, "", (("Branch ", MUTED),)),
-        *prose(track.url, ACCENT, (("Pull request ", MUTED),)),
+        *prose(progress.url, ACCENT, (("Pull request ", MUTED),)),
     ]
-    if track.directory and track.stage not in ("merged", "open"):
-        lines += prose(track.directory, "", (("Worktree ", MUTED),))
-    reviews = gate.reviews_of(run, track)
-    if track.why_held:
-        lines += section("Why it was held", prose(track.why_held))
+    if progress.directory and progress.stage not in ("merged", "open"):
+        lines += prose(progress.directory, "", (("Worktree ", MUTED),))
+    reviews = gate.reviews_of(run, progress)
+    if progress.why_held:
+        lines += section("Why it was held", prose(progress.why_held))
     last = reviews[-1].findings.strip() if reviews else ""
-    if track.feedback and not track.settled and not (last and last in track.feedback):
-        lines += section("To fix", prose(track.feedback))
+    if progress.feedback and not progress.settled and not (last and last in progress.feedback):
+        lines += section("To fix", prose(progress.feedback))
     for number, review in reversed(list(enumerate(reviews, 1))):
         rule = heading(f"Review {number} · #{review.number}", (gate.score_of(run, review.score),))
         link = IterationSubject(review.number)
@@ -51,7 +53,7 @@ def track_page(run: Run, subject: TrackSubject) -> Page:
         lines += finding_lines(review)
     if not reviews and run.start.review is not None:
         lines += [BLANK, *prose("No review yet.", MUTED)]
-    copy = (track.url, "the pull request's link") if track.url else None
+    copy = (progress.url, "the pull request's link") if progress.url else None
     return Page(lines, copy=copy)
 
 
@@ -63,9 +65,9 @@ def finding_lines(review: Reviewed) -> list[Line]:
     return lines
 
 
-def _steps(run: Run, track: Track) -> tuple[Span, ...]:
+def _steps(run: Run, progress: TaskProgress) -> tuple[Span, ...]:
     return tuple(
         part
-        for name, state in gate.steps(run, track)
+        for name, state in gate.steps(run, progress)
         for part in (span(MARKS[state][0] + name, MARKS[state][1]), (" ", ""))
     )[:-1]

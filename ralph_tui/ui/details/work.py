@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 
-from ralph_tui.repo.log import commit_details
+from ralph_tui.git.log import commit_details
 from ralph_tui.ui.details.diffs import Diff, read_diff
 from ralph_tui.ui.details.page import BLANK, Line, Page, badge, facts, hint, prose, span
 from ralph_tui.ui.details.sources import Sources, last_snapshot

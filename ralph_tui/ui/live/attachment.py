@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from ralph_tui.record.control import NoLiveRun, Watch
-from ralph_tui.record.journal import Follower, latest_run, read_run
-from ralph_tui.record.lock import is_locked
-from ralph_tui.record.state import Run
-from ralph_tui.record.store import Store
+from ralph_tui.control.client import NoLiveRun, Watch
+from ralph_tui.journal.journal import Follower, latest_run, read_run
+from ralph_tui.journal.lock import is_locked
+from ralph_tui.journal.state import Run
+from ralph_tui.journal.store import Store
 from ralph_tui.ui.live.board import Board
 from ralph_tui.ui.live.threads import Threads
 
@@ -114,11 +114,11 @@ class Attachment:
 
     def _listen(self, watch: Watch, follower: Follower) -> None:
         self.catch_up()
-        for pulse in watch:
+        for update in watch:
             with self._lock:
                 if watch is self._watch:
                     follower.poll()
-                    self._post(follower.run, activities=pulse.activities)
+                    self._post(follower.run, activities=update.activities)
         with self._lock:
             if watch is self._watch:
                 self._watch = None

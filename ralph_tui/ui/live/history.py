@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ralph_tui.errors import RalphError
-from ralph_tui.repo.git import Repo, os_name
-from ralph_tui.repo.log import recent_commits
-from ralph_tui.repo.model import Commit
+from ralph_tui.git.log import recent_commits
+from ralph_tui.git.model import Commit
+from ralph_tui.git.repo import Repo, os_name
 from ralph_tui.ui.live.board import Board
 from ralph_tui.ui.live.disk import DiskWatcher, Interest
 from ralph_tui.ui.live.threads import Refresher, Threads

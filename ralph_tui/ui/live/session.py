@@ -6,19 +6,21 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
+from ralph_tui.control import commands
+from ralph_tui.control.client import NoLiveRun, send
+from ralph_tui.control.commands import Command
 from ralph_tui.errors import RalphError
-from ralph_tui.record.control import Command, CommandName, NoLiveRun, send
-from ralph_tui.record.launcher import AwaitStart, Launcher
-from ralph_tui.record.store import Store
+from ralph_tui.journal.store import Store
+from ralph_tui.project.launcher import AwaitStart, Launcher
 from ralph_tui.ui.live.attachment import Attachment
 from ralph_tui.ui.live.board import Board
 from ralph_tui.ui.live.disk import DiskWatcher
 from ralph_tui.ui.live.history import History
 from ralph_tui.ui.live.sources import Sources
-from ralph_tui.ui.live.threads import Job, Refresher, Threads
+from ralph_tui.ui.live.threads import Job, Threads
 
 if TYPE_CHECKING:
-    from ralph_tui.record.undoing import UndoPreview
+    from ralph_tui.project.undo_history import UndoPreview
 
 _LOAD_SECONDS = 2
 
@@ -36,9 +38,8 @@ class Session:
         self._sources = Sources(launcher, board, self._disk, threads)
         self._history = History(launcher.repo, board, self._disk, threads)
         self._attachment = Attachment(self._store, board, threads, self._sources.reader.ask)
-        self._way = Refresher(threads, self._ask_for_way)
         history = self._history
-        self._refreshers = (self._sources.reader, history.reader, history.counter, self._way)
+        self._refreshers = (self._sources.reader, history.reader, history.counter)
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._cancelled = False
 
@@ -68,11 +69,6 @@ class Session:
         if self._disk_thread:  # Python can abort if it exits around a thread in native code.
             self._disk_thread.join(timeout=2)
 
-    def make_way(self) -> None:
-        """With few cores, the engine's parsing of a flood would double a key's wait."""
-        if self.board.view.activities:
-            self._way.ask()
-
     def toggle(self) -> None:
         if self.board.view.busy:
             self._jobs.put(self._pause_or_resume)
@@ -81,7 +77,7 @@ class Session:
 
     def step(self) -> None:
         if self.board.view.busy:
-            self._jobs.put(lambda: self._send("step"))
+            self._jobs.put(lambda: self._send(commands.Step()))
         else:
             self._start(step=True)
 
@@ -94,14 +90,16 @@ class Session:
             self._threads.start(lambda: self._attempt(self._abort))
 
     def abort_lane(self, lane: int) -> None:
-        self._threads.start(lambda: self._attempt(lambda: self._send("abort", lane)))
+        self._threads.start(lambda: self._attempt(lambda: self._send(commands.Abort(lane))))
 
     def freeze(self) -> None:
-        self._jobs.put(lambda: self._send("thaw" if self.board.view.run.frozen else "freeze"))
+        self._jobs.put(
+            lambda: self._send(commands.Thaw() if self.board.view.run.frozen else commands.Freeze())
+        )
 
     def change_limit(self, by: int) -> None:
         if self.board.view.busy:
-            self._jobs.put(lambda: self._send("limit", by))
+            self._jobs.put(lambda: self._send(commands.ChangeLimit(by)))
         else:
             self._jobs.put(lambda: self._sources.change_limit(by))
 
@@ -110,7 +108,7 @@ class Session:
 
     def choose_next_contract(self) -> None:
         if self.board.view.busy:
-            self.request(Command("contract"))
+            self.request(commands.SwitchContract())
         else:
             self._jobs.put(self._sources.choose_next_contract)
 
@@ -118,14 +116,14 @@ class Session:
         self._jobs.put(self._sources.adopt_check)
 
     def skip_wait(self) -> None:
-        self._jobs.put(lambda: self._send("resume"))
+        self._jobs.put(lambda: self._send(commands.Resume()))
 
     def request(self, command: Command) -> None:
         self._jobs.put(lambda: self._request(command))
 
     def sign_file(self) -> str:
         from ralph_tui.agents.table import AGENTS
-        from ralph_tui.setup.signs import sign_file
+        from ralph_tui.project.signs import sign_file
 
         view = self.board.view
         agent = view.found.setup.agent if view.found and not view.live else None
@@ -139,7 +137,7 @@ class Session:
             run = self._launcher.repo.run
             old, new = (run("hash-object", "-w", "--stdin", input=it) for it in (opened, saved))
             try:
-                self._request(Command("edited", text=name, words=(old, new)))
+                self._request(commands.SaveEdit(name, (old, new)))
             except RalphError as error:
                 if new[:12] in str(error):
                     raise
@@ -149,7 +147,7 @@ class Session:
 
     def preview_undo(self, number: int, show: Callable[["UndoPreview"], object]) -> None:
         def preview() -> None:
-            from ralph_tui.record.undoing import preview_undo
+            from ralph_tui.project.undo_history import preview_undo
 
             show(preview_undo(self._launcher.repo, number))
 
@@ -162,7 +160,7 @@ class Session:
 
     def finish_and_leave(self) -> None:
         def finish() -> None:
-            self._send_if_live("finish")
+            self._send_if_live(commands.Finish())
             self.board.post(leaving="at-end")
 
         self._jobs.put(finish)
@@ -173,7 +171,7 @@ class Session:
 
     def detach(self) -> None:
         def detach() -> None:
-            self._send_if_live("detach")
+            self._send_if_live(commands.Detach())
             self.board.post(leaving="now")
 
         self._jobs.put(detach)
@@ -219,7 +217,7 @@ class Session:
             if error is not self.board.view.problem:
                 self.board.post(start_error=error)
             self.board.post(ready=not self.board.view.live)
-            if self.board.view.ready:  # which shows the cause and the mend
+            if self.board.view.ready:  # which shows the cause and the fix
                 raise RalphError("The run did not start.") from None
             raise
         finally:
@@ -227,24 +225,26 @@ class Session:
 
     def _pause_or_resume(self) -> None:
         run = self.board.view.run
-        self._send("thaw" if run.frozen else "resume" if run.pause else "pause")
+        self._send(
+            commands.Thaw() if run.frozen else commands.Resume() if run.pause else commands.Pause()
+        )
 
     def _abort(self) -> None:
         self.board.post(aborting=True)
         try:
-            self._send_if_live("abort")
+            self._send_if_live(commands.Abort())
         except (RalphError, OSError):
             self.board.post(aborting=False)
             raise
 
-    def _send_if_live(self, name: CommandName) -> None:
+    def _send_if_live(self, command: Command) -> None:
         try:
-            self._send(name)
+            self._send(command)
         except NoLiveRun:
             self._attachment.look()
 
-    def _send(self, name: CommandName, number: int = 0) -> None:
-        send(self._store, Command(name, number))
+    def _send(self, command: Command) -> None:
+        send(self._store, command)
         self._attachment.catch_up()
 
     def _request(self, command: Command) -> None:
@@ -253,10 +253,6 @@ class Session:
         self._attachment.catch_up()
         self._sources.reader.ask()
         self.board.on_answer(answer)
-
-    def _ask_for_way(self) -> None:
-        with suppress(RalphError, OSError):  # An older engine does not know the command.
-            send(self._store, Command("give-way"))
 
     def _measure_load(self) -> None:
         meter = None

@@ -8,16 +8,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ralph_tui.config.load import read_config
+from ralph_tui.config.options import merge
 from ralph_tui.errors import RalphError
+from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
-from ralph_tui.plans.track import follow_keys
-from ralph_tui.record.launcher import Launcher
-from ralph_tui.setup.config import read_config
-from ralph_tui.setup.contracts import next_contract
-from ralph_tui.setup.discover import Found, discover, find_sources
-from ralph_tui.setup.options import merge
-from ralph_tui.setup.project import suggest_checks
+from ralph_tui.project.discover import Found, discover, find_sources
+from ralph_tui.project.launcher import Launcher
+from ralph_tui.project.test_commands import suggest_checks
+from ralph_tui.prompts.contracts import next_contract
 from ralph_tui.ui.live.board import Board
 from ralph_tui.ui.live.disk import DiskWatcher, Interest
 from ralph_tui.ui.live.threads import Refresher, Threads

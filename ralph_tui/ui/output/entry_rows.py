@@ -50,7 +50,7 @@ _LIST_MARKER = re.compile(r" *(?:[-*+] |\d+[.)] )?")
 _DECORATION = re.compile(r"[\s\-=_~^]*")
 
 
-class Look(Struct, frozen=True):
+class WorktreeState(Struct, frozen=True):
     """All that decides an entry's rows, besides the entry."""
 
     width: int = 80
@@ -67,13 +67,13 @@ class Part(NamedTuple):
     rows: Callable[[], list[Row]]
 
 
-def entry_rows(entry: en.Entry, look: Look, now: float | None = None) -> list[Row]:
+def entry_rows(entry: en.Entry, look: WorktreeState, now: float | None = None) -> list[Row]:
     """`now` is given for what is still going on."""
     return [row for part in entry_parts(entry, look, now=now) for row in part.rows()]
 
 
 def entry_parts(
-    entry: en.Entry, look: Look, *, opened: bool = False, now: float | None = None
+    entry: en.Entry, look: WorktreeState, *, opened: bool = False, now: float | None = None
 ) -> list[Part]:
     if not entry.parent:
         return _parts(entry, look, opened, now)
@@ -88,7 +88,7 @@ def copy_text(entry: en.Entry) -> str:
         case en.Text() | en.Thinking() | en.Output():
             texts = [entry.text]
         case _:
-            texts = [part.text for part in entry_parts(entry, Look())]
+            texts = [part.text for part in entry_parts(entry, WorktreeState())]
     return plain("\n".join(text.rstrip("\n") for text in texts if text))
 
 
@@ -100,7 +100,7 @@ def _cut(text: str, lay_out: Callable[[str], list[Row]]) -> list[Part]:
     return [Part(piece, partial(lay_out, piece)) for piece in pieces(text)]
 
 
-def _parts(entry: en.Entry, look: Look, opened: bool, now: float | None) -> list[Part]:
+def _parts(entry: en.Entry, look: WorktreeState, opened: bool, now: float | None) -> list[Part]:
     width = look.width if look.wrap else _UNWRAPPED
     match entry:
         case en.Text():
@@ -140,7 +140,7 @@ def _bar(tool: en.Tool) -> Span:
     return "  ┃ ", _TOOL_MARKS[tool.status][1] if tool.status in ("failed", "denied") else FAINT
 
 
-def _head(tool: en.Tool, look: Look, opened: bool, now: float | None) -> list[Row]:
+def _head(tool: en.Tool, look: WorktreeState, opened: bool, now: float | None) -> list[Row]:
     rows = [_call(tool, look.width, look.root, now)]
     if opened or now is not None:
         return rows

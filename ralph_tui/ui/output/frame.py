@@ -1,6 +1,6 @@
 """What surrounds the text: titles, the scrollbar, and the words of an empty pane."""
 
-from ralph_tui.record.state import Run
+from ralph_tui.journal.state import Run
 from ralph_tui.text import plural
 from ralph_tui.ui.marks import ACCENT, FAINT, MUTED
 from ralph_tui.ui.output.canvas import NO_BAR

@@ -1,12 +1,12 @@
 """The rows around a transcript: its rule, and then what is going on or how it ended."""
 
 from ralph_tui.agents.entries import Text
-from ralph_tui.record.control import Activity
-from ralph_tui.record.state import Iteration, Run
+from ralph_tui.control.client import Activity
+from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.text import duration, one_line, spend
 from ralph_tui.ui.gate import review_in, score_of
 from ralph_tui.ui.marks import ACCENT, ERROR, FAINT, MARKS, MUTED, WARNING
-from ralph_tui.ui.output.entry_rows import Look, entry_rows, paragraph
+from ralph_tui.ui.output.entry_rows import WorktreeState, entry_rows, paragraph
 from ralph_tui.ui.output.rows import Row, spread, wrap
 
 _OPEN_CALLS = 8
@@ -14,7 +14,7 @@ _PARTIAL_CHARACTERS = 4000
 
 
 def opening_rows(
-    iteration: Iteration, look: Look, *, first: bool, in_lanes: bool = False
+    iteration: Iteration, look: WorktreeState, *, first: bool, in_lanes: bool = False
 ) -> list[Row]:
     start = iteration.start
     facts = (
@@ -33,7 +33,9 @@ def opening_rows(
     return [rule] if first else [(), rule]
 
 
-def live_rows(activity: Activity | None, look: Look, now: float, *, silent: bool) -> list[Row]:
+def live_rows(
+    activity: Activity | None, look: WorktreeState, now: float, *, silent: bool
+) -> list[Row]:
     rows: list[Row] = []
     if activity:
         if activity.partial:
@@ -49,7 +51,7 @@ def live_rows(activity: Activity | None, look: Look, now: float, *, silent: bool
     return rows
 
 
-def closing_rows(run: Run, iteration: Iteration, look: Look) -> list[Row]:
+def closing_rows(run: Run, iteration: Iteration, look: WorktreeState) -> list[Row]:
     if (end := iteration.end) is None:
         return []
     (glyph, ink), word = MARKS[end.verdict], str(end.verdict)

@@ -3,10 +3,10 @@
 from textual import events
 from textual.binding import Binding
 
-from ralph_tui.record.control import Activity
-from ralph_tui.record.events import Track
-from ralph_tui.record.state import Run
-from ralph_tui.record.store import RunFolder
+from ralph_tui.control.client import Activity
+from ralph_tui.journal.events import TaskProgress
+from ralph_tui.journal.state import Run
+from ralph_tui.journal.store import RunFolder
 from ralph_tui.text import one_line, plural
 from ralph_tui.ui.lanes import name_of
 from ralph_tui.ui.output.canvas import MARGINS, Canvas, Drawn
@@ -62,10 +62,12 @@ class OutputPane(Canvas, can_focus=True):
         if self._reader.shown and any(each.open_calls for each in self._reader.shown[2]):
             self._redraw()
 
-    def follow_lane(self, track: Track | None) -> None:
+    def follow_lane(self, progress: TaskProgress | None) -> None:
         """From the next `show` on, only this task's iterations."""
-        self._reader.task = track.task.key if track else None
-        self._lane = f"{name_of(track)} · {one_line(track.task.title, 40)}" if track else ""
+        self._reader.task = progress.task.key if progress else None
+        self._lane = (
+            f"{name_of(progress)} · {one_line(progress.task.title, 40)}" if progress else ""
+        )
 
     def show_only(self, number: int | None) -> None:
         if number != self._reader.only:

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ralph_tui.record.control import Activity
-from ralph_tui.record.state import Run
-from ralph_tui.record.store import RunFolder
+from ralph_tui.control.client import Activity
+from ralph_tui.journal.state import Run
+from ralph_tui.journal.store import RunFolder
 from ralph_tui.ui.output.canvas import Drawn
-from ralph_tui.ui.output.entry_rows import Look, copy_text
+from ralph_tui.ui.output.entry_rows import WorktreeState, copy_text
 from ralph_tui.ui.output.frame import bars
 from ralph_tui.ui.output.rows import text_of, width_of
 from ralph_tui.ui.output.scrollback import Line, Position, Scrollback
@@ -26,7 +26,7 @@ class Reader:
         self.only = only
         self.task: str | None = None  # under lanes, the key of the one task to show
         self.shown: tuple[RunFolder, Run, tuple[Activity, ...]] | None = None
-        self.look, self.column = Look(), 0
+        self.look, self.column = WorktreeState(), 0
         self.lines: list[Line] = []  # as last drawn
         self.finder: Finder | None = None
         self.selection: Selection | None = None

@@ -12,14 +12,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ralph_tui.agents.entries import Entry, Output, Tool
-from ralph_tui.record.control import Activity
-from ralph_tui.record.events import IterationStarted
-from ralph_tui.record.state import Iteration, Run
-from ralph_tui.record.store import RunFolder
+from ralph_tui.control.client import Activity
+from ralph_tui.journal.events import IterationStarted
+from ralph_tui.journal.state import Iteration, Run
+from ralph_tui.journal.store import RunFolder
 from ralph_tui.text import plain
 from ralph_tui.ui.lanes import iterations_of
 from ralph_tui.ui.marks import FAINT, MUTED
-from ralph_tui.ui.output.entry_rows import Look, Part, entry_parts, entry_rows
+from ralph_tui.ui.output.entry_rows import Part, WorktreeState, entry_parts, entry_rows
 from ralph_tui.ui.output.iteration_rows import closing_rows, live_rows, opening_rows
 from ralph_tui.ui.output.line_file import last_bytes, start_of_line_before, whole_size
 from ralph_tui.ui.output.rows import PIECE, Row, spread
@@ -81,7 +81,7 @@ class Scrollback:
         self._toggled: set[Position] = set()
         self._latest: tuple[Position, list[Part], _Block] | None = None
         self.run = Run()
-        self._look = Look()
+        self._look = WorktreeState()
         self._activities: dict[int, Activity] = {}
         self._growing: list[int] = []
         self._files: dict[int, tuple[Path, int]] = {}
@@ -90,11 +90,11 @@ class Scrollback:
         self._cached_rows = 0
 
     @property
-    def look(self) -> Look:
+    def look(self) -> WorktreeState:
         return self._look
 
     @look.setter
-    def look(self, look: Look) -> None:
+    def look(self, look: WorktreeState) -> None:
         if look != self._look:
             if look.all_open != self._look.all_open:
                 self._toggled.clear()

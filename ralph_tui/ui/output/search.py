@@ -11,7 +11,7 @@ import msgspec
 
 from ralph_tui.agents.entries import Entry, Tool
 from ralph_tui.text import plain
-from ralph_tui.ui.output.entry_rows import Look, entry_parts
+from ralph_tui.ui.output.entry_rows import WorktreeState, entry_parts
 from ralph_tui.ui.output.line_file import start_of_line_before, whole_size
 from ralph_tui.ui.output.rows import Row, text_of
 from ralph_tui.ui.output.scrollback import Position
@@ -70,7 +70,7 @@ class Query:
 class Search(NamedTuple):
     query: Query
     files: list[tuple[int, Path]]  # by iteration index, in order
-    look: Look
+    look: WorktreeState
     raw: bool
     start: Position
     by: int  # 1 or -1

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ralph_tui.agents.entries import Entry, Output
-from ralph_tui.record.transcript import decode_entry
+from ralph_tui.journal.store import decode_entry
 from ralph_tui.text import plain
 from ralph_tui.ui.output.line_file import line_at, start_of_line
 

@@ -3,9 +3,9 @@
 from collections import deque
 from itertools import islice
 
-from ralph_tui.record.control import Activity
-from ralph_tui.record.state import Run
-from ralph_tui.ui.output.entry_rows import Look
+from ralph_tui.control.client import Activity
+from ralph_tui.journal.state import Run
+from ralph_tui.ui.output.entry_rows import WorktreeState
 from ralph_tui.ui.output.scrollback import Line, Position, Scrollback
 
 MOST_NEW_LINES = 100  # Counting stops here, so a flood costs nothing while one reads.
@@ -36,7 +36,7 @@ class Viewport:
         for growth in grown if self._top and known else ():
             self.new_lines += self.scrollback.count_rows(growth, MOST_NEW_LINES - self.new_lines)
 
-    def reshape(self, look: Look, height: int) -> None:
+    def reshape(self, look: WorktreeState, height: int) -> None:
         self.height = height
         if look == self.scrollback.look:
             return

@@ -10,8 +10,8 @@ from textual.content import Content
 from textual.geometry import Size
 from textual.message import Message
 
-from ralph_tui.record.events import Alert
-from ralph_tui.record.state import Run
+from ralph_tui.journal.events import Alert
+from ralph_tui.journal.state import Run
 from ralph_tui.text import duration, one_line, plural
 from ralph_tui.ui.gate import held
 from ralph_tui.ui.lines import EMPTY, joined, mark, words

@@ -2,7 +2,7 @@
 
 from textual.content import Content
 
-from ralph_tui.repo.model import Commit
+from ralph_tui.git.model import Commit
 from ralph_tui.text import compact, one_line
 from ralph_tui.ui.details.subjects import CommitSubject
 from ralph_tui.ui.lines import EMPTY, joined, words

@@ -2,7 +2,7 @@
 
 from textual.content import Content
 
-from ralph_tui.record.state import Iteration
+from ralph_tui.journal.state import Iteration
 from ralph_tui.text import duration, spend
 from ralph_tui.ui.checks import check_state
 from ralph_tui.ui.details.subjects import IterationSubject

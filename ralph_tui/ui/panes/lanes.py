@@ -7,7 +7,7 @@ from textual.geometry import Size
 from textual.timer import Timer
 
 from ralph_tui.agents.entries import Entry, Failure, Output, Text, Tool
-from ralph_tui.record.events import Track
+from ralph_tui.journal.events import TaskProgress
 from ralph_tui.text import spend
 from ralph_tui.ui import gate, lanes
 from ralph_tui.ui.details.subjects import TrackSubject
@@ -29,7 +29,7 @@ _ENTRIES_BACK = 4
 class LanesPane(ListPane):
     def __init__(self) -> None:
         super().__init__()
-        self._tracks: list[Track] = []
+        self._tracks: list[TaskProgress] = []
         self._stage_cells = _STAGE_CELLS
         self._clock: Timer | None = None
         self._figures: dict[int, tuple[str, str]] = {}  # action and cost, of the rows in view
@@ -45,16 +45,16 @@ class LanesPane(ListPane):
         run = view.run
         if not run.start.parallel:
             return None
-        return run.end, run.tracks, run.iterations, run.reviews, run.checking, view.followed
+        return run.end, run.task_progress, run.iterations, run.reviews, run.checking, view.followed
 
     @property
-    def selected(self) -> Track | None:
+    def selected(self) -> TaskProgress | None:
         return self._tracks[self.cursor] if self._tracks else None
 
     @property
     def page(self) -> TrackSubject | None:
-        track = self.selected
-        return TrackSubject(track.task.key, track.branch) if track else None
+        progress = self.selected
+        return TrackSubject(progress.task.key, progress.branch) if progress else None
 
     def placeholder(self) -> str:
         return "No task has a lane yet."
@@ -64,7 +64,7 @@ class LanesPane(ListPane):
         mark = "" if run.start.review is None else f" · pass mark {run.start.review}"
         self.border_title = Content(f"Lanes{mark}")
         self._tracks, self._figures = lanes.in_order(run), {}
-        stages = (gate.standing(run, track)[1] for track in self._tracks)
+        stages = (gate.standing(run, progress)[1] for progress in self._tracks)
         self._stage_cells = max([_STAGE_CELLS, *map(len, stages)])
         if len(self._tracks) != self.count:
             self.refresh(layout=True)
@@ -83,24 +83,24 @@ class LanesPane(ListPane):
         return self._tracks[index] == self.view.followed
 
     def footnote(self) -> Content:
-        track = self.selected
-        if not (track and self.has_focus):
+        progress = self.selected
+        if not (progress and self.has_focus):
             hidden = self.count - self.size.height
-            return Content(f"{hidden} more · " * (hidden > 0) + "4 selects") if track else EMPTY
+            return Content(f"{hidden} more · " * (hidden > 0) + "4 selects") if progress else EMPTY
         keys = ["enter details"]
-        if self._is_live and not track.settled:
-            held = track.stage == "held"
+        if self._is_live and not progress.settled:
+            held = progress.stage == "held"
             keys += ["R retry", "M merge anyway", "S skip"] if held else ["X abort this lane"]
         return joined([*map(Content, keys), super().footnote()])
 
     def row(self, index: int) -> Row:
-        run, track = self.view.run, self._tracks[index]
-        glyph, stage, colour = gate.standing(run, track)
+        run, progress = self.view.run, self._tracks[index]
+        glyph, stage, colour = gate.standing(run, progress)
         if index not in self._figures:
-            self._figures[index] = self._action_and_cost(track)
+            self._figures[index] = self._action_and_cost(progress)
         action, cost = self._figures[index]
-        lane = "" if track.settled or track.stage == "held" or run.end else str(track.lane)
-        title = words(track.task.title, "" if track.settled else "bold")
+        lane = "" if progress.settled or progress.stage == "held" or run.end else str(progress.lane)
+        title = words(progress.task.title, "" if progress.settled else "bold")
         cells = [
             Content(lane.rjust(len(str(run.start.parallel)))),
             words(glyph, colour),
@@ -108,7 +108,9 @@ class LanesPane(ListPane):
             Content.styled(stage.ljust(self._stage_cells), colour),
             words(action, MUTED),
         ]
-        score = words(*gate.score_of(run, track.score)) if gate.reviews_of(run, track) else EMPTY
+        score = (
+            words(*gate.score_of(run, progress.score)) if gate.reviews_of(run, progress) else EMPTY
+        )
         return _SPACE.join(cells), score + Content(cost.rjust(_COST_CELLS))
 
     def _glance(self) -> None:
@@ -118,26 +120,26 @@ class LanesPane(ListPane):
             self._figures = figures
             self.refresh()
 
-    def _action_and_cost(self, track: Track) -> tuple[str, str]:
+    def _action_and_cost(self, progress: TaskProgress) -> tuple[str, str]:
         view = self.view
-        iterations = lanes.iterations_of(view.run, track.task.key)
+        iterations = lanes.iterations_of(view.run, progress.task.key)
         last = iterations[-1] if iterations else None
         live = next((it for it in view.activities if last and it.number == last.number), None)
         usages = [it.end.usage for it in iterations if it.end]
         usages += [live.usage] if live and last and not last.end else []
         cost = spend(sum(it.cost_usd or 0 for it in usages), sum(it.tokens for it in usages), "tok")
-        if track.stage in ("held", "skipped"):
-            action = track.why_held
-        elif track.settled:
-            action = track.url or track.branch
+        if progress.stage in ("held", "skipped"):
+            action = progress.why_held
+        elif progress.settled:
+            action = progress.url or progress.branch
         elif live and live.open_calls:
             action = _in_words(live.open_calls[-1])
         elif last and view.folder and (last.end or not view.replay):
             action = _last_action(view.folder.transcript(last.number))
         else:
             action = ""
-        if track.directory:
-            action = action.replace(f"{track.directory}/", "")
+        if progress.directory:
+            action = action.replace(f"{progress.directory}/", "")
         return action, cost
 
 

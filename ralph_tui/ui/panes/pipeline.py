@@ -5,7 +5,7 @@ import re
 from textual.content import Content
 from textual.geometry import Size
 
-from ralph_tui.record.events import Track
+from ralph_tui.journal.events import TaskProgress
 from ralph_tui.ui import gate
 from ralph_tui.ui.details.subjects import TrackSubject
 from ralph_tui.ui.lines import EMPTY, joined, words
@@ -21,16 +21,16 @@ _BORDER_CELLS = 4  # around a footnote
 class PipelinePane(ListPane):
     def inputs(self, view: View) -> object:
         run = view.run
-        return run.start, run.end, run.tracks, run.reviews, run.checking
+        return run.start, run.end, run.task_progress, run.reviews, run.checking
 
     @property
-    def selected(self) -> Track | None:
-        return self.view.run.tracks[-1 - self.cursor] if self.count else None
+    def selected(self) -> TaskProgress | None:
+        return self.view.run.task_progress[-1 - self.cursor] if self.count else None
 
     @property
     def subject(self) -> TrackSubject | None:
-        track = self.selected
-        return TrackSubject(track.task.key, track.branch) if track else None
+        progress = self.selected
+        return TrackSubject(progress.task.key, progress.branch) if progress else None
 
     def placeholder(self) -> str:
         return "No task has a branch yet."
@@ -39,7 +39,7 @@ class PipelinePane(ListPane):
         run = self.view.run
         mark = "" if run.start.review is None else f" · pass mark {run.start.review}"
         self.border_title = Content(f"Pipeline{mark}")
-        count = len(run.tracks)
+        count = len(run.task_progress)
         if count != self.count:
             self.refresh(layout=True)
         # At the top the cursor stays on the latest; lower down it stays on its task.
@@ -49,20 +49,24 @@ class PipelinePane(ListPane):
         return max(1, self.count)
 
     def footnote(self) -> Content:
-        track = self.selected
-        return gate.strip(self.view.run, track, self.size.width - _BORDER_CELLS) if track else EMPTY
+        progress = self.selected
+        return (
+            gate.strip(self.view.run, progress, self.size.width - _BORDER_CELLS)
+            if progress
+            else EMPTY
+        )
 
     def row(self, index: int) -> Row:
         run, roomy = self.view.run, self.size.width >= _ROOM_FOR_ALL
-        track = run.tracks[-1 - index]
-        glyph, stage, colour = gate.standing(run, track)
-        title = words(track.task.title, "" if track.settled else "bold")
-        number = gate.round_of(run, track)
-        scored = track.score is not None or gate.reviews_of(run, track)
+        progress = run.task_progress[-1 - index]
+        glyph, stage, colour = gate.standing(run, progress)
+        title = words(progress.task.title, "" if progress.settled else "bold")
+        number = gate.round_of(run, progress)
+        scored = progress.score is not None or gate.reviews_of(run, progress)
         figures = [
-            words(_link(track.url), PRIMARY) if roomy or track.settled else EMPTY,
+            words(_link(progress.url), PRIMARY) if roomy or progress.settled else EMPTY,
             words(f"round {number}" if roomy else f"r{number}", MUTED) if number > 1 else EMPTY,
-            words(*gate.score_of(run, track.score)) if scored else EMPTY,
+            words(*gate.score_of(run, progress.score)) if scored else EMPTY,
         ]
         if roomy or stage != "merged":
             figures.append(words(stage if roomy else stage.split()[-1], colour))

@@ -5,8 +5,8 @@ from itertools import filterfalse
 from msgspec.structs import replace
 from textual.content import Content
 
+from ralph_tui.plans.compare import next_task
 from ralph_tui.plans.model import Plan, Task
-from ralph_tui.plans.track import next_task
 from ralph_tui.text import plain
 from ralph_tui.ui import gate
 from ralph_tui.ui.details.subjects import TaskSubject
@@ -36,7 +36,7 @@ class PlanPane(ListPane):
 
     def inputs(self, view: View) -> object:
         run = view.run
-        marks = run.iterations, run.chosen, run.skipped, run.breakpoints, run.tracks, run.end
+        marks = run.iterations, run.chosen, run.skipped, run.breakpoints, run.task_progress, run.end
         return id(view.plan), view.plan_name, view.plan_error, marks, view.ready
 
     @property
@@ -134,15 +134,15 @@ class PlanPane(ListPane):
         return Content.assemble(arrow, title), counts
 
     def _task_row(self, task: Task) -> Row:
-        tracks = () if self.view.ready else reversed(self.view.run.tracks)
-        track = next((it for it in tracks if it.task.key == task.key), None)
-        if track and track.stage == "held":
+        task_progress = () if self.view.ready else reversed(self.view.run.task_progress)
+        progress = next((it for it in task_progress if it.task.key == task.key), None)
+        if progress and progress.stage == "held":
             name, style, note = "stuck", "bold", "held"
-        elif track and not track.settled:
-            name, style, note = "current", "bold", track.stage.replace("ci", "CI")
-            note = f"lane {track.lane}" if track.lane and not self.view.run.end else note
-        elif track and track.stage != "merged" and not task.done:
-            name, style, note = "aside", MUTED, gate.standing(self.view.run, track)[1]
+        elif progress and not progress.settled:
+            name, style, note = "current", "bold", progress.stage.replace("ci", "CI")
+            note = f"lane {progress.lane}" if progress.lane and not self.view.run.end else note
+        elif progress and progress.stage != "merged" and not task.done:
+            name, style, note = "aside", MUTED, gate.standing(self.view.run, progress)[1]
         elif task.done:
             number = self._closed_in.get(task.key)
             name, style, note = "done", MUTED, f"#{number}" if number else ""

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from textual.content import Content
 
 from ralph_tui.errors import RalphError
-from ralph_tui.record.state import Run
-from ralph_tui.setup.discover import Found
+from ralph_tui.journal.state import Run
+from ralph_tui.project.discover import Found
 from ralph_tui.text import duration, plain, plural, spend
 from ralph_tui.ui.lines import EMPTY, joined, mark, words
 from ralph_tui.ui.marks import ACCENT, ERROR, MARKS, MUTED, WARNING
@@ -101,7 +101,7 @@ def _invitation(view: View) -> Content:
 
 def _error(error: RalphError) -> list[Content]:
     cause = Content.assemble(mark("error"), " ", words(error.cause, f"bold {ERROR}", 1000))
-    return [cause, EMPTY, words(error.mend, limit=1000)] if error.mend else [cause]
+    return [cause, EMPTY, words(error.hint, limit=1000)] if error.hint else [cause]
 
 
 def _facts(found: Found, suggested_check: str) -> Iterator[Fact]:

@@ -4,7 +4,7 @@ import time
 
 from textual.content import Content
 
-from ralph_tui.record.state import Run
+from ralph_tui.journal.state import Run
 from ralph_tui.text import compact, duration, plural, spend
 from ralph_tui.ui import gate, lanes
 from ralph_tui.ui.checks import check_badge
@@ -36,7 +36,7 @@ class StatusLine(Pane):
         where = joined([agent, words(view.branch, MUTED, 30)])
         tasks, estimate = _tasks(view), _estimate(view)
         run = Run() if view.ready else view.run
-        checks, brief = (check_badge(run, short=short) for short in (False, True))
+        checks, short_checks = (check_badge(run, short=short) for short in (False, True))
         full = joined([words(_spend(view, both=True), "bold"), _time_budget(run)])
         cost = joined([cost, _time_budget(run)])
         # From the fullest to the barest: state and cost are the last to go.
@@ -46,9 +46,9 @@ class StatusLine(Pane):
             (10, [tasks, estimate], [checks, cost, where]),
             (10, [tasks], [checks, cost, where]),
             (10, [tasks], [checks, cost, agent]),
-            (10, [tasks], [brief, cost]),
-            (0, [tasks], [brief, cost]),
-            (0, [], [brief, cost]),
+            (10, [tasks], [short_checks, cost]),
+            (0, [tasks], [short_checks, cost]),
+            (0, [], [short_checks, cost]),
             (0, [], [cost]),
         ):
             middle = joined([_bar(view, bar), joined(progress)], Content(" "))
@@ -63,10 +63,10 @@ def _stage(view: View) -> Content:
         count = f"{len(lanes.at_work(view.run))}/{plural(view.run.start.parallel, 'lane')}"
         held = len(gate.held(view.run))
         return joined([words(count, "bold"), words(f"{held} held" if held else "", WARNING)])
-    tracks = [] if view.ready else gate.in_hand(view.run)
-    if len(tracks) != 1:
+    task_progress = [] if view.ready else gate.in_hand(view.run)
+    if len(task_progress) != 1:
         return EMPTY
-    _, stage, colour = gate.standing(view.run, tracks[0])
+    _, stage, colour = gate.standing(view.run, task_progress[0])
     return words(stage, f"bold {colour}")
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from textual.widgets import Input
 
 from ralph_tui.errors import RalphError
-from ralph_tui.record.journal import Follower
-from ralph_tui.repo.git import Repo
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.journal import Follower
 from ralph_tui.ui.app import Dashboard
 from ralph_tui.ui.key import app_bindings
 from ralph_tui.ui.replay.keys import replay_keys

@@ -27,7 +27,7 @@ def replay_keys(live: Iterable[Key]) -> tuple[Key, ...]:
     taken = {name for key in _OWN for name in key.keys.split(",")}
     keys = list(_OWN)
     for key in live:
-        if key.group in ("Run", "Mend") or key.action == "detach":
+        if key.group in ("Run", "Fix") or key.action == "detach":
             key = replace(key, shown="", refusal=always(REFUSAL), essential=False)
         elif key.action == "quit":
             key = replace(key, help="Quit")

@@ -2,15 +2,15 @@
 
 from contextlib import suppress
 
+from ralph_tui.control.commands import Command
 from ralph_tui.errors import RalphError
+from ralph_tui.git.log import recent_commits
+from ralph_tui.git.model import Commit
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.journal import Follower
+from ralph_tui.journal.past_runs import plan_at, read_events
+from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan
-from ralph_tui.plans.track import follow_keys
-from ralph_tui.record.control import Command
-from ralph_tui.record.journal import Follower
-from ralph_tui.record.past import plan_at, read_events
-from ralph_tui.repo.git import Repo
-from ralph_tui.repo.log import recent_commits
-from ralph_tui.repo.model import Commit
 from ralph_tui.ui.live.board import Board
 from ralph_tui.ui.live.history import COMMITS_SHOWN
 from ralph_tui.ui.live.session import Session

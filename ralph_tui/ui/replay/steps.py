@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.record import events as ev
-from ralph_tui.record.fold import crash_events, fold
-from ralph_tui.record.past import snapshots
-from ralph_tui.record.state import Run
-from ralph_tui.repo.model import Snapshot
+from ralph_tui.git.model import Snapshot
+from ralph_tui.journal import events as ev
+from ralph_tui.journal.fold import crash_events, fold
+from ralph_tui.journal.past_runs import snapshots
+from ralph_tui.journal.state import Run
 
 _MILESTONES = (ev.IterationEnded, ev.Undone, ev.Redone)
 
@@ -34,10 +34,12 @@ def steps(events: Sequence[ev.Event], *, live: bool) -> list[Step]:
             it = run.iteration(event.number) if isinstance(event, ev.IterationEnded) else None
             if not (it and it.start.lane):
                 snapshot = event.after or snapshot
-        elif isinstance(event, ev.TrackChanged) and event.track.lane:
-            track = event.track
-            if track.stage == "merged" and track.left:  # The base has moved up to its branch.
-                snapshot = replace(track.left, branch=track.base)
+        elif isinstance(event, ev.TaskProgressed) and event.progress.lane:
+            progress = event.progress
+            if (
+                progress.stage == "merged" and progress.last_snapshot
+            ):  # The base has moved up to its branch.
+                snapshot = replace(progress.last_snapshot, branch=progress.base)
     for event in () if live else crash_events(run):
         run = fold(run, event)
     return [*found, Step(_held(run), snapshot)]

@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.widgets import Input, Static
 
 from ralph_tui.errors import RalphError
-from ralph_tui.setup.offers import Offers
+from ralph_tui.project.init_plan import Offers
 from ralph_tui.text import one_line
 from ralph_tui.ui import themes
 from ralph_tui.ui.lines import joined, words

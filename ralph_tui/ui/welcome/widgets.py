@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
-from ralph_tui.setup.offers import Offers, Step
+from ralph_tui.project.init_plan import Offers, Step
 from ralph_tui.ui.lines import joined, words
 from ralph_tui.ui.marks import ACCENT, MUTED, SUCCESS, WARNING
 

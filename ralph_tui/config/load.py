@@ -1,0 +1,72 @@
+"""Reads ralph-tui.toml."""
+
+from pathlib import Path
+from typing import Any
+
+from ralph_tui.config.options import OPTIONS, RIVALS
+from ralph_tui.config.values import Expected, nearest
+from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.plans.encoding import decode
+from ralph_tui.plans.find import find_file
+from ralph_tui.text import one_line
+
+CONFIG_NAME = "ralph-tui.toml"
+
+
+def read_config(root: Path) -> dict[str, Any]:
+    path = find_file(root, CONFIG_NAME)
+    if path is None:
+        return {}
+    import tomllib
+
+    try:
+        table = tomllib.loads(decode(path.read_bytes()))
+        config = dict(_read_key(key, value) for key, value in table.items())
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.", "Fix or remove it.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(
+            f"{path.name} is not valid TOML: {error}.",
+            "Fix that line; text needs straight quotes.",
+        ) from None
+    except UsageError as error:
+        raise UsageError(f"{path.name}: {error.cause}", error.hint) from None
+    for one, other in RIVALS:
+        if config.get(one) and config.get(other):
+            raise UsageError(f"{path.name} sets both {one} and {other}.", "Remove one of them.")
+    return config
+
+
+def _read_key(key: str, value: object) -> tuple[str, Any]:
+    options = {option.key: option for option in OPTIONS}
+    if key not in options:
+        hint = nearest(key, options) or f"The keys are: {', '.join(options)}."
+        raise UsageError(f"unknown key {key}.", hint)
+    try:
+        return key, options[key].read(value)
+    except Expected as expected:
+        raise UsageError(f"{key} must be {expected}, not {one_line(repr(value), 60)}.") from None
+
+
+MAX_PROMPT_BYTES = 4 * 2**20
+
+
+def read_prompt_file(path: Path) -> str:
+    hint = "Name the prompt file as in `ralph-tui run PROMPT.md`, or give the text with -p."
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_PROMPT_BYTES + 1)
+    except OSError as error:
+        raise RalphError(f"Cannot read the prompt {path}: {error.strerror}.", hint) from None
+    check_prompt_size(data, str(path))
+    if not (text := decode(data)).strip():
+        raise RalphError(f"The prompt {path} is empty.", "Write the prompt there, or remove it.")
+    return text
+
+
+def check_prompt_size(data: bytes, source: str) -> None:
+    if len(data) > MAX_PROMPT_BYTES:
+        raise RalphError(
+            f"The prompt {source} is over {MAX_PROMPT_BYTES // 2**20} MB.",
+            "Move the bulk to a file that the prompt tells the agent to read.",
+        )

@@ -1,0 +1,74 @@
+"""What can be said of the sandbox without starting it."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from ralph_tui.config.options import Options
+from ralph_tui.config.paths import from_root
+from ralph_tui.errors import RalphError, UsageError
+
+_IMAGE_HINT = (
+    "Check that the engine runs, and that the image is there and holds git and the agent: "
+    "docs/sandbox.md shows how to build it."
+)
+HINTS = {
+    "bwrap": "It needs unprivileged user namespaces. Add what it cannot see to sandbox_read.",
+    "docker": _IMAGE_HINT,
+    "podman": _IMAGE_HINT,
+}
+
+
+def engine_program(options: Options) -> str:
+    if found := shutil.which(options.sandbox):
+        return os.path.abspath(found)
+    package = "bubblewrap (Linux only)" if options.sandbox == "bwrap" else options.sandbox
+    raise RalphError(
+        f"The sandbox cannot start: {options.sandbox} is not on PATH.", f"Install {package}."
+    )
+
+
+def image_for(options: Options) -> str:
+    return options.sandbox_image or "ralph-tui-sandbox"
+
+
+def named_paths(names: Iterable[str], root: Path) -> list[Path]:
+    return [from_root(root, name) for name in names]
+
+
+def check_sandbox(options: Options, root: Path) -> None:
+    if options.sandbox_image.startswith("-"):
+        raise UsageError(f"{options.sandbox_image} is not the name of an image.")
+    if options.sandbox_image and not options.sandbox:
+        raise UsageError("An image is named, but no sandbox.", "Add --sandbox docker or podman.")
+    if not options.sandbox:
+        return
+    engine_program(options)
+    for path in named_paths((*options.sandbox_write, *options.sandbox_read), root):
+        if not os.path.exists(path):
+            raise RalphError(
+                f"The sandbox is to show {path}, which does not exist.",
+                "Variables are not expanded: write ~ for your home folder."
+                if "$" in str(path)
+                else "Create it, or take it out of sandbox_write or sandbox_read.",
+            )
+
+
+def sandbox_doubts(options: Options, root: Path) -> list[str]:
+    """Settings that would silently do nothing."""
+    if not options.sandbox:
+        return []
+    paths = named_paths((*options.sandbox_write, *options.sandbox_read), root)
+    return [
+        *(
+            f"sandbox_env takes names, such as {name.partition('=')[0].strip('${}')}, and no more."
+            for name in options.sandbox_env
+            if "=" in name or "$" in name
+        ),
+        *(
+            f"The sandbox follows no link in the work tree: name {path.resolve()}, not {path.name}."
+            for path in paths
+            if path.is_relative_to(root) and not path.resolve().is_relative_to(root)
+        ),
+    ]

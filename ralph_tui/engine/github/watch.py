@@ -1,0 +1,208 @@
+"""Follows one commit of an open pull request through CI and the merge."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ralph_tui.engine.context import Context
+from ralph_tui.engine.github.commands import Commands, InterruptedByUserError
+from ralph_tui.engine.github.expectation import Expectation
+from ralph_tui.engine.github.github import GitHub
+from ralph_tui.engine.github.model import Check, Delivery, Pull, Status
+from ralph_tui.engine.github.upstream import Upstream
+from ralph_tui.journal.events import TaskProgress
+from ralph_tui.text import duration, one_line
+
+_CI_SECONDS = 3600
+_START_SECONDS = 300
+_REFUSED_SECONDS = 120
+_FIRST_GAP, _LONGEST_GAP = 0.2, 15
+_PASSED = ("SUCCESS", "NEUTRAL", "SKIPPED")
+_NO_FAULT_OF_THE_CODE = ("CANCELLED", "STALE", "ACTION_REQUIRED")
+_WRONG_METHOD = re.compile(r"(?i)(merge|commit)s? (are|is) not allowed|not contain merge commits")
+_REVIEWS = {
+    "REVIEW_REQUIRED": "The base branch is protected: it needs an approving review.",
+    "CHANGES_REQUESTED": "A reviewer on GitHub has requested changes.",
+}
+
+
+class Watch:
+    def __init__(
+        self,
+        context: Context,
+        commands: Commands,
+        github: GitHub,
+        upstream: Upstream,
+        *,
+        progress: TaskProgress,
+        pull: Pull,
+        commit: str,
+        expected: Expectation,
+        methods: Sequence[str] | None,  # None: leave the merge to a person
+    ) -> None:
+        self._context, self._commands = context, commands
+        self._github, self._upstream = github, upstream
+        self._track, self._pull, self._commit = progress, pull, commit
+        self._expected, self._methods = expected, methods
+        self._began = self._now()
+        self._gap = _FIRST_GAP
+        self._green: Sequence[Check] | None = None  # as the last poll found them
+        self._refused_at: float | None = None
+        self._accepted = False  # GitHub has taken the merge, perhaps into a queue
+        # A step leaves a pause pending, which must not stop the very work that it asked for.
+        self._pause_was_pending = bool(context.run.pause)
+        self._stepping = False
+
+    def until_settled(self) -> Delivery:
+        while not (end := self._poll()):
+            self._rest()
+        return end
+
+    def _poll(self) -> Delivery | None:
+        status, green_before = self._github.status(self._pull), self._green
+        self._green = None
+        if status.state == "MERGED":
+            pull = replace(self._pull, head_ref_oid=status.head_ref_oid)
+            return merged(self._github, self._upstream, pull, self._track, self._commit)
+        if status.state == "CLOSED":
+            return closed(self._pull)
+        if status.base_ref_name != self._track.base:
+            return retargeted(self._pull, self._track)
+        if status.head_ref_oid != self._commit:
+            if self._upstream.tip(self._track.branch) != self._commit:
+                return self._blocked(f"Someone else has changed {self._track.branch} on GitHub.")
+            return self._give_up_after(_START_SECONDS, "GitHub has not shown the pushed commit")
+        if status.mergeable == "CONFLICTING" or status.merge_state_status == "DIRTY":
+            return Delivery("behind", f"It conflicts with {self._track.base}, which has moved.")
+        if status.merge_state_status == "BEHIND" and not self._accepted:
+            return Delivery("behind", f"It must be up to date with {self._track.base}.")
+        checks = self._checks(status)
+        if pending := [check.label for check in checks if not check.result]:
+            return self._give_up_after(_CI_SECONDS, f"CI has not finished ({_some(pending)})")
+        if failed := [check for check in checks if check.result not in _PASSED]:
+            return self._not_green(failed)
+        if missing := self._expected.missing(checks):
+            return self._give_up_after(_START_SECONDS, f"CI has not started ({_some(missing)})")
+        if self._now() - self._began < self._expected.grace:
+            return None
+        self._green = checks
+        if checks and checks != green_before:  # One check's end may be what starts the next.
+            self._gap = min(self._gap, 2)
+            return None
+        return Delivery("open") if self._methods is None else self._merge(status, self._methods)
+
+    def _checks(self, status: Status) -> list[Check]:
+        """A workflow shows as a check only once a job is queued, and a broken one never does."""
+        checks = list(status.checks)
+        if self._expected.has_workflows and all(check.result for check in checks):
+            shown = {check.workflow_name for check in checks}
+            runs = self._github.workflow_runs(self._track.branch, self._commit)
+            checks += [
+                run.as_check()
+                for run in runs
+                if run.status != "completed" or run.workflow_name not in shown
+            ]
+        # A run that gave way to a newer one for the same commit stays listed as cancelled.
+        rerun = {check.label for check in checks if check.result != "CANCELLED"}
+        return [
+            check for check in checks if check.result != "CANCELLED" or check.label not in rerun
+        ]
+
+    def _not_green(self, failed: Sequence[Check]) -> Delivery:
+        if broken := [check for check in failed if check.result not in _NO_FAULT_OF_THE_CODE]:
+            return Delivery("red", self._github.failure_report(broken))
+        listed = _some([f"{c.label}: {c.result.lower().replace('_', ' ')}" for c in failed])
+        return self._blocked(f"CI gave no verdict ({listed}). Run it again or approve it.")
+
+    def _merge(self, status: Status, methods: Sequence[str]) -> Delivery | None:
+        if self._accepted:
+            return self._give_up_after(_CI_SECONDS, "The merge queue has not merged it")
+        if status.is_draft:
+            return self._blocked("The pull request is a draft. Mark it as ready.")
+        if reason := _REVIEWS.get(status.review_decision or ""):
+            return self._blocked(reason)
+        if self._hold_if_paused():
+            return None  # Anything may have changed meanwhile.
+        if self._context.controls.ending:
+            raise InterruptedByUserError
+        if self._upstream.local_tip(self._track.branch) != self._commit:
+            return self._blocked(f"{self._track.branch} has changed here since it was pushed.")
+        complaint = "the repository allows no merge method."
+        for method in methods:
+            ran = self._github.merge(self._pull, self._commit, method)
+            if ran.ok:
+                self._accepted, self._began, self._gap = True, self._now(), _FIRST_GAP
+                return self._poll()
+            # A branch's rules can forbid a method that the repository allows.
+            if not _WRONG_METHOD.search(complaint := ran.complaint):
+                break
+        # A required check may be yet to start, or the answer was lost: the next poll tells.
+        self._refused_at = self._refused_at or self._now()
+        if self._now() - self._refused_at < _REFUSED_SECONDS and not _WRONG_METHOD.search(
+            complaint
+        ):
+            return None
+        # gh goes on to suggest ways round the protection.
+        reason = complaint.partition(" To have the pull request merged")[0]
+        return self._blocked(f"GitHub refuses the merge: {reason}")
+
+    def _rest(self) -> None:
+        until = self._now() + self._gap
+        self._gap = min(self._gap * 1.5, _LONGEST_GAP)
+        while (left := until - self._now()) > 0:
+            self._pause_was_pending &= bool(self._context.run.pause)
+            if not self._pause_was_pending and self._hold_if_paused():
+                return
+            self._commands.sleep(min(left, 0.1))
+
+    def _hold_if_paused(self) -> bool:
+        self._stepping &= bool(self._context.run.pause)
+        if self._stepping or not self._context.run.pause:
+            return False
+        since = self._now()
+        self._context.controls.hold("before the merge")
+        self._began += self._now() - since
+        self._stepping = bool(self._context.run.pause)
+        self._gap, self._refused_at = _FIRST_GAP, None
+        return True
+
+    def _give_up_after(self, seconds: float, what: str) -> Delivery | None:
+        if self._now() - self._began < seconds:
+            return None
+        return self._blocked(f"{what} after {duration(seconds)}.")
+
+    def _blocked(self, reason: str) -> Delivery:
+        return Delivery("blocked", f"{reason} See {self._pull.url}")
+
+    def _now(self) -> float:
+        return self._context.controls.clock()
+
+
+def merged(
+    github: GitHub, upstream: Upstream, pull: Pull, progress: TaskProgress, commit: str
+) -> Delivery:
+    """A person may have merged it after adding commits, or just before our last push."""
+    if (
+        pull.head_ref_oid == commit
+        or commit in github.commits(pull)
+        or upstream.has_merged(commit, progress.base)
+    ):
+        return Delivery("merged")
+    return Delivery(
+        "blocked",
+        f"{pull.url} was merged without the latest commits of {progress.branch}. "
+        "Merge those by hand, or skip the task.",
+    )
+
+
+def closed(pull: Pull) -> Delivery:
+    return Delivery("blocked", f"Someone closed {pull.url}. Reopen it, or skip the task.")
+
+
+def retargeted(pull: Pull, progress: TaskProgress) -> Delivery:
+    return Delivery("blocked", f"{pull.url} is not aimed at {progress.base}. Change its base.")
+
+
+def _some(names: Sequence[str]) -> str:
+    return one_line(", ".join(names), 300)

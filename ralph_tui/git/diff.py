@@ -1,0 +1,140 @@
+"""Compares and reads trees. Wherever a tree is asked for, a commit will do.
+
+Finds moved files, for a reader. The loop's rules see a move as a deletion and an addition.
+"""
+
+import io
+import posixpath
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ralph_tui.git.model import FileChange
+from ralph_tui.git.repo import Repo, decode
+
+MAX_PATCH_BYTES = 2_000_000
+PATCH_CUT = "[The rest of this diff is too long to show.]\n"
+_MAX_PATHSPEC_CHARACTERS = 30_000  # far below any system's limit on a command line
+_MAX_LINKS = 8
+_DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
+
+
+def changed_files(repo: Repo, old_tree: str, new_tree: str) -> list[FileChange]:
+    """An empty name stands for the empty tree. A binary file counts no lines."""
+    if old_tree == new_tree:
+        return []
+    options = ("-z", "--raw", "--numstat", "--no-abbrev", "--ignore-submodules=none")
+    output = repo.run(*_DIFF, *options, *_ends(repo, old_tree, new_tree))
+    fields = iter(output.split("\0")[:-1])
+    raw: dict[str, list[str]] = {}
+    counts: dict[str, tuple[int, int]] = {}
+    for field in fields:
+        if field.startswith(":"):
+            raw[next(fields)] = field.split()[3:]
+        else:
+            added, removed, path = field.split("\t", 2)
+            counts[path] = (0, 0) if added == "-" else (int(added), int(removed))
+    return [
+        FileChange(path, status, *counts.get(path, (0, 0)), blob="" if status == "D" else blob)
+        for path, (blob, status) in raw.items()
+    ]
+
+
+def patch(
+    repo: Repo,
+    old: str,
+    new: str,
+    paths: Sequence[str] = (),
+    context: int = 3,
+    *,
+    moves: bool = False,
+) -> str:
+    """A unified diff. One that is too long ends at a whole line, followed by `PATCH_CUT`."""
+    if old == new:
+        return ""
+    options = ("--patch", f"--unified={context}", *["--find-renames"] * moves)
+    command = (*_DIFF, *options, *_ends(repo, old, new))
+    output = b""
+    for batch in _batches(paths):
+        output += repo.run_bytes(*command, *batch, limit=MAX_PATCH_BYTES - len(output))
+        if len(output) == MAX_PATCH_BYTES:
+            return output[: output.rfind(b"\n") + 1].decode(errors="replace") + PATCH_CUT
+    return output.decode(errors="replace")
+
+
+def read_files(repo: Repo, tree: str, path: str) -> dict[str, bytes]:
+    """A file as {"": content}, a folder by paths relative to it, and nothing if it is missing.
+
+    `path` may be a link to another place in the tree. Links inside a folder are passed over.
+    """
+    for _ in range(_MAX_LINKS):
+        path = posixpath.normpath(path)
+        if not tree or path.split("/")[0] in ("", ".."):
+            break
+        files, links = {}, {}
+        listing = repo.run("ls-tree", "-r", "-z", "--end-of-options", tree, path)
+        for entry in listing.split("\0")[:-1]:
+            details, name = entry.split("\t", 1)
+            mode, kind, sha = details.split()
+            if mode == "120000":
+                links[name] = sha
+            elif kind == "blob":
+                files["" if name == path else name.removeprefix(f"{path}/")] = sha
+        if path not in links:
+            return dict(zip(files, _blobs(repo, list(files.values())), strict=True))
+        path = posixpath.join(posixpath.dirname(path), decode(_blobs(repo, [links[path]])[0]))
+    return {}
+
+
+def _blobs(repo: Repo, shas: list[str]) -> list[bytes]:
+    if not shas:
+        return []
+    stream = io.BytesIO(repo.run_bytes("cat-file", "--batch", input="\n".join(shas)))
+    contents = []
+    for sha in shas:
+        size = stream.readline().split()[-1]
+        if size.isdigit():
+            contents.append(stream.read(int(size) + 1)[:-1])
+        else:  # Asked for alone, a lost object fails with git's own words.
+            contents.append(repo.run_bytes("cat-file", "blob", sha))
+    return contents
+
+
+def _ends(repo: Repo, old: str, new: str) -> list[str]:
+    trees = [tree or repo.run("hash-object", "-ttree", "--stdin", input=b"") for tree in (old, new)]
+    return ["--end-of-options", *trees, "--"]
+
+
+def _batches(paths: Sequence[str]) -> list[list[str]]:
+    batches: list[list[str]] = [[]]
+    size = 0
+    for path in paths:
+        if size > _MAX_PATHSPEC_CHARACTERS:
+            batches.append([])
+            size = 0
+        batches[-1].append(path)
+        size += len(path) + 1
+    return batches
+
+
+_MOVES = ("diff-tree", "-r", "--find-renames", "--diff-filter=R", "--no-ext-diff", "--no-textconv")
+
+
+class Renames(Struct, frozen=True):
+    files: dict[str, FileChange] = {}  # by the path that each had before
+    patch: str = ""
+
+
+def find_renames(repo: Repo, old: str, new: str) -> Renames:
+    ends = ("--end-of-options", old, new, "--")
+    fields = iter(repo.run(*_MOVES, "-z", "--numstat", *ends).split("\0")[:-1])
+    files = {}
+    for numbers, before, after in zip(fields, fields, fields, strict=True):
+        added, removed = (0 if count == "-" else int(count) for count in numbers.split())
+        files[before] = FileChange(after, "R", added, removed)
+    if not files:
+        return Renames()
+    text = repo.run_bytes(*_MOVES, "--patch", "--no-color", *ends, limit=MAX_PATCH_BYTES)
+    if len(text) == MAX_PATCH_BYTES:
+        text = text[: text.rfind(b"\n") + 1] + PATCH_CUT.encode()
+    return Renames(files, text.decode(errors="replace"))

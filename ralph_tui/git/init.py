@@ -1,0 +1,42 @@
+"""What `init` asks of git: a new repo, an identity, and a commit of its own files."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ralph_tui.git.repo import GitError, Repo
+
+
+def repo_around(directory: Path) -> Repo | None:
+    """None only where there is no repo: one that git refuses must not get another inside it."""
+    try:
+        return Repo.open(directory)
+    except GitError as error:
+        if "not in a git repository" in error.cause and not os.path.lexists(directory / ".git"):
+            return None
+        raise
+
+
+def create_repo(directory: Path) -> Repo:
+    _at(directory).run("init", "--quiet")
+    return Repo.open(directory)
+
+
+def commit_new(repo: Repo, paths: Sequence[str], message: str) -> list[str]:
+    """Commits those that git neither tracks nor ignores. What the user has staged stays staged."""
+    listing = ("ls-files", "-z", "--others", "--exclude-standard", "--")
+    new = repo.run(*listing, *paths).split("\0")[:-1] if paths else []
+    if new:
+        repo.run("add", "--", *new)
+        try:
+            repo.run("commit", "--quiet", "--only", "--message", message, "--", *new)
+        except GitError:
+            with suppress(GitError):
+                repo.run("rm", "--quiet", "--cached", "--", *new)
+            raise
+    return new
+
+
+def _at(directory: Path) -> Repo:
+    return Repo(directory, directory / ".git", directory / ".git")

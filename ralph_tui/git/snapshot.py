@@ -1,0 +1,318 @@
+"""Records the work tree as a git tree, through an index of our own.
+
+Snapshots for looking at. They share no index or lock, and add nothing to the repository.
+"""
+
+import fcntl
+import os
+import re
+import shutil
+import stat
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from enum import Enum, auto
+from pathlib import Path
+
+from ralph_tui.git.model import Snapshot
+from ralph_tui.git.repo import GitError, Repo, decode
+
+MAX_UNTRACKED_BYTES = 10 * 2**20
+
+_UPDATE = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+_NOT_PLAIN = re.compile(rb"\0([^H]) ([^\0]*)")  # in the output of `ls-files -t`
+_UNSETTLED_SECONDS = 2  # some file systems keep times no finer than this
+# Our index is one plain file that notices every edit, however the user has tuned theirs.
+_PRIVATE_SETTINGS = [
+    word
+    for setting in (
+        "core.checkStat=default",
+        "core.ignoreStat=false",
+        "core.safecrlf=false",
+        "core.sparseCheckout=false",
+        "core.splitIndex=false",
+        "core.trustCtime=true",
+        "core.untrackedCache=false",
+        "index.sparse=false",
+    )
+    for word in ("-c", setting)
+]
+
+
+class _Obstacle(Enum):
+    """Why `git update-index` would refuse a path."""
+
+    UNREADABLE = auto()  # keeps its last known content, so that it never looks deleted
+    FOLDER = auto()  # a submodule that is not checked out keeps its commit; others are left out
+    NOT_A_FILE = auto()
+
+
+class Snapshotter:
+    """Takes snapshots. A submodule or nested repository counts as its commit alone."""
+
+    def __init__(self, repo: Repo, always: Sequence[Path] = ()) -> None:
+        # Untracked files too large for the last snapshot. It holds what they were when last small.
+        self.left_out: tuple[str, ...] = ()
+        self._repo = repo
+        self._always = tuple(repo.root / path for path in always)
+        self._index = repo.state_dir / "snapshot.index"
+        self._stamp: tuple[int, ...] | None = None  # the index file as we last wrote it
+        self._indexed: set[bytes] | None = None  # its paths then, where they are known
+        self._obstacles: dict[bytes, _Obstacle] = {}
+
+    def take(self) -> Snapshot:
+        try:
+            self._repo.state_dir.mkdir(exist_ok=True)
+            with open(self._repo.state_dir / "snapshot.lock", "wb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                # Nobody else is using the index, so git's lock on it was left by a crash.
+                Path(f"{self._index}.lock").unlink(missing_ok=True)
+                return Snapshot(self._tree(), *self._repo.position())
+        except OSError as error:
+            raise GitError(
+                f"Cannot save a snapshot in {self._repo.state_dir}: {error.strerror}.",
+                "Check the disk's free space and the folder's permissions.",
+            ) from error
+
+    def _tree(self) -> str:
+        for careful in (False, True):
+            with suppress(GitError):
+                return self._write_tree(careful=careful, seed=True)
+            self._stamp = None
+        # No path was to blame, so the index is damaged or its blobs were pruned.
+        self._index.unlink(missing_ok=True)
+        return self._write_tree(careful=True, seed=False)
+
+    def _write_tree(self, *, careful: bool, seed: bool) -> str:
+        with ThreadPoolExecutor(1) as pool:  # Walking the folders takes as long as all the rest.
+            listing = pool.submit(self._work_paths)
+            indexed = self._indexed_paths(seed)
+            touched = set() if careful else self._touched_paths()
+            paths, sparse, huge = listing.result()
+        suspects = paths if careful else paths & self._obstacles.keys()
+        self._obstacles = {path: why for path in suspects if (why := self._obstacle(path))}
+        unreadable = {path for path, why in self._obstacles.items() if why is _Obstacle.UNREADABLE}
+        folders = {path for path, why in self._obstacles.items() if why is _Obstacle.FOLDER}
+        paths.difference_update(self._obstacles)
+        always = self._always_paths(paths)
+        huge -= always
+        paths -= huge
+        paths |= always
+        self.left_out = tuple(map(decode, sorted(huge)))
+        staged = self._staged_entries(sparse, submodules=folders)
+
+        self._forget(gone := (indexed - paths).difference(unreadable, huge, staged))
+        if staged:
+            self._git("update-index", "--replace", "-z", "--index-info", lines=staged.values())
+        unsettled = set(filter(self._is_unsettled, paths)) if careful else set()
+        if stale := (paths - unsettled if careful else (paths - indexed) | (paths & touched)):
+            self._git(*_UPDATE, lines=sorted(stale))
+        self._update_unsettled(sorted(unsettled))
+        # A partial clone would download every file outside the sparse checkout to check it.
+        partial = sparse and any(self._repo.common_dir.glob("objects/pack/*.promisor"))
+        tree = self._git("write-tree", *(["--missing-ok"] if partial else []))
+        self._stamp = self._index_stamp()
+        # The index holds no other paths, so if it holds as many, it holds just these.
+        at_most = (indexed - gone).union(staged, stale, unsettled)
+        self._indexed = at_most if len(at_most) == self._entry_count() else None
+        return tree.decode().strip()
+
+    def _update_unsettled(self, paths: list[bytes]) -> None:
+        """Git gives up on all if one file shrinks or vanishes as it reads, so single that out."""
+        if not paths:
+            return
+        before = self._changed_at(paths[0])
+        try:
+            self._git(*_UPDATE, lines=paths)
+        except GitError:
+            if len(paths) > 1:
+                self._update_unsettled(paths[: len(paths) // 2])
+                self._update_unsettled(paths[len(paths) // 2 :])
+            elif before and before == self._changed_at(paths[0]):
+                raise  # It held still: the fault lies elsewhere, such as a full disk.
+
+    def _is_unsettled(self, path: bytes) -> bool:
+        changed_at = self._changed_at(path)
+        return not changed_at or time.time() - changed_at < _UNSETTLED_SECONDS
+
+    def _changed_at(self, path: bytes) -> float | None:
+        try:
+            return os.lstat(self._on_disk(path)).st_ctime
+        except OSError:
+            return None
+
+    def _indexed_paths(self, seed: bool) -> set[bytes]:
+        if self._stamp and self._stamp == self._index_stamp():
+            return self._indexed or set(self._git("ls-files", "-z").split(b"\0")[:-1])
+        if seed and not self._index.exists():
+            # Starting from the user's index saves reading every file. The copy keeps its time,
+            # by which git knows the entries that may have changed within the same second.
+            with suppress(FileNotFoundError):
+                shutil.copy2(self._repo.git_dir / "index", self._index)
+        entries = self._git("ls-files", "-z", "-v").split(b"\0")[:-1]
+        # Conflicted, assume-unchanged and skip-worktree entries would not be read from disk.
+        self._forget({entry[2:] for entry in entries if not entry.startswith(b"H")})
+        return {entry[2:] for entry in entries if entry.startswith(b"H")}
+
+    def _touched_paths(self) -> set[bytes]:
+        """What may differ from our index. Unlike `update-index`, this looks on several threads."""
+        listing = self._git("diff-files", "-z", "--name-only", "--ignore-submodules=dirty")
+        return set(listing.split(b"\0")[:-1])
+
+    def _work_paths(self) -> tuple[set[bytes], set[bytes], set[bytes]]:
+        """The paths on disk, those that a sparse checkout leaves out, and huge untracked ones."""
+        listing = self._repo.run_bytes(
+            "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"
+        )
+        # Nearly all entries are plain tracked files, so only the others are handled one by one.
+        listing = b"\0" + listing
+        others = _NOT_PLAIN.findall(listing)
+        paths = set(_NOT_PLAIN.sub(b"", listing)[:-1].split(b"\0H ")[1:])
+        skipped = (path for tag, path in others if tag == b"S")
+        sparse = {path for path in skipped if not os.path.lexists(self._on_disk(path))}
+        huge = {path for tag, path in others if tag == b"?" and self._is_huge(path)}
+        paths.update(path.rstrip(b"/") for _, path in others if path not in sparse)
+        return paths, sparse, huge
+
+    def _is_huge(self, path: bytes) -> bool:
+        try:
+            status = os.lstat(self._on_disk(path))
+        except OSError:
+            return False
+        return stat.S_ISREG(status.st_mode) and status.st_size > MAX_UNTRACKED_BYTES
+
+    def _always_paths(self, work: set[bytes]) -> set[bytes]:
+        found = set()
+        for file in self._always_files():
+            relative = file.relative_to(self._repo.root)
+            in_submodule = any(bytes(folder) in work for folder in relative.parents)
+            if not in_submodule and not self._obstacle(bytes(relative)):
+                found.add(bytes(relative))
+        return found
+
+    def _always_files(self) -> Iterator[Path]:
+        for path in self._always:
+            # If it is a link, both the link and what it leads to.
+            for place in {Path(os.path.realpath(path.parent), path.name), _real(path)}:
+                if self._repo.root not in place.parents or self._repo.git_dir in place.parents:
+                    continue
+                if os.path.islink(place) or os.path.isfile(place):
+                    yield place
+                    continue
+                for folder, subfolders, names in os.walk(place):
+                    subfolders[:] = [name for name in subfolders if name != ".git"]
+                    yield from (Path(folder, name) for name in names if name != ".git")
+
+    def _staged_entries(self, files: set[bytes], submodules: set[bytes]) -> dict[bytes, bytes]:
+        """The user's index lines for what is tracked but rightly absent from the disk."""
+        if not files and not submodules:
+            return {}
+        entries = {}
+        for line in self._repo.run_bytes("ls-files", "-z", "--stage").split(b"\0")[:-1]:
+            details, path = line.split(b"\t", 1)
+            if path in files or (path in submodules and details.startswith(b"160000")):
+                entries[path] = details[:-1] + b"0\t" + path  # at stage 0: no conflict
+        return entries
+
+    def _obstacle(self, path: bytes) -> _Obstacle | None:
+        file = self._on_disk(path)
+        folder = os.path.dirname(file)
+        if os.path.realpath(folder) != folder:
+            return _Obstacle.NOT_A_FILE
+        try:
+            mode = os.lstat(file).st_mode
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError:
+            return _Obstacle.UNREADABLE
+        if stat.S_ISDIR(mode):
+            return None if self._has_commit(file) else _Obstacle.FOLDER
+        if stat.S_ISREG(mode):
+            return None if os.access(file, os.R_OK) else _Obstacle.UNREADABLE
+        return None if stat.S_ISLNK(mode) else _Obstacle.NOT_A_FILE
+
+    def _has_commit(self, folder: bytes) -> bool:
+        git_dir = folder + b"/.git"
+        with suppress(GitError):
+            return os.path.exists(git_dir) and bool(
+                self._repo.run(f"--git-dir={decode(git_dir)}", "rev-parse", "--verify", "HEAD")
+            )
+        return False
+
+    def _forget(self, paths: set[bytes]) -> None:
+        if paths:
+            self._git("update-index", "--force-remove", "-z", "--stdin", lines=paths)
+
+    def _git(self, *args: str, lines: Iterable[bytes] = ()) -> bytes:
+        return self._repo.run_bytes(
+            *_PRIVATE_SETTINGS,
+            *args,
+            env={"GIT_INDEX_FILE": str(self._index)},
+            input=b"\0".join([*lines, b""]),
+        )
+
+    def _on_disk(self, path: bytes) -> bytes:
+        return os.path.join(bytes(self._repo.root), path)
+
+    def _entry_count(self) -> int:
+        """From the header, which every version of the format shares."""
+        with suppress(FileNotFoundError), self._index.open("rb") as index:
+            return int.from_bytes(index.read(12)[8:])
+        return 0
+
+    def _index_stamp(self) -> tuple[int, ...] | None:
+        try:
+            status = self._index.stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _real(path: Path) -> Path:
+    """Unlike `Path.resolve`, never fails on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+class _Overlay(Repo, frozen=True):
+    """Reads the repository's objects, and writes its own elsewhere."""
+
+    scratch: Path
+
+    @property
+    def state_dir(self) -> Path:
+        return self.scratch
+
+    def run_bytes(
+        self,
+        *args: str,
+        env: Mapping[str, str] | None = None,
+        input: str | bytes | None = None,
+        limit: int | None = None,
+    ) -> bytes:
+        objects = {"GIT_OBJECT_DIRECTORY": str(self.scratch / "objects")}
+        return super().run_bytes(*args, env={**objects, **(env or {})}, input=input, limit=limit)
+
+
+class TempSnapshot:
+    """Its snapshots can be read through its own `repo` alone, and go when it does."""
+
+    def __init__(self, repo: Repo, always: Sequence[Path] = ()) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="ralph-tui-", ignore_cleanup_errors=True)
+        scratch = Path(self._folder.name)
+        (scratch / "objects/info").mkdir(parents=True)
+        (scratch / "real").symlink_to(repo.common_dir / "objects")  # Its path may need quoting.
+        (scratch / "objects/info/alternates").write_text("../real\n")
+        self.repo: Repo = _Overlay(repo.root, repo.git_dir, repo.common_dir, scratch)
+        self._snapshotter = Snapshotter(self.repo, always)
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        return self._snapshotter.left_out
+
+    def take(self) -> Snapshot:
+        return self._snapshotter.take()
+
+    def close(self) -> None:
+        self._folder.cleanup()

@@ -1,0 +1,71 @@
+"""Removes the lock files of a git command that was ended along with the agent.
+
+Git cannot tidy up after KILL, nor after a signal that comes just as it takes a lock, and every
+later commit would fail. A lock names no owner, so one that anybody might hold is left alone.
+"""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ralph_tui.git.repo import Repo
+
+if TYPE_CHECKING:
+    import psutil
+
+_CLOCK_SLACK_SECONDS = 0.02  # files are stamped by a coarser clock
+_SETTLE_SECONDS = 0.2  # in which a lock that is in brief use goes by itself
+_PATIENCE_SECONDS = 2.0
+
+
+def clear_stale_locks(repo: Repo, since: float) -> None:
+    """Only those taken after `since`, when the job began. All its processes must be gone."""
+    with suppress(OSError):
+        locks = _locks(repo, since)
+        if not locks or not _all_end(_possible_holders(repo, set(map(str, locks)))):
+            return
+        time.sleep(_SETTLE_SECONDS)
+        for path, _ in locks.items() & _locks(repo, since).items():
+            path.unlink(missing_ok=True)
+
+
+def _locks(repo: Repo, since: float) -> dict[Path, tuple[int, int]]:
+    """Each with what tells it from a later lock of the same name."""
+    shared = ("packed-refs.lock", "config.lock", "objects/maintenance.lock", "refs/heads/**/*.lock")
+    paths = [*repo.git_dir.glob("*.lock"), *(p for it in shared for p in repo.common_dir.glob(it))]
+    found = {}
+    for path in paths:
+        with suppress(FileNotFoundError):
+            status = path.lstat()
+            if status.st_ctime >= since - _CLOCK_SLACK_SECONDS and path.resolve() == path:
+                found[path] = (status.st_ino, status.st_ctime_ns)
+    return found
+
+
+def _possible_holders(repo: Repo, locks: set[str]) -> "list[psutil.Process]":
+    """Whoever has one open, and any git in this repo: it closes a lock that it still holds."""
+    import psutil
+
+    links = repo.common_dir.glob("worktrees/*/gitdir")
+    places = [repo.root, repo.common_dir.parent]
+    places += [Path(os.fsdecode(link.read_bytes().strip())).parent for link in links]
+    holders = []
+    for process in psutil.process_iter(["name", "cwd", "open_files", "status"]):
+        name, cwd, files, status = map(process.info.get, ("name", "cwd", "open_files", "status"))
+        is_here = not cwd or any(map(Path(cwd).is_relative_to, places))
+        is_git = name == "git" and status != psutil.STATUS_ZOMBIE
+        if (is_git and is_here) or any(file.path in locks for file in files or ()):
+            holders.append(process)
+    return holders
+
+
+def _all_end(processes: "list[psutil.Process]") -> bool:
+    """Not `psutil.wait_procs`, which would reap a git that another thread is waiting for."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while any(process.is_running() for process in processes):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.02)
+    return True

@@ -1,0 +1,49 @@
+"""Tells when git is in the middle of something that a commit of ours would spoil."""
+
+from contextlib import suppress
+
+from ralph_tui.errors import RalphError
+from ralph_tui.git.repo import GitError, Repo
+
+_UNFINISHED = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
+
+def unfinished_operation(repo: Repo) -> str:
+    return next((it for name, it in _UNFINISHED.items() if (repo.git_dir / name).exists()), "")
+
+
+def refuse_if_busy(repo: Repo) -> None:
+    if operation := unfinished_operation(repo):
+        raise RalphError(
+            f"A {operation} is in progress.",
+            f"Finish it, or run `git {operation} --abort`, then try again.",
+        )
+    if repo.run("ls-files", "--unmerged"):
+        raise RalphError("Git has unresolved conflicts.", "Resolve them: see `git status`.")
+
+
+def uncommitted_files(repo: Repo) -> dict[str, bool]:
+    """Each uncommitted path, and whether it is untracked."""
+    options = ("--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty")
+    return {row[3:]: row[:2] == "??" for row in repo.run("status", *options).split("\0")[:-1]}
+
+
+def is_merging(repo: Repo) -> bool:
+    return (repo.git_dir / "MERGE_HEAD").exists()
+
+
+def unmerged(repo: Repo) -> list[str]:
+    rows = repo.run("ls-files", "--unmerged", "-z").split("\0")[:-1]
+    return list(dict.fromkeys(row.partition("\t")[2] for row in rows))
+
+
+def is_ignored(repo: Repo, path: str) -> bool:
+    with suppress(GitError):  # It exits 1 for a path that is not.
+        return bool(repo.run("check-ignore", "--", f"./{path}", env={"GIT_LITERAL_PATHSPECS": "0"}))
+    return False

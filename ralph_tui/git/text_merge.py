@@ -1,0 +1,256 @@
+"""Three-way merges of one file's content.
+
+Finds what differs between two sequences of lines or words, quickly at any size.
+"""
+
+import json
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher
+from typing import TypeVar
+
+from msgspec import Struct
+
+from ralph_tui.git.repo import Repo
+from ralph_tui.git.trees import FILE, LINK, Entry, edit_tree, list_tree, read_blob, write_blob
+
+_T = TypeVar("_T")
+_Settle = Callable[[bytes, bytes, bytes], bytes | None]
+_LINE = re.compile(rb"[^\n]*\n|[^\n]+")
+_WORD = re.compile(rb"[\w\x80-\xff]+|.", re.DOTALL)
+_MAX_PAIRINGS = 400
+_ALIKE = 0.7
+
+
+_MAX_COMPARISONS = 250_000  # difflib is quadratic where lines repeat
+
+Pair = tuple[int, int]
+
+
+class Hunk(Struct, frozen=True):
+    """`old[start:end]` becomes `new`."""
+
+    start: int
+    end: int
+    new: list[bytes]
+
+
+def merge3(base: bytes, ours: bytes, theirs: bytes, *, lenient: bool = False) -> bytes | None:
+    """Both sides' changes, or None on a conflict.
+
+    As in git, changes that touch conflict. `lenient` is for plans and notes: there, only
+    changes to the same words do, and lines that both sides add at one place are all kept.
+    """
+    if base in (ours, theirs) or ours == theirs:
+        return changed_side(base, ours, theirs)
+    if any(b"\0" in side for side in (base, ours, theirs)):
+        return None
+    if lenient:
+        return _merge_notes(base, ours, theirs, _merge_words)
+    return _merge_strictly(*(_LINE.findall(side) for side in (base, ours, theirs)))
+
+
+def apply_edit(repo: Repo, tree: str, path: str, old_blob: str, new_blob: str) -> str:
+    """The tree with the edit merged into that path. Where they conflict, the edit wins."""
+    if old_blob == new_blob or path.split("/")[0] in ("", "..", ".git"):
+        return tree
+    entry = list_tree(repo, tree, path).get(path)
+    if entry and entry.mode == LINK:  # The blobs hold what it leads to, not the link.
+        return tree
+    if not new_blob:
+        return edit_tree(repo, tree, {path: None})
+    old, ours, new = (read_blob(repo, b) for b in (old_blob, entry.sha if entry else "", new_blob))
+    blob = write_blob(repo, merge_edit(old, ours, new))
+    return edit_tree(repo, tree, {path: Entry(entry.mode if entry else FILE, blob)})
+
+
+def merge_edit(old: bytes, ours: bytes, new: bytes) -> bytes:
+    """A lenient merge that never fails: where they conflict, the edit from old to new wins."""
+    merged = merge3(old, ours, new, lenient=True)
+    if merged is None and b"\0" not in old + ours + new:
+        merged = _merge_notes(old, ours, new, lambda *sides: _merge_words(*sides) or sides[2])
+    return new if merged is None else merged
+
+
+def changed_side(base: _T, ours: _T, theirs: _T) -> _T:
+    return theirs if ours == base else ours
+
+
+def _merge_words(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+    if not base:
+        longer, shorter = sorted((ours, theirs), key=len, reverse=True)
+        return longer if longer.startswith(shorter) or longer.endswith(shorter) else ours + theirs
+    return _merge_strictly(*(_WORD.findall(side) for side in (base, ours, theirs)))
+
+
+def _merge_strictly(base: list[bytes], ours: list[bytes], theirs: list[bytes]) -> bytes | None:
+    return _weave(base, hunks(base, ours), hunks(base, theirs), None)
+
+
+def _merge_notes(base: bytes, ours: bytes, theirs: bytes, settle: _Settle) -> bytes | None:
+    sides = (base, ours, theirs)
+    # Line endings and the final newline are merged apart, so that they never make lines differ.
+    all_crlf = [side.count(b"\r\n") == side.count(b"\n") for side in sides]
+    styles = [crlf for crlf, side in zip(all_crlf, sides, strict=True) if b"\n" in side]
+    crlf = changed_side(*styles) if len(styles) == len(sides) else any(styles)
+    unended = [side[-1:] not in (b"", b"\n") for side in sides]
+    old, mine, other = (
+        _LINE.findall((side.replace(b"\r\n", b"\n") if dos else side) + b"\n" * open_end)
+        for side, dos, open_end in zip(sides, all_crlf, unended, strict=True)
+    )
+    merged = _weave(old, list(_by_line(old, mine)), list(_by_line(old, other)), settle)
+    if merged is not None and all(map(_is_json, sides)) and not _is_json(merged):
+        merged = _fix_commas(merged)
+    if merged is None:
+        return None
+    if changed_side(*unended) if theirs else unended[1]:
+        merged = merged.removesuffix(b"\n")
+    return re.sub(rb"\r?\n", b"\r\n", merged) if crlf else merged
+
+
+def _by_line(old: list[bytes], new: list[bytes]) -> Iterator[Hunk]:
+    """The changes, cut up so that a line that was edited is a hunk of its own."""
+    for hunk in hunks(old, new):
+        start, taken = hunk.start, 0
+        for i, j in _edited_lines(old[hunk.start : hunk.end], hunk.new):
+            at = hunk.start + i
+            yield from _block(start, at, hunk.new[taken:j])
+            yield Hunk(at, at + 1, [hunk.new[j]])
+            start, taken = at + 1, j + 1
+        yield from _block(start, hunk.end, hunk.new[taken:])
+
+
+def _block(start: int, end: int, new: list[bytes]) -> list[Hunk]:
+    if not new:
+        return [Hunk(at, at + 1, []) for at in range(start, end)]
+    return [Hunk(start, end, new)]
+
+
+def _edited_lines(old: list[bytes], new: list[bytes]) -> list[tuple[int, int]]:
+    if len(old) == len(new):
+        return [(i, i) for i in range(len(old))]
+    if len(old) * len(new) > _MAX_PAIRINGS:
+        return []
+    likeness = [
+        (-SequenceMatcher(None, before[:200], after[:200]).ratio(), i, j)
+        for i, before in enumerate(old)
+        for j, after in enumerate(new)
+    ]
+    pairs: list[tuple[int, int]] = []
+    for score, i, j in sorted(likeness):
+        if -score >= _ALIKE and all((i - x) * (j - y) > 0 for x, y in pairs):
+            pairs.append((i, j))
+    return sorted(pairs)
+
+
+def _weave(
+    base: list[bytes], ours: list[Hunk], theirs: list[Hunk], settle: _Settle | None
+) -> bytes | None:
+    """With no way to `settle` them, changes that touch or overlap must be the same."""
+    pending = [(hunk, side) for side, own in enumerate((ours, theirs)) for hunk in own]
+    pending.sort(key=lambda item: (item[0].start, item[0].end), reverse=True)
+    pieces, done = [], 0
+    while pending:
+        start, end = pending[-1][0].start, pending[-1][0].end
+        group: tuple[list[Hunk], list[Hunk]] = ([], [])
+        while pending and _joins(pending[-1][0], start, end, touching=settle is None):
+            hunk, side = pending.pop()
+            group[side].append(hunk)
+            end = max(end, hunk.end)
+        old = b"".join(base[start:end])
+        mine, other = (_applied(base, start, end, own) for own in group)
+        if old in (mine, other) or mine == other:
+            merged: bytes | None = changed_side(old, mine, other)
+        else:
+            merged = settle(old, mine, other) if settle else None
+        if merged is None:
+            return None
+        pieces += [*base[done:start], merged]
+        done = end
+    return b"".join([*pieces, *base[done:]])
+
+
+def _joins(hunk: Hunk, start: int, end: int, *, touching: bool) -> bool:
+    return hunk.start < end or (hunk.start == end and (touching or hunk.end == start))
+
+
+def _applied(base: list[bytes], start: int, end: int, changes: list[Hunk]) -> bytes:
+    pieces = []
+    for hunk in changes:
+        pieces += [*base[start : hunk.start], *hunk.new]
+        start = hunk.end
+    return b"".join([*pieces, *base[start:end]])
+
+
+def _is_json(content: bytes) -> bool:
+    try:
+        return isinstance(json.loads(content), list | dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _fix_commas(content: bytes) -> bytes | None:
+    """Adding or removing a list's last item moves a comma on a line that is not its own."""
+    content = re.sub(rb",(?=\s*\n\s*[\]}])", b"", content)
+    content = re.sub(rb"(?<=[^\s,:\[{])(?=[ \t]*\n\s*[^\s,:\]}])", b",", content)
+    return content if _is_json(content) else None
+
+
+def hunks(old: list[bytes], new: list[bytes]) -> list[Hunk]:
+    pairs = _matches(old, new)
+    if len(old) == len(new):
+        # Among lines that look alike, an edit in place is likelier than a move.
+        in_place = [(i, i) for i, line in enumerate(old) if line == new[i]]
+        pairs = max(in_place, pairs, key=len)
+    found, i, j = [], 0, 0
+    for next_i, next_j in [*pairs, (len(old), len(new))]:
+        if next_i > i or next_j > j:
+            found.append(Hunk(i, next_i, new[j:next_j]))
+        i, j = next_i + 1, next_j + 1
+    return found
+
+
+def _matches(old: list[bytes], new: list[bytes]) -> list[Pair]:
+    pairs: list[Pair] = []
+    gaps = [(0, len(old), 0, len(new))]
+    while gaps:
+        i, i_end, j, j_end = gaps.pop()
+        while i < i_end and j < j_end and old[i] == new[j]:
+            pairs.append((i, j))
+            i, j = i + 1, j + 1
+        while i < i_end and j < j_end and old[i_end - 1] == new[j_end - 1]:
+            i_end, j_end = i_end - 1, j_end - 1
+            pairs.append((i_end, j_end))
+        if i == i_end or j == j_end:
+            continue
+        left, right = old[i:i_end], new[j:j_end]
+        if anchors := [(i + x, j + y) for x, y in _anchors(left, right)]:
+            pairs += anchors
+            for x, y in [*anchors, (i_end, j_end)]:
+                gaps.append((i, x, j, y))
+                i, j = x + 1, y + 1
+        elif len(left) * len(right) <= _MAX_COMPARISONS:
+            blocks = SequenceMatcher(None, left, right, autojunk=False).get_matching_blocks()
+            pairs += [(i + x + n, j + y + n) for x, y, size in blocks for n in range(size)]
+    return sorted(pairs)
+
+
+def _anchors(old: list[bytes], new: list[bytes]) -> list[Pair]:
+    """The longest series of lines that stand once on each side, in the same order."""
+    in_old, in_new = Counter(old), Counter(new)
+    places = {line: j for j, line in enumerate(new) if in_new[line] == in_old[line] == 1}
+    ends: list[int] = []
+    earlier: dict[int, tuple[int, int]] = {}
+    for i, line in enumerate(old):
+        if (j := places.get(line)) is not None:
+            length = bisect_left(ends, j)
+            earlier[j] = (i, ends[length - 1] if length else -1)
+            ends[length : length + 1] = [j]
+    series, j = [], ends[-1] if ends else -1
+    while j >= 0:
+        i, previous = earlier[j]
+        series.append((i, j))
+        j = previous
+    return series[::-1]

@@ -1,0 +1,315 @@
+"""The journal's events. Each is a past fact that carries its time, so the fold needs no clock.
+
+Users keep journals: add events, and fields with defaults, but never rename or retype one.
+"""
+
+import re
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from ralph_tui.agents.entries import Failure, Usage
+from ralph_tui.git.model import Commit, Snapshot
+
+JOURNAL_VERSION = 1
+
+Outcome = Literal["complete", "error", "stuck", "limit", "aborted"]
+Verdict = Literal["aborted", "failed", "done", "progress", "idle"]
+Role = Literal["build", "review", "plan", "merge"]
+Level = Literal["warning", "stuck"]
+# A task's way through the gate. It rests at "held" (stuck), and ends as one of the last three.
+Stage = Literal[
+    "build", "fix", "smoke", "review", "ci", "merge", "held", "merged", "open", "skipped"
+]
+BUILDING = ("build", "fix")  # the stages that spend an iteration of the limit
+HoldDecision = Literal["retry", "merge", "skip"]
+# A line with a time that no calendar can show is damaged, and is passed over.
+Seconds = Annotated[float, Meta(ge=-1e11, le=1e11)]
+
+EXIT_CODES: dict[Outcome, int] = {"complete": 0, "error": 1, "stuck": 3, "limit": 4, "aborted": 130}
+
+
+class TaskRef(Struct, frozen=True):
+    key: str
+    title: str
+    id: str = ""
+
+    def names(self, key: str, title: str) -> bool:
+        """Two readers that began at different times can know a reworded task by different keys."""
+        return key == self.key or title == self.title
+
+
+class Alert(Struct, frozen=True):
+    kind: str
+    level: Level
+    evidence: str
+    next_move: str  # for the user
+    nudge: str = ""  # for the agent, in its next prompt
+    file: str = ""
+    line: int = 0
+
+
+class CheckResult(Struct, frozen=True):
+    command: str
+    passed: bool
+    broken: bool = False  # it fails now and has passed before
+    seconds: float = 0
+    exit_code: int | None = None  # None when it timed out
+    excerpt: str = ""  # of a failure: the output, trimmed to what matters
+
+
+class TaskProgress(Struct, frozen=True, kw_only=True):
+    """A task on a branch of its own."""
+
+    task: TaskRef
+    branch: str
+    base: str
+    stage: Stage = "build"
+    lane: int = 0
+    directory: str = ""  # of its lane's worktree
+    prepared: bool = False  # --setup has run there
+    rounds: int = 0  # that have failed since it began or was retried
+    score: int | None = None  # of the latest review
+    feedback: str = ""  # what the next fix must fix
+    why_held: str = ""
+    held_at: Stage = "build"  # where a retry takes it up
+    uncommitted: tuple[str, ...] = field(default=(), name="loose")  # by an aborted agent
+    url: str = ""  # of its pull request
+    forced: bool = False  # the user said to merge it anyway
+    origin: str = ""  # the snapshot's tree when it began
+    last_snapshot: Snapshot | None = field(default=None, name="left")  # as the gate left it
+    base_tip: str = ""  # before its latest iteration
+    approved: str = ""  # the commit that passed
+
+    @property
+    def settled(self) -> bool:
+        return self.stage in ("merged", "open", "skipped")
+
+
+def _kebab_case(name: str) -> str:
+    return re.sub(r"(?<=.)(?=[A-Z])", "-", name).lower()
+
+
+class Event(Struct, frozen=True, kw_only=True, tag_field="event", tag=_kebab_case):
+    at: Seconds = 0  # epoch seconds, set when it is journalled
+
+
+class RunStarted(Event, frozen=True, kw_only=True):
+    version: int = JOURNAL_VERSION
+    run: int = 0
+    pid: int = 0
+    root: str = ""
+    branch: str = ""
+    head: str = ""
+    headless: bool = False
+    agent: str = ""
+    model: str = ""
+    plan: str = ""  # relative to the root when inside it; empty when there is none
+    prompt: str = ""  # where the prompt comes from, in words
+    prompt_file: str = ""
+    contract: str = ""
+    planning: bool = False  # it only writes the plan
+    review: int | None = None  # the pass mark, under the gate
+    review_rounds: int = 0
+    smoke: tuple[str, ...] = ()
+    pr: bool = False
+    parallel: int = 0
+    sandbox: str = ""
+    first_iteration: int = 1
+    max_iterations: int = 0
+    tasks_total: int = 0
+    tasks_done: int = 0
+    checks: tuple[str, ...] = ()
+    passed_checks: tuple[str, ...] = ()  # those that have passed in an earlier run
+    bookkeeping: tuple[str, ...] = ()
+    max_cost: float = 0
+    max_tokens: int = 0
+    max_time: float = 0
+
+    @property
+    def hands_out_tasks(self) -> bool:
+        """True under the gate and in lanes, where each task gets a branch of its own."""
+        return self.review is not None or self.parallel > 0
+
+
+class PlanFound(Event, frozen=True, kw_only=True):
+    """A run that began with no plan now has one."""
+
+    plan: str
+
+
+class IterationStarted(Event, frozen=True, kw_only=True):
+    number: int
+    role: Role = "build"
+    lane: int = 0  # 0 is the work tree where the run was started
+    directory: str = ""
+    task: TaskRef | None = None  # the one it was given, else the plan's next
+    command: tuple[str, ...] = ()
+    before: Snapshot | None = None
+    notes: tuple[str, ...] = ()  # the user's notes that its prompt carried
+
+
+class IterationEnded(Event, frozen=True, kw_only=True):
+    number: int
+    verdict: Verdict
+    why: str = ""
+    seconds: Seconds = 0
+    exit_code: int | None = None
+    after: Snapshot | None = None
+    closed: tuple[TaskRef, ...] = ()
+    commits: tuple[Commit, ...] = ()
+    work_files: int = 0  # changed files that are not bookkeeping, and their lines
+    added: int = 0
+    removed: int = 0
+    tasks_total: int = 0
+    tasks_done: int = 0
+    usage: Usage = Usage()
+    final: str = ""  # the end of the agent's final message
+    claimed: bool = False  # it gave the sentinel
+    failure: Failure | None = None
+    # Its start, plus what the user edited meanwhile. From here to `after` is the agent's doing.
+    base: Snapshot | None = None
+    checks: tuple[CheckResult, ...] = ()
+    own_check: CheckResult | None = None  # with no checks: its last command that never passed
+    reopened: tuple[TaskRef, ...] = ()
+    work_paths: tuple[str, ...] = ()  # the first few
+    drift: int = 0  # a hash of how it moved the work; those of changes that cancel add up to zero
+
+
+class ChecksStarted(Event, frozen=True, kw_only=True):
+    number: int  # whose transcript gets the output; 0 before a run's first iteration
+
+
+class ChecksEnded(Event, frozen=True, kw_only=True):
+    number: int
+    results: tuple[CheckResult, ...] = ()  # up to the first that is broken
+    smoke: bool = False  # the gate's smoke tests
+
+
+class TaskProgressed(Event, frozen=True, kw_only=True, tag="track-changed"):
+    progress: TaskProgress = field(name="track")
+
+
+class Reviewed(Event, frozen=True, kw_only=True):
+    task: TaskRef
+    number: int  # the reviewer's iteration
+    score: int | None  # None: it gave none, crashed or timed out
+    passed: bool
+    findings: str = ""
+    set_aside: tuple[str, ...] = ()  # files that the reviewer changed
+
+
+class HoldDecided(Event, frozen=True, kw_only=True, tag="ruled"):
+    """The user's answer to a held task."""
+
+    task: TaskRef
+    decision: HoldDecision = field(name="ruling")
+
+
+class NoteLeft(Event, frozen=True, kw_only=True):
+    text: str
+
+
+class TaskChosen(Event, frozen=True, kw_only=True):
+    """The user wants this one next."""
+
+    task: TaskRef
+
+
+class ContractChosen(Event, frozen=True, kw_only=True):
+    contract: str  # empty for the user's own prompt
+
+
+class SplitRequested(Event, frozen=True, kw_only=True):
+    task: TaskRef | None  # None drops the request
+
+
+class BreakpointSet(Event, frozen=True, kw_only=True):
+    task: TaskRef
+    on: bool = True
+
+
+class UserEdited(Event, frozen=True, kw_only=True):
+    """A sign, a skip or an edit made through us: the user's doing, never an iteration's."""
+
+    what: str  # in words
+    path: str  # relative to the root
+    old_blob: str = ""  # empty for a new file
+    new_blob: str = ""
+
+
+class TaskSkipped(Event, frozen=True, kw_only=True):
+    """The loop set aside a task on which it was stuck."""
+
+    task: TaskRef
+    why: str = ""
+    iterations: tuple[int, ...] = ()  # whose changes were undone
+
+
+class Undone(Event, frozen=True, kw_only=True):
+    numbers: tuple[int, ...]  # they may belong to earlier runs
+    before: Snapshot
+    after: Snapshot
+
+
+class Redone(Event, frozen=True, kw_only=True):
+    numbers: tuple[int, ...]
+    before: Snapshot
+    after: Snapshot
+
+
+class AlertRaised(Event, frozen=True, kw_only=True):
+    number: int
+    alert: Alert
+
+
+class PauseRequested(Event, frozen=True):
+    pass
+
+
+class Paused(Event, frozen=True, kw_only=True):
+    reason: str = ""
+
+
+class Resumed(Event, frozen=True, kw_only=True):
+    step: bool = False  # it pauses again after one iteration
+
+
+class Frozen(Event, frozen=True):
+    pass
+
+
+class Thawed(Event, frozen=True):
+    pass
+
+
+class WaitStarted(Event, frozen=True, kw_only=True):
+    until: Seconds
+    reason: str
+
+
+class WaitEnded(Event, frozen=True):
+    pass
+
+
+class ClockJumped(Event, frozen=True, kw_only=True):
+    """The wall clock was set, or the machine slept. Neither is working time."""
+
+    by: Seconds
+    slept: Seconds = 0  # the part that really passed
+
+
+class LimitChanged(Event, frozen=True, kw_only=True):
+    max_iterations: int
+
+
+class Noticed(Event, frozen=True, kw_only=True):
+    """Something the user should know that is no alert."""
+
+    text: str
+
+
+class RunEnded(Event, frozen=True, kw_only=True):
+    outcome: Outcome
+    reason: str = ""
+    left_open: tuple[TaskRef, ...] = ()  # the first hundred

@@ -1,0 +1,143 @@
+"""What the fold makes of a journal. Every view of a run reads these values."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ralph_tui.git.model import Snapshot
+from ralph_tui.journal.events import (
+    Alert,
+    CheckResult,
+    HoldDecided,
+    IterationEnded,
+    IterationStarted,
+    Reviewed,
+    RunEnded,
+    RunStarted,
+    TaskProgress,
+    TaskRef,
+    TaskSkipped,
+    UserEdited,
+    Verdict,
+    WaitStarted,
+)
+
+State = Literal["idle", "running", "pausing", "paused", "frozen", "waiting"]
+
+
+class Iteration(Struct, frozen=True):
+    start: IterationStarted
+    end: IterationEnded | None = None
+    alerts: tuple[Alert, ...] = ()
+    stopped_before: float = 0  # the run's `stopped_seconds` when it began
+    undone: bool = False
+    edits: tuple[UserEdited, ...] = ()  # what the user changed while it was open
+
+    @property
+    def base(self) -> Snapshot | None:
+        """From here to `end.after` is the agent's doing."""
+        return (self.end and self.end.base) or self.start.before
+
+    @property
+    def number(self) -> int:
+        return self.start.number
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.end.verdict if self.end else None
+
+    @property
+    def title(self) -> str:
+        """The tasks it closed, else the one it was expected to work on."""
+        if self.end and self.end.closed:
+            return ", ".join(task.title for task in self.end.closed[:5])
+        return self.start.task.title if self.start.task else ""
+
+
+class Run(Struct, frozen=True):
+    start: RunStarted = RunStarted()
+    end: RunEnded | None = None
+    iterations: tuple[Iteration, ...] = ()
+    max_iterations: int = 0
+    plan: str = ""
+    checks: tuple[CheckResult, ...] = ()  # the latest results
+    checking: frozenset[int] = frozenset()  # the numbers for which checks are running
+    passed_checks: frozenset[str] = frozenset()  # in this run or an earlier one
+    notes: tuple[str, ...] = ()  # for the next prompt
+    chosen: TaskRef | None = None  # for the next iteration
+    contract: str = ""
+    split: TaskRef | None = None  # for the planner, before the next iteration
+    breakpoints: tuple[TaskRef, ...] = ()  # the run pauses before these tasks
+    task_progress: tuple[TaskProgress, ...] = ()  # in the order in which they began
+    reviews: tuple[Reviewed, ...] = ()
+    decided: HoldDecided | None = None  # not yet acted on
+    fresh_from: dict[int, int] = {}  # for each lane, where its present track's iterations begin
+    edited: frozenset[str] = frozenset()  # the files that the user changed through us
+    skipped: tuple[TaskSkipped, ...] = ()
+    pause: Literal["", "requested", "paused"] = ""
+    pause_reason: str = ""
+    frozen: bool = False
+    wait: WaitStarted | None = None
+    stuck: tuple[Alert, ...] = ()  # what holds the run until the user resumes it
+    count_from: int = 0  # streaks look no further back than this index
+    notices: tuple[str, ...] = ()
+    stopped_at: float | None = None  # since when it has been paused, frozen or waiting
+    stopped_seconds: float = 0
+    last_event_at: float = 0
+
+    @property
+    def state(self) -> State:
+        if self.end or not self.start.run:
+            return "idle"
+        if self.frozen:
+            return "frozen"
+        if self.pause == "paused":
+            return "paused"
+        if self.wait:
+            return "waiting"
+        return "pausing" if self.pause else "running"
+
+    @property
+    def last_number(self) -> int:
+        return self.iterations[-1].number if self.iterations else self.start.first_iteration - 1
+
+    @property
+    def open_iterations(self) -> list[Iteration]:
+        return [it for it in self.iterations if it.end is None]
+
+    @property
+    def ended(self) -> list[IterationEnded]:
+        return [it.end for it in self.iterations if it.end]
+
+    @property
+    def builds(self) -> int:
+        """How many iterations count toward the limit."""
+        return sum(it.start.role == "build" for it in self.iterations)
+
+    @property
+    def cost_usd(self) -> float | None:
+        costs = [end.usage.cost_usd for end in self.ended if end.usage.cost_usd is not None]
+        return round(sum(costs), 6) if costs else None
+
+    @property
+    def tokens(self) -> int:
+        return sum(end.usage.tokens for end in self.ended)
+
+    def iteration(self, number: int) -> Iteration | None:
+        return next((it for it in reversed(self.iterations) if it.number == number), None)
+
+    def seconds(self, now: float, iteration: Iteration | None = None) -> float:
+        """Working time of the run or of one iteration: pauses, freezes and waits do not count."""
+        if iteration and iteration.end:
+            return iteration.end.seconds
+        until = self.stopped_at or (self.end.at if self.end else now)
+        since = iteration.start.at - iteration.stopped_before if iteration else self.start.at
+        return max(0, until - since - self.stopped_seconds)
+
+    def estimate(self, open_tasks: int) -> tuple[float, float | None] | None:
+        """Seconds and dollars to close the open tasks at the pace so far."""
+        closed = sum(len(end.closed) for end in self.ended)
+        if not closed or not open_tasks:
+            return None
+        share, cost = open_tasks / closed, self.cost_usd
+        return sum(end.seconds for end in self.ended) * share, cost * share if cost else None

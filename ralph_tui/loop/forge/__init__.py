@@ -1,1 +1,0 @@
-"""Pull requests on GitHub, through `gh`."""

@@ -1,0 +1,197 @@
+"""The keeper: parent of each job in turn, which outlives the engine long enough to clean up.
+
+It runs as `python -IS keeper.py`, and imports little because it lives as long as a run.
+"""
+
+import os
+import select
+import sys
+
+if __name__ == "__main__":
+    sys.path += sys.argv[sys.argv.index("--") + 1 :]  # where ralph_tui and psutil are
+
+from ralph_tui.process import keeper_protocol
+from ralph_tui.process.streams import Inotify, Streams
+from ralph_tui.process.tree import AdoptedTree, MarkedTree, Sweep, Tree
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:  # `signal` would load `enum` and more.
+    import _signal as signal
+
+_JOBS, _REPLIES = 0, 1
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+class KeeperProcess:
+    def __init__(self, orders: int, wakes: int) -> None:
+        self._orders = orders
+        self._wakes = wakes
+        self.deserted = False  # the engine has died
+        self._leaving = False
+        self._exit_code: int | None = None
+        self._adopts = _become_subreaper()
+        self._inotify = Inotify()
+        self._signals, alarm = os.pipe()
+        os.set_blocking(alarm, False)
+        os.set_blocking(wakes, False)
+        signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._leave)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+    def serve(self) -> None:
+        while not self._leaving:
+            if self._signals in select.select([_JOBS, self._signals], [], [])[0]:
+                os.read(self._signals, 4096)
+            elif job := keeper_protocol.receive(_JOBS):
+                self._run(*job)
+            else:
+                self.deserted = True
+                return
+
+    def _run(
+        self,
+        number: int,
+        mark: str,
+        command: tuple[bytes, list[bytes], dict[bytes, bytes], bytes],
+        files: tuple[bytes, bytes, bytes, bool],
+    ) -> None:
+        streams = Streams(self._wakes, self._inotify)
+        try:
+            streams.open(*files)
+            agent = _spawn(*command, streams.for_child)
+        except OSError as error:
+            streams.close()
+            keeper_protocol.send(_REPLIES, keeper_protocol.FAILED, error.errno, error.filename)
+            return
+        streams.close_child_ends()
+        keeper_protocol.send(_REPLIES, keeper_protocol.STARTED)
+        tree = AdoptedTree(agent) if self._adopts else MarkedTree(agent, mark)
+        self._exit_code = None
+        self._supervise(number, tree, streams)
+        streams.close()
+        # What cannot be killed is left behind with this keeper, so that it delays no other job.
+        self._leaving |= self._adopts and not tree.is_empty()
+        self._reap(agent)
+        code = -signal.SIGKILL if self._exit_code is None else self._exit_code
+        keeper_protocol.send(_REPLIES, keeper_protocol.ENDED, code)
+
+    def _supervise(self, number: int, tree: Tree, streams: Streams) -> None:
+        sweep: Sweep | None = None
+        while not (sweep and sweep.advance(agent_alive=self._exit_code is None)):
+            reads, writes, timeout = streams.interests()
+            if sweep:
+                timeout = sweep.pause()
+            else:
+                reads.append(self._orders)
+            readable, writable, _ = select.select([*reads, self._signals], writes, [], timeout)
+            if self._signals in readable:
+                os.read(self._signals, 4096)
+                self._reap(tree.agent)
+            stopped = self._orders in readable and self._obey(number, tree)
+            if not sweep and (stopped or self._leaving or self._exit_code is not None):
+                sweep = Sweep(tree)
+            streams.serve(readable + writable)
+
+    def _obey(self, number: int, tree: Tree) -> bool:
+        """Carries out the waiting orders. True if the job is to end."""
+        orders = os.read(self._orders, keeper_protocol.ORDER_SIZE * 8192)
+        self.deserted |= not orders
+        self._leaving |= not orders
+        verbs = keeper_protocol.verbs_for(number, orders)
+        if keeper_protocol.STOP in verbs:
+            return True
+        if verbs[-1:] == [keeper_protocol.FREEZE]:
+            tree.freeze()
+        elif verbs:
+            tree.thaw()
+        return False
+
+    def _reap(self, agent: int) -> None:
+        try:
+            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                if child[0] == agent and self._exit_code is None:
+                    self._exit_code = os.waitstatus_to_exitcode(child[1])
+        except ChildProcessError:
+            return
+
+    def _leave(self, *_: object) -> None:
+        self._leaving = True
+
+
+def _spawn(
+    program: bytes, argv: list[bytes], env: dict[bytes, bytes], cwd: bytes, stdio: list[int]
+) -> int:
+    failure, report = os.pipe()  # A successful exec closes it with nothing said.
+    try:
+        try:
+            pid = os.fork()
+            if not pid:
+                _become(program, argv, env, cwd, stdio, report)
+        finally:
+            os.close(report)
+        if problem := keeper_protocol.receive(failure):
+            os.waitpid(pid, 0)
+            raise OSError(problem[0], "", problem[1])
+        return pid
+    finally:
+        os.close(failure)
+
+
+def _become(
+    program: bytes,
+    argv: list[bytes],
+    env: dict[bytes, bytes],
+    cwd: bytes,
+    stdio: list[int],
+    report: int,
+) -> None:
+    try:
+        os.setsid()
+        # Said from here, so that the engine knows the pid even if the keeper dies this instant.
+        keeper_protocol.send(_REPLIES, keeper_protocol.FORKED, os.getpid())
+        for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+            signal.signal(number, signal.SIG_DFL)
+        for target, descriptor in enumerate(stdio):
+            os.dup2(descriptor, target)
+        os.chdir(cwd)
+        os.execve(program, argv, env)
+    except OSError as error:
+        keeper_protocol.send(report, error.errno, error.filename)
+    finally:
+        os._exit(127)
+
+
+def _become_subreaper() -> bool:
+    if sys.platform != "linux" or not os.path.exists(f"/proc/{os.getpid()}/stat"):
+        return False
+    import ctypes
+
+    arguments = map(ctypes.c_ulong, (1, 0, 0, 0))
+    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *arguments) == 0)
+
+
+def _take(inherited: int) -> int:
+    """The same file under a low number, which `select` needs, and closed to children."""
+    descriptor = os.dup(inherited)
+    os.close(inherited)
+    return descriptor
+
+
+def main() -> None:
+    orders, wakes, hold = map(int, sys.argv[1:4])
+    if hold >= 0:
+        os.set_inheritable(hold, False)
+    keeper = KeeperProcess(_take(orders), _take(wakes))
+    keeper.serve()
+    if keeper.deserted and hold >= 0 and (will := sys.argv[4 : sys.argv.index("--")]):
+        os.set_inheritable(hold, True)
+        os.execv(will[0], will)
+    os._exit(0)  # Nothing needs flushing, and the next engine may be waiting for the lock.
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,181 @@
+"""What an undo or a redo would do, from the journals of every run. It changes nothing."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from ralph_tui.config.bookkeeping import work_test
+from ralph_tui.errors import RalphError
+from ralph_tui.git.branches import contains
+from ralph_tui.git.diff import changed_files
+from ralph_tui.git.model import Commit, FileChange, Snapshot
+from ralph_tui.git.repo import Repo
+from ralph_tui.git.snapshot import Snapshotter
+from ralph_tui.git.snapshot_refs import exists
+from ralph_tui.git.status import refuse_if_busy
+from ralph_tui.git.trees import edit_tree
+from ralph_tui.git.undo import Change, UndoPlan, reverse, within
+from ralph_tui.journal import events as ev
+from ralph_tui.journal.journal import Follower
+from ralph_tui.journal.lock import is_locked
+from ralph_tui.journal.state import Iteration
+from ralph_tui.journal.store import Store
+
+
+class UndoPreview(Struct, frozen=True):
+    number: int
+    title: str
+    reopens: tuple[str, ...]
+    commits: tuple[Commit, ...]
+    files: tuple[FileChange, ...]  # as the undo would change them
+    conflicts: tuple[str, ...]
+    staying: frozenset[str]  # those of the files that change in the commit, and not on disk
+
+
+def preview_undo(repo: Repo, number: int = 0, leave_out: Sequence[str] = ()) -> UndoPreview:
+    """0 is the last iteration that changed something and is not undone."""
+    history = History(repo, live=is_locked(Store(repo.state_dir)))
+    (iteration,) = history.choose([number] if number else [])
+    reversal = history.reversal([history.doing(iteration)], leave_out)
+    now = reversal.now
+    in_head_only = {path: e for path, e in reversal.head.items() if path not in reversal.work}
+    files = changed_files(repo, now.tree, edit_tree(repo, now.tree, reversal.work))
+    if in_head_only:
+        files += changed_files(repo, now.head, edit_tree(repo, now.head, in_head_only))
+    return UndoPreview(
+        number=iteration.number,
+        title=iteration.title,
+        reopens=history.reopened([iteration], leave_out),
+        commits=iteration.end.commits if iteration.end else (),
+        files=tuple(sorted(files, key=lambda change: change.path)),
+        conflicts=reversal.conflicts,
+        staying=frozenset(in_head_only),
+    )
+
+
+class History:
+    """Every recorded iteration and undo, and the work tree as it is now."""
+
+    def __init__(self, repo: Repo, *, live: bool = False) -> None:
+        self._repo = repo
+        self._iterations: dict[int, Iteration] = {}
+        self._plans: dict[int, str] = {}
+        self._running: set[int] = set()
+        self._next_seen: dict[int, Snapshot] = {}  # the first snapshot after each one's start
+        self.undos: list[ev.Undone] = []  # not redone; the latest last
+        own: set[str] = set()
+        patterns: set[str] = set()
+        events: list[ev.Event] = []
+        for folder in Store(repo.state_dir).folders():
+            follower = Follower(folder)
+            events += follower.poll()
+            run = follower.run
+            self._iterations |= {it.number: it for it in run.iterations}
+            self._plans |= {it.number: run.plan for it in run.iterations}
+            self._running = {it.number for it in run.open_iterations if live}
+            own |= {run.plan, run.start.prompt_file}
+            patterns.update(run.start.bookkeeping)
+        self._follow(events)
+        real = {os.path.relpath(os.path.realpath(repo.root / p), repo.root) for p in own if p}
+        self._own = sorted((own | real) - {""})
+        self._is_work = work_test(self._own, patterns)
+        self._now: Snapshot | None = None
+
+    @property
+    def now(self) -> Snapshot:
+        self._now = self._now or Snapshotter(self._repo, list(map(Path, self._own))).take()
+        return self._now
+
+    def choose(self, numbers: Sequence[int]) -> list[Iteration]:
+        """The latest first. With no numbers, the last that can be undone."""
+        undone = {number for undo in self.undos for number in undo.numbers}
+        for number in numbers:
+            self._check(number, undone)
+        if numbers:
+            return [self._iterations[number] for number in sorted(set(numbers), reverse=True)]
+        for number, it in sorted(self._iterations.items(), reverse=True):
+            if number not in undone | self._running and self._is_here(it):
+                doing = self.doing(it)
+                if (doing.before.tree, doing.before.head) != (doing.after.tree, doing.after.head):
+                    return [it]
+        raise RalphError("Nothing to undo yet.")
+
+    def doing(self, iteration: Iteration) -> Change:
+        end = iteration.end
+        after = (end and end.after) or self._next_seen.get(iteration.number) or self.now
+        starts = filter(None, (iteration.base, iteration.start.before))
+        before = next((shot for shot in starts if exists(self._repo, shot.tree)), None)
+        if not before or not exists(self._repo, after.tree):
+            raise RalphError(
+                f"The snapshots of iteration {iteration.number} were pruned.",
+                "Take its commits back with `git revert`.",
+            )
+        if not (end and end.after):  # Its commits went unrecorded, so any of them may be its own.
+            return Change(before, Snapshot(after.tree, after.head, before.branch))
+        return Change(before, after, end.commits[0].sha if end.commits else "")
+
+    def reversal(self, doings: Sequence[Change], leave_out: Sequence[str] = ()) -> UndoPlan:
+        refuse_if_busy(self._repo)
+        return reverse(
+            self._repo,
+            self.now,
+            doings,
+            is_notes=lambda path: not self._is_work(path),
+            always=self._own,
+            leave_out=leave_out,
+        )
+
+    def reopened(
+        self, iterations: Sequence[Iteration], leave_out: Sequence[str]
+    ) -> tuple[str, ...]:
+        """A plan that is left out, or lies outside the repo, keeps its ticks."""
+        return tuple(
+            task.title
+            for it in iterations
+            if it.end and not within(self._plans[it.number], [*leave_out, "", ".."])
+            for task in it.end.closed
+        )
+
+    def _is_here(self, it: Iteration) -> bool:
+        """A lane's build is, once it has been merged."""
+        head = it.end.after.head if it.end and it.end.after else ""
+        if not it.start.lane:
+            return it.start.role != "review"
+        return (
+            it.start.role == "build"
+            and exists(self._repo, head)
+            and contains(self._repo, self.now.head, head)
+        )
+
+    def _follow(self, events: Sequence[ev.Event]) -> None:
+        last = 0
+        for event in events:
+            match event:
+                case ev.IterationStarted(lane=0, before=Snapshot() as seen):
+                    self._next_seen.setdefault(last, seen)
+                    last = event.number
+                case ev.Undone():
+                    self._next_seen.setdefault(last, event.before)
+                    self.undos.append(event)
+                case ev.Redone():
+                    self._next_seen.setdefault(last, event.before)
+                    self.undos = [undo for undo in self.undos if undo.numbers != event.numbers]
+
+    def _check(self, number: int, undone: set[int]) -> None:
+        known = self._iterations.keys()
+        if not known:
+            raise RalphError("Nothing to undo yet.")
+        if 0 < number < min(known):
+            raise RalphError(
+                f"Iteration {number} was pruned.", "Take its commits back with `git revert`."
+            )
+        if number not in known:
+            raise RalphError(f"There is no iteration {number}.", f"The latest is {max(known)}.")
+        if number in undone:
+            raise RalphError(
+                f"Iteration {number} is already undone.", "`ralph-tui redo` takes an undo back."
+            )
+        if number in self._running:
+            raise RalphError(f"Iteration {number} is still running.", "Pause or abort it first.")

@@ -1,0 +1,70 @@
+"""Sets up a run of the planner, and words its prompts."""
+
+from ralph_tui.config.setup import Planning, Setup
+from ralph_tui.plans.model import PlanKind
+
+_SHAPES: dict[PlanKind, str] = {
+    "markdown": """\
+A Markdown checklist. Each task is one box; its acceptance criteria are plain bullets, not boxes:
+
+- [ ] Short title of the task
+  - Something that can be checked once it is done""",
+    "json": """\
+Strict JSON, like this:
+
+{"userStories": [{"id": "US-001", "title": "Short title", "description": "What and why",
+  "acceptanceCriteria": ["Something that can be checked"], "priority": 1, "dependsOn": [],
+  "passes": false, "notes": ""}]}""",
+    "yaml": """\
+YAML, like this:
+
+tasks:
+  - id: T1
+    title: Short title
+    acceptance_criteria: [Something that can be checked]
+    dependencies: []
+    completed: false""",
+    "issues": """\
+A folder with one Markdown file a task, named like 001-short-title.md. Each has a `# Title`, what
+to build, an `## Acceptance criteria` list, and `Blocked by #1` where it needs another.""",
+}
+
+_PROMPT = """\
+You are the planner for a loop in which a coding agent does one task at a time, each with a fresh
+context. Write the plan, and build nothing.
+
+{job}
+
+The plan is {plan}. {shape}
+
+Rules:
+- Look at the code that exists first, and plan only what is missing.
+- Each task fits one short sitting, leaves the project working, and has acceptance criteria.
+- Put the tasks in the order in which they should be done.
+- Keep every task that is in the plan already, with its mark, and follow the format in use there.
+- Tick nothing, change no other file, and ask no questions: decide.
+- Commit the plan and nothing else. Never push.
+"""
+
+
+def planner_prompt(setup: Setup, job: str) -> str:
+    shape = _SHAPES[setup.plan_kind or "markdown"]
+    return _PROMPT.format(job=job, plan=setup.relative(setup.plan), shape=shape)
+
+
+def planning_job(setup: Setup, planning: Planning) -> str:
+    goal = f"The goal: {planning.goal}\n\n" if planning.goal else ""
+    if planning.source:
+        where = setup.relative(planning.source)
+        if planning.source.is_dir():
+            where = f"{where}/*.md and those in its folders"
+        return f"{goal}Read {where}, and write the full backlog that it calls for."
+    return f"{goal}Cut the first three to five small tickets toward that goal."
+
+
+def splitting_job(task: str) -> str:
+    return (
+        f"Several iterations have failed to finish this task: {task}\n\n"
+        "See how far it has got. Then replace it, where it stands in the plan, with two to five "
+        "smaller tasks that together cover what is left of it. It is the one task you may remove."
+    )

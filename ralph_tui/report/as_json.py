@@ -1,0 +1,83 @@
+"""The report for scripts. Its fields are a contract: add, never rename."""
+
+import json
+from typing import Any
+
+from msgspec.structs import asdict
+
+from ralph_tui.journal.events import Reviewed
+from ralph_tui.report.digest import Digest, Row
+from ralph_tui.report.reviews import Gated
+
+
+def as_json(digest: Digest) -> str:
+    run = digest.run
+    report = {
+        "run": run.start.run,
+        "read_before_merging": [asdict(concern) for concern in digest.concerns],
+        "outcome": run.end.outcome if run.end else None,
+        "reason": run.end.reason if run.end else None,
+        "started_at": run.start.at,
+        "seconds": round(digest.seconds, 3),
+        "cost_usd": run.cost_usd,
+        "tokens": run.tokens,
+        "closed": digest.closed,
+        "left": digest.left,
+        "left_count": digest.left_count,
+        "left_open": [task.title for task in run.end.left_open] if run.end else [],
+        "skipped": [skip.task.title for skip in run.skipped],
+        "wasted": [row.iteration.number for row in digest.wasted],
+        "pass_mark": run.start.review,
+        "reviews": [_review(review) for review in run.reviews],
+        "tracks": [_track(task) for task in digest.gated],
+        "iterations": [_iteration(row) for row in digest.rows],
+    }
+    return json.dumps(report)
+
+
+def _review(review: Reviewed) -> dict[str, Any]:
+    return {
+        "task": review.task.title,
+        "task_id": review.task.id or None,
+        "iteration": review.number,
+        "score": review.score,
+        "passed": review.passed,
+        "findings": review.findings,
+        "set_aside": review.set_aside,
+    }
+
+
+def _track(task: Gated) -> dict[str, Any]:
+    progress = task.progress
+    return {
+        "task": progress.task.title,
+        "task_id": progress.task.id or None,
+        "branch": progress.branch,
+        "base": progress.base,
+        "stage": progress.stage,
+        "score": progress.score,
+        "failed_rounds": progress.rounds,
+        "merged_anyway": progress.forced and progress.stage == "merged",
+        "branch_kept": bool(task.kept),
+        "url": progress.url or None,
+    }
+
+
+def _iteration(row: Row) -> dict[str, Any]:
+    it, end = row.iteration, row.iteration.end
+    return {
+        "number": it.number,
+        "role": it.start.role,
+        "lane": it.start.lane or None,
+        "verdict": it.verdict,
+        "tasks_closed": len(end.closed) if end else 0,
+        "closed_titles": [task.title for task in end.closed] if end else [],
+        "commits": len(end.commits) if end else 0,
+        "commit_ids": [commit.sha for commit in end.commits] if end else [],
+        "alerts": [{"kind": a.kind, "level": a.level, "evidence": a.evidence} for a in it.alerts],
+        "checks": [{"command": c.command, "passed": c.passed} for c in end.checks] if end else [],
+        "undone": it.undone,
+        "seconds": round(row.seconds, 3),
+        "cost_usd": end.usage.cost_usd if end else None,
+        "tokens": end.usage.tokens if end else 0,
+    }

@@ -1,0 +1,69 @@
+"""The report for a pull request."""
+
+import re
+from collections.abc import Iterator
+
+from ralph_tui.markdown import literal
+from ralph_tui.report.concerns import Concern
+from ralph_tui.report.digest import NOTHING_TO_READ, READ_FIRST, Digest, Row
+from ralph_tui.report.reviews import Gated, findings, is_link, result_words
+from ralph_tui.text import duration
+
+
+def as_markdown(digest: Digest) -> str:
+    figures = (
+        f"- **{name}:** {value.replace('<', '&lt;')}"
+        + (f" ({remark.replace('<', '&lt;')})" if remark else "")
+        for name, value, remark in digest.figures
+    )
+    blocks = [
+        f"## {digest.reviews_title}" if digest.gated else "",
+        *(block for task in digest.gated for block in _gated(task)),
+        f"## {READ_FIRST}",
+        "\n".join(map(_concern, digest.concerns)) or NOTHING_TO_READ,
+        f"## Run {digest.run.start.run}: {digest.outcome}",
+        literal(digest.reason),
+        "\n".join([*figures, f"- **Started:** {literal(digest.context)}"]),
+    ]
+    for name, titles in digest.task_lists:
+        blocks += [f"### {name}", "\n".join(f"- {literal(title)}" for title in titles)]
+    if digest.rows:
+        head = "| Iteration | Verdict | Task | Time | Cost | Lines | Alerts |\n"
+        rule = "|--:|---|---|--:|--:|--:|---|\n"
+        blocks += ["### Iterations", head + rule + "\n".join(map(_row, digest.rows))]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _gated(task: Gated) -> Iterator[str]:
+    link = f"<{task.url}>" if is_link(task.url) else literal(task.url)
+    kept = f"branch kept: {literal(task.kept)}" if task.kept else ""
+    yield f"### {literal(task.title)}"
+    yield " · ".join(filter(None, (f"**{task.outcome}**", task.figures, link, kept)))
+    yield _quoted(task.why_held)
+    for review in task.reviews:
+        yield f"Iteration {review.number}: {result_words(review)}"
+        yield _quoted(findings(review))
+
+
+def _quoted(lines: list[str]) -> str:
+    """A reviewer's bullets stay bullets; all else in its lines is text."""
+    bare = (re.subn(r"^\s*[-*] +", "", line) for line in lines)
+    return "\n>\n".join(f"> {'- ' * bullet}{literal(line)}" for line, bullet in bare)
+
+
+def _concern(concern: Concern) -> str:
+    where = f", iteration {concern.iteration}" if concern.iteration else ""
+    return f"- [ ] **{concern.label}**{where}: {literal(concern.text)}"
+
+
+def _row(row: Row) -> str:
+    cells = (
+        str(row.iteration.number),
+        row.verdict,
+        literal(row.title).replace("|", r"\|"),
+        duration(row.seconds),
+        row.spend.replace("<", "&lt;"),
+        row.changes,
+        row.alerts,
+    )
+    return f"| {' | '.join(cells)} |"

@@ -1,0 +1,211 @@
+"""One run, worked out once. Every format prints this value."""
+
+import time
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ralph_tui.config.bookkeeping import work_test
+from ralph_tui.errors import RalphError
+from ralph_tui.git.diff import changed_files
+from ralph_tui.git.model import Snapshot
+from ralph_tui.git.repo import Repo
+from ralph_tui.git.snapshot_refs import head_tree
+from ralph_tui.journal.events import Reviewed, TaskRef
+from ralph_tui.journal.journal import Follower
+from ralph_tui.journal.past_runs import plan_at, read_events, snapshots, undone_numbers
+from ralph_tui.journal.state import Iteration, Run
+from ralph_tui.journal.store import Store
+from ralph_tui.report.concerns import Concern, concerns
+from ralph_tui.report.reviews import Gated, gated, score_words
+from ralph_tui.rules.queries import closed_tasks, task_counts, unmerged_tasks
+from ralph_tui.text import duration, listed, one_line, plural, spend
+
+READ_FIRST = "What to read before merging"
+NOTHING_TO_READ = "Nothing was flagged. That is no substitute for reading the diff."
+_PATHS_NAMED = 5
+
+
+class Row(Struct, frozen=True):
+    iteration: Iteration
+    seconds: float
+    review: Reviewed | None = None
+
+    @property
+    def verdict(self) -> str:
+        return "undone" if self.iteration.undone else self.iteration.verdict or "running"
+
+    @property
+    def title(self) -> str:
+        role, title = self.iteration.start.role, one_line(self.iteration.title, 120)
+        if self.review:
+            return f"review, {score_words(self.review.score)}: {title}"
+        return title if role == "build" else f"{role}: {title}".removesuffix(": ")
+
+    @property
+    def spend(self) -> str:
+        return _spend([self])
+
+    @property
+    def changes(self) -> str:
+        end = self.iteration.end
+        return f"+{end.added:,} -{end.removed:,}" if end and end.work_files else ""
+
+    @property
+    def alerts(self) -> str:
+        return ", ".join(alert.kind for alert in self.iteration.alerts)
+
+    @property
+    def wasted(self) -> bool:
+        """A review is not meant to change anything, so an idle one is no waste."""
+        idle = self.verdict == "idle" and self.iteration.start.role == "build"
+        return idle or self.verdict in ("failed", "aborted", "undone")
+
+
+class Digest(Struct, frozen=True):
+    run: Run
+    concerns: list[Concern]
+    closed: list[str]
+    left: list[str]  # open and not skipped, as far as their titles are known
+    left_count: int
+    skipped: list[str]
+    seconds: float
+    rows: list[Row]
+
+    @property
+    def outcome(self) -> str:
+        return self.run.end.outcome if self.run.end else self.run.state
+
+    @property
+    def reason(self) -> str:
+        return one_line(self.run.end.reason, 500) if self.run.end else "The run has not ended."
+
+    @property
+    def gated(self) -> list[Gated]:
+        return gated(self.run)
+
+    @property
+    def reviews_title(self) -> str:
+        if self.run.start.review is None:
+            return f"Lanes ({self.run.start.parallel} at once)"
+        return f"Reviews (pass mark {self.run.start.review})"
+
+    @property
+    def wasted(self) -> list[Row]:
+        return [row for row in self.rows if row.wasted]
+
+    @property
+    def context(self) -> str:
+        start = self.run.start
+        parts = (local_time(start.at), start.agent, start.model, start.branch, self.run.plan)
+        return " · ".join(one_line(part) for part in parts if part)
+
+    @property
+    def figures(self) -> list[tuple[str, str, str]]:
+        """Name, value and a remark."""
+        rest = f"{self.left_count:,} left, {len(self.skipped):,} skipped"
+        wasted = self.wasted
+        lost = (duration(sum(row.seconds for row in wasted)), _spend(wasted)) if wasted else ()
+        share = f"{len(wasted):,} of {plural(len(self.rows), 'iteration')}"
+        return [
+            *([("Tasks", f"{len(self.closed):,} closed", rest)] if self.run.plan else []),
+            ("Time", duration(self.seconds), ""),
+            ("Cost", _spend(self.rows) or "not reported", ""),
+            ("Wasted", share, ", ".join(filter(None, lost))),
+        ]
+
+    @property
+    def task_lists(self) -> list[tuple[str, list[str]]]:
+        unnamed = self.left_count - len(self.left)
+        left = self.left + [f"{plural(unnamed, 'task')} not listed"] * (unnamed > 0)
+        lists = (("Closed", self.closed), ("Left", left), ("Skipped", self.skipped))
+        return [(name, [one_line(title) for title in titles]) for name, titles in lists if titles]
+
+
+def digest(repo: Repo, follower: Follower) -> Digest:
+    run = with_undone(follower.run, undone_numbers(Store(repo.state_dir)))
+    seen = snapshots(read_events(follower.folder))
+    closed = closed_tasks(run)
+    skipped = _without((skip.task for skip in run.skipped), closed)
+    skipped += _without((it.task for it in run.task_progress if it.stage == "skipped"), skipped)
+    still_open, unnamed = _open_tasks(repo, run, seen)
+    taken_back = (task for it in run.iterations if it.undone and it.end for task in it.end.closed)
+    still_open += _without((*taken_back, *unmerged_tasks(run)), closed + still_open, once=True)
+    for_a_person = [progress.task for progress in run.task_progress if progress.stage == "open"]
+    left = [task.title for task in _without(still_open, skipped + for_a_person)]
+    reviews = {review.number: review for review in run.reviews}
+    now = time.time()
+    return Digest(
+        run=run,
+        concerns=_concerns(repo, run, seen),
+        closed=[task.title for task in closed],
+        left=left,
+        left_count=len(left) + unnamed,
+        skipped=[task.title for task in skipped],
+        seconds=run.seconds(now),
+        rows=[Row(it, run.seconds(now, it), reviews.get(it.number)) for it in run.iterations],
+    )
+
+
+def with_undone(run: Run, undone: Collection[int]) -> Run:
+    marked = (replace(it, undone=it.number in undone) for it in run.iterations)
+    return replace(run, iterations=tuple(marked))
+
+
+def local_time(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
+
+
+def _spend(rows: Sequence[Row]) -> str:
+    usages = [row.iteration.end.usage for row in rows if row.iteration.end]
+    return spend(sum(it.cost_usd or 0 for it in usages), sum(it.tokens for it in usages))
+
+
+def _without(
+    tasks: Iterable[TaskRef], others: Sequence[TaskRef], *, once: bool = False
+) -> list[TaskRef]:
+    """The tasks that share no key or title with the others; with `once`, nor with each other."""
+    keys, titles = {it.key for it in others}, {it.title for it in others}
+    kept = []
+    for task in tasks:
+        if task.key not in keys and task.title not in titles:
+            kept.append(task)
+            if once:
+                keys.add(task.key)
+                titles.add(task.title)
+    return kept
+
+
+def _open_tasks(repo: Repo, run: Run, seen: Sequence[Snapshot]) -> tuple[list[TaskRef], int]:
+    """Those that can be named, and how many more there are."""
+    if seen and run.plan:
+        with suppress(RalphError):
+            plan = plan_at(repo, seen[-1], run.plan)
+            return [TaskRef(task.key, task.title) for task in plan.open_tasks], 0
+    named = list(run.end.left_open) if run.end else []
+    done, total = task_counts(run)
+    return named, 0 if 0 < len(named) < 100 else max(0, total - done - len(named))
+
+
+def _concerns(repo: Repo, run: Run, seen: Sequence[Snapshot]) -> list[Concern]:
+    """The snapshots know better than the alerts what was still uncommitted at the end."""
+    found = concerns(run)
+    if not seen:
+        return found
+    try:
+        touched = {change.path for change in changed_files(repo, seen[0].tree, seen[-1].tree)}
+        dirty = changed_files(repo, head_tree(repo, seen[-1]), seen[-1].tree)
+    except RalphError:
+        return found
+    own = [name for name in (run.plan, run.start.prompt_file) if name]
+    is_work = work_test(own, run.start.bookkeeping)
+    paths = [change.path for change in dirty if change.path in touched and is_work(change.path)]
+    found = [concern for concern in found if concern.kind != "uncommitted"]
+    if not paths:
+        return found
+    evidence = f"left {one_line(listed(paths, _PATHS_NAMED), 500)} uncommitted."
+    standing = (it.end for it in reversed(run.iterations) if it.end and not it.undone)
+    number = next((end.number for end in standing if set(end.work_paths) & set(paths)), None)
+    return [*found, Concern("uncommitted", evidence, number, paths[0])]
