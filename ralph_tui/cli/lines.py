@@ -6,10 +6,10 @@ from ralph_tui.agents import entries as en
 from ralph_tui.cli.summary import summary_lines
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.state import Run
+from ralph_tui.marks import TOOL_MARKS
 from ralph_tui.report.reviews import findings, result_words
 from ralph_tui.text import duration, one_line, plain, plural, spend
 
-_TOOL_MARKS = {"running": "▸", "ok": "✓", "failed": "✗", "denied": "✗", "interrupted": "■"}
 _FAILURE_LINES = 5
 _RULINGS = {"retry": "retry", "merge": "merge anyway", "skip": "skip"}
 
@@ -168,7 +168,7 @@ def _shown(entry: en.Entry, root: str) -> str:
         case en.Tool():
             summary = one_line(entry.summary.replace(root + "/", ""), 160)
             took = f" ({duration(entry.seconds)})" if entry.seconds and entry.seconds >= 1 else ""
-            lines = [f"{_TOOL_MARKS[entry.status]} {entry.name} {summary}{took}"]
+            lines = [f"{TOOL_MARKS[entry.status].glyph} {entry.name} {summary}{took}"]
             if entry.status in ("failed", "denied"):
                 lines += ["    " + line for line in entry.output.splitlines()[-_FAILURE_LINES:]]
             return "\n".join(lines)

@@ -11,6 +11,13 @@ def from_root(root: Path, name: str) -> Path:
     return Path(os.path.normpath(root / os.path.expanduser(name)))
 
 
+def relative_to_root(root: Path, path: Path) -> str:
+    """The path as it is shown and stored: relative inside the root, absolute outside it."""
+    if path.is_relative_to(root):
+        return str(path.relative_to(root))
+    return str(path)
+
+
 def in_any_case(root: Path, name: str) -> Path:
     path = from_root(root, name)
     if path.is_relative_to(root) and not os.path.exists(path):

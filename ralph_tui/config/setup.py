@@ -8,6 +8,7 @@ from msgspec import Struct
 from ralph_tui.agents.base import Agent, Launch, Request
 from ralph_tui.agents.table import agent_for
 from ralph_tui.config.options import Options
+from ralph_tui.config.paths import relative_to_root
 from ralph_tui.plans.model import PlanKind
 
 
@@ -50,7 +51,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     def relative(self, path: Path | None) -> str:
         if path is None:
             return ""
-        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+        return relative_to_root(self.root, path)
 
     def launch(self, prompt: str, prompt_file: Path, budget_usd: float = 0) -> Launch:
         request = Request(

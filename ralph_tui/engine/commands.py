@@ -16,6 +16,7 @@ from ralph_tui.agents.base import Agent
 from ralph_tui.agents.table import AGENTS, installed_agents
 from ralph_tui.config.load import read_config
 from ralph_tui.config.options import merge
+from ralph_tui.config.paths import relative_to_root
 from ralph_tui.control import commands
 from ralph_tui.control.commands import Command
 from ralph_tui.engine.children import kill_child
@@ -137,7 +138,7 @@ class Desk(Struct, frozen=True):
         existed, root = path.exists(), self.repo.root
         edit = ev.UserEdited(
             what=what,
-            path=str(path.relative_to(root) if path.is_relative_to(root) else path),
+            path=relative_to_root(root, path),
             old_blob=self._store(path, path.read_bytes()) if existed else "",
             new_blob=self._store(path, data),
         )

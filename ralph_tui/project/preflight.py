@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from ralph_tui.agents.table import agent_for
 from ralph_tui.config.load import CONFIG_NAME, read_config
 from ralph_tui.config.options import Options, merge
+from ralph_tui.config.paths import relative_to_root
 from ralph_tui.config.sandbox import check_sandbox, engine_program, sandbox_doubts
 from ralph_tui.errors import RalphError
 from ralph_tui.git.identity import identity
@@ -65,7 +66,7 @@ class _Scene(Struct, frozen=True):
         return bool(self.options.prompt.strip() or self.sources.prompt_file)
 
     def relative(self, path: Path) -> str:
-        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+        return relative_to_root(self.root, path)
 
 
 def examine(directory: Path, flags: Mapping[str, Any]) -> list[Item]:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ralph_tui.agents.table import installed_agents
 from ralph_tui.config.load import read_config
 from ralph_tui.config.options import merge
-from ralph_tui.config.paths import from_root, is_runnable, specs_folder
+from ralph_tui.config.paths import from_root, is_runnable, relative_to_root, specs_folder
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.git.identity import identity
 from ralph_tui.git.init import repo_around
@@ -105,4 +105,4 @@ def _suggested_checks(root: Path) -> tuple[str, ...]:
 def _relative(root: Path, name: str) -> str:
     given = from_root(root, name)
     path = Path(os.path.realpath(given.parent), given.name)
-    return str(path.relative_to(root) if path.is_relative_to(root) else path)
+    return relative_to_root(root, path)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ralph_tui.config.load import read_config
 from ralph_tui.config.options import merge
+from ralph_tui.config.paths import relative_to_root
 from ralph_tui.errors import RalphError
 from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan
@@ -157,7 +158,7 @@ class Sources:
 
     def _name(self, path: Path) -> str:
         root = self._repo.root
-        return str(path.relative_to(root) if path.is_relative_to(root) else path)
+        return relative_to_root(root, path)
 
     def _follow(self, path: Path | None, *, top: bool) -> None:
         root = self._repo.root
