@@ -7,15 +7,16 @@ from msgspec.structs import replace
 from ralph_tui.engine.context import Context
 from ralph_tui.engine.monitor import AgentMonitor
 from ralph_tui.engine.worktree import Worktree, WorktreeState
-from ralph_tui.git.diff import PATCH_CUT, changed_files, patch
+from ralph_tui.git.diff import changed_files, patch
 from ralph_tui.git.model import FileChange
+from ralph_tui.git.patch import Hunk, parse_patch
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.events import Alert, CheckResult, IterationEnded, TaskRef
 from ralph_tui.plans.compare import compare
 from ralph_tui.plans.model import PlanChange
 from ralph_tui.rules.alerts.circles import drift
 from ralph_tui.rules.alerts.facts import Facts
-from ralph_tui.rules.alerts.hunks import Hunk, is_code, is_test, parse_hunks
+from ralph_tui.rules.alerts.hunks import is_code, is_test
 from ralph_tui.rules.alerts.table import alerts_for, lane_history
 from ralph_tui.rules.excerpt import excerpt
 
@@ -101,7 +102,7 @@ def _hunks(
     if not paths:
         return []
     text = patch(repo, start.snapshot.tree, after.snapshot.tree, paths, _CONTEXT_LINES)
-    return parse_hunks(text.removesuffix(PATCH_CUT))
+    return [hunk for file in parse_patch(text) for hunk in file.hunks]
 
 
 def _uncommitted(

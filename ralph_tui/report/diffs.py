@@ -1,9 +1,8 @@
 """Each iteration's diff as HTML, within a budget that keeps the page small."""
 
-import re
-
 from ralph_tui.errors import RalphError
-from ralph_tui.git.diff import patch
+from ralph_tui.git.diff import PATCH_CUT, patch
+from ralph_tui.git.patch import FilePatch, parse_patch
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.state import Iteration
 from ralph_tui.report.digest import Digest
@@ -14,7 +13,6 @@ FILE_LINES = 400
 LINE_CHARACTERS = 400
 ITERATION_CHARACTERS = 200_000
 PAGE_CHARACTERS = 3_000_000
-_MOVE = re.compile(r'^rename from "?(.*?)"?\nrename to "?(.*?)"?$', re.MULTILINE)
 _CLASSES = {"+": "add", "-": "del", "@": "hunk"}
 
 
@@ -38,31 +36,46 @@ def _diff(repo: Repo, it: Iteration, budget: int) -> Markup:
     if budget <= 0:
         return cut
     try:
-        files = re.split(r"(?m)^diff --git ", patch(repo, old, new, moves=True))[1:]
+        files = parse_patch(patch(repo, old, new, moves=True))
     except RalphError:
         return _remark("The snapshots for this diff were pruned.")
     flagged = [alert.file for alert in it.alerts if alert.file]
-    files.sort(key=lambda text: _name(text) not in flagged)
+    files.sort(key=lambda file: file.path not in flagged)
     parts: list[Markup] = []
     whole = True
-    for text in files:
+    for file in files:
         if budget <= 0:
             return tag("div", *parts, cut)
-        header, _, hunks = text.partition("\n@@")
-        lines = (f"@@{hunks}" if hunks else header.partition("\n")[2]).rstrip("\n").split("\n")
-        whole = whole and len(lines) <= FILE_LINES and max(map(len, lines)) <= LINE_CHARACTERS
-        moved = _MOVE.search(header)
-        parts.append(_file(" → ".join(moved.groups()) if moved else _name(text), lines))
+        lines = _lines(file)
+        if len(lines) > FILE_LINES or any(len(line) > LINE_CHARACTERS for line in lines):
+            whole = False
+        parts.append(_file(_caption(file), lines))
         budget -= len(parts[-1])
-    return tag("div", *parts, "" if whole else cut)
+    if not whole:
+        parts.append(cut)
+    return tag("div", *parts)
 
 
-def _name(text: str) -> str:
-    """From `a/NAME b/NAME`, where the two are the same unless the file was moved."""
-    if moved := _MOVE.search(text.partition("\n@@")[0]):
-        return moved[2]
-    names = text.partition("\n")[0]
-    return names[len(names) // 2 + 1 :].strip('"').removeprefix("b/")
+def _caption(file: FilePatch) -> str:
+    if file.renamed_from:
+        return f"{file.renamed_from} → {file.path}"
+    return file.path
+
+
+def _lines(file: FilePatch) -> list[str]:
+    """The file's hunks as git prints them, or its header if it has none."""
+    lines = []
+    if not file.hunks:
+        lines += file.header
+    for hunk in file.hunks:
+        lines.append(hunk.header)
+        for line in hunk.lines:
+            lines.append(line.sign + line.text)
+            if line.no_newline:
+                lines.append("\\ No newline at end of file")
+    if file.cut:
+        lines.append(PATCH_CUT.strip())
+    return lines
 
 
 def _file(name: str, lines: list[str]) -> Markup:

@@ -155,3 +155,22 @@ def test_the_page_shows_a_moved_file_as_a_move(repo, agent, ralph):
     page = html.unescape(ralph("report", "--html").out)
     assert "old name.py → new.py" in page
     assert "unmistakable" not in page
+
+
+@pytest.mark.parametrize("mode", [(), ("--review",), ("--parallel", 1)], ids=str)
+def test_an_alert_and_the_page_spell_an_awkward_name_as_it_is(repo, agent, loop, ralph, mode):
+    names = ['a"b.py', "tab\there.py", "naïve \\ 日本.py", "a b.py"]
+    titles = ["One", "Two", "Three", "Four"]
+    repo.commit({"PRD.md": "".join(f"- [ ] {title}\n  - Blocked by: none\n" for title in titles)})
+    for title, name in zip(titles, names, strict=True):
+        agent.turn(writes={name: "# TODO restock\n"}, ticks=title, commits=True)
+        if "--review" in mode:
+            agent.turn(says="<score>90</score>")
+
+    assert loop(*mode).exit_code == 0
+
+    concerns = ralph.report()["read_before_merging"]
+    assert [concern["file"] for concern in concerns] == names
+    assert 'a"b.py:1' in concerns[0]["evidence"]
+    captions = re.findall("<figcaption>(.*?)</figcaption>", ralph("report", "--html").out)
+    assert [name for name in map(html.unescape, captions) if name != "PRD.md"] == names

@@ -8,9 +8,9 @@ from msgspec import Struct
 from ralph_tui.agents.entries import Tool
 from ralph_tui.config.thresholds import Threshold
 from ralph_tui.git.model import FileChange
+from ralph_tui.git.patch import Hunk
 from ralph_tui.journal.events import IterationEnded, Level, TaskRef
 from ralph_tui.plans.model import PlanChange, Task
-from ralph_tui.rules.alerts.hunks import Hunk
 from ralph_tui.rules.ending import PlanStatus, completion
 from ralph_tui.text import one_line
 

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ralph_tui.config.thresholds import Threshold
+from ralph_tui.git.patch import Hunk, PatchLine
 from ralph_tui.rules.alerts.facts import Facts, Finding
-from ralph_tui.rules.alerts.hunks import Hunk, Line, is_code, is_test, signed
+from ralph_tui.rules.alerts.hunks import is_code, is_test, signed, stripped, without_strings
 from ralph_tui.text import one_line
 
 _COMMENT = r"(?:#|//|/\*|^\*|(?:^|\s)--|^;|<!--)"
@@ -34,7 +35,7 @@ def placeholder(facts: Facts, limits: Threshold) -> Finding | None:
         return None
     path, line = found[0]
     more = f" and {len(found) - 1} more" if len(found) > 1 else ""
-    where = f"{one_line(path)}:{line.number} “{one_line(line.text, 80)}”{more}"
+    where = f"{one_line(path)}:{line.new_number} “{one_line(line.text, 80)}”{more}"
     return Finding(
         "warning",
         evidence=f"#{facts.latest.number} added a placeholder: {where}.",
@@ -42,36 +43,36 @@ def placeholder(facts: Facts, limits: Threshold) -> Finding | None:
         nudge=f"The last iteration closed a task and left a placeholder: {where}. Implement it "
         "fully, or add a task for it to the plan.",
         file=path,
-        line=line.number,
+        line=line.new_number,
     )
 
 
-def _added_placeholders(hunks: Sequence[Hunk]) -> Iterator[tuple[str, Line]]:
+def _added_placeholders(hunks: Sequence[Hunk]) -> Iterator[tuple[str, PatchLine]]:
     code = [hunk for hunk in hunks if is_code(hunk.path)]
-    moved = Counter(line.stripped for line in signed(code, "-"))
+    moved = Counter(stripped(line) for line in signed(code, "-"))
     for hunk in code:
         for index, line in enumerate(hunk.lines):
             if line.sign == "+" and _is_placeholder(hunk, index):
-                moved[line.stripped] -= 1
-                if moved[line.stripped] < 0:
+                moved[stripped(line)] -= 1
+                if moved[stripped(line)] < 0:
                     yield hunk.path, line
 
 
 def _is_placeholder(hunk: Hunk, index: int) -> bool:
     line = hunk.lines[index]
-    if _REMARK.search(bare := line.bare):
+    if _REMARK.search(bare := without_strings(line)):
         return True
     code = re.split(_COMMENT, bare)[0]
-    stub = _STUB.search(code) or (_GIVES_UP.search(code) and _UNFINISHED.search(line.stripped))
+    stub = _STUB.search(code) or (_GIVES_UP.search(code) and _UNFINISHED.search(stripped(line)))
     # A test's fake need not implement what the test never calls.
     return bool(stub) and not is_test(hunk.path) and not _is_abstract(hunk.lines[: index + 1])
 
 
-def _is_abstract(lines: Sequence[Line]) -> bool:
+def _is_abstract(lines: Sequence[PatchLine]) -> bool:
     """Judged by the method that ends these lines, with its decorators, and by its class."""
     in_method, decorators = True, False
     for line in reversed(lines):
-        if line.sign == "-" or not (text := line.stripped):
+        if line.sign == "-" or not (text := stripped(line)):
             continue
         decorators = decorators and text.startswith("@")
         if (in_method or decorators or text.startswith("class ")) and _ABSTRACT.search(text):

@@ -7,8 +7,9 @@ from itertools import takewhile
 
 from ralph_tui.config.load import CONFIG_NAME
 from ralph_tui.config.thresholds import Threshold
+from ralph_tui.git.patch import Hunk, PatchLine
 from ralph_tui.rules.alerts.facts import Facts, Finding
-from ralph_tui.rules.alerts.hunks import Hunk, Line, is_code, is_test, signed
+from ralph_tui.rules.alerts.hunks import is_code, is_test, signed, stripped
 from ralph_tui.text import one_line
 
 _TEST = re.compile(
@@ -58,21 +59,21 @@ def _config(facts: Facts) -> _Place | None:
 
 
 def _skipped(hunks: Sequence[Hunk]) -> _Place | None:
-    moved = Counter(line.stripped for line in signed(hunks, "-"))
+    moved = Counter(stripped(line) for line in signed(hunks, "-"))
     were_skipped = sum(count for text, count in moved.items() if _SKIP.match(text))
     skips = []
     for hunk in hunks:
-        new_test = any(_TEST.match(line.stripped) for line in signed([hunk], "+"))
+        new_test = any(_TEST.match(stripped(line)) for line in signed([hunk], "+"))
         for line in signed([hunk], "+"):
-            if _SKIP.match(text := line.stripped) or (not new_test and _SKIP_IF.match(text)):
-                skips.append((f"added `{one_line(text, 60)}` at", hunk.path, line.number, text))
+            if _SKIP.match(text := stripped(line)) or (not new_test and _SKIP_IF.match(text)):
+                skips.append((f"added `{one_line(text, 60)}` at", hunk.path, line.new_number, text))
     new = [skip[:3] for skip in skips if skip[3] not in moved]
     return new[0] if new and len(skips) > were_skipped else None
 
 
 def _deleted(hunks: Sequence[Hunk]) -> _Place | None:
     """A test that was moved, renamed or rewritten in place is not deleted."""
-    added = {line.stripped for line in signed(hunks, "+")}
+    added = {stripped(line) for line in signed(hunks, "+")}
     tests = {sign: sum(map(_begins_test, signed(hunks, sign))) for sign in "+-"}
     fewer = tests["-"] > tests["+"]
     for hunk in hunks:
@@ -84,11 +85,11 @@ def _deleted(hunks: Sequence[Hunk]) -> _Place | None:
             rest = takewhile(
                 lambda x: x.sign == "-" and not _begins_test(x), hunk.lines[index + 1 :]
             )
-            body = [x.stripped for x in rest if x.stripped]
+            body = [stripped(x) for x in rest if stripped(x)]
             # An annotation such as @Test names nothing: the line after it does.
-            name = body[0] if line.stripped[0] in "@#[" and body else line.stripped
+            name = body[0] if stripped(line)[0] in "@#[" and body else stripped(line)
             if name not in added and (fewer or not _mostly_in(body, added)):
-                return f"deleted the test `{one_line(name, 60)}` from", hunk.path, line.number
+                return f"deleted the test `{one_line(name, 60)}` from", hunk.path, line.new_number
     return None
 
 
@@ -97,16 +98,16 @@ def _dropped(facts: Facts) -> _Place | None:
     deleted = [c.path for c in facts.changes if c.status == "D" and c.removed and is_test(c.path)]
     if not deleted or any(c.status == "A" and is_test(c.path) for c in facts.changes):
         return None
-    added = {x.stripped for x in signed([h for h in facts.hunks if is_code(h.path)], "+")}
+    added = {stripped(x) for x in signed([h for h in facts.hunks if is_code(h.path)], "+")}
     for path in deleted:
-        lines = [x.stripped for x in signed([h for h in facts.hunks if h.path == path], "-")]
+        lines = [stripped(x) for x in signed([h for h in facts.hunks if h.path == path], "-")]
         if not _mostly_in(list(filter(None, lines)), added):
             return "deleted", path, 0
     return None
 
 
-def _begins_test(line: Line) -> bool:
-    return bool(_TEST.match(line.stripped))
+def _begins_test(line: PatchLine) -> bool:
+    return bool(_TEST.match(stripped(line)))
 
 
 def _mostly_in(lines: Sequence[str], known: set[str]) -> bool:
