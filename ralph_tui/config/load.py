@@ -6,7 +6,7 @@ from typing import Any
 from ralph_tui.config.options import OPTIONS, RIVALS
 from ralph_tui.config.values import Expected, nearest
 from ralph_tui.errors import RalphError, UsageError
-from ralph_tui.plans.encoding import decode
+from ralph_tui.files import decode_text
 from ralph_tui.plans.find import find_file
 from ralph_tui.text import one_line
 
@@ -20,7 +20,7 @@ def read_config(root: Path) -> dict[str, Any]:
     import tomllib
 
     try:
-        table = tomllib.loads(decode(path.read_bytes()))
+        table = tomllib.loads(decode_text(path.read_bytes()))
         config = dict(_read_key(key, value) for key, value in table.items())
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Fix or remove it.") from None
@@ -59,8 +59,10 @@ def read_prompt_file(path: Path) -> str:
     except OSError as error:
         raise RalphError(f"Cannot read the prompt {path}: {error.strerror}.", hint) from None
     check_prompt_size(data, str(path))
-    if not (text := decode(data)).strip():
+    if not (text := decode_text(data)).strip():
         raise RalphError(f"The prompt {path} is empty.", "Write the prompt there, or remove it.")
+    if "\0" in text:
+        raise RalphError(f"The prompt {path} is not a plain text file.", "Save it as UTF-8 text.")
     return text
 
 

@@ -1,10 +1,7 @@
 """Writes ralph-tui.toml: a new, commented one, or more keys in one that exists."""
 
 import json
-import os
 import re
-import shutil
-import tempfile
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,7 +10,7 @@ from typing import Any
 
 from ralph_tui.config.options import OPTIONS, RIVALS
 from ralph_tui.errors import RalphError, UsageError
-from ralph_tui.plans.encoding import decode, lossless_codec
+from ralph_tui.files import decode_text, lossless_codec, write_atomically
 
 _HEADER = "# Each key is an option of `ralph-tui run --help`, with underscores. Flags win.\n"
 _EXAMPLES: dict[str, object] = {
@@ -72,7 +69,7 @@ def add_keys(path: Path, new: Mapping[str, Any]) -> None:
     codec = lossless_codec(old)
     text = old.decode(*codec)
     entries = _entries(new)
-    wanted = tomllib.loads(decode(old)) | tomllib.loads(entries)
+    wanted = tomllib.loads(decode_text(old)) | tomllib.loads(entries)
     # After a [table] header the keys would belong to that table.
     tables = (header.start() for header in re.finditer(r"(?m)(?:^|(?<=\ufeff))[ \t]*\[", text))
     for at in (len(text), *tables):
@@ -80,8 +77,8 @@ def add_keys(path: Path, new: Mapping[str, Any]) -> None:
         added = added.replace("\n", "\r\n") if "\r\n" in text else added
         data = (text[:at] + added + text[at:]).encode(*codec)
         with suppress(tomllib.TOMLDecodeError):
-            if tomllib.loads(decode(data)) == wanted:
-                _replace(path, data)
+            if tomllib.loads(decode_text(data)) == wanted:
+                write_atomically(path, data)
                 return
     raise RalphError(f"Cannot add {', '.join(new)} to {path.name}.", "Add them by hand.")
 
@@ -92,11 +89,3 @@ def _entries(chosen: Mapping[str, Any], prefix: str = "") -> str:
         for option in OPTIONS
         if option.key in chosen
     )
-
-
-def _replace(path: Path, data: bytes) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".ralph-tui-") as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(data)
-        shutil.copymode(path, draft)
-        os.replace(draft, path)

@@ -4,7 +4,6 @@ The commands that only a live run can carry out.
 """
 
 import os
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
@@ -27,6 +26,7 @@ from ralph_tui.engine.server import Handlers, Watchers
 from ralph_tui.engine.undo import redo, undo
 from ralph_tui.engine.worktree import Worktree
 from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.files import write_atomically
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.text_merge import merge3
 from ralph_tui.journal import events as ev
@@ -142,14 +142,7 @@ class Desk(Struct, frozen=True):
             old_blob=self._store(path, path.read_bytes()) if existed else "",
             new_blob=self._store(path, data),
         )
-        draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-        try:
-            draft.write_bytes(data)
-            if existed:
-                shutil.copymode(path, draft)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_atomically(path, data)
         self.journal.record(edit)
 
     def _store(self, path: Path, data: bytes) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ralph_tui.plans.encoding import lossless_codec
+from ralph_tui.files import lossless_codec
 from ralph_tui.plans.mark_edits import marking_edits, unmarking_edits
 from ralph_tui.plans.model import Plan, PlanError, Task
 from ralph_tui.plans.read import parse_plan, read_plan_files

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from ralph_tui.plans.encoding import decode
+from ralph_tui.files import decode_text
 from ralph_tui.plans.issues import DONE_FOLDER, is_issue, issue_tasks
 from ralph_tui.plans.json_list import json_tasks
 from ralph_tui.plans.keys import with_keys
@@ -70,9 +70,12 @@ def _kind(path: Path, text: str) -> PlanKind:
 def _text(path: Path, data: bytes) -> str:
     if len(data) > MAX_BYTES:
         raise too_large(path)
-    text = decode(data)
+    text = decode_text(data)
     if "\0" in text or data.startswith((b"%PDF-", b"{\\rtf")):
-        raise PlanError(f"{path} is not a plain text file.", _NAME_ANOTHER)
+        raise PlanError(
+            f"{path} is not a plain text file.",
+            "Save it as UTF-8 text, or name another plan with --plan.",
+        )
     return text
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ralph_tui.agents.base import Agent
 from ralph_tui.errors import RalphError
-from ralph_tui.plans.encoding import lossless_codec
+from ralph_tui.files import lossless_codec
 
 _HEADING = re.compile(r"\ufeff?(#{1,6}) +(.*)")
 

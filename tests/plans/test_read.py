@@ -5,24 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ralph_tui.plans.encoding import decode
 from ralph_tui.plans.limits import MAX_BYTES
 from ralph_tui.plans.model import PlanError
 from ralph_tui.plans.read import parse_plan, read_plan
-
-TEXT = "- [ ] Café – menu\n- [x] Tea\n"
-ENCODINGS = ["utf-8", "utf-8-sig", "cp1252"]
-ENCODINGS += [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
-
-
-@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ENCODINGS)
-def test_any_way_of_saving_reads_the_same(encoding, line_end):
-    assert decode(TEXT.replace("\n", line_end).encode(encoding)) == TEXT
-
-
-def test_a_stray_byte_leaves_the_rest_alone():
-    assert decode("✅ caf".encode() + b"\xe9") == "✅ café"
 
 
 def test_a_plan_with_no_tasks_keeps_its_text(tmp_path):
@@ -38,6 +23,7 @@ def test_a_plan_with_no_tasks_keeps_its_text(tmp_path):
     [
         (lambda path: None, "does not exist"),
         (lambda path: path.write_bytes(b"PK\3\4\0\0" + bytes(range(256))), "not a plain text"),
+        (lambda path: path.write_bytes("计划\n- [ ] a".encode("utf-16-le")), "Save it as UTF-8"),
         (lambda path: path.write_bytes(b"a" * (MAX_BYTES + 1)), "too large"),
         (lambda path: path.symlink_to(path), "Cannot read"),
         (os.mkfifo, "not a regular file"),

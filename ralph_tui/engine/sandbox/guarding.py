@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ralph_tui.agents.base import Needs
-from ralph_tui.engine.sandbox import guarded, private
+from ralph_tui.engine.sandbox import guarded
 from ralph_tui.engine.sandbox.aftermath import Aftermath, link_text
 from ralph_tui.engine.sandbox.mounts import View, real
+from ralph_tui.files import write_atomically
 from ralph_tui.git.repo import Repo
 
 
@@ -77,7 +78,4 @@ def _stand_in(path: Path, text: str | None) -> None:
     if text is None:
         path.mkdir()
     else:  # Git, which may be running, dies of an empty commondir.
-        draft = path.with_name(f"{path.name}.ralph-tui")
-        private.remove(draft)
-        draft.write_text(text)
-        draft.replace(path)
+        write_atomically(path, text.encode())
