@@ -163,9 +163,9 @@ def build(session: Session, task: Task) -> str:
         session.edit(task["file"], "", task["code"])
     session.write(task["test_file"], task["test"])
     passed = session.shell(TESTS, beats=2.5)
-    if not passed and (hint := task.get("fix")) and hint["new"] not in text_of(task["file"]):
-        session.say(hint["says"])
-        session.edit(task["file"], hint["old"], hint["new"], beats=3)
+    if not passed and (repair := task.get("fix")) and repair["new"] not in text_of(task["file"]):
+        session.say(repair["says"])
+        session.edit(task["file"], repair["old"], repair["new"], beats=3)
         passed = session.shell(TESTS, beats=2.5)
     if not passed:
         return "The tests fail in a way that my script does not cover, so the task stays open."
