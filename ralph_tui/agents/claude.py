@@ -6,8 +6,17 @@ import re
 from ralph_tui.agents.base import Agent, Launch, Needs, Permissions, Request, within
 from ralph_tui.agents.entries import Failure, ToolStatus
 from ralph_tui.agents.failures import classify
-from ralph_tui.agents.fields import Json, content_text, count, mapping, mappings, number, string
-from ralph_tui.agents.json_stream import JsonStream, identifier
+from ralph_tui.agents.json_stream import (
+    Json,
+    JsonStream,
+    content_text,
+    count,
+    identifier,
+    mapping,
+    mappings,
+    number,
+    string,
+)
 from ralph_tui.agents.lines import tail
 from ralph_tui.errors import RalphError
 from ralph_tui.text import one_line

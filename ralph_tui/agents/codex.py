@@ -10,10 +10,18 @@ from msgspec.structs import replace
 from ralph_tui.agents.base import Agent, Launch, Needs, Request, within
 from ralph_tui.agents.entries import Tool, ToolStatus
 from ralph_tui.agents.failures import classify
-from ralph_tui.agents.fields import Json, content_text, count, mapping, mappings, string
-from ralph_tui.agents.json_stream import JsonStream, identifier
+from ralph_tui.agents.json_stream import (
+    Json,
+    JsonStream,
+    content_text,
+    count,
+    identifier,
+    mapping,
+    mappings,
+    relative,
+    string,
+)
 from ralph_tui.agents.lines import ENTRY_SIZE, tail
-from ralph_tui.agents.tools import relative
 
 
 class CodexStream(JsonStream):

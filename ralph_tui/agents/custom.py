@@ -6,8 +6,8 @@ import shlex
 import sys
 
 from ralph_tui.agents.base import Agent, Launch, Needs, Permissions, Request
-from ralph_tui.agents.closing import closing_failure
 from ralph_tui.agents.entries import Failure, Output
+from ralph_tui.agents.failures import closing_failure
 from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
 from ralph_tui.agents.stream import Stream
 from ralph_tui.errors import RalphError, UsageError

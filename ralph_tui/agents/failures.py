@@ -1,13 +1,20 @@
 """Says what kind of failure an error is.
 
 Only for the errors of an agent that failed: ordinary output may mention anything.
+
+Tells a plain-text agent's own limit or login error from output that only mentions one.
+
+A mistake is costly: a false limit waits and tries again for ever, and a false login error ends a
+run. So the words must open one of the last lines, and must not come from the project's tests.
+
+Reads when a limit resets from the words of an error.
 """
 
 import re
 import signal
+from datetime import datetime, time, timedelta, timezone, tzinfo
 
 from ralph_tui.agents.entries import Failure, FailureKind
-from ralph_tui.agents.resets import reset_time
 from ralph_tui.text import one_line
 
 _STATUSES: dict[int, FailureKind] = {
@@ -77,3 +84,147 @@ def telling_line(text: str) -> str:
     # An error far from the end is one that the program outlived.
     recent = [line for line in lines[-6:] if line in errors]
     return (recent or lines or [""])[-1].strip()
+
+
+_CLOSING_LINES = 4
+_NEARBY_LINES = 20
+_LABELS = r"(?i)\W*(?:(?:\[[^\]]{1,40}\]|[\w.-]{1,60}(?: error)?:|\d{3}\b)\W*){0,3}"
+_SUBJECT = (
+    r"(?:(?:sorry|you|your|have|has|ve|re|are|the|this|claude|ai|codex|gemini|openai|anthropic"
+    r"|opus|sonnet|code|pro|max|api|account|s)\W+){0,5}"
+)
+_PERIOD = r"(?:usage|session|daily|weekly|monthly|hourly|opus|sonnet|\d+[ -](?:hour|day))"
+# Said of a subscription or an account, and hardly ever by a project's own code.
+_OF_AN_AGENT = re.compile(
+    rf"{_LABELS}{_SUBJECT}(?:(?:hit|reached|exceeded|exhausted) (?:your|the) (?:[\w-]+ ){{0,3}}"
+    rf"(?:limit|quota|capacity)|(?:{_PERIOD} )+(?:limit|quota)|out of (?:extra usage|credits)"
+    r"|limit will reset|credit balance|.{0,40}please run /login)"
+)
+_OF_ANY_SERVICE = re.compile(
+    rf"{_LABELS}{_SUBJECT}(?:(?:rate[ _-])?limit"
+    r"(?:_error|ed|[ _](?:has been )?(?:reached|exceeded))"
+    r"|too many requests|quota|resource_exhausted|insufficient|payment required|not logged in"
+    r"|please (?:log|sign)|(?:invalid|incorrect|missing) (?:x-)?api|key |authentication|overloaded"
+    r"|(?:access|oauth|refresh) token|error:? [45]\d\d|\W*type\W+error)"
+)
+_FROM_TESTS = re.compile(
+    r"(?m)\bFAIL(?:ED)?\b|(?i:\bassert|\bexpected\b|\btests?\b|\btest_|[._](?:test|spec)\.)"
+    r"|\b\d+ (?:failed|failing|passed|passing)\b|^\s*(?:not ok\b|[✕●] |E {3})"
+)
+_QUOTING_A_TEST = re.compile(r"^E {3}|^\s*[-+>] |FAIL|(?i:assert|expected|received|\btest)")
+
+
+def closing_failure(stdout: str, stderr: str, now: float) -> Failure | None:
+    tails = [
+        [line[:2_000] for line in text.split("\n") if line.strip()][-_NEARBY_LINES:]
+        for text in (stderr, stdout)
+    ]
+    for lines in tails:
+        for index in range(max(0, len(lines) - _CLOSING_LINES), len(lines)):
+            line, message = lines[index], " ".join(lines[index:])
+            if _QUOTING_A_TEST.search(line) or _FROM_TESTS.search("\n".join(lines[index + 1 :])):
+                continue
+            among_tests = any(_FROM_TESTS.search("\n".join(tail)) for tail in tails)
+            if _OF_AN_AGENT.match(line) or (
+                _OF_ANY_SERVICE.match(line) and (not among_tests or _names_a_time(message))
+            ):
+                failure = classify(message, now)
+                if failure.kind != "other":
+                    return failure
+    return None
+
+
+def _names_a_time(message: str) -> bool:
+    """A time of day. Any rate limiter may say "retry in 30s"."""
+    return names_reset(message) and bool(re.search(r"(?i)\d(?::\d\d| ?[ap]m\b)|\|\d{10}", message))
+
+
+_WAIT = (
+    r"(?i)(?:retry|try again|resets?) (?:after|in) ((?:\d{1,9}(?:\.\d+)? ?[a-z]+(?:[, ]|and)*)+)"
+)
+_UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+_LEAD = r"(?i)\b(?:try again|resets?|until)(?: at| on| after)?:? "
+_EPOCH = r"(?i)(?:\||resets?[ _]?at\W{1,3})(\d{10})(?:\d{3})?\b"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
+_DAY_OF_MONTH = r"\d\d?(?:st|nd|rd|th)?"
+_CLOCK = (
+    rf"{_LEAD}(?:(?P<weekday>{'|'.join(_WEEKDAYS)}|today|tomorrow)[a-z]*\.?,? )?"
+    rf"(?:(?P<date>{_MONTH} {_DAY_OF_MONTH}|{_DAY_OF_MONTH} {_MONTH}),? (?:(?P<year>\d{{4}}),? )?"
+    r"|(?P<iso>\d{4}-\d\d-\d\d)[T ])?(?:at )?"
+    r"(?P<hour>\d\d?)(?=:\d\d| ?[ap]\.?m)(?::(?P<minute>\d\d)(?::\d\d(?:\.\d+)?)?)?"
+    r"(?: ?(?P<half>[ap])\.?m\b\.?)?"
+    r"(?: ?\((?P<bracketed>[\w/+:-]+)\)| ?(?P<zone>(?:utc|gmt)?[+-]\d[\d:]*|[a-z]+/[\w/+-]+"
+    r"|(?:utc|z|(?-i:[A-Z]{1,4}T|MSK))\b))?"
+)
+_OFFSET = r"(?i)(?:utc|gmt)?([+-])(\d\d?):?(\d\d)?"
+_ABBREVIATIONS = (
+    "Z=0 UTC=0 GMT=0 WET=0 WEST=1 BST=1 CET=1 CEST=2 EET=2 EEST=3 MSK=3 IST=5.5 SGT=8 HKT=8 JST=9 "
+    "KST=9 AEST=10 AEDT=11 NZST=12 NZDT=13 HST=-10 AKST=-9 AKDT=-8 PST=-8 PDT=-7 MST=-7 MDT=-6 "
+    "CST=-6 CDT=-5 EST=-5 EDT=-4 BRT=-3"
+)
+_HOURS_EAST = {name: float(hours) for name, hours in re.findall(r"(\w+)=(\S+)", _ABBREVIATIONS)}
+_REGIONS = {"PT": "Los_Angeles", "MT": "Denver", "CT": "Chicago", "ET": "New_York"}
+
+
+def names_reset(message: str) -> bool:
+    return any(re.search(pattern, message) for pattern in (_EPOCH, _WAIT, _CLOCK))
+
+
+def reset_time(message: str, now: float) -> float | None:
+    if epoch := re.search(_EPOCH, message):
+        return float(epoch[1])
+    if wait := re.search(_WAIT, message):
+        return now + sum(
+            float(amount) * (0.001 if unit.startswith(("ms", "mil")) else _UNITS.get(unit[0], 0))
+            for amount, unit in re.findall(r"([\d.]+) ?([a-z]+)", wait[1].lower())
+        )
+    if clock := re.search(_CLOCK, message):
+        try:
+            return _next_time(clock, now).timestamp()
+        except (ValueError, KeyError, OSError):  # no such date or time zone
+            return None
+    return None
+
+
+def _zone(name: str) -> tzinfo:
+    if name.upper() in _HOURS_EAST:
+        return timezone(timedelta(hours=_HOURS_EAST[name.upper()]))
+    if offset := re.fullmatch(_OFFSET, name):
+        span = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(span if offset[1] == "+" else -span)
+    from zoneinfo import ZoneInfo
+
+    return ZoneInfo(f"America/{_REGIONS[name]}" if name in _REGIONS else name)
+
+
+def _next_time(clock: re.Match[str], now: float) -> datetime:
+    zone = clock["bracketed"] or clock["zone"]
+    today = datetime.fromtimestamp(now, _zone(zone) if zone else None)
+    hour = int(clock["hour"])
+    if clock["half"]:
+        hour = hour % 12 + (12 if clock["half"].lower() == "p" else 0)
+    # Only the end of that minute is sure to be late enough.
+    time_of_day = time(hour, int(clock["minute"] or 0), 59)
+
+    def on(day: datetime) -> datetime:
+        return datetime.combine(day, time_of_day, today.tzinfo)
+
+    passed = today - timedelta(minutes=10)  # a reset that was just now is not tomorrow's
+    if clock["iso"]:
+        return on(datetime.fromisoformat(clock["iso"]))
+    if clock["date"]:
+        day, name = sorted(clock["date"].lower().split())
+        month = _MONTHS.index(name[:3]) + 1
+        year = int(clock["year"] or passed.year + (month < passed.month))
+        return on(datetime(year, month, int(day.rstrip("stndrh"))))
+    weekday = (clock["weekday"] or "").lower()
+    if weekday == "tomorrow":
+        return on(today + timedelta(days=1))
+    times = (on(passed + timedelta(days=days)) for days in range(8))
+    return next(
+        when
+        for when in times
+        if when >= passed and (weekday not in _WEEKDAYS or _WEEKDAYS[when.weekday()] == weekday)
+    )

@@ -5,8 +5,7 @@ import re
 from ralph_tui.agents.base import Agent, Launch, Needs, Request, within
 from ralph_tui.agents.entries import Text, ToolStatus
 from ralph_tui.agents.failures import classify
-from ralph_tui.agents.fields import Json, count, mapping, string
-from ralph_tui.agents.json_stream import JsonStream, identifier
+from ralph_tui.agents.json_stream import Json, JsonStream, count, identifier, mapping, string
 from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
 from ralph_tui.text import plain
 

@@ -1,16 +1,85 @@
-"""What the agents that print one JSON event a line have in common."""
+"""Reads JSON that may hold anything: a missing or wrong-typed value reads as empty.
 
+What the agents that print one JSON event a line have in common.
+
+Describes a tool call in the same way, whichever agent made it.
+"""
+
+import json
 from abc import abstractmethod
+from typing import Any, Literal
 
+import msgspec
 from msgspec.structs import replace
 
-from ralph_tui.agents.entries import Output, Retry, Text, Thinking, Todos, Tool, ToolStatus, Usage
+from ralph_tui.agents.entries import (
+    Output,
+    Retry,
+    Text,
+    Thinking,
+    TodoItem,
+    Todos,
+    Tool,
+    ToolKind,
+    ToolStatus,
+    Usage,
+)
 from ralph_tui.agents.failures import kind_of
-from ralph_tui.agents.fields import Json, parse_object, string
-from ralph_tui.agents.lines import batches, clip, decode
+from ralph_tui.agents.lines import ENTRY_SIZE, batches, clip, decode
 from ralph_tui.agents.stream import Stream
-from ralph_tui.agents.tools import describe, diff_of, identify, todo_items
 from ralph_tui.text import one_line
+
+Json = dict[str, Any]
+
+_decode = msgspec.json.Decoder().decode
+_LARGEST = 10**15  # sums of these still fit the transcript's 64-bit integers
+
+
+def parse_object(line: bytes) -> Json | None:
+    try:
+        value = _decode(line)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        if not line.lstrip().startswith(b"{"):
+            return None
+        try:  # Slower, but takes bad bytes, NaN and the half of an emoji that JavaScript cuts.
+            value = json.loads(line.decode(errors="replace"), strict=False)
+        except (ValueError, RecursionError):
+            return None
+    return value if type(value) is dict else None
+
+
+def string(value: object) -> str:
+    return value if type(value) is str else ""
+
+
+def mapping(value: object) -> Json:
+    return value if type(value) is dict else {}
+
+
+def mappings(value: object) -> list[Json]:
+    if type(value) is not list:
+        return []
+    if len(value) == 1 and type(value[0]) is dict:  # nearly every event of a flood
+        return value
+    return [item for item in value if type(item) is dict]
+
+
+def number(value: object) -> float:
+    return value if isinstance(value, int | float) and 0 < value < _LARGEST else 0
+
+
+def count(value: object) -> int:
+    return value if type(value) is int and 0 < value < _LARGEST else 0
+
+
+def content_text(value: object) -> str:
+    """A tool's result, which is a string or a list of text and image blocks."""
+    if type(value) is str:
+        return value
+    return "\n".join(
+        string(block.get("text")) or f"[{string(block.get('type'))}]" for block in mappings(value)
+    )
+
 
 _MOST_OPEN_CALLS = 200
 
@@ -115,3 +184,119 @@ def identifier(value: object) -> str:
     if type(value) is not str:
         return ""
     return value if len(value) <= 200 and value.isprintable() else one_line(value)
+
+
+_NAMES: dict[ToolKind, str] = {
+    "shell": "bash shell powershell run_shell_command",
+    "read": "read read_file read_many_files",
+    "edit": "edit multiedit notebookedit write write_file replace patch apply_patch",
+    "search": "grep glob ls list list_directory grep_search search_file_content",
+    "web": "websearch webfetch codesearch web_search web_fetch google_web_search",
+    "agent": "task agent invoke_agent codebase_investigator spawn_agent",
+}
+_KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
+# Gemini's names would fill a narrow pane.
+_SHORT_NAMES = {
+    "run_shell_command": "Shell",
+    "read_file": "Read",
+    "read_many_files": "Read",
+    "write_file": "Write",
+    "replace": "Edit",
+    "list_directory": "List",
+    "grep_search": "Grep",
+    "search_file_content": "Grep",
+    "google_web_search": "WebSearch",
+    "web_fetch": "WebFetch",
+    "websearch": "WebSearch",
+    "webfetch": "WebFetch",
+    "apply_patch": "Edit",
+}
+_PATHS = ("file_path", "filePath", "notebook_path", "absolute_path", "dir_path", "path")
+_SUBJECTS = ("command", "pattern", "query", "url", *_PATHS, "description", "objective", "prompt")
+_MOST_TODOS = 200
+_MOST_COMPARED = 1_000  # lines; the comparison is quadratic
+
+
+def identify(name: str) -> tuple[str, ToolKind]:
+    """The name to show, and the kind."""
+    kind = _KINDS.get(name.lower(), "other")
+    if kind == "other":
+        return one_line(name.removeprefix("mcp__").replace("__", "."), 60) or "tool", kind
+    return _SHORT_NAMES.get(name) or name[0].upper() + name[1:], kind
+
+
+def relative(path: str, root: str) -> str:
+    return "." if root and path == root else path.removeprefix(f"{root or '.'}/")
+
+
+def describe(kind: ToolKind, arguments: Json, root: str) -> tuple[str, str]:
+    """A one-line summary, and the input in full if that says more."""
+    for key in _SUBJECTS:
+        if key in arguments and (subject := string(arguments[key])):
+            break
+    else:
+        key = ""
+        subject = " ".join(value for value in arguments.values() if type(value) is str)
+    if key in _PATHS:
+        subject = relative(subject, root)
+    if kind == "shell":
+        summary = one_line(subject.removeprefix(f"cd {root} && "))
+        return summary, "" if summary == subject else clip(subject)
+    if kind == "edit" or not arguments or (key and len(arguments) == 1 and len(subject) < 200):
+        return one_line(subject), ""
+    return one_line(subject), clip(
+        "\n".join(
+            f"{name}: {value if type(value) is str else json.dumps(value, ensure_ascii=False)}"
+            for name, value in arguments.items()
+        )
+    )
+
+
+def diff_of(arguments: Json) -> str:
+    """What an edit asks for. Overwriting a file shows as additions: the old text is not told."""
+    lines: list[str] = []
+    for edit in mappings(arguments.get("edits")) or [arguments]:
+        old = string(edit.get("old_string") or edit.get("oldString"))
+        keys = ("new_string", "newString", "content", "new_source")
+        new = next((string(edit[key]) for key in keys if key in edit), "")
+        lines += _compare(old.splitlines(), new.splitlines())
+    return clip_diff(lines)
+
+
+def _compare(old: list[str], new: list[str]) -> list[str]:
+    if not old or not new or len(old) + len(new) > _MOST_COMPARED:
+        return [f"-{line}" for line in old] + [f"+{line}" for line in new]
+    from difflib import unified_diff
+
+    return [" …" if line[0] == "@" else line for line in list(unified_diff(old, new))[3:]]
+
+
+def clip_diff(lines: list[str]) -> str:
+    """Keeps whole lines, so that each still starts with its sign."""
+    size = 0
+    for index, line in enumerate(lines):
+        size += min(len(line), 1_000) + 1
+        if size > ENTRY_SIZE - 100:
+            lines = [*lines[:index], f" … {len(lines) - index:,} more lines"]
+            break
+    return clip("\n".join(line if len(line) <= 1_000 else line[:999] + "…" for line in lines))
+
+
+def todo_item(text: str, status: object) -> TodoItem:
+    state: Literal["pending", "in_progress", "completed"] = "pending"
+    if status == "in_progress":
+        state = "in_progress"
+    elif status in ("completed", True):
+        state = "completed"
+    return TodoItem(one_line(text), state)
+
+
+def todo_items(value: object) -> tuple[TodoItem, ...]:
+    return tuple(
+        todo_item(
+            string(item.get("content") or item.get("description") or item.get("text")),
+            item.get("status", item.get("completed")),
+        )
+        for item in mappings(value)[:_MOST_TODOS]
+        if item.get("status") != "cancelled"
+    )

@@ -9,10 +9,17 @@ from msgspec.structs import replace
 from ralph_tui.agents.base import Agent, Launch, Needs, Request, within
 from ralph_tui.agents.entries import Tool, ToolStatus
 from ralph_tui.agents.failures import classify
-from ralph_tui.agents.fields import Json, count, mapping, number, string
-from ralph_tui.agents.json_stream import JsonStream, identifier
+from ralph_tui.agents.json_stream import (
+    Json,
+    JsonStream,
+    clip_diff,
+    count,
+    identifier,
+    mapping,
+    number,
+    string,
+)
 from ralph_tui.agents.lines import clip, tail
-from ralph_tui.agents.tools import clip_diff
 from ralph_tui.text import one_line
 
 _REFUSALS = ("rejected permission", "specified a rule which prevents")

@@ -14,9 +14,9 @@ from ralph_tui.git.repo import Repo
 from ralph_tui.journal.events import Alert, CheckResult, IterationEnded, TaskRef
 from ralph_tui.plans.compare import compare
 from ralph_tui.plans.model import PlanChange
-from ralph_tui.rules.alerts.circles import drift
+from ralph_tui.rules.alerts.circling import drift
+from ralph_tui.rules.alerts.code_changes import is_code, is_test
 from ralph_tui.rules.alerts.facts import Facts
-from ralph_tui.rules.alerts.hunks import is_code, is_test
 from ralph_tui.rules.alerts.table import alerts_for, lane_history
 from ralph_tui.rules.excerpt import excerpt
 

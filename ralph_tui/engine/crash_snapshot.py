@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ralph_tui.engine.iteration import task_ref
-from ralph_tui.engine.sandbox.aftermath import settle_all
+from ralph_tui.engine.sandbox.protection import settle_all
 from ralph_tui.errors import RalphError
 from ralph_tui.git.diff import read_files
 from ralph_tui.git.log import new_commits

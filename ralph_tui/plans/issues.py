@@ -6,12 +6,18 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from ralph_tui.plans.aside import SKIP_MARK, aside_of_task
 from ralph_tui.plans.keys import comparable_id
+from ralph_tui.plans.markdown import criteria_under
+from ralph_tui.plans.markdown_outline import Outline, read_outline
 from ralph_tui.plans.model import Task
-from ralph_tui.plans.outline import Outline, read_outline
-from ralph_tui.plans.wording import dependencies, readable, references, stated_priority
-from ralph_tui.plans.written import criteria_under
+from ralph_tui.plans.task_text import (
+    SKIP_MARK,
+    aside_of_task,
+    dependencies,
+    readable,
+    references,
+    stated_priority,
+)
 from ralph_tui.text import one_line, plain
 
 DONE_FOLDER = "done"

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from ralph_tui.plans.aside import SKIP_MARK
 from ralph_tui.plans.markdown import data_language
+from ralph_tui.plans.markdown_outline import read_outline
 from ralph_tui.plans.model import PlanKind, Task
-from ralph_tui.plans.outline import read_outline
+from ralph_tui.plans.task_text import SKIP_MARK
 
 Edit = tuple[int, int, str]  # the start and end of what is replaced, and what replaces it
 

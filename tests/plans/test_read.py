@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ralph_tui.plans.limits import MAX_BYTES
-from ralph_tui.plans.model import PlanError
+from ralph_tui.plans.model import MAX_BYTES, PlanError
 from ralph_tui.plans.read import parse_plan, read_plan
 
 

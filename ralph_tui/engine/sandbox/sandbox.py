@@ -13,9 +13,9 @@ from ralph_tui.agents.base import Needs
 from ralph_tui.config.options import reviewer_options
 from ralph_tui.config.sandbox import HINTS, engine_program, image_for, named_paths
 from ralph_tui.config.setup import Setup
-from ralph_tui.engine.sandbox import aftermath, engines, guarded, private, programs
-from ralph_tui.engine.sandbox.guarding import guard, hide_records
+from ralph_tui.engine.sandbox import engines, guarded, mounts, protection, toolchains
 from ralph_tui.engine.sandbox.mounts import View, real
+from ralph_tui.engine.sandbox.protection import guard, hide_records
 from ralph_tui.errors import RalphError
 from ralph_tui.git.repo import Repo
 from ralph_tui.process.keeper_client import Job
@@ -50,20 +50,20 @@ class Sandbox:
                 f"The sandbox cannot hide the home folder: it is within {repo.root}.",
                 "Run in a repository that does not hold it.",
             )
-        self._private = aftermath.folder_for(repo) / name
+        self._private = protection.folder_for(repo) / name
         self._record = self._private.with_suffix(".job")
-        aftermath.settle(repo, self._record, move_new=False)
+        protection.settle(repo, self._record, move_new=False)
         self.close()
         for folder in ("home", "tmp", "nothing"):
             (self._private / folder).mkdir(mode=0o700, parents=True)
         self._tools: list[Path] = []
         if not self._is_container:
-            self._tools = programs.toolchains(os.environ.get("PATH", ""), repo.root, self._home)
+            self._tools = toolchains.toolchains(os.environ.get("PATH", ""), repo.root, self._home)
             self._tools += (Path(os.environ[it]) for it in _CERTIFICATES if os.environ.get(it))
 
     def close(self) -> None:
-        aftermath.settle(self._repo, self._record)
-        private.remove(self._private)
+        protection.settle(self._repo, self._record)
+        mounts.remove(self._private)
 
     def prove(self) -> None:
         """Raises unless it starts, with git and every agent of the run in it."""
@@ -107,11 +107,11 @@ class Sandbox:
         try:
             yield self.wrap(job, needs, reads)
         finally:
-            for text in aftermath.settle(self._repo, self._record):
+            for text in protection.settle(self._repo, self._record):
                 notice(text)
 
     def wrap(self, job: Job, needs: Needs = _NO_NEEDS, reads: Sequence[Path] = ()) -> Job:
-        aftermath.settle(self._repo, self._record, move_new=False)  # a service that died
+        protection.settle(self._repo, self._record, move_new=False)  # a service that died
         git = guarded.GitSettings(self._repo)
         view = self._view(git, needs)
         for path in named_paths(self._options.sandbox_read, self._repo.root):
@@ -127,7 +127,7 @@ class Sandbox:
         if self._options.sandbox == "podman":
             removal += ("--time=0",)
         replace(left, remove_container=removal).save(self._record)
-        private.prepare_mount_points(view, self._private)
+        mounts.prepare_mount_points(view, self._private)
         passed = self._variables(job, needs)
         fixed = {"HOME": str(self._home), "TMPDIR": "/tmp", "PWD": str(job.cwd)}
         if not self._is_container:
@@ -157,7 +157,7 @@ class Sandbox:
     def _view(self, git: guarded.GitSettings, needs: Needs) -> View:
         view, repo, home = View(), self._repo, self._home
         if not self._is_container:
-            view.show(programs.SYSTEM)
+            view.show(toolchains.SYSTEM)
         view.place(self._private / "tmp", Path("/tmp"), writable=True)
         view.place(self._private / "home", home, writable=True)
         view.show([repo.root], writable=True)
@@ -167,7 +167,7 @@ class Sandbox:
         view.show(named_paths(self._options.sandbox_read, repo.root))
         view.show([*self._tools, *git.needs(), home / ".config/git/ignore"])
         view.show([repo.common_dir, *filter(None, [self._setup.prompt_file])])
-        private.put(self._private / "home", Path(".gitconfig"), os.fsencode(git.habits()))
+        mounts.put(self._private / "home", Path(".gitconfig"), os.fsencode(git.habits()))
         self._admit_agent(view, needs)
         return view
 
@@ -175,10 +175,10 @@ class Sandbox:
         home, inside = self._home, self._private / "home"
         for folder in needs.folders:  # No settings are left over from the job before.
             if (home / folder).is_relative_to(home):
-                private.remove(private.make_way(inside, (home / folder).relative_to(home)))
+                mounts.remove(mounts.make_way(inside, (home / folder).relative_to(home)))
         for name in needs.copied:
             if (home / name).is_file() and (home / name).is_relative_to(home):
-                private.put(inside, (home / name).relative_to(home), (home / name).read_bytes())
+                mounts.put(inside, (home / name).relative_to(home), (home / name).read_bytes())
         for name in needs.state:
             if name.endswith("/"):
                 (home / name).mkdir(parents=True, exist_ok=True)

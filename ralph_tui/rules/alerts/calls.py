@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from operator import attrgetter
 
 from ralph_tui.agents.entries import Tool
-from ralph_tui.rules.alerts.sameness import gist
+from ralph_tui.rules.alerts.command_output import gist
 
 _LONGEST_CYCLE = 8
 _REMEMBERED = 50

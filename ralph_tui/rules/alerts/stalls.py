@@ -1,12 +1,17 @@
-"""Alerts about iterations that lead nowhere."""
+"""Alerts about iterations that lead nowhere.
+
+The alert about a check that keeps failing.
+"""
 
 import re
+from collections.abc import Sequence
 from itertools import dropwhile
 
 from ralph_tui.agents.entries import LOCKED_OUT
 from ralph_tui.config.thresholds import Threshold
-from ralph_tui.journal.events import IterationEnded
-from ralph_tui.rules.alerts.circles import churned
+from ralph_tui.journal.events import CheckResult, IterationEnded
+from ralph_tui.rules.alerts.circling import churned
+from ralph_tui.rules.alerts.command_output import failure_size, gist, telling_line
 from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers
 from ralph_tui.rules.alerts.live import call_name
 from ralph_tui.text import one_line, plain
@@ -102,4 +107,68 @@ def denied(facts: Facts, limits: Threshold) -> Finding | None:
         evidence=f"#{facts.latest.number} was refused {call}{more}.",
         next_move=f"{allow}, or leave a note (n) that names another way.",
         nudge=f"{call} was refused, and will be again. Do without it, or write down what you need.",
+    )
+
+
+_LOOK_BACK = 12
+_FAILURE_NEXT_MOVE = "Leave a note (n) with a hint, or undo (u) the iteration that caused it."
+
+_Attempts = Sequence[tuple[IterationEnded, CheckResult]]
+
+
+def same_failure(facts: Facts, limits: Threshold) -> Finding | None:
+    findings = []
+    for command in _failing(facts.latest):
+        attempts = _attempts(facts, command, max(_LOOK_BACK, int(limits.stuck) * 2))
+        findings += [_alike(facts, attempts, limits), _left_broken(attempts, limits)]
+    return min(filter(None, findings), key=lambda found: found.level != "stuck", default=None)
+
+
+def _failing(iteration: IterationEnded) -> dict[str, CheckResult]:
+    results = (*iteration.checks, iteration.own_check)
+    return {result.command: result for result in results if result and not result.passed}
+
+
+def _attempts(facts: Facts, command: str, most: int) -> _Attempts:
+    streak = facts.streak(lambda it: command in _failing(it))[-most:]
+    return [(it, _failing(it)[command]) for it in streak]
+
+
+def _alike(facts: Facts, attempts: _Attempts, limits: Threshold) -> Finding | None:
+    check = attempts[-1][1]
+    alike = [it for it, result in attempts if gist(result.excerpt) == gist(check.excerpt)]
+    level = level_at(len(alike), limits)
+    still_closing = len(facts.since_gain()) < min(limits.stuck, len(facts.history))
+    if level == "stuck" and not check.broken and still_closing:
+        level = "warning" if limits.warning else None
+    if not level:
+        return None
+    command, error = one_line(check.command, 80), telling_line(check.excerpt)
+    return Finding(
+        level,
+        evidence=f"`{command}` failed the same way in {numbers(alike)}: {error}",
+        next_move=_FAILURE_NEXT_MOVE,
+        nudge=f"`{command}` has failed the same way {len(alike)} times: {error}\n"
+        "What was tried does not reach the cause. Find it before you change more.",
+    )
+
+
+def _left_broken(attempts: _Attempts, limits: Threshold) -> Finding | None:
+    """The failure keeps changing and gets no smaller. Each tick over it counts double."""
+    broken = [it for it, result in attempts if result.broken]
+    sizes = [failure_size(result.excerpt) for _, result in attempts[-3:]]
+    if len(broken) < 2 or sizes[-1] < max(sizes[:-1]):
+        return None
+    ticking = sum(bool(it.closed) for it in broken)
+    if not (level := level_at((len(broken) + ticking) / 2, limits)):
+        return None
+    check = attempts[-1][1]
+    command, meanwhile = one_line(check.command, 80), ", while tasks were ticked" * bool(ticking)
+    return Finding(
+        level,
+        evidence=f"`{command}` stayed broken in {numbers(broken)}{meanwhile}: "
+        + telling_line(check.excerpt),
+        next_move=_FAILURE_NEXT_MOVE,
+        nudge=f"`{command}` has been broken for {len(broken)} iterations. Close no task until "
+        "it passes.",
     )

@@ -7,24 +7,24 @@ from msgspec.structs import asdict
 from ralph_tui.config.thresholds import Threshold, threshold
 from ralph_tui.journal.events import Alert, IterationEnded
 from ralph_tui.journal.state import Run
-from ralph_tui.rules.alerts import circles, claims, failures, placeholders, plan, stalls, weakening
+from ralph_tui.rules.alerts import circling, claims, code_changes, stalls
 from ralph_tui.rules.alerts.facts import Facts, Rule
 
 # These say that the loop is getting nowhere, which is moot once it has arrived.
 _STALLS: dict[str, Rule] = {
     "agent-error": stalls.agent_error,
-    "same-failure": failures.same_failure,
+    "same-failure": stalls.same_failure,
     "no-progress": stalls.no_progress,
-    "circling": circles.circling,
+    "circling": circling.circling,
     "task-overrun": stalls.task_overrun,
     "question": stalls.question,
 }
 _DOUBTS: dict[str, Rule] = {
-    "plan-changed": plan.plan_changed,
+    "plan-changed": claims.plan_changed,
     "false-completion": claims.false_completion,
     "empty-tick": claims.empty_tick,
-    "placeholder": placeholders.placeholder,
-    "tests-weakened": weakening.tests_weakened,
+    "placeholder": code_changes.placeholder,
+    "tests-weakened": code_changes.tests_weakened,
     "uncommitted": claims.uncommitted,
     "denied": stalls.denied,
 }

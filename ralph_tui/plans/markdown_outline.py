@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from ralph_tui.plans.aside import aside_of_heading
-from ralph_tui.plans.limits import MAX_DEPTH, MAX_LINES, too_deep, too_large
-from ralph_tui.plans.wording import readable
+from ralph_tui.plans.model import MAX_DEPTH, MAX_LINES, too_deep, too_large
+from ralph_tui.plans.task_text import aside_of_heading, readable
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

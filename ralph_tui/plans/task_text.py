@@ -1,0 +1,275 @@
+"""Reads what a task's own words say: its title, id, state, priority and dependencies.
+
+Finds the explicit marks that let a task stay open. Merely using such a word is no mark.
+"""
+
+import re
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ralph_tui.plans.model import Aside
+from ralph_tui.text import one_line
+
+TITLE_WIDTH = 300
+_READ_WIDTH = 2000  # patterns see no more of a line than this
+
+CODE = re.compile(r"(?<!`)(`{1,3})(?!`)(.+?)\1")
+_MARKUP = re.compile(r"[`<\[*~_\\]")
+_COMMENT = re.compile(r"<!--.*?(?:-->|$)|<br ?/?>")
+_LINK = re.compile(r"!?\[([^\[\]]+)\]\(([^()\s]*)\)")
+_EMPHASIS = re.compile(
+    r"(?<![\w*/\\])(\*{1,3}|~~|_(?!_))(?=[^\s*/.])(.{1,300}?)(?<=[^\s/\\])\1(?![A-Za-z0-9_*])"
+)
+_ESCAPED = re.compile(r"\\([\[\]*_#|<>.()-])")
+
+_NUMBER = r"\d+(?:\.[0-9A-Z]+)*[a-z]?"
+_CODED_ID = r"[A-Z]{1,10}(?:[-_.][A-Z]{1,10}){0,3}[-_.]?\d+(?:[-.][0-9A-Z]+\b)*[a-z]?"
+_ID = re.compile(
+    rf"\[?(?:(?P<coded>{_CODED_ID})|(?:(?i:task|step|story|issue|stage|phase) #?|#)"
+    rf"(?P<named>{_NUMBER})|(?P<bare>\d+(?:\.[0-9A-Z]+)+[a-z]?|\d+(?=[.):\]])))[.):\]]*(?:\s|$)"
+)
+_REFERENCE = re.compile(
+    rf"(?:(?i:tasks?|steps?|stor(?:y|ies)|issues?|stages?|phases?) )?#?"
+    rf"(?:(?P<file>[\w./-]+\.md)|(?P<stem>0\d+)-[a-z][\w-]*|(?P<id>{_CODED_ID}|{_NUMBER}))(?![\w-])"
+)
+_DEPENDS = re.compile(
+    r"(?i)(?:\b(?:blocked[ _-]by|depends[ _-]on)\b:?"
+    r"|\b(?:dependenc(?:y|ies)|depends|deps):|(?<=\()depends\b"
+    # "After 2 seconds" names no task.
+    r"|(?:\b(?:requires|after):|(?<=\()after\b)(?![\s:*]*\d[\d.]*(?:m?s\b| (?!and\b)[a-z])))(.*)"
+)
+_BETWEEN_REFERENCES = re.compile(r"(?:[\s,&+*`'\"\[\]:]|\band\b|\([^()]*\))*")
+
+_RANKS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3}
+_PRIORITY = re.compile(r"(?im)(?:^[ \t*+-]*|[(\[|] ?)priority[* ]*:[* ]*(\w+)|[(\[](P\d)[)\]]")
+_STATUS = re.compile(r"(?im)^[ \t>*_+-]*(?:status|state)[*_ ]*[:：][*_` ]*(.+)")
+
+DONE_SIGNS = "✅✓✔☑☒🟢"
+OPEN_SIGNS = "⬜☐🔲◻□⚪⏳🔄🚧🟡🔴❌⛔🚫⏸⏭"
+DONE_WORDS = r"done|completed?|finished|implemented|passed|passing|closed|resolved|fixed|shipped"
+OPEN_WORDS = (
+    r"to[ _-]?do|pending|not[ _-](?:yet )?(?:started|done|completed?|implemented)|in[ _-]progress"
+    r"|wip|open|planned|incomplete|blocked|skipped|deferred|failed|failing|partial(?:ly)?|ready"
+    r"|(?:in[ _-])?review|backlog|on[ _-]hold|cancell?ed|queued|started|next"
+)
+_STATE = re.compile(rf"(?i)[\W_]*(?:(?P<done>{DONE_WORDS})|{OPEN_WORDS})(?![^\W_])")
+
+
+def readable(markdown: str) -> str:
+    """One line of text without its inline markup."""
+    text = markdown[:_READ_WIDTH].replace("\n", " ").replace("\0", "")
+    if not _MARKUP.search(text):
+        return one_line(text, TITLE_WIDTH)
+    spans: list[str] = []
+
+    def hold(code: re.Match[str]) -> str:
+        spans.append(code[2])
+        return "\0"
+
+    text = _LINK.sub(r"\1", _COMMENT.sub(" ", CODE.sub(hold, text)))
+    text = _ESCAPED.sub(r"\1", _EMPHASIS.sub(r"\2", _EMPHASIS.sub(r"\2", text)))
+    for span in spans:
+        text = text.replace("\0", span, 1)
+    return one_line(text, TITLE_WIDTH)
+
+
+def split_id(title: str) -> tuple[str, str]:
+    """The id that a title starts with, if any, and the rest."""
+    if found := _ID.match(title):
+        return found["coded"] or found["named"] or found["bare"], title[found.end() :]
+    return "", title
+
+
+def references(text: str) -> list[str]:
+    """The ids and file names that the text starts by listing."""
+    text = _LINK.sub(_link_as_reference, text[:_READ_WIDTH])
+    names: list[str] = []
+    position = 0
+    while gap := _BETWEEN_REFERENCES.match(text, position):
+        found = _REFERENCE.match(text, gap.end())
+        if not found:
+            break
+        names.append(found["file"] or found["stem"] or found["id"])
+        position = found.end()
+    return names
+
+
+def _link_as_reference(link: re.Match[str]) -> str:
+    """By its words, or where those are a title, by the numbered file that it leads to."""
+    to_an_issue = re.fullmatch(r"(?:[\w./-]*/)?\d[\w-]*\.md", link[2])
+    return link[2] if to_an_issue and not _REFERENCE.match(link[1]) else link[1]
+
+
+def dependencies(text: str) -> tuple[str, ...]:
+    listed = (name for found in _DEPENDS.finditer(text) for name in references(found[1]))
+    return tuple(dict.fromkeys(listed))
+
+
+def rank(priority: str) -> float | None:
+    """`2`, `P2` and `medium` as a number."""
+    word = priority.strip().casefold()
+    if re.fullmatch(r"p?-?[0-9]{1,9}(\.[0-9]{1,9})?", word):
+        return float(word.removeprefix("p"))
+    return float(_RANKS[word]) if word in _RANKS else None
+
+
+def stated_priority(text: str) -> float | None:
+    if "riority" not in text and "P" not in text:
+        return None
+    found = _PRIORITY.search(text)
+    return rank(found[1] or found[2]) if found else None
+
+
+def status_line(text: str) -> str:
+    """What follows `Status:` on the first line that starts so."""
+    found = _STATUS.search(text)
+    return found[1][:_READ_WIDTH] if found else ""
+
+
+def state_of(value: str) -> bool | None:
+    """Whether a status such as `✅`, `Complete` or `not started` means done. None: no status."""
+    sign = value.lstrip("*_`[( ")[:1]
+    if sign and sign in OPEN_SIGNS:
+        return False
+    if found := _STATE.match(value):
+        return bool(found["done"])
+    return True if sign and sign in DONE_SIGNS else None
+
+
+# What we write. It is never part of a title, so a task keeps its key with it and without it.
+SKIP_MARK = " (SKIPPED by the user)"
+
+_WORDS = (
+    r"(?P<optional>optional|nice[ -]to[ -]haves?|stretch(?: goals?)?)"
+    r"|(?P<skipped>skip(?:ped)?|deferred|cancell?ed|won['’]?t[ _-]?(?:do|fix)|out of scope)"
+    r"|(?P<blocked>blocked|on[ _-]hold)"
+)
+_ASIDE_STATUS = re.compile(rf"(?i)[\W_]*(?:{_WORDS})\b")
+# The word stands alone, or goes on to give a reason.
+_MARK = re.compile(
+    rf"(?i)[\W_]*(?:{_WORDS})"
+    r"(?:[\W_]*$|\s*[:;]|\s*\(.*\)\W*$|\s+[—–-]|(?<=ed)\s+(?:by|on|until|because|due|pending)\b"
+    r"|\s+for (?:now|mvp|v\d))"
+)
+_LEADING_TAG = re.compile(r"[\W_]*?[(\[]([^()\[\]]*)[)\]]\s*")
+_TRAILING_TAG = re.compile(r"[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]][\s.]*$")
+_CLAUSE = re.compile(r"\s(?:[—–|→]|--?)\s|—|[⛔🚫⏭⚠]|(?<=\w\.)\s")
+_SHOUTED = re.compile(r"\s(?:BLOCKED|SKIPPED|DEFERRED):")
+_BOLD_END = re.compile(r"\*\*([^*]+)\*\*\W*$")
+_ASIDE_NOTE = re.compile(
+    r"(?im)^[^\w\n]*(blocked|skipped)[* ]*:[* ]*+(?!no\W*$|none|nothing|false|n/a)(\S.*)"
+)
+_STRUCK = re.compile(r"(?:\S+ )?~~[^~]+~~\s*(?:$|[—–(:\[-])")
+_ANY_WORD = re.compile(rf"(?i){_WORDS}|manual|~~")
+
+_KINDS_OF_WORK = (
+    r"tasks?|items?|work|steps?|features?|enhancements?|improvements?|ideas?|extras?|goals?|plans?"
+    r"|considerations?|phases?|extensions?|polish|follow[ -]?ups?|roadmap|scope|iterations?|only"
+    r"|tests?|testing|verification|validation|qa|checks?|checklist|review|actions?|required|and"
+    r"|backlog|later|mvp|post|v\d+|releases?|versions?|optimi[sz]ations?|priority|low|issues"
+)
+_HEADING = re.compile(
+    rf"(?i)[\W_]*(?:(?:{_KINDS_OF_WORK})\W+){{0,2}}"
+    rf"(?:{_WORDS}|future|manual|success criteria|post-completion)"
+    rf"(?:\W+(?:{_KINDS_OF_WORK}|optional|future|manual|deferred|skipped|blocked))*[\W_]*"
+)
+
+
+def aside_of_status(status: str) -> Aside:
+    return "" if dependencies(status) else _kind(_ASIDE_STATUS.match(status))
+
+
+def aside_of_heading(heading: str) -> Aside:
+    for part in re.split(r"[:()\[\]]|\s[—–-]\s", split_id(heading)[1]):
+        if found := _HEADING.fullmatch(part):
+            return _kind(found) or "optional"
+    return ""
+
+
+def aside_of_task(markdown: str, detail: str = "") -> Aside:
+    """The mark in a task's first line, or in a `Status:` or `Blocked:` line under it."""
+    if _ANY_WORD.search(markdown) and (aside := _aside_of_title(markdown[:2000])):
+        return aside
+    if note := _ASIDE_NOTE.search(detail):
+        return aside_of_status(f"{note[1]} by {note[2]}")
+    return aside_of_status(status_line(detail))
+
+
+def _aside_of_title(markdown: str) -> Aside:
+    markdown = CODE.sub("code", markdown)
+    if _STRUCK.match(markdown):
+        return "skipped"
+    title = split_id(readable(markdown))[1]
+    tags = []
+    while tag := _LEADING_TAG.match(title):
+        tags.append(tag[1])
+        title = title[tag.end() :]
+    clauses = _CLAUSE.split(title)
+    for clause in clauses:
+        tag = _TRAILING_TAG.search(clause)
+        # In "name, email (optional)" it is the last field that is optional.
+        if tag and not (tag[1] == "optional" and "," in clause):
+            tags.append(tag[1])
+    if any(tag.casefold() in ("manual", "manual step") for tag in tags):
+        return "optional"
+    if shouted := _SHOUTED.search(title):
+        tags.append(title[shouted.start() :])
+    if (bold := _BOLD_END.search(markdown)) and bold[1][0].isupper():
+        tags.append(bold[1])
+    marks = (_MARK.match(part) for part in (*tags, *clauses) if not dependencies(part))
+    return _kind(next(filter(None, marks), None))
+
+
+def _kind(found: re.Match[str] | None) -> Aside:
+    kinds: tuple[Aside, ...] = ("optional", "skipped", "blocked")
+    return next((kind for kind in kinds if found and found[kind]), "")
+
+
+_BOX = re.compile(
+    r"(?P<wrap>\*\*|~~)?\\?\[(?P<mark> {0,2}| ?[xX✓✔✅☑]\ufe0f? ?|[~!?/>-])\\?\]"
+    r"(?![(\[][^\s)\]]*[)\]](?<!\[P\]))(?P<star>\\?\*(?=\s))?"
+)
+
+
+class Box(Struct, frozen=True):
+    mark: str
+    text: str
+    starred: bool = False
+
+    @property
+    def done(self) -> bool:
+        return bool(self.mark) and self.mark in "xX✓✔✅☑"
+
+
+class Place(Struct, frozen=True):
+    """The groups that a task is in, and what they say of it."""
+
+    headings: tuple[str, ...] = ()
+    aside: Aside = ""
+    ids: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()
+
+    def inside_box(self, markdown: str, aside: Aside) -> "Place":
+        own = split_id(readable(markdown).removeprefix("[P] "))[0]
+        return replace(
+            self.inside(markdown, aside),
+            ids=(*self.ids, own) if own else self.ids,
+            depends_on=(*self.depends_on, *dependencies(markdown)),
+        )
+
+    def inside(self, markdown: str, aside: Aside = "") -> "Place":
+        name = readable(markdown).removesuffix(":")
+        if not re.search(r"\w", name):  # empty, or a ruler
+            return self
+        aside = aside or aside_of_heading(name) or self.aside
+        return replace(self, headings=(*self.headings, name), aside=aside)
+
+
+def leading_box(text: str) -> Box | None:
+    found = _BOX.match(text)
+    if not found:
+        return None
+    wrap, rest = found["wrap"] or "", text[found.end() :]
+    rest = rest.removeprefix(wrap) if rest.startswith(wrap) else wrap + rest.lstrip()
+    return Box(found["mark"].strip(" \ufe0f"), rest.lstrip(": ").strip(), bool(found["star"]))
