@@ -3,7 +3,6 @@
 Tells a reworded task from a different task with a similar title.
 """
 
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -11,11 +10,10 @@ from difflib import SequenceMatcher
 
 from msgspec.structs import replace
 
+from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.keys import KeyMaker, unblocked
 from ralph_tui.plans.model import Plan, PlanChange, Task
 from ralph_tui.plans.task_text import DONE_SIGNS, OPEN_SIGNS, split_id
-
-_MIDDLE_PRIORITY = 2
 
 
 def follow_keys(before: Plan, after: Plan) -> Plan:
@@ -32,8 +30,7 @@ def follow_keys(before: Plan, after: Plan) -> Plan:
     matcher.pair_by(lambda task: (task.headings, wording(task)))
     matcher.pair_by(wording, may_reopen=False)
     matcher.pair_by(without_notes, may_reopen=False)
-    # A checklist's plain numbers are only positions, which pass to other tasks.
-    positional = after.kind == "markdown"
+    positional = FORMATS[after.kind].numbers_are_positions
     matcher.pair_by(lambda task: "" if positional and re.match(r"\d", task.id) else task.id)
     matcher.pair_by_likeness()
     maker = KeyMaker(task.key for task in before.tasks)
@@ -66,8 +63,7 @@ def compare(before: Plan, after: Plan) -> PlanChange:
 def next_task(plan: Plan) -> Task | None:
     """The first open task that is not set aside and waits on no other, by priority then order."""
     ready = unblocked(plan.waiting, plan.open_tasks)
-    # In prose only the exceptions get a priority; in data, a task without one is an afterthought.
-    unranked = math.inf if plan.kind in ("json", "yaml") else _MIDDLE_PRIORITY
+    unranked = FORMATS[plan.kind].default_priority
     return min(ready, key=lambda t: unranked if t.priority is None else t.priority, default=None)
 
 

@@ -6,6 +6,7 @@ from enum import IntEnum
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.issues import is_issue
 from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.plans.read import read_plan
@@ -39,7 +40,7 @@ _PATTERNS = (
 _PATH = re.compile(r"[\w@./\\*${}-]+")
 _VARIABLE = re.compile(r"^@?[${][^/]*/")  # as in $SCRIPT_DIR/prd.json
 _QUOTED = re.compile(r"[`\"']([^`\"'\n]{1,200}\.\w{2,8})[`\"']")
-_SUFFIXES = (".md", ".markdown", ".json", ".yaml", ".yml", ".txt")
+_SUFFIXES = (".txt", *(suffix for row in FORMATS.values() for suffix in row.suffixes))
 _PLAN_NAME = re.compile(
     r"(?<![a-z])(?:plans?|prd|todos?|tasks?|backlog|roadmap|stories|issues|feature_list)(?![a-z])"
 )

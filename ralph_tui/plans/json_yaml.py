@@ -338,3 +338,12 @@ def _first(fields: Fields, keys: tuple[str, ...]) -> str:
 
 def _name(value: object, keys: tuple[str, ...] = (*_TITLES, "statement", "criterion")) -> str:
     return _line(value) or _first(_fields(value), keys)
+
+
+def json_starter(goal: str, advice: str) -> str:
+    fields = {"description": goal, "notes": advice, "userStories": []}
+    return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
+
+
+def yaml_starter(goal: str, advice: str) -> str:
+    return f"# {advice}\ngoal: {json.dumps(goal)}\ntasks: []\n"

@@ -11,7 +11,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ralph_tui.files import lossless_codec
-from ralph_tui.plans.mark_edits import marking_edits, unmarking_edits
+from ralph_tui.plans.formats import FORMATS
+from ralph_tui.plans.mark_edits import unskip_edits
 from ralph_tui.plans.model import Plan, PlanError, Task
 from ralph_tui.plans.read import parse_plan, read_plan_files
 
@@ -38,7 +39,8 @@ def marked(plan: Plan, task: Task, *, skipped: bool) -> tuple[Path, bytes]:
         text = data.decode(*codec)
     except UnicodeDecodeError:
         raise PlanError(f"{path} is not valid {codec[0]}.", "Save it again as UTF-8.") from None
-    for start, end, new in (marking_edits if skipped else unmarking_edits)(text, task, plan.kind):
+    propose = FORMATS[plan.kind].skip_edits if skipped else unskip_edits
+    for start, end, new in propose(text, task):
         edited = (text[:start] + new + text[end:]).encode(*codec)
         with suppress(PlanError):
             after = parse_plan(plan.path, {**files, task.file: edited}).tasks

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ralph_tui.plans.markdown import data_language
 from ralph_tui.plans.markdown_outline import read_outline
-from ralph_tui.plans.model import PlanKind, Task
+from ralph_tui.plans.model import Task
 from ralph_tui.plans.task_text import SKIP_MARK
 
 Edit = tuple[int, int, str]  # the start and end of what is replaced, and what replaces it
@@ -30,14 +30,16 @@ _TAG = re.compile(r"(?i) ?(?:[(\[]skip(?:ped)?\b[^()\[\]\r\n]*[)\]]|[—–-] sk
 _FIRST_KEY = re.compile(r"""[\ufeff \t]*(?:-[ \t]+)*(?=["']?\w[^:]*:(?:\s|$))""")
 
 
-def marking_edits(text: str, task: Task, kind: PlanKind) -> Iterator[Edit]:
-    if kind == "issues":
-        yield from _in_issue(text)
-        return
+def skip_in_markdown(text: str, task: Task) -> Iterator[Edit]:
+    if _is_fenced_data(text, task):
+        yield from skip_in_data(text, task)
+    else:
+        yield _after_words(_line(text, task.line))
+
+
+def skip_in_data(text: str, task: Task) -> Iterator[Edit]:
+    """For JSON and YAML: turns on a flag that is there, or else adds one."""
     line = _line(text, task.line)
-    if kind == "markdown" and not _is_fenced_data(text, task):
-        yield _after_words(line)
-        return
     for flag in _nearest(_FLAG_OFF, text, task):
         yield *flag.span(1), "true"
     yield from _in_braces(text, line, task)
@@ -46,7 +48,7 @@ def marking_edits(text: str, task: Task, kind: PlanKind) -> Iterator[Edit]:
     yield from _in_string(text, task)
 
 
-def unmarking_edits(text: str, task: Task, kind: PlanKind) -> Iterator[Edit]:
+def unskip_edits(text: str, task: Task) -> Iterator[Edit]:
     own_line = rf"(?:(?<![^\r\n\ufeff]){re.escape(SKIP_MARK.strip())}{_BREAK}{{2}})"
     for pattern in (re.compile(f"{own_line}|{re.escape(SKIP_MARK)}"), _OWN_FLAG, _TAG):
         for mark in _nearest(pattern, text, task):
@@ -98,7 +100,7 @@ def _after_words(line: re.Match[str]) -> Edit:
     return end, end, SKIP_MARK
 
 
-def _in_issue(text: str) -> Iterator[Edit]:
+def skip_in_issue(text: str, task: Task) -> Iterator[Edit]:
     lines = (line for line in _LINE.finditer(text) if re.match(r"\ufeff?#+ ", line[1]))
     yield from map(_after_words, islice(lines, 1))
     front_matter = re.match(rf"(?s)\ufeff?(?:---.*?[\r\n]---[ \t]*{_BREAK})?", text)

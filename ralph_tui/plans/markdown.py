@@ -466,3 +466,14 @@ def place_inside(outline: Outline, place: Place, node: Node) -> Place:
     if node is outline.title or node.kind not in ("heading", "item"):
         return place
     return place.inside(node.text)
+
+
+def markdown_starter(goal: str, advice: str) -> str:
+    return starter_introduction(goal, advice) + "\n## Tasks\n"
+
+
+def starter_introduction(goal: str, advice: str) -> str:
+    """The top of a new Markdown plan, and all of a new issue folder's README."""
+    goal = goal or "(say in a sentence what is to be built)"
+    advice = advice.replace(". ", ".\n")
+    return f"# Plan\n\nGoal: {goal}\n\n{advice}\n"

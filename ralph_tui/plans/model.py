@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ralph_tui.errors import RalphError
 
-PlanKind = Literal["markdown", "json", "yaml", "issues"]
+PlanKind = str  # a key of `formats.FORMATS`
 Aside = Literal["", "optional", "skipped", "blocked"]
 
 

@@ -13,18 +13,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ralph_tui.files import decode_text
+from ralph_tui.plans.formats import FORMATS, kind_of_suffix
 from ralph_tui.plans.issues import DONE_FOLDER, is_issue, issue_tasks
-from ralph_tui.plans.json_yaml import json_tasks, yaml_tasks
 from ralph_tui.plans.keys import with_keys
-from ralph_tui.plans.markdown import markdown_tasks, may_be_legend
-from ralph_tui.plans.model import MAX_BYTES, Plan, PlanError, PlanKind, Task, too_large
+from ralph_tui.plans.markdown import may_be_legend
+from ralph_tui.plans.model import MAX_BYTES, Plan, PlanError, PlanKind, too_large
 from ralph_tui.plans.task_text import readable
-
-FORMATS: dict[PlanKind, tuple[tuple[str, ...], Callable[[Path, str], list[Task]]]] = {
-    "markdown": ((".md", ".markdown"), markdown_tasks),
-    "json": ((".json",), json_tasks),
-    "yaml": ((".yaml", ".yml"), yaml_tasks),
-}
 
 _STARTS_AS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _NAME_ANOTHER = "Name a Markdown, JSON or YAML file, or a folder of issues, with --plan."
@@ -58,16 +52,16 @@ def parse_plan(path: Path, files: Mapping[str, bytes]) -> Plan:
         return Plan(path, "issues", with_keys(issue_tasks(path, texts)))
     text = _text(path, files[""])
     kind = _kind(path, text)
-    _, parse = FORMATS[kind]
+    parse = FORMATS[kind].parse
+    assert parse  # Only a folder has none.
     return recall_or_parse(
         path, kind, text, lambda: Plan(path, kind, with_keys(parse(path, text)), text)
     )
 
 
 def _kind(path: Path, text: str) -> PlanKind:
-    for kind, (suffixes, _) in FORMATS.items():
-        if path.suffix.casefold() in suffixes:
-            return kind
+    if kind := kind_of_suffix(path):
+        return kind
     return "json" if _STARTS_AS_JSON.match(text) else "markdown"
 
 

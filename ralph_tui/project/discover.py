@@ -20,10 +20,10 @@ from ralph_tui.config.setup import Setup
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.git.repo import Repo
 from ralph_tui.plans.find import PLACES, candidate_paths, find_file, find_plans, names_plan
+from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
 from ralph_tui.project.starters import is_starter
-from ralph_tui.prompts.contracts import CONTRACT_FOR_KIND
 
 PROMPT_NAMES = ("PROMPT_build.md", "PROMPT.md", "RALPH_PROMPT.md")
 
@@ -68,7 +68,7 @@ def discover(repo: Repo, flags: Mapping[str, Any]) -> Found:
         plan_kind=plan.kind if plan else None,
         prompt_file=sources.prompt_file,
         contract=options.contract
-        or (CONTRACT_FOR_KIND[plan.kind] if plan and not has_prompt else ""),
+        or (FORMATS[plan.kind].contract if plan and not has_prompt else ""),
     )
     refuse_idle_flags(options, flags)
     check_sandbox(options, repo.root)

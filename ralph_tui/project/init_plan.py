@@ -11,12 +11,12 @@ from ralph_tui.config.load import CONFIG_NAME
 from ralph_tui.config.options import Options, merge
 from ralph_tui.config.save import sort_out
 from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.model import PlanKind
 from ralph_tui.project.discover import with_agent
 from ralph_tui.project.planning import kind_for
 from ralph_tui.project.signs import sign_file
 from ralph_tui.project.survey import Site, can_run, occupant
-from ralph_tui.prompts.contracts import CONTRACT_FOR_KIND
 from ralph_tui.text import plural
 
 PROMPT_NAME = "PROMPT.md"
@@ -81,7 +81,7 @@ class Offers(Struct, frozen=True):
 
     @property
     def contract(self) -> str:
-        return self.options.contract or CONTRACT_FOR_KIND[self.plan_kind]
+        return self.options.contract or FORMATS[self.plan_kind].contract
 
     @property
     def plan_kind(self) -> PlanKind:

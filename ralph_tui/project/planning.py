@@ -15,8 +15,9 @@ from ralph_tui.config.setup import Planning, Setup
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.git.repo import Repo
 from ralph_tui.plans.find import find_file
+from ralph_tui.plans.formats import kind_of_suffix
 from ralph_tui.plans.model import PlanKind
-from ralph_tui.plans.read import FORMATS, read_plan
+from ralph_tui.plans.read import read_plan
 from ralph_tui.project.discover import find_sources, with_agent
 
 
@@ -24,8 +25,7 @@ def kind_for(path: Path) -> PlanKind:
     """The format that a plan's name asks for."""
     if path.is_dir() or not path.suffix:
         return "issues"
-    kinds = (kind for kind, (endings, _) in FORMATS.items() if path.suffix.lower() in endings)
-    return next(kinds, "markdown")
+    return kind_of_suffix(path) or "markdown"
 
 
 def planning_setup(

@@ -24,12 +24,12 @@ from ralph_tui.git.repo import GitError, Repo
 from ralph_tui.git.status import refuse_if_busy, uncommitted_files, unfinished_operation
 from ralph_tui.git.undo import within
 from ralph_tui.plans.find import find_file
+from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.lint import Finding, lint
 from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.project.discover import Sources, discover, find_sources, with_agent
 from ralph_tui.project.starters import is_starter
 from ralph_tui.project.test_commands import suggest_checks
-from ralph_tui.prompts.contracts import CONTRACT_FOR_KIND
 from ralph_tui.text import plural
 
 Status = Literal["found", "missing", "warning"]
@@ -212,7 +212,7 @@ def _prompt(scene: _Scene) -> Item:
     if scene.has_prompt:
         return Item("prompt", "found", "given with --prompt")
     if scene.plan:
-        return Item("prompt", "found", f"built-in {CONTRACT_FOR_KIND[scene.plan.kind]} contract")
+        return Item("prompt", "found", f"built-in {FORMATS[scene.plan.kind].contract} contract")
     hint = "A plan brings a built-in one. Or write PROMPT.md, or give the text with -p."
     return Item("prompt", "missing", "No prompt was found.", hint)
 

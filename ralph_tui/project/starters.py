@@ -1,21 +1,15 @@
 """The first text of the files that `init` writes."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.model import Plan, PlanKind
 from ralph_tui.text import one_line
 
 _ADVICE = "Keep each task small enough for one iteration of ralph-tui."
 _ISSUES_README = "README.md"
-_SHAPES: dict[PlanKind, str] = {
-    "markdown": "Give each a line under Tasks: a dash, a space, `[ ]` and its title.",
-    "json": "Give each an entry in userStories, with id, title, acceptanceCriteria and passes.",
-    "yaml": "Give each an entry in tasks, with title and completed.",
-    "issues": "Give each a file here, such as `001-add-login.md`; it moves to `done/` when done.",
-}
 _BUILD_COMMANDS = {
     "Cargo.toml": "cargo build",
     "go.mod": "go build ./...",
@@ -33,18 +27,11 @@ _BUILD_COMMANDS = {
 
 def starter_plan(plan: str, kind: PlanKind, goal: str) -> tuple[str, str]:
     """A file's name and text. It holds no example task, since a run would build it."""
-    advice = f"{_ADVICE} {_SHAPES[kind]}"
-    goal = one_line(goal, 10_000)
-    if kind == "json":
-        fields = {"description": goal, "notes": advice, "userStories": []}
-        return plan, json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
-    if kind == "yaml":
-        return plan, f"# {advice}\ngoal: {json.dumps(goal)}\ntasks: []\n"
-    text = f"# Plan\n\nGoal: {goal or '(say in a sentence what is to be built)'}\n\n"
-    text += advice.replace(". ", ".\n") + "\n"
+    plan_format = FORMATS[kind]
+    text = plan_format.starter(one_line(goal, 10_000), f"{_ADVICE} {plan_format.how_to_add}")
     if kind == "issues":
         return f"{plan}/{_ISSUES_README}", text
-    return plan, text + "\n## Tasks\n"
+    return plan, text
 
 
 def is_starter(plan: Plan | None) -> bool:

@@ -2,14 +2,8 @@
 
 from ralph_tui.config.options import CONTRACTS, Options
 from ralph_tui.config.setup import Setup
+from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.model import PlanKind
-
-CONTRACT_FOR_KIND: dict[PlanKind, str] = {
-    "markdown": "orchestrator",
-    "json": "ticketed",
-    "yaml": "ticketed",
-    "issues": "tdd",
-}
 
 _STEPS = {
     "orchestrator": """\
@@ -40,13 +34,6 @@ _STEPS = {
 7. Commit your changes, with a message that names the task and any decision you made.""",
 }
 
-_CLOSE: dict[PlanKind, str] = {
-    "markdown": "Mark the task done in {plan} (`[x]`).",
-    "json": "Mark it done in {plan}, in the field that the file uses (such as `passes`).",
-    "yaml": "Mark it done in {plan}, in the field that the file uses (such as `completed`).",
-    "issues": "Finish the issue by moving its file to {plan}/done/.",
-}
-
 _CONTRACT = """\
 You are one iteration of a loop. You start with no memory: the files and git history are all there
 is, and they are all that the next iteration gets.
@@ -68,7 +55,7 @@ def contract_text(name: str, plan: str, kind: PlanKind, notes: str, options: Opt
     steps = _STEPS[name].format(
         plan=plan,
         notes=notes,
-        close=_CLOSE[kind].format(plan=plan),
+        close=FORMATS[kind].how_to_close.format(plan=plan),
         verify=f"Run {checks}, and fix what fails before you commit.",
     )
     return _CONTRACT.format(steps=steps, sentinel=options.sentinel or "<promise>COMPLETE</promise>")

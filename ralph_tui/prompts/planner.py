@@ -1,33 +1,7 @@
 """Sets up a run of the planner, and words its prompts."""
 
 from ralph_tui.config.setup import Planning, Setup
-from ralph_tui.plans.model import PlanKind
-
-_SHAPES: dict[PlanKind, str] = {
-    "markdown": """\
-A Markdown checklist. Each task is one box; its acceptance criteria are plain bullets, not boxes:
-
-- [ ] Short title of the task
-  - Something that can be checked once it is done""",
-    "json": """\
-Strict JSON, like this:
-
-{"userStories": [{"id": "US-001", "title": "Short title", "description": "What and why",
-  "acceptanceCriteria": ["Something that can be checked"], "priority": 1, "dependsOn": [],
-  "passes": false, "notes": ""}]}""",
-    "yaml": """\
-YAML, like this:
-
-tasks:
-  - id: T1
-    title: Short title
-    acceptance_criteria: [Something that can be checked]
-    dependencies: []
-    completed: false""",
-    "issues": """\
-A folder with one Markdown file a task, named like 001-short-title.md. Each has a `# Title`, what
-to build, an `## Acceptance criteria` list, and `Blocked by #1` where it needs another.""",
-}
+from ralph_tui.plans.formats import FORMATS
 
 _PROMPT = """\
 You are the planner for a loop in which a coding agent does one task at a time, each with a fresh
@@ -48,7 +22,7 @@ Rules:
 
 
 def planner_prompt(setup: Setup, job: str) -> str:
-    shape = _SHAPES[setup.plan_kind or "markdown"]
+    shape = FORMATS[setup.plan_kind or "markdown"].how_to_write
     return _PROMPT.format(job=job, plan=setup.relative(setup.plan), shape=shape)
 
 
