@@ -12,6 +12,7 @@ from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import RunFolder
 from ralph_tui.plans.model import Plan
 from ralph_tui.project.discover import Found
+from ralph_tui.rules.queries import task_counts
 
 
 class Load(Struct, frozen=True):
@@ -48,6 +49,13 @@ class View(Struct, frozen=True, kw_only=True):
     commits: tuple[Commit, ...] | None = None  # None until git has answered
     git_error: str = ""
     branch: str = ""
+
+    @property
+    def active_run(self) -> Run:
+        """The run; on the ready screen, only those parts of it that carry over to the next."""
+        if self.ready:
+            return Run(chosen=self.run.chosen, breakpoints=self.run.breakpoints)
+        return self.run
 
     @property
     def live(self) -> bool:
@@ -91,14 +99,7 @@ class View(Struct, frozen=True, kw_only=True):
     @property
     def done_tasks(self) -> int:
         """A tick on a task's own branch counts once it is merged."""
-        if self.plan is None:
-            return 0
-        unmerged = {
-            progress.task.key for progress in self.run.task_progress if not progress.settled
-        }
-        if self.ready or not unmerged:
-            return self.plan.done_count
-        return sum(task.done and task.key not in unmerged for task in self.plan.tasks)
+        return task_counts(self.active_run, self.plan).done if self.plan else 0
 
     @property
     def open_tasks(self) -> int:

@@ -174,3 +174,13 @@ async def test_it_opens_attached_to_a_live_run(dashboard, agent, ralph):
     ralph.wait_for_state("running", 2)
     async with dashboard() as user:
         await user.sees("RUNNING  #2", "First words", "▶ Beta")
+
+
+async def test_the_plan_marks_the_task_that_the_engine_takes_after_a_skip(dashboard, repo, agent):
+    repo.commit({"PRD.md": checklist("T001 Cart", "T002 Pay (depends on T001)", "T003 Mail")})
+    agent.turn(says="Thinking it over")
+    async with dashboard(on_stuck="skip", pause_after=3) as user:
+        await user.press("space")
+        await user.sees("PAUSED")
+        await user.sees("~ T001", pane="PlanPane")
+        assert "▶ T003" in user.text("PlanPane")

@@ -1,12 +1,9 @@
 """The plan as a folding checklist that stays on the current task until the user moves."""
 
-from itertools import filterfalse
-
-from msgspec.structs import replace
 from textual.content import Content
 
-from ralph_tui.plans.compare import next_task
 from ralph_tui.plans.model import Plan, Task
+from ralph_tui.rules.queries import current_tasks
 from ralph_tui.text import plain
 from ralph_tui.ui import gate
 from ralph_tui.ui.details.subjects import TaskSubject
@@ -73,27 +70,10 @@ class PlanPane(ListPane):
         self._closed_in = {
             task.key: end.number for end in self.view.run.ended for task in end.closed
         }
-        self._current = [task.key for task in self._current_tasks()]
+        self._current = [task.key for task in current_tasks(self.view.active_run, plan)]
         leaves = self._outline.leaves
         self._around_current = {it.key for key in self._current for it in ancestors(leaves[key])}
         self._lay_out()
-
-    def _current_tasks(self) -> list[Task]:
-        if not self._plan:
-            return []
-        leaves = self._outline.leaves
-        if in_hand := [it.task.key for it in gate.in_hand(self.view.run) if it.task.key in leaves]:
-            return [leaves[key].task for key in in_hand]  # ticked on its branch or not
-        given = [it.start.task.key for it in self.view.run.open_iterations if it.start.task]
-        tasks = [leaves[key].task for key in given if key in leaves and not leaves[key].task.done]
-        if tasks:
-            return tasks
-        plan = self._plan
-        if self.view.run.chosen and (chosen := list(filter(self._is_chosen, plan.open_tasks))):
-            return chosen[:1]
-        if self.view.run.skipped:
-            plan = replace(plan, tasks=tuple(filterfalse(self._is_set_aside, plan.tasks)))
-        return list(filter(None, [next_task(plan)]))
 
     def _is_chosen(self, task: Task) -> bool:
         chosen = self.view.run.chosen
