@@ -7,7 +7,7 @@ from ralph_tui.errors import RalphError
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.past_runs import find_run
 from ralph_tui.journal.store import Store
-from ralph_tui.ui.loading import prepare_imports
+from ralph_tui.ui.run import run_replay
 
 
 def replay(arguments: Namespace) -> int:
@@ -15,8 +15,5 @@ def replay(arguments: Namespace) -> int:
     follower = find_run(Store(repo.state_dir), arguments.run)
     if not has_terminal():
         raise RalphError("A replay needs a terminal.", "`ralph-tui report` prints the run instead.")
-    prepare_imports()
-    from ralph_tui.ui.replay.app import run_replay
-
     run_replay(repo, follower)
     return 0

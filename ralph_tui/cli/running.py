@@ -24,7 +24,7 @@ from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import Store
 from ralph_tui.project.discover import discover
 from ralph_tui.project.launcher import AwaitStart, Launcher
-from ralph_tui.ui.loading import prepare_imports
+from ralph_tui.ui.run import run_dashboard
 
 
 def dashboard(arguments: Namespace) -> int:
@@ -146,9 +146,6 @@ def _start_detached(arguments: Namespace) -> int:
 def _open_dashboard(
     repo: Repo, flags: Mapping[str, Any], starting: AwaitStart | None = None
 ) -> Run | None:
-    prepare_imports()
-    from ralph_tui.ui.app import run_dashboard
-
     shown = run_dashboard(Launcher(repo, flags, spawn_engine, request, starting))
     if shown and os.isatty(1):
         from ralph_tui.cli.summary import summary_lines

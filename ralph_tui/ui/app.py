@@ -1,8 +1,7 @@
 """The dashboard: the view goes down to the panes, and keys go to the session."""
 
-import sys
+import gc
 import threading
-from contextlib import closing
 from importlib import import_module
 
 from textual import events
@@ -12,8 +11,6 @@ from textual.screen import Screen
 from textual.timer import Timer
 
 from ralph_tui.errors import RalphError
-from ralph_tui.journal.state import Run
-from ralph_tui.project.launcher import Launcher
 from ralph_tui.text import one_line
 from ralph_tui.ui import themes
 from ralph_tui.ui.announcing import rings, window_title
@@ -29,14 +26,12 @@ from ralph_tui.ui.key import APP_SCOPES, Key, app_bindings
 from ralph_tui.ui.keyboard import KeyboardDriver
 from ralph_tui.ui.keys import KEYS
 from ralph_tui.ui.live.session import Session
-from ralph_tui.ui.loading import settle_memory
 from ralph_tui.ui.mending import Mending
 from ralph_tui.ui.pacing import Pace, only_output_moved
 from ralph_tui.ui.panes.alerts import AlertBar
 from ralph_tui.ui.panes.footer import Footer
 from ralph_tui.ui.panes.status import StatusLine
 from ralph_tui.ui.steering import Steering
-from ralph_tui.ui.terminal import guarded_terminal
 
 _PAGES: dict[str, Subject] = {
     "changes": ChangesSubject(),
@@ -45,25 +40,6 @@ _PAGES: dict[str, Subject] = {
 }
 _SOON_NEEDED = ("dialogs", "details.pane", "details.pages")
 _WARM_UP_SECONDS = 0.5
-_SWITCH_SECONDS = 0.001
-
-
-def run_dashboard(launcher: Launcher) -> Run | None:
-    """The last run that it showed live. Raises the error of a run that never started."""
-    sys.setswitchinterval(_SWITCH_SECONDS)  # A key crosses three threads; each waits its turn.
-    with closing(Session(launcher)) as session:
-        app = Dashboard(session)
-        with guarded_terminal(lambda: session.board.post(leaving="now")):
-            app.run()
-    if app.return_code:
-        raise RalphError(
-            "The dashboard crashed. A live run finishes its iteration and spends no more.",
-            "Open it again with `ralph-tui`.",
-        )
-    view = session.board.view
-    if view.start_error and launcher.starting and not view.watched:
-        raise view.start_error
-    return view.run if view.watched else None
 
 
 class _Backdrop(Screen[None]):
@@ -127,6 +103,9 @@ class Dashboard(Steering, inherit_bindings=False):
             self._alerts.rebuild()
 
     def _after_first_frame(self) -> None:
+        if not gc.isenabled():
+            gc.freeze()
+            gc.enable()
         self.session.watch()
         self.set_timer(_WARM_UP_SECONDS, self._import_ahead)
 
@@ -143,7 +122,6 @@ class Dashboard(Steering, inherit_bindings=False):
     async def on_dashboard_imported(self) -> None:
         self.body.call_next(self.body.mount_details)
         await self._get_screen(self._help_screen())[1]
-        settle_memory()
 
     def on_dashboard_changed(self) -> None:
         """A lone change is shown at once, and a burst at a pace that leaves time for keys."""

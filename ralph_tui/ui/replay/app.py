@@ -1,27 +1,13 @@
 """The dashboard, stepping through a past run."""
 
-from contextlib import closing
 from pathlib import Path
 
 from textual.widgets import Input
 
-from ralph_tui.errors import RalphError
-from ralph_tui.git.repo import Repo
-from ralph_tui.journal.journal import Follower
 from ralph_tui.ui.app import Dashboard
 from ralph_tui.ui.key import app_bindings
 from ralph_tui.ui.replay.keys import replay_keys
 from ralph_tui.ui.replay.session import ReplaySession
-from ralph_tui.ui.terminal import guarded_terminal
-
-
-def run_replay(repo: Repo, follower: Follower) -> None:
-    with closing(ReplaySession(repo, follower)) as session:
-        app = Replay(session)
-        with guarded_terminal(lambda: session.board.post(leaving="now")):
-            app.run()
-    if app.return_code:
-        raise RalphError("The replay crashed.", "`ralph-tui report` prints the run instead.")
 
 
 class Replay(Dashboard, inherit_bindings=False):

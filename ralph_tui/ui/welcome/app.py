@@ -16,7 +16,7 @@ from ralph_tui.text import one_line
 from ralph_tui.ui import themes
 from ralph_tui.ui.lines import joined, words
 from ralph_tui.ui.marks import ACCENT, ERROR, MUTED, PRIMARY, WARNING
-from ralph_tui.ui.terminal import guarded_terminal
+from ralph_tui.ui.run import guarded_terminal
 from ralph_tui.ui.welcome.widgets import AgentChoice, Checklist
 
 Answer = Offers | Literal["skip"] | None
