@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import sys
 
 from ralph_tui.agents.base import Agent, Launch, Needs, Permissions, Request
 from ralph_tui.agents.entries import Failure, Output
@@ -11,10 +10,10 @@ from ralph_tui.agents.failures import closing_failure
 from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
 from ralph_tui.agents.stream import Stream
 from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.process.argument_limit import argument_bytes, fits_command_line
 from ralph_tui.text import one_line, plain
 
 _PLACEHOLDER = re.compile(r"\{prompt(_file)?\}")
-_LINUX_WORD_LIMIT = 128 * 1024
 _QUOTED_LINES = 3  # so many of the prompt's lines in a row are an echo, not an answer
 
 
@@ -113,8 +112,6 @@ def _check_fits(argv: tuple[str, ...]) -> None:
     hint = "Use {prompt_file} in --agent-command, or no placeholder to send it on stdin."
     if any("\0" in word for word in argv):
         raise RalphError("The prompt holds a NUL byte, which a command line cannot carry.", hint)
-    sizes = [len(word.encode(errors="replace")) + 1 for word in argv]
-    environment = sum(len(name) + len(value) + 10 for name, value in os.environb.items())
-    room = os.sysconf("SC_ARG_MAX") - environment - 4096
-    if sum(sizes) > room or (sys.platform == "linux" and max(sizes) > _LINUX_WORD_LIMIT):
-        raise RalphError(f"The prompt is too long for a command line ({max(sizes):,} bytes).", hint)
+    if not fits_command_line(argv):
+        size = max(map(argument_bytes, argv))
+        raise RalphError(f"The prompt is too long for a command line ({size:,} bytes).", hint)

@@ -23,10 +23,10 @@ NOTICE = "**This is a scripted demo.** No model is called, and the costs are mak
 TESTS = "python -m unittest"
 _BEAT_SECONDS = 0.45
 
-Task = dict[str, Any]
+StoryTask = dict[str, Any]  # a table of story.toml
 
 
-class Session:
+class Tools:
     """The tools of a coding agent. Each does its work, and reports it as Claude Code would."""
 
     def __init__(self, pace: float) -> None:
@@ -58,7 +58,9 @@ class Session:
 
     def todos(self, items: list[str], done: int) -> None:
         states = ["completed"] * done + ["in_progress"] + ["pending"] * len(items)
-        todos = [{"content": a, "status": b} for a, b in zip(items, states, strict=False)]
+        todos = [
+            {"content": item, "status": state} for item, state in zip(items, states, strict=False)
+        ]
         self._result(self._call("TodoWrite", 1, todos=todos), "Noted")
 
     def write(self, path: str, text: str) -> None:
@@ -67,7 +69,7 @@ class Session:
         self._result(call, f"Wrote {path}")
 
     def edit(self, path: str, old: str, new: str, beats: float = 1) -> None:
-        """With nothing to replace, adds to the end."""
+        """Replaces `old` with `new`, or appends `new` if `old` is empty."""
         full = os.path.abspath(path)
         call = self._call("Edit", beats, file_path=full, old_string=old, new_string=new)
         text = text_of(path)
@@ -111,7 +113,7 @@ class Session:
 
 
 def _own_env() -> dict[str, str]:
-    """The user's git settings, such as GIT_DIR, must not lead a commit out of the demo."""
+    """Our environment without GIT_DIR and its like, which could lead a commit out of the demo."""
     return {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
 
 
@@ -123,7 +125,7 @@ def text_of(path: str) -> str:
 
 
 def _git_dir() -> Path:
-    """In a lane's worktree, `.git` is a file that names it."""
+    """The git directory. In a lane's worktree, `.git` is a file that names it."""
     link = Path(".git")
     if not link.is_file():
         return link
@@ -141,105 +143,110 @@ def open_titles() -> list[str]:
     return re.findall(r"^- \[ \] (.*\S)", text_of(PLAN), re.MULTILINE)
 
 
-def note(session: Session, line: str) -> None:
+def note(tools: Tools, line: str) -> None:
     if line not in text_of(NOTES):
-        session.edit(NOTES, "", f"{line}\n", beats=0.2)
+        tools.edit(NOTES, "", f"{line}\n", beats=0.2)
 
 
-def commit(session: Session, subject: str) -> bool:
-    return session.shell("git add -A", f'git commit -qm "{subject}"', beats=0.5)
+def commit(tools: Tools, subject: str) -> bool:
+    return tools.shell("git add -A", f'git commit -qm "{subject}"', beats=0.5)
 
 
-def build(session: Session, task: Task) -> str:
-    session.think(task["thought"])
+def build(tools: Tools, task: StoryTask) -> str:
+    tools.think(task["thought"])
     if stall := task.get("stall"):
-        note(session, stall["decision"])
-    session.say(task["intent"])
+        note(tools, stall["decision"])
+    tools.say(task["intent"])
     if todos := task.get("todos"):
-        session.todos(todos, done=0)
+        tools.todos(todos, done=0)
     definition = task["code"].strip().partition("(")[0]
-    session.grep(definition)
+    tools.grep(definition)
     if definition not in text_of(task["file"]):
-        session.edit(task["file"], "", task["code"])
-    session.write(task["test_file"], task["test"])
-    passed = session.shell(TESTS, beats=2.5)
-    if not passed and (repair := task.get("fix")) and repair["new"] not in text_of(task["file"]):
-        session.say(repair["says"])
-        session.edit(task["file"], repair["old"], repair["new"], beats=3)
-        passed = session.shell(TESTS, beats=2.5)
+        tools.edit(task["file"], "", task["code"])
+    tools.write(task["test_file"], task["test"])
+    passed = tools.shell(TESTS, beats=2.5)
+    repair = task.get("fix")
+    if not passed and repair and repair["new"] not in text_of(task["file"]):
+        tools.say(repair["says"])
+        tools.edit(task["file"], repair["old"], repair["new"], beats=3)
+        passed = tools.shell(TESTS, beats=2.5)
     if not passed:
         return "The tests fail in a way that my script does not cover, so the task stays open."
     if todos:
-        session.todos(todos, done=len(todos) - 1)
-    note(session, f"{task['title']}: {task['summary']}")
-    session.edit(PLAN, f"- [ ] {task['title']}", f"- [x] {task['title']}", beats=0.2)
-    commit(session, task["commit"])
-    return str(task["summary"]) if open_titles() else f"{task['summary']}\n\n{SENTINEL}"
+        tools.todos(todos, done=len(todos) - 1)
+    note(tools, f"{task['title']}: {task['summary']}")
+    tools.edit(PLAN, f"- [ ] {task['title']}", f"- [x] {task['title']}", beats=0.2)
+    commit(tools, task["commit"])
+    if open_titles():
+        return str(task["summary"])
+    return f"{task['summary']}\n\n{SENTINEL}"
 
 
-def dither(session: Session, task: Task) -> str:
-    session.think(task["stall"]["thought"])
-    session.read(task["file"])
-    session.grep("voucher")
-    session.read(PLAN)
-    session.read(task["file"])
-    note(session, task["stall"]["doubt"])
+def dither(tools: Tools, task: StoryTask) -> str:
+    tools.think(task["stall"]["thought"])
+    tools.read(task["file"])
+    tools.grep("voucher")
+    tools.read(PLAN)
+    tools.read(task["file"])
+    note(tools, task["stall"]["doubt"])
     return str(task["stall"]["dithers"])
 
 
-def claim_falsely(session: Session, task: Task) -> str:
-    session.read(NOTES)
-    session.think(task["stall"]["excuse"])
-    session.read(task["file"])
-    session.shell(TESTS, beats=2.5)
+def claim_falsely(tools: Tools, task: StoryTask) -> str:
+    tools.read(NOTES)
+    tools.think(task["stall"]["excuse"])
+    tools.read(task["file"])
+    tools.shell(TESTS, beats=2.5)
     return str(task["stall"]["claims"])
 
 
-def review(session: Session, task: Task) -> str:
+def review(tools: Tools, task: StoryTask) -> str:
     verdict = task["review"]
-    session.think("I did not write this. I'll read the code first, then what the tests leave out.")
-    session.read(task["file"])
-    session.read(task["test_file"])
+    tools.think("I did not write this. I'll read the code first, then what the tests leave out.")
+    tools.read(task["file"])
+    tools.read(task["test_file"])
     if (flaw := task.get("flaw")) and flaw["new"] not in text_of(task["file"]):
-        session.say(flaw["doubt"])
-        session.shell(flaw["probe"], beats=2.5)
+        tools.say(flaw["doubt"])
+        tools.shell(flaw["probe"], beats=2.5)
         verdict = flaw
     else:
-        session.shell(TESTS, beats=2.5)
+        tools.shell(TESTS, beats=2.5)
     return f"{verdict['findings'].strip()}\n\n<score>{verdict['score']}</score>"
 
 
-def fix(session: Session, task: Task, prompt: str) -> str:
-    session.read(task["file"])
+def fix(tools: Tools, task: StoryTask, prompt: str) -> str:
+    tools.read(task["file"])
     flaw = task.get("flaw")
     if not flaw or flaw["findings"].splitlines()[0] not in prompt:
         return "I am only a script, and have no fix for these findings."
-    session.say(flaw["says"])
+    tools.say(flaw["says"])
     if flaw["new"] not in text_of(task["file"]):
-        session.edit(task["file"], flaw["old"], flaw["new"], beats=3)
-    session.write(task["test_file"], task["test"] + flaw["test"])
-    if not session.shell(TESTS, beats=2.5):
+        tools.edit(task["file"], flaw["old"], flaw["new"], beats=3)
+    tools.write(task["test_file"], task["test"] + flaw["test"])
+    if not tools.shell(TESTS, beats=2.5):
         return "The tests fail in a way that my script does not cover."
-    commit(session, flaw["commit"])
+    commit(tools, flaw["commit"])
     return str(flaw["summary"])
 
 
-def propose_needs(session: Session, tasks: list[Task]) -> str:
-    session.say(NOTICE)
-    session.read(PLAN)
+def propose_needs(tools: Tools, tasks: list[StoryTask]) -> str:
+    tools.say(NOTICE)
+    tools.read(PLAN)
     numbers = {title: number for number, title in enumerate(open_titles(), 1)}
     needs = {
-        numbers[task["title"]]: [numbers[it] for it in task.get("needs", ()) if it in numbers]
+        numbers[task["title"]]: [
+            numbers[title] for title in task.get("needs", ()) if title in numbers
+        ]
         for task in tasks
         if task["title"] in numbers
     }
     return f"Three tasks need nothing, and the rest build on them.\n\n{json.dumps(needs)}"
 
 
-def merge(session: Session, task: Task) -> str:
-    """The story's only conflict: two tasks have added to the end of one file."""
+def merge(tools: Tools, task: StoryTask) -> str:
+    """Resolves the story's only conflict: two tasks have added to the end of one file."""
     path = task["file"]
-    session.read(path)
+    tools.read(path)
     base, ours, theirs = (
         subprocess.run(
             ["git", "show", f":{stage}:{path}"], env=_own_env(), capture_output=True, check=False
@@ -248,38 +255,42 @@ def merge(session: Session, task: Task) -> str:
     )
     if not (base and ours.startswith(base)):
         return "I am only a script, and have no lines for this conflict."
-    session.say(f"Two lanes added to the end of {path}. I'll keep both.")
-    session.write(path, theirs + ours.removeprefix(base))
-    if not session.shell(TESTS, beats=1):
+    tools.say(f"Two lanes added to the end of {path}. I'll keep both.")
+    tools.write(path, theirs + ours.removeprefix(base))
+    if not tools.shell(TESTS, beats=1):
         return "The tests fail in a way that my script does not cover."
-    commit(session, f"Merge into: {task['title']}")
+    commit(tools, f"Merge into: {task['title']}")
     return "Both additions are kept, and the tests pass."
 
 
-def take_turn(session: Session, tasks: list[Task], prompt: str) -> str:
-    """Returns the final message."""
+def take_turn(tools: Tools, tasks: list[StoryTask], prompt: str) -> str:
+    """Plays the scene that the role, the plan and the notes call for. Returns the final message."""
     titles = open_titles()
-    given = next((it for it in tasks if it["title"] in os.environ.get("RALPH_TASK", "")), None)
-    if os.environ.get("RALPH_ROLE") == "review":
-        return review(session, given) if given else "I have no lines for this review."
-    if os.environ.get("RALPH_ROLE") == "plan" and os.environ.get("RALPH_LANE"):
-        return propose_needs(session, tasks)
-    if given and os.environ.get("RALPH_ROLE") == "merge":
-        return merge(session, given)
+    role, assigned = os.environ.get("RALPH_ROLE"), os.environ.get("RALPH_TASK", "")
+    given = next((task for task in tasks if task["title"] in assigned), None)
+    if role == "review":
+        return review(tools, given) if given else "I have no lines for this review."
+    if role == "plan" and os.environ.get("RALPH_LANE"):
+        return propose_needs(tools, tasks)
+    if given and role == "merge":
+        return merge(tools, given)
     if given and given["title"] not in titles:
-        return fix(session, given, prompt)
+        return fix(tools, given, prompt)
     task = given or next((task for task in tasks if task["title"] in titles), None)
     if task is tasks[0]:
-        session.say(NOTICE)
-    session.read(PLAN)
-    if task is None:
-        return f"I am only a script, and have no lines for: {titles[0]}" if titles else SENTINEL
-    if (stall := task.get("stall")) and stall["decision"] not in (notes := text_of(NOTES)):
+        tools.say(NOTICE)
+    tools.read(PLAN)
+    if not task and titles:
+        return f"I am only a script, and have no lines for: {titles[0]}"
+    if not task:
+        return SENTINEL
+    stall, notes = task.get("stall"), text_of(NOTES)
+    if stall and stall["decision"] not in notes:
         if stall["doubt"] not in notes:
-            return dither(session, task)
+            return dither(tools, task)
         if NUDGE not in prompt:
-            return claim_falsely(session, task)
-    return build(session, task)
+            return claim_falsely(tools, task)
+    return build(tools, task)
 
 
 def read_story() -> dict[str, Any]:
@@ -291,8 +302,8 @@ def main(root: str, pace: str) -> None:
     if not _git_dir().resolve().is_relative_to(Path(root, ".git")):
         os.chdir(root)  # Wherever it is started, it edits only the demo or one of its lanes.
     prompt = sys.stdin.buffer.read().decode(errors="replace")
-    session = Session(float(pace))
-    session.finish(take_turn(session, read_story()["tasks"], prompt))
+    tools = Tools(float(pace))
+    tools.finish(take_turn(tools, read_story()["tasks"], prompt))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
-"""Sets the stage for the demo: a small project in a new repo, and a `claude` that is a script."""
+"""Sets up the demo: a small project in a new repo, and a `claude` that is a script."""
 
 import math
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 from itertools import groupby
 from pathlib import Path
@@ -12,6 +11,8 @@ from typing import Any
 
 from ralph_tui.demo import DEMO_MODEL, agent
 from ralph_tui.errors import RalphError
+from ralph_tui.git.init import create_isolated_repo
+from ralph_tui.git.repo import GitError
 
 _PROGRAM = "claude"
 _CHECKS = {
@@ -53,16 +54,17 @@ def prepare_demo(directory: Path, pace: float = 1.0, review: int | None = None) 
             f"Cannot set up the demo in {root}: {error.strerror}.",
             "Set TMPDIR to a directory that you can write to.",
         ) from error
-    flags = {"agent": _PROGRAM, "model": DEMO_MODEL, "max_iterations": 20}
-    gate = {"review": review, "check": ("vend-test",), "smoke": ("vend-smoke",)}
-    return flags if review is None else flags | gate
+    flags: dict[str, Any] = {"agent": _PROGRAM, "model": DEMO_MODEL, "max_iterations": 20}
+    if review is not None:
+        flags |= {"review": review, "check": ("vend-test",), "smoke": ("vend-smoke",)}
+    return flags
 
 
 def _write_project(root: Path, *, gated: bool) -> None:
     story = agent.read_story()
     plan = ["# Vending machine"]
-    told = [task for task in story["tasks"] if "review" in task or not gated]
-    for phase, tasks in groupby(told, key=lambda task: task["phase"]):
+    included = [task for task in story["tasks"] if "review" in task or not gated]
+    for phase, tasks in groupby(included, key=lambda task: task["phase"]):
         plan += ["", f"## {phase}", "", *(f"- [ ] {task['title']}" for task in tasks)]
     for name, text in {**story["files"], agent.PLAN: "\n".join(plan) + "\n"}.items():
         (root / name).parent.mkdir(exist_ok=True)
@@ -70,25 +72,17 @@ def _write_project(root: Path, *, gated: bool) -> None:
 
 
 def _make_repo(root: Path) -> None:
-    _git(root, "init", "--quiet", "--template=")
-    _git(root, "symbolic-ref", "HEAD", "refs/heads/demo")
-    for key, value in _GIT_SETTINGS.items():
-        _git(root, "config", key, value)
-    _git(root, "add", "--all")
-    _git(root, "commit", "--quiet", "--message", "Plan the vending machine")
-
-
-def _git(root: Path, *words: str) -> None:
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    done = subprocess.run(["git", *words], cwd=root, env=env, capture_output=True, check=False)
-    if done.returncode:
+    try:
+        create_isolated_repo(root, "demo", _GIT_SETTINGS, "Plan the vending machine")
+    except GitError as error:
         raise RalphError(
-            f"Cannot make the demo's repo: {done.stderr.decode(errors='replace').strip()}",
+            f"Cannot make the demo's repo: {error.cause}",
             "Check that `git init` and `git commit` work in a temporary directory.",
-        )
+        ) from error
 
 
 def _private_path(root: Path, pace: float) -> str:
+    """Writes the scripted `claude` and the checks, and returns a PATH that leads to them."""
     private = root / ".git" / "demo-bin"
     private.mkdir()
     script = private / _PROGRAM
@@ -100,17 +94,20 @@ def _private_path(root: Path, pace: float) -> str:
         raise RalphError(
             f"Programs cannot be run from {root}.", "Set TMPDIR to a directory that allows them."
         )
-    places = dict.fromkeys(Path(place).absolute() for place in os.get_exec_path())
-    others = (_without_agent(place, private / str(index)) for index, place in enumerate(places))
+    folders = dict.fromkeys(Path(folder).absolute() for folder in os.get_exec_path())
+    others = (_without_agent(folder, private / str(index)) for index, folder in enumerate(folders))
     return os.pathsep.join(map(str, (private, *others)))
 
 
-def _without_agent(place: Path, stand_in: Path) -> Path:
-    """Being first on PATH is not enough: were the script deleted, the real agent would be next."""
-    if not os.path.lexists(place / _PROGRAM):
-        return place
+def _without_agent(folder: Path, stand_in: Path) -> Path:
+    """A folder of PATH, or if it holds the real agent, a stand-in with its other programs.
+
+    Being first on PATH is not enough: were the script deleted, the real agent would be next.
+    """
+    if not os.path.lexists(folder / _PROGRAM):
+        return folder
     stand_in.mkdir()
-    for program in place.iterdir():
+    for program in folder.iterdir():
         if program.name.lower() != _PROGRAM:
             (stand_in / program.name).symlink_to(program)
     return stand_in

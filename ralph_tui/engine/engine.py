@@ -29,7 +29,7 @@ from ralph_tui.journal.journal import Journal, read_run
 from ralph_tui.journal.lock import locked
 from ralph_tui.journal.state import Iteration
 from ralph_tui.journal.store import Store
-from ralph_tui.process.keeper_client import Keeper, last_look_command
+from ralph_tui.process.keeper_client import Keeper, crash_snapshot_command
 from ralph_tui.rules.ending import Ending, limit_notice
 
 _LEFT_OPEN_LISTED = 100
@@ -85,7 +85,7 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             stack.callback(notifier.close)  # Last, so that a watcher finds the lock free.
             keepers_lock = stack.enter_context(locked(store))
             keeper = stack.enter_context(
-                closing(Keeper(keepers_lock, last_look_command(repo.root, store.path)))
+                closing(Keeper(keepers_lock, crash_snapshot_command(repo.root, store.path)))
             )
             server = stack.enter_context(closing(Server(store, notifier)))
             earlier, folders = read_run(recover(repo)), store.folders()

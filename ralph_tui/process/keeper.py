@@ -12,7 +12,7 @@ if __name__ == "__main__":
 
 from ralph_tui.process import keeper_protocol
 from ralph_tui.process.streams import Inotify, Streams
-from ralph_tui.process.tree import AdoptedTree, MarkedTree, Sweep, Tree
+from ralph_tui.process.tree import AdoptedTree, MarkedTree, ProcessTree, Sweep
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,31 +25,33 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 class KeeperProcess:
+    """Runs the jobs that the engine sends, one at a time, and ends all that each has started."""
+
     def __init__(self, orders: int, wakes: int) -> None:
         self._orders = orders
         self._wakes = wakes
-        self.deserted = False  # the engine has died
-        self._leaving = False
+        self.engine_died = False
+        self._exiting = False
         self._exit_code: int | None = None
-        self._adopts = _become_subreaper()
+        self._is_subreaper = _become_subreaper()
         self._inotify = Inotify()
-        self._signals, alarm = os.pipe()
-        os.set_blocking(alarm, False)
+        self._signals, signal_writer = os.pipe()
+        os.set_blocking(signal_writer, False)
         os.set_blocking(wakes, False)
-        signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
+        signal.set_wakeup_fd(signal_writer, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, self._leave)
+            signal.signal(number, self._exit_soon)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
     def serve(self) -> None:
-        while not self._leaving:
+        while not self._exiting:
             if self._signals in select.select([_JOBS, self._signals], [], [])[0]:
                 os.read(self._signals, 4096)
             elif job := keeper_protocol.receive(_JOBS):
                 self._run(*job)
             else:
-                self.deserted = True
+                self.engine_died = True
                 return
 
     def _run(
@@ -69,17 +71,19 @@ class KeeperProcess:
             return
         streams.close_child_ends()
         keeper_protocol.send(_REPLIES, keeper_protocol.STARTED)
-        tree = AdoptedTree(agent) if self._adopts else MarkedTree(agent, mark)
+        tree = AdoptedTree(agent) if self._is_subreaper else MarkedTree(agent, mark)
         self._exit_code = None
         self._supervise(number, tree, streams)
         streams.close()
         # What cannot be killed is left behind with this keeper, so that it delays no other job.
-        self._leaving |= self._adopts and not tree.is_empty()
+        if self._is_subreaper and not tree.is_empty():
+            self._exiting = True
         self._reap(agent)
         code = -signal.SIGKILL if self._exit_code is None else self._exit_code
         keeper_protocol.send(_REPLIES, keeper_protocol.ENDED, code)
 
-    def _supervise(self, number: int, tree: Tree, streams: Streams) -> None:
+    def _supervise(self, number: int, tree: ProcessTree, streams: Streams) -> None:
+        """Serves the job's streams and the engine's orders, until the whole tree is gone."""
         sweep: Sweep | None = None
         while not (sweep and sweep.advance(agent_alive=self._exit_code is None)):
             reads, writes, timeout = streams.interests()
@@ -91,16 +95,16 @@ class KeeperProcess:
             if self._signals in readable:
                 os.read(self._signals, 4096)
                 self._reap(tree.agent)
-            stopped = self._orders in readable and self._obey(number, tree)
-            if not sweep and (stopped or self._leaving or self._exit_code is not None):
+            stopped = self._orders in readable and self._apply_orders(number, tree)
+            if not sweep and (stopped or self._exiting or self._exit_code is not None):
                 sweep = Sweep(tree)
             streams.serve(readable + writable)
 
-    def _obey(self, number: int, tree: Tree) -> bool:
+    def _apply_orders(self, number: int, tree: ProcessTree) -> bool:
         """Carries out the waiting orders. True if the job is to end."""
         orders = os.read(self._orders, keeper_protocol.ORDER_SIZE * 8192)
-        self.deserted |= not orders
-        self._leaving |= not orders
+        if not orders:  # The pipe is closed.
+            self.engine_died = self._exiting = True
         verbs = keeper_protocol.verbs_for(number, orders)
         if keeper_protocol.STOP in verbs:
             return True
@@ -111,26 +115,31 @@ class KeeperProcess:
         return False
 
     def _reap(self, agent: int) -> None:
+        """Collects every child that has exited, and notes the agent's exit code."""
         try:
-            while (child := os.waitpid(-1, os.WNOHANG))[0]:
-                if child[0] == agent and self._exit_code is None:
-                    self._exit_code = os.waitstatus_to_exitcode(child[1])
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if pid == 0:
+                    return
+                if pid == agent and self._exit_code is None:
+                    self._exit_code = os.waitstatus_to_exitcode(status)
         except ChildProcessError:
             return
 
-    def _leave(self, *_: object) -> None:
-        self._leaving = True
+    def _exit_soon(self, *_: object) -> None:
+        self._exiting = True
 
 
 def _spawn(
     program: bytes, argv: list[bytes], env: dict[bytes, bytes], cwd: bytes, stdio: list[int]
 ) -> int:
+    """Forks and starts a program. Returns its pid, or raises the OSError of the child."""
     failure, report = os.pipe()  # A successful exec closes it with nothing said.
     try:
         try:
             pid = os.fork()
             if not pid:
-                _become(program, argv, env, cwd, stdio, report)
+                _exec_job(program, argv, env, cwd, stdio, report)
         finally:
             os.close(report)
         if problem := keeper_protocol.receive(failure):
@@ -141,7 +150,7 @@ def _spawn(
         os.close(failure)
 
 
-def _become(
+def _exec_job(
     program: bytes,
     argv: list[bytes],
     env: dict[bytes, bytes],
@@ -149,6 +158,7 @@ def _become(
     stdio: list[int],
     report: int,
 ) -> None:
+    """Runs in the forked child, and never returns. An error is sent to `report`."""
     try:
         os.setsid()
         # Said from here, so that the engine knows the pid even if the keeper dies this instant.
@@ -166,6 +176,7 @@ def _become(
 
 
 def _become_subreaper() -> bool:
+    """Asks Linux to make this process the parent of its descendants' orphans."""
     if sys.platform != "linux" or not os.path.exists(f"/proc/{os.getpid()}/stat"):
         return False
     import ctypes
@@ -174,7 +185,7 @@ def _become_subreaper() -> bool:
     return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *arguments) == 0)
 
 
-def _take(inherited: int) -> int:
+def _adopt_descriptor(inherited: int) -> int:
     """The same file under a low number, which `select` needs, and closed to children."""
     descriptor = os.dup(inherited)
     os.close(inherited)
@@ -182,14 +193,15 @@ def _take(inherited: int) -> int:
 
 
 def main() -> None:
-    orders, wakes, hold = map(int, sys.argv[1:4])
-    if hold >= 0:
-        os.set_inheritable(hold, False)
-    keeper = KeeperProcess(_take(orders), _take(wakes))
+    orders, wakes, lock_fd = map(int, sys.argv[1:4])
+    if lock_fd >= 0:
+        os.set_inheritable(lock_fd, False)
+    keeper = KeeperProcess(_adopt_descriptor(orders), _adopt_descriptor(wakes))
     keeper.serve()
-    if keeper.deserted and hold >= 0 and (will := sys.argv[4 : sys.argv.index("--")]):
-        os.set_inheritable(hold, True)
-        os.execv(will[0], will)
+    on_engine_death = sys.argv[4 : sys.argv.index("--")]
+    if keeper.engine_died and lock_fd >= 0 and on_engine_death:
+        os.set_inheritable(lock_fd, True)
+        os.execv(on_engine_death[0], on_engine_death)
     os._exit(0)  # Nothing needs flushing, and the next engine may be waiting for the lock.
 
 

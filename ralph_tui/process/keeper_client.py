@@ -1,7 +1,4 @@
-"""The engine's handle on the keeper, which runs jobs and leaves nothing of them alive.
-
-Starts a keeper process, and holds the engine's ends of its pipes.
-"""
+"""The engine's handle on the keeper, which runs jobs and leaves nothing of them alive."""
 
 import errno
 import os
@@ -24,6 +21,7 @@ from ralph_tui.errors import RalphError
 from ralph_tui.process import keeper_protocol
 from ralph_tui.process.tree import GIVE_UP_SECONDS, MarkedTree, Sweep
 
+_LONGEST_WAIT_SECONDS = 86400  # `poll` takes no infinite number
 _HINTS = {
     errno.E2BIG: "Shorten the prompt, or pass it on stdin or as {prompt_file}.",
     errno.EACCES: "Check its permissions.",
@@ -34,6 +32,8 @@ _HINTS = {
 
 
 class Job(Struct, frozen=True):
+    """A command for the keeper to run: an agent, a check or a service."""
+
     argv: tuple[str, ...]
     cwd: Path
     env: dict[str, str]  # complete: nothing is inherited
@@ -46,27 +46,28 @@ class Job(Struct, frozen=True):
 class Keeper:
     """Runs one job at a time. `stop`, `freeze` and `thaw` are for any thread, the rest for one.
 
-    The keeper has `hold` open until it exits. Keep it open here too until `close`.
-    If the engine dies, the keeper sweeps and then becomes the command `will`, still holding it.
+    The keeper process keeps `lock_fd` open until it exits. Keep it open here too until `close`.
+    If the engine dies, the keeper ends the job and then executes the command `on_engine_death`,
+    which inherits the lock.
     """
 
-    def __init__(self, hold: int | None = None, will: Sequence[str] = ()) -> None:
-        self._hold = hold
-        self._will = will
+    def __init__(self, lock_fd: int | None = None, on_engine_death: Sequence[str] = ()) -> None:
+        self._lock_fd = lock_fd
+        self._on_engine_death = on_engine_death
         self._lock = threading.RLock()  # re-entrant, for a signal handler that calls `stop`
         self._jobs_started = 0
         self._running = 0  # the job's number, or 0
         self._early_orders: list[bytes] | None = None  # given while `start` is under way
         self._tree: MarkedTree | None = None
         self._exit_code: int | None = None
-        self._link = Link(hold, will)
+        self._connection = KeeperConnection(lock_fd, on_engine_death)
 
     @property
     def pid(self) -> int:
-        return self._link.process.pid
+        return self._connection.process.pid
 
     def start(self, job: Job) -> int:
-        """Returns the pid of the job's first process."""
+        """Starts a job, and returns the pid of its first process."""
         if self._running:
             raise RuntimeError("The last job has not been waited for.")
         with self._lock:
@@ -91,13 +92,15 @@ class Keeper:
         None at the timeout, or sooner when the output has grown. If the keeper was killed, the
         job is swept from here and counts as killed.
         """
-        if self._running and self._link.has_reply(timeout):
-            reply = self._link.reply()
-            if not reply:
+        if self._running and self._connection.has_reply(timeout):
+            reply = self._connection.reply()
+            if reply:
+                self._exit_code = reply[1]
+            else:
                 self._sweep_for_lost_keeper()
-            self._exit_code = reply[1] if reply else -signal.SIGKILL
+                self._exit_code = -signal.SIGKILL
             self._running = 0
-            self._link.clear_wakes()
+            self._connection.clear_wakes()
         return self._exit_code
 
     def wait_at_most(
@@ -125,9 +128,9 @@ class Keeper:
         deadline = time.monotonic() + GIVE_UP_SECONDS + 1
         while self._running:
             if time.monotonic() > deadline:
-                self._link.process.kill()
+                self._connection.process.kill()
             self.wait(0.1)
-        self._link.close()
+        self._connection.close()
 
     def _order(self, verb: bytes) -> None:
         with self._lock:
@@ -135,22 +138,22 @@ class Keeper:
                 self._early_orders.append(verb)
             elif self._running:
                 keeper_protocol.write_what_fits(
-                    self._link.orders, keeper_protocol.order(verb, self._running)
+                    self._connection.orders, keeper_protocol.order(verb, self._running)
                 )
-                self._link.process.send_signal(signal.SIGCONT)  # in case it was stopped
+                self._connection.process.send_signal(signal.SIGCONT)  # in case it was stopped
 
     def _launch(self, job: Job) -> MarkedTree:
-        # In the name, so that a run inside a job keeps the outer mark as well as its own.
+        # The mark is a variable's name, so that a run inside a job keeps the outer mark too.
         mark = f"RALPH_JOB_{os.urandom(8).hex().upper()}"
         message = (self._running, mark, _command(job, mark), _files(job))
-        reply = self._link.ask(*message)
+        reply = self._connection.ask(*message)
         if not reply:  # The keeper has died since the last job.
-            self._link.close()
-            self._link = Link(self._hold, self._will)
-            reply = self._link.ask(*message)
+            self._connection.close()
+            self._connection = KeeperConnection(self._lock_fd, self._on_engine_death)
+            reply = self._connection.ask(*message)
         match reply:
             case (keeper_protocol.FORKED, int(pid)):
-                reply = self._link.reply()
+                reply = self._connection.reply()
                 if not reply or reply[0] == keeper_protocol.STARTED:
                     return MarkedTree(pid, mark)
             case None:
@@ -159,17 +162,21 @@ class Keeper:
                     f"Check that {sys.executable} still runs, or reinstall ralph-tui.",
                 )
         _, code, path = reply
-        culprit = os.fsdecode(path) if path else job.argv[0]
-        where = "" if Path(culprit).name == Path(job.argv[0]).name else f"{culprit}: "
-        raise RalphError(
-            f"Cannot start {job.argv[0]}: {where}{os.strerror(code)}.", _HINTS.get(code, "")
-        )
+        raise _start_error(job, code, path)
 
     def _sweep_for_lost_keeper(self) -> None:
         if self._tree:
             sweep = Sweep(self._tree)
             while not sweep.advance(agent_alive=False):
                 time.sleep(sweep.pause())
+
+
+def _start_error(job: Job, code: int, path: bytes | None) -> RalphError:
+    """The error for an errno and the path that it is about, which need not be the program."""
+    program, reason = job.argv[0], os.strerror(code)
+    if path and Path(os.fsdecode(path)).name != Path(program).name:
+        reason = f"{os.fsdecode(path)}: {reason}"
+    return RalphError(f"Cannot start {program}: {reason}.", _HINTS.get(code, ""))
 
 
 def _command(job: Job, mark: str) -> tuple[bytes, list[bytes], dict[bytes, bytes], bytes]:
@@ -209,7 +216,8 @@ def _encode(word: str) -> bytes:
     )
 
 
-def last_look_command(directory: Path, state: Path) -> tuple[str, ...]:
+def crash_snapshot_command(directory: Path, state: Path) -> tuple[str, ...]:
+    """The command that snapshots a work tree whose engine has died, for `on_engine_death`."""
     return (
         sys.executable,
         "-P",
@@ -220,14 +228,13 @@ def last_look_command(directory: Path, state: Path) -> tuple[str, ...]:
     )
 
 
-_LONGEST_WAIT_SECONDS = 86400  # `poll` takes no infinite number
+KeeperReply = tuple[Any, ...] | None  # None when the keeper is gone
 
 
-Reply = tuple[Any, ...] | None  # None when the keeper is gone
+class KeeperConnection:
+    """One keeper process, and the engine's ends of its pipes."""
 
-
-class Link:
-    def __init__(self, hold: int | None, will: Sequence[str]) -> None:
+    def __init__(self, lock_fd: int | None, on_engine_death: Sequence[str]) -> None:
         their_jobs, self._jobs = os.pipe()
         their_orders, self.orders = os.pipe()
         self._replies, their_replies = os.pipe()
@@ -238,11 +245,19 @@ class Link:
         self._poll = select.poll()
         self._poll.register(self._replies, select.POLLIN)
         self._poll.register(self._wakes, select.POLLIN)
-        passed = (their_orders, their_wakes, -1 if hold is None else hold)
+        passed = (their_orders, their_wakes, -1 if lock_fd is None else lock_fd)
         script = Path(__file__).with_name("keeper.py")
         try:
             self.process = subprocess.Popen(
-                [sys.executable, "-IS", script, *map(str, passed), *will, "--", *_import_roots()],
+                [
+                    sys.executable,
+                    "-IS",
+                    script,
+                    *map(str, passed),
+                    *on_engine_death,
+                    "--",
+                    *_import_roots(),
+                ],
                 stdin=their_jobs,
                 stdout=their_replies,
                 stderr=subprocess.DEVNULL,
@@ -257,13 +272,13 @@ class Link:
             for descriptor in (their_jobs, their_orders, their_replies, their_wakes):
                 os.close(descriptor)
 
-    def ask(self, *message: object) -> Reply:
+    def ask(self, *message: object) -> KeeperReply:
         if not self._ends:
             return None
         keeper_protocol.send(self._jobs, *message)
         return self.reply()
 
-    def reply(self) -> Reply:
+    def reply(self) -> KeeperReply:
         return keeper_protocol.receive(self._replies)
 
     def has_reply(self, timeout: float) -> bool:
@@ -277,7 +292,7 @@ class Link:
             os.read(self._wakes, 65536)
 
     def close(self) -> None:
-        """Only between jobs, when the keeper has nothing to finish."""
+        """Kills the keeper. Call it only between jobs, when it has nothing to finish."""
         self.process.kill()
         self.process.wait()
         self._close_ends()
@@ -288,6 +303,6 @@ class Link:
 
 
 def _import_roots() -> list[str]:
-    """The keeper skips site-packages' start-up, so it is told where its few imports are."""
+    """The folders that the keeper imports from. It must be told, as it starts without `site`."""
     specs = (find_spec(name) for name in ("ralph_tui", "psutil"))
     return [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]

@@ -24,13 +24,13 @@ def order(verb: bytes, job_number: int) -> bytes:
 
 
 def verbs_for(job_number: int, orders: bytes) -> list[bytes]:
-    """Orders that came too late for an earlier job are dropped."""
-    each = (orders[at : at + ORDER_SIZE] for at in range(0, len(orders), ORDER_SIZE))
-    return [one[:1] for one in each if one == order(one[:1], job_number)]
+    """The verbs of the orders for this job. Late orders for an earlier one are dropped."""
+    records = (orders[start : start + ORDER_SIZE] for start in range(0, len(orders), ORDER_SIZE))
+    return [record[:1] for record in records if record == order(record[:1], job_number)]
 
 
 def send(pipe: int, *message: object) -> None:
-    """A reader that has died is no error here: its own pipes report that by closing."""
+    """Sends one message. A dead reader is no error: its own pipes report that by closing."""
     body = marshal.dumps(message)  # type: ignore[arg-type]
     write_what_fits(pipe, len(body).to_bytes(_HEADER_SIZE) + body)
 
@@ -39,11 +39,14 @@ def receive(pipe: int) -> "tuple[Any, ...] | None":
     """The next message, or None once the writer is gone."""
     size = int.from_bytes(_read(pipe, _HEADER_SIZE))
     body = _read(pipe, size)
-    return marshal.loads(body) if body and len(body) == size else None
+    if not body or len(body) < size:
+        return None
+    message: tuple[Any, ...] = marshal.loads(body)
+    return message
 
 
 def write_what_fits(descriptor: int, data: bytes) -> None:
-    """Drops what a full disk, a closed pipe or a full non-blocking pipe will not take."""
+    """Writes data, dropping what a full disk, or a closed or full pipe, will not take."""
     rest = memoryview(data)
     try:
         while rest:

@@ -1,7 +1,4 @@
-"""A job's input and output, as the keeper serves them: it never blocks on either side.
-
-Notices that a file to which a job writes directly has grown.
-"""
+"""A job's input and output, as the keeper serves them: it never blocks on either side."""
 
 import os
 import time
@@ -11,16 +8,14 @@ from ralph_tui.process.keeper_protocol import write_what_fits
 _CHUNK = 65536
 _DRAIN_CHUNKS = 64  # more than a pipe holds, yet an end if an outsider keeps writing to it
 _WAKE_SECONDS = 0.005
-
-
 _IN_MODIFY = 2
 _POLL_SECONDS = 0.02
 _FLOOD_POLL_SECONDS = 0.005
-_FLOOD_LOOKS = 4
+_FLOOD_CHECKS = 4
 
 
 class Inotify:
-    """One instance serves every job, because closing one takes milliseconds."""
+    """Watches one file at a time, on Linux. All jobs share it, as closing one is slow."""
 
     def __init__(self) -> None:
         import ctypes
@@ -42,27 +37,36 @@ class Inotify:
             os.read(self.descriptor, _CHUNK)  # the event that says the watch is gone
 
 
-class Growth:
-    """A watch makes each write a tenth slower, so a flood is polled instead."""
+class GrowthWatcher:
+    """Notices that a file to which a job writes directly has grown.
+
+    It uses inotify, but polls during a flood, because a watch makes each write a tenth slower.
+    """
 
     def __init__(self, inotify: Inotify, path: bytes, file: int) -> None:
         self._inotify, self._path, self._file = inotify, path, file
         self._size = os.fstat(file).st_size
         self._watching = self._can_watch = inotify.watch(path)
-        self._looks_with_growth = 0
+        self._checks_with_growth = 0
 
     def interests(self) -> tuple[list[int], float | None]:
+        """What to wait for: descriptors to read, and a timeout."""
         if self._watching:
             return [self._inotify.descriptor], None
-        return [], _FLOOD_POLL_SECONDS if self._can_watch else _POLL_SECONDS
+        if self._can_watch:
+            return [], _FLOOD_POLL_SECONDS
+        return [], _POLL_SECONDS
 
-    def look(self, ready: list[int]) -> bool:
-        """Whether it has changed since the last look."""
+    def check(self, ready: list[int]) -> bool:
+        """Whether the file has changed since the last check."""
         if self._inotify.descriptor in ready:
             os.read(self._inotify.descriptor, _CHUNK)
         grown = self._has_changed()
-        self._looks_with_growth = self._looks_with_growth + 1 if grown else 0
-        if self._looks_with_growth == _FLOOD_LOOKS:
+        if grown:
+            self._checks_with_growth += 1
+        else:
+            self._checks_with_growth = 0
+        if self._checks_with_growth == _FLOOD_CHECKS:
             self._inotify.unwatch()
             self._watching = False
         elif not grown and self._can_watch and not self._watching:
@@ -76,28 +80,35 @@ class Growth:
 
 
 class Streams:
+    """Feeds one job's stdin, copies its output to files, and wakes the engine as they grow."""
+
     def __init__(self, wakes: int, inotify: Inotify) -> None:
         self.for_child: list[int] = []  # its stdin, stdout and stderr
         self._wakes = wakes
         self._inotify = inotify
         self._open: set[int] = set()
         self._copies: dict[int, int] = {}  # pipe -> file
-        self._feed = -1
-        self._unfed = memoryview(b"")
-        self._growth: Growth | None = None
+        self._stdin_pipe = -1
+        self._stdin_left = memoryview(b"")
+        self._growth: GrowthWatcher | None = None
         self._grown = False
         self._quiet_until = 0.0
 
     def open(self, stdin: bytes, stdout: bytes, stderr: bytes, direct: bool) -> None:
-        source = self._fed_pipe(stdin) if stdin else self._own(os.open(os.devnull, os.O_RDONLY))
+        if stdin:
+            source = self._stdin_from(stdin)
+        else:
+            source = self._remember(os.open(os.devnull, os.O_RDONLY))
         file = self._append(stdout)
         if direct:
-            output = self._own(os.dup(file))
-            self._growth = Growth(self._inotify, stdout, file)
+            output = self._remember(os.dup(file))
+            self._growth = GrowthWatcher(self._inotify, stdout, file)
         else:
-            output = self._copied_pipe(file)
-        if stderr or direct:  # Were it the file itself, `echo >/dev/stderr` would empty it.
-            errors = self._copied_pipe(self._append(stderr) if stderr else file)
+            output = self._pipe_into(file)
+        if stderr:
+            errors = self._pipe_into(self._append(stderr))
+        elif direct:  # Were stderr the file itself, `echo >/dev/stderr` would empty it.
+            errors = self._pipe_into(file)
         else:
             errors = output
         self.for_child = [source, output, errors]
@@ -109,19 +120,21 @@ class Streams:
     def interests(self) -> tuple[list[int], list[int], float | None]:
         """What to wait for: descriptors to read, descriptors to write, and a timeout."""
         reads = list(self._copies)
-        writes = [self._feed] if self._feed >= 0 else []
+        writes = [self._stdin_pipe] if self._stdin_pipe >= 0 else []
         if self._grown:
             return reads, writes, max(0, self._quiet_until - time.monotonic())
-        watched, timeout = self._growth.interests() if self._growth else ([], None)
+        if not self._growth:
+            return reads, writes, None
+        watched, timeout = self._growth.interests()
         return reads + watched, writes, timeout
 
     def serve(self, ready: list[int]) -> None:
         for descriptor in ready:
             if descriptor in self._copies:
                 self._copy(descriptor)
-            elif descriptor == self._feed:
-                self._feed_more()
-        if self._growth and self._growth.look(ready):
+            elif descriptor == self._stdin_pipe:
+                self._write_stdin()
+        if self._growth and self._growth.check(ready):
             self._grown = True
         if self._grown and time.monotonic() >= self._quiet_until:
             write_what_fits(self._wakes, b".")
@@ -148,34 +161,37 @@ class Streams:
             del self._copies[pipe]
         return bool(data)
 
-    def _feed_more(self) -> None:
+    def _write_stdin(self) -> None:
         try:
-            self._unfed = self._unfed[os.write(self._feed, self._unfed[:_CHUNK]) :]
+            self._stdin_left = self._stdin_left[
+                os.write(self._stdin_pipe, self._stdin_left[:_CHUNK]) :
+            ]
         except BlockingIOError:
             return
         except BrokenPipeError:
-            self._unfed = memoryview(b"")
-        if not self._unfed:
-            self._close(self._feed)
-            self._feed = -1
+            self._stdin_left = memoryview(b"")
+        if not self._stdin_left:
+            self._close(self._stdin_pipe)
+            self._stdin_pipe = -1
 
-    def _fed_pipe(self, path: bytes) -> int:
+    def _stdin_from(self, path: bytes) -> int:
         with open(path, "rb") as file:
-            self._unfed = memoryview(file.read())
-        source, self._feed = map(self._own, os.pipe())
-        os.set_blocking(self._feed, False)
+            self._stdin_left = memoryview(file.read())
+        source, self._stdin_pipe = map(self._remember, os.pipe())
+        os.set_blocking(self._stdin_pipe, False)
         return source
 
-    def _copied_pipe(self, file: int) -> int:
-        pipe, sink = map(self._own, os.pipe())
+    def _pipe_into(self, file: int) -> int:
+        pipe, sink = map(self._remember, os.pipe())
         os.set_blocking(pipe, False)
         self._copies[pipe] = file
         return sink
 
     def _append(self, path: bytes) -> int:
-        return self._own(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666))
+        return self._remember(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666))
 
-    def _own(self, descriptor: int) -> int:
+    def _remember(self, descriptor: int) -> int:
+        """Notes a descriptor for `close`."""
         self._open.add(descriptor)
         return descriptor
 

@@ -17,7 +17,9 @@ GIVE_UP_SECONDS = 5.0  # on a process of another user, or one stuck in the kerne
 _FREEZE_ROUNDS = 20
 
 
-class Member:
+class TreeMember:
+    """One process of a job."""
+
     def __init__(
         self, pid: int, group: int = 0, handles_term: bool = False, parent: int = 0
     ) -> None:
@@ -30,13 +32,13 @@ class Member:
         _signal(self.pid, number)
 
 
-class Tree:
+class ProcessTree:
     """The agent and all that it started."""
 
     def __init__(self, agent: int) -> None:
         self.agent = agent
 
-    def members(self) -> "Iterator[Member]":
+    def members(self) -> "Iterator[TreeMember]":
         raise NotImplementedError
 
     def is_empty(self) -> bool:
@@ -61,19 +63,20 @@ class Tree:
             member.signal(SIGCONT)
 
 
-class AdoptedTree(Tree):
+class AdoptedTree(ProcessTree):
     """Everything below this process, which must be a Linux subreaper: no orphan gets out."""
 
-    def members(self) -> "Iterator[Member]":
+    def members(self) -> "Iterator[TreeMember]":
         ours = {os.getpid()}
-        undecided: dict[int, list[Member]] = {}
+        undecided: dict[int, list[TreeMember]] = {}
         # Newest first and at once, to catch a process that keeps moving to a new pid.
         for pid in sorted(map(int, filter(str.isdigit, os.listdir("/proc"))), reverse=True):
             # Most pids are the kernel's threads, which have no session: that is quick to ask.
             if not (_session(pid) and (fields := _stat(pid))):
                 continue
             parent, group, handled = int(fields[1]), int(fields[2]), int(fields[31])
-            member = Member(pid, group, bool(handled & 1 << SIGTERM - 1), parent)
+            handles_term = bool(handled & (1 << (SIGTERM - 1)))
+            member = TreeMember(pid, group, handles_term, parent)
             if parent not in ours:
                 undecided.setdefault(parent, []).append(member)
                 continue
@@ -100,10 +103,11 @@ class AdoptedTree(Tree):
             member.signal(SIGKILL)
 
 
-class MarkedTree(Tree):
-    """With no subreaper: those with the job's mark in their environment, and their kin.
+class MarkedTree(ProcessTree):
+    """The processes with the job's mark in their environment, and their descendants.
 
-    It misses an orphan that has both cleared its environment and left its session.
+    It is used where there is no subreaper, and misses an orphan that has both cleared its
+    environment and left its session.
     """
 
     def __init__(self, agent: int, mark: str) -> None:
@@ -112,10 +116,10 @@ class MarkedTree(Tree):
         self._agent_born_by = time.time() + 1  # The system's start times are this coarse.
         self._known: set[psutil.Process] = set()
 
-    def members(self) -> "Iterator[Member]":
+    def members(self) -> "Iterator[TreeMember]":
         import psutil
 
-        kin: dict[int, list[psutil.Process]] = {}  # by parent, and by session leader
+        dependents: dict[int, list[psutil.Process]] = {}  # by parent, and by session leader
         found = []
         agent_pid_reused = False
         for pid in psutil.pids():
@@ -125,51 +129,53 @@ class MarkedTree(Tree):
                     agent_pid_reused = process.create_time() > self._agent_born_by
                 if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() < 2:
                     continue
-                for elder in (process.ppid(), os.getsid(pid)):
-                    kin.setdefault(elder, []).append(process)
+                for owner in (process.ppid(), os.getsid(pid)):
+                    dependents.setdefault(owner, []).append(process)
                 if process in self._known or self._mark in process.environ():
                     found.append(process)
             except (psutil.Error, OSError):
                 continue
         if not agent_pid_reused:
-            found += kin.pop(self.agent, ())
+            found += dependents.pop(self.agent, ())
         for process in found:  # The list grows as it is walked.
-            found.extend(kin.pop(process.pid, ()))
+            found.extend(dependents.pop(process.pid, ()))
         self._known = set(found)
-        return (Member(process.pid, _group(process.pid)) for process in self._known)
+        return (TreeMember(process.pid, _group(process.pid)) for process in self._known)
 
 
 class Sweep:
     """Ends a tree: politely at once, then by force. Call `advance` until it returns True."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: ProcessTree) -> None:
         self._tree = tree
         self._began = time.monotonic()
-        self._asked: set[int] = set()
-        self._next_look = 0.0
+        self._terminated: set[int] = set()
+        self._next_scan = 0.0
         self._spared = {tree.agent}  # from TERM
         if not tree.is_empty():
             # Listed beforehand, to spare the helpers that an agent starts in order to wind up.
             members = list(tree.members())
             self._interrupt_agent(members)
-            self._ask(members)
+            self._terminate(members)
 
     def advance(self, agent_alive: bool) -> bool:
+        """Sends the signals that are due. True once the tree is gone, or we have given up."""
         if self._tree.is_empty():
             return True
         elapsed = time.monotonic() - self._began
         if elapsed >= GRACE_SECONDS:
             self._tree.kill()
-        elif not agent_alive and elapsed >= self._next_look:
-            self._ask([one for one in self._tree.members() if one.pid not in self._asked])
-            self._next_look = elapsed * 1.5
+        elif not agent_alive and elapsed >= self._next_scan:
+            members = self._tree.members()
+            self._terminate([member for member in members if member.pid not in self._terminated])
+            self._next_scan = elapsed * 1.5
         return elapsed >= GIVE_UP_SECONDS
 
     def pause(self) -> float:
         """How long to wait before the next `advance`."""
         return 0.005 if time.monotonic() - self._began < GRACE_SECONDS else 0.0005
 
-    def _interrupt_agent(self, members: list[Member]) -> None:
+    def _interrupt_agent(self, members: list[TreeMember]) -> None:
         # Bash carries on with its script unless its command, too, dies of the INT. So the whole
         # group gets it, as from a terminal, unless that would cut short one that tidies on TERM.
         agent = leader = self._tree.agent
@@ -181,21 +187,23 @@ class Sweep:
             spare = any(member.handles_term and member.pid != agent for member in group)
             _signal(agent if spare else -leader, SIGINT)
 
-    def _ask(self, members: list[Member]) -> None:
+    def _terminate(self, members: list[TreeMember]) -> None:
         for member in members:
             if member.pid not in self._spared:
                 member.signal(SIGTERM)
             member.signal(SIGCONT)
-            self._asked.add(member.pid)
+            self._terminated.add(member.pid)
 
 
-def _inside_bubblewrap(outer: int, members: list[Member]) -> Member | None:
-    """Bubblewrap passes no signal on. Its command is process 2 of its namespace."""
+def _inside_bubblewrap(outer: int, members: list[TreeMember]) -> TreeMember | None:
+    """The command that bubblewrap runs, if `outer` is bubblewrap, which passes no signal on."""
     if _status(outer, b"Name:") != [b"bwrap"]:
         return None
     inits = {member.pid for member in members if member.parent == outer}
-    children = (member for member in members if member.parent in inits)
-    return next((it for it in children if _status(it.pid, b"NSpid:")[-1:] == [b"2"]), None)
+    for member in members:  # The command is process 2 of its namespace.
+        if member.parent in inits and _status(member.pid, b"NSpid:")[-1:] == [b"2"]:
+            return member
+    return None
 
 
 def _status(pid: int, label: bytes) -> list[bytes]:

@@ -9,7 +9,7 @@ import pytest
 
 from ralph_tui.errors import RalphError
 from ralph_tui.process.keeper_client import Keeper
-from ralph_tui.process.streams import Growth, Inotify
+from ralph_tui.process.streams import GrowthWatcher, Inotify
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or /dev/full")
 both_ways = pytest.mark.parametrize("direct", [False, True])
@@ -129,15 +129,15 @@ def test_a_dead_keeper_is_replaced(rig):
 def test_a_flooding_file_is_polled_and_then_watched_again(tmp_path):
     inotify = Inotify()
     with (tmp_path / "out").open("ab", buffering=0) as file:
-        growth = Growth(inotify, bytes(tmp_path / "out"), file.fileno())
+        growth = GrowthWatcher(inotify, bytes(tmp_path / "out"), file.fileno())
         for _ in range(10):
             file.write(b".")
-            assert growth.look([])
+            assert growth.check([])
         assert growth.interests()[0] == []
 
-        assert not growth.look([])
+        assert not growth.check([])
 
         assert growth.interests() == ([inotify.descriptor], None)
         file.write(b".")
-        assert growth.look(select.select([inotify.descriptor], [], [], 30)[0])
+        assert growth.check(select.select([inotify.descriptor], [], [], 30)[0])
     os.close(inotify.descriptor)

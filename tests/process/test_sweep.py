@@ -146,7 +146,7 @@ def test_close_ends_the_job_and_the_keeper(rig):
 
 ENGINE = """
 import fcntl, sys, time, pathlib, msgspec
-from ralph_tui.loop.keeper.handle import Job, Keeper
+from ralph_tui.process.keeper_client import Job, Keeper
 lock = open(sys.argv[1], "w")
 fcntl.flock(lock, fcntl.LOCK_EX)
 keeper = Keeper(lock.fileno())

@@ -20,7 +20,7 @@ from ralph_tui.errors import RalphError
 from ralph_tui.git import branches, status, worktrees
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.events import BUILDING, TaskProgress, TaskProgressed
-from ralph_tui.process.keeper_client import Keeper, last_look_command
+from ralph_tui.process.keeper_client import Keeper, crash_snapshot_command
 
 
 def open_workspace(context: Context, repo: Repo, lane: int) -> Worktree:
@@ -46,7 +46,7 @@ def open_workspace(context: Context, repo: Repo, lane: int) -> Worktree:
         plan=here(setup.plan),
         prompt_file=here(setup.prompt_file),
     )
-    keeper = Keeper(context.keepers_lock, last_look_command(repo.root, context.repo.state_dir))
+    keeper = Keeper(context.keepers_lock, crash_snapshot_command(repo.root, context.repo.state_dir))
     return Worktree(moved, repo, keeper, lane)
 
 

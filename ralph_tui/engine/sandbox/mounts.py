@@ -1,6 +1,6 @@
-"""What a sandbox sees of the disk, in a form that bubblewrap and containers share.
+"""What a sandbox sees of the disk: a table of mounts, and the private folders under them.
 
-A sandbox's own folders. The job can leave anything in them, so no link there is followed.
+A job can leave anything in its private folders, so no link there is ever followed.
 """
 
 import os
@@ -9,23 +9,82 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from msgspec import Struct
+from ralph_tui.process.containers import Mount
 
 _MOST_LINKS = 40
 
 
-class Mount(Struct, frozen=True):
-    source: Path
-    target: Path
-    writable: bool
-
-
-def real(path: Path | str) -> Path:
+def real_path(path: Path | str) -> Path:
+    """The path with every link resolved. Unlike `Path.resolve`, it accepts a loop of links."""
     return Path(os.path.realpath(path))
 
 
-def links_on_the_way(path: Path) -> dict[Path, str]:
-    """Every symbolic link that is followed in opening this path, and what it says."""
+class MountTable:
+    """The mounts and links of a sandbox. It starts empty; the deepest mount over a path decides."""
+
+    def __init__(self) -> None:
+        self._mounts: dict[Path, Mount] = {}
+        self._links: dict[Path, str] = {}
+
+    def mount(self, source: Path, target: Path, *, writable: bool) -> None:
+        self._mounts[target] = Mount(source, target, writable)
+
+    def show(self, paths: Iterable[Path], *, writable: bool = False) -> None:
+        """Mounts each path that exists at its own place, with the links that lead to it."""
+        for path in filter(os.path.exists, paths):
+            links = _links_on_the_way(path)
+            if any(self.can_write(link.parent) for link in links):
+                continue  # An earlier job may have pointed that link anywhere.
+            self._links |= links
+            real = real_path(path)
+            if writable or not self._mount_showing(real):
+                self.mount(real, real, writable=writable)
+
+    def protect(self, path: Path, cover: Path | None = None) -> None:
+        """Makes a path read-only, or mounts `cover` over it. A hidden path stays hidden."""
+        path = real_path(path)
+        mount = self._mount_showing(path)
+        if not (mount and os.path.exists(path)):
+            return
+        if mount.writable:
+            # A mount point cannot be renamed, so the folders above cannot be swapped for others.
+            for folder in path.parents:
+                if folder.is_relative_to(mount.target):
+                    self.mount(folder, folder, writable=True)
+        if mount.writable or cover:
+            self.mount(cover or path, path, writable=False)
+
+    def can_write(self, path: Path) -> bool:
+        mount = self._mount_showing(real_path(path))
+        return mount is not None and mount.writable
+
+    def mount_over(self, path: Path) -> Mount | None:
+        """The deepest mount at or above a path."""
+        for target in (path, *path.parents):
+            if target in self._mounts:
+                return self._mounts[target]
+        return None
+
+    @property
+    def mounts(self) -> list[Mount]:
+        """Every mount, parents first."""
+        return [self._mounts[target] for target in sorted(self._mounts)]
+
+    @property
+    def links(self) -> dict[Path, str]:
+        """The links that must be created inside, because no mount shows them."""
+        return {link: to for link, to in self._links.items() if not self._mount_showing(link)}
+
+    def _mount_showing(self, path: Path) -> Mount | None:
+        """The mount through which this machine's own file is seen at that path."""
+        mount = self.mount_over(path)
+        if mount and mount.source == mount.target:
+            return mount
+        return None
+
+
+def _links_on_the_way(path: Path) -> dict[Path, str]:
+    """Every symbolic link that is followed in opening this path, with its target."""
     links: dict[Path, str] = {}
     here, ahead = Path("/"), list(path.parts[1:])
     for _ in range(_MOST_LINKS):
@@ -39,98 +98,56 @@ def links_on_the_way(path: Path) -> dict[Path, str]:
     return links
 
 
-class View:
-    """Nothing is there until it is added. The deepest mount over a path decides."""
+def prepare_mount_points(table: MountTable, private: Path) -> None:
+    """Creates the mount points that lie in the private folders, and clears the way for links.
 
-    def __init__(self) -> None:
-        self._mounts: dict[Path, Mount] = {}
-        self._links: dict[Path, str] = {}
-
-    def place(self, source: Path, target: Path, *, writable: bool) -> None:
-        self._mounts[target] = Mount(source, target, writable)
-
-    def show(self, paths: Iterable[Path], *, writable: bool = False) -> None:
-        """At their own places. One that does not exist is left out."""
-        for path in filter(os.path.exists, paths):
-            links = links_on_the_way(path)
-            if any(self.can_write(link.parent) for link in links):
-                continue  # An earlier job may have aimed that link.
-            self._links |= links
-            if writable or not self._shows(real(path)):
-                self.place(real(path), real(path), writable=writable)
-
-    def protect(self, path: Path, cover: Path | None = None) -> None:
-        """Makes it read-only, or covers it. This never shows what was hidden."""
-        path = real(path)
-        if not (os.path.exists(path) and (over := self._shows(path))):
-            return
-        if over.writable:
-            # A mount point cannot be renamed, so the folders above cannot be swapped for others.
-            for folder in path.parents:
-                if folder.is_relative_to(over.target):
-                    self.place(folder, folder, writable=True)
-        if over.writable or cover:
-            self.place(cover or path, path, writable=False)
-
-    def can_write(self, path: Path) -> bool:
-        return bool((over := self._shows(real(path))) and over.writable)
-
-    def over(self, path: Path) -> Mount | None:
-        return next((self._mounts[it] for it in (path, *path.parents) if it in self._mounts), None)
-
-    @property
-    def mounts(self) -> list[Mount]:
-        """Parents first."""
-        return [self._mounts[target] for target in sorted(self._mounts)]
-
-    @property
-    def links(self) -> dict[Path, str]:
-        """Those that no mount brings along."""
-        return {link: to for link, to in self._links.items() if not self._shows(link)}
-
-    def _shows(self, path: Path) -> Mount | None:
-        over = self.over(path)
-        return over if over and over.source == over.target else None
+    Otherwise a link that a job left there would be followed, and Docker would create them as root.
+    """
+    sources = {mount.target: mount.source for mount in table.mounts}
+    for target in (*sources, *table.links):
+        parent = table.mount_over(target.parent)
+        if not (parent and parent.source.is_relative_to(private)):
+            continue
+        point = make_parents(parent.source, target.relative_to(parent.target))
+        source = sources.get(target)
+        if source is None:
+            remove_tree(point)
+        elif not source.is_dir():
+            remove_tree(point)
+            point.touch()
+        else:
+            _make_real_folder(point)
 
 
-def remove(path: Path) -> None:
-    if os.path.islink(path) or os.path.isfile(path) or not os.path.isdir(path):
-        path.unlink(missing_ok=True)
-        return
-    path.chmod(stat.S_IRWXU)
-    for folder, inner, _ in os.walk(path):  # Go, for one, makes its cache read-only.
-        for name in inner:
-            if not os.path.islink(child := os.path.join(folder, name)):
-                os.chmod(child, stat.S_IRWXU)
-    shutil.rmtree(path, ignore_errors=True)
-
-
-def make_way(base: Path, relative: Path) -> Path:
-    """Every folder above the returned path is a real one."""
-    for part in relative.parts[:-1]:
-        base /= part
-        if base.is_symlink() or not base.is_dir():
-            remove(base)
-            base.mkdir()
-    return base / relative.name
-
-
-def put(base: Path, relative: Path, content: bytes) -> None:
-    remove(path := make_way(base, relative))
+def write_private_file(base: Path, relative: Path, content: bytes) -> None:
+    path = make_parents(base, relative)
+    remove_tree(path)
     path.write_bytes(content)
 
 
-def prepare_mount_points(view: View, private: Path) -> None:
-    """An engine would follow a link that was left in the way, and Docker would make root's."""
-    sources = {mount.target: mount.source for mount in view.mounts}
-    for target in (*sources, *view.links):
-        over = view.over(target.parent)
-        if not (over and over.source.is_relative_to(private)):
-            continue
-        point = make_way(over.source, target.relative_to(over.target))
-        source = sources.get(target)
-        if source and source.is_dir() and point.is_dir() and not point.is_symlink():
-            continue
-        remove(point)
-        if source:
-            point.mkdir() if source.is_dir() else point.touch()
+def make_parents(base: Path, relative: Path) -> Path:
+    """Returns `base / relative`, once every folder between the two is a real folder."""
+    for part in relative.parts[:-1]:
+        base /= part
+        _make_real_folder(base)
+    return base / relative.name
+
+
+def remove_tree(path: Path) -> None:
+    """Removes a file, a link or a folder, if it exists, even with read-only folders inside."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        path.unlink(missing_ok=True)
+        return
+    path.chmod(stat.S_IRWXU)
+    for folder, subfolders, _ in os.walk(path):  # Go, for one, makes its cache read-only.
+        for name in subfolders:
+            subfolder = os.path.join(folder, name)
+            if not os.path.islink(subfolder):
+                os.chmod(subfolder, stat.S_IRWXU)
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def _make_real_folder(path: Path) -> None:
+    if path.is_symlink() or not path.is_dir():
+        remove_tree(path)
+        path.mkdir()
