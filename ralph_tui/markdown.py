@@ -1,4 +1,4 @@
-"""Keeps text from agents and plans as text on a forge: no markup, mention or reference."""
+"""Escapes text from agents and plans for GitHub, so that it is no markup, mention or link."""
 
 import re
 from itertools import groupby
@@ -6,7 +6,7 @@ from itertools import groupby
 from ralph_tui.text import one_line, plain
 
 _WORD = re.compile(r"[(“‘\"']*[^\W_]+(?:[-'’][^\W_]+)*[)”’\"']*[.,;:?!…]*[)”’\"']*|·")
-# Ordinary words that a forge would link all the same: GH-12, JIRA-7, a commit's id.
+# Ordinary words that GitHub would link all the same: GH-12, JIRA-7, a commit's id.
 _REFERENCE = re.compile(r"[a-z]-\d|[0-9a-f]{7}|www", re.IGNORECASE)
 _LIST_MARKER = re.compile(r"\d+[.)]")
 _ACTS_IN_A_TITLE = re.compile(
@@ -16,7 +16,10 @@ _WORD_JOINER = "\u2060"
 
 
 def literal(text: str) -> str:
-    """All but ordinary words go in code spans: backslashes do not stop a forge's mentions."""
+    """One line of Markdown that shows the text as it is.
+
+    All but ordinary words go in code spans, because a backslash does not stop a mention.
+    """
     parts = []
     for ordinary, words in groupby(one_line(text, 1000).split(), _is_ordinary):
         part = " ".join(words)
@@ -32,7 +35,10 @@ def fenced(text: str) -> str:
 
 
 def inert_title(text: str) -> str:
-    """A title ends up in a commit message, where code spans stop nothing. This looks the same."""
+    """A pull request's title that looks the same, but mentions, closes and skips nothing.
+
+    It ends up in a commit message, where code spans do not help, so it gets invisible joiners.
+    """
     return _ACTS_IN_A_TITLE.sub(rf"\g<0>{_WORD_JOINER}", one_line(text, 120))
 
 
@@ -42,8 +48,10 @@ def _is_ordinary(word: str) -> bool:
 
 def _code(text: str) -> str:
     longest = _most_backticks(text)
-    fence, gap = "`" * (longest + 1), " " * bool(longest)
-    return f"{fence}{gap}{text}{gap}{fence}"
+    if longest:
+        text = f" {text} "
+    fence = "`" * (longest + 1)
+    return f"{fence}{text}{fence}"
 
 
 def _most_backticks(text: str) -> int:

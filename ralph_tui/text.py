@@ -1,4 +1,4 @@
-"""Makes text from agents, plans and git safe to show, and words numbers for people."""
+"""Makes text from agents, plans and git safe to show, and formats numbers for people."""
 
 import re
 from collections.abc import Sequence
@@ -22,36 +22,52 @@ def plain(text: str, *, keep_colour: bool = False) -> str:
 
 
 def one_line(text: str, width: int = 200) -> str:
+    """The text as one plain line, cut with an ellipsis if it is longer than `width`."""
     line = " ".join(plain(text[: width * 20]).split())
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """A count with its noun, as in "1 task" and "1,200 tasks"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}s"
 
 
 def listed(names: Sequence[str], most: int) -> str:
     """The first few, as in "a, b and 7 more"."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    return ", ".join(names[:most]) + and_more(len(names) - most)
+
+
+def and_more(count: int) -> str:
+    """The end of a shortened list, as in " and 7 more"; empty if nothing was left out."""
+    return f" and {count:,} more" if count > 0 else ""
 
 
 def duration(seconds: float) -> str:
+    """A length of time, as in "45s", "3m05s" and "1h20m"."""
     minutes, second = divmod(max(0, round(seconds)), 60)
     hours, minute = divmod(minutes, 60)
     if hours:
         return f"{hours}h{minute:02}m"
-    return f"{minute}m{second:02}s" if minute else f"{second}s"
+    if minute:
+        return f"{minute}m{second:02}s"
+    return f"{second}s"
 
 
 def spend(cost_usd: float | None, tokens: int, unit: str = "tokens") -> str:
     """Dollars where the agent reports them, else tokens, else nothing: never a false $0.00."""
+    if cost_usd and cost_usd >= 0.005:
+        return f"${cost_usd:,.2f}"
     if cost_usd:
-        return f"${cost_usd:,.2f}" if cost_usd >= 0.005 else "<$0.01"
-    return f"{compact(tokens)} {unit}" if tokens else ""
+        return "<$0.01"
+    if tokens:
+        return f"{compact(tokens)} {unit}"
+    return ""
 
 
 def compact(number: int) -> str:
+    """A large number in few characters, as in "1.5k" and "2M"."""
     for size, suffix in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
         if number >= size:
             return f"{number / size:.1f}".removesuffix(".0") + suffix
