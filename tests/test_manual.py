@@ -8,17 +8,19 @@ from typing import get_args
 import pytest
 from markdown_it import MarkdownIt
 
-from ralph_tui.cli.arguments import parse
-from ralph_tui.cli.commands import COMMANDS, DASHBOARD
+from ralph_tui.cli.commands import cli
+from ralph_tui.cli.main import main
 from ralph_tui.config.options import OPTIONS, Options
 from ralph_tui.config.thresholds import DEFAULTS
 from ralph_tui.journal.events import EXIT_CODES, Verdict
 from ralph_tui.ui.keys import KEYS
+from tests.support.command_line import parse
+from tests.support.options_table import options_table
 from tests.support.stage import PROJECT, checklist
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 SOURCE = PROJECT / "ralph_tui"
-READERS = {option.key: option.read for option in OPTIONS}
+COMMANDS = ["", *cli.commands]  # With no command, it opens the dashboard.
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -70,34 +72,22 @@ def command_rows():
 
 
 def test_commands():
-    assert list(command_rows()) == [command.name for command in (DASHBOARD, *COMMANDS)]
+    assert list(command_rows()) == COMMANDS
 
 
-@pytest.mark.parametrize("command", [DASHBOARD, *COMMANDS], ids=lambda command: command.name)
+@pytest.mark.parametrize("command", COMMANDS)
 def test_each_commands_flags_are_those_of_its_help(command, capsys):
-    usage, own, _ = command_rows()[command.name]
+    usage, own, _ = command_rows()[command]
     documented = flags(own) | {"-h", "--help", "-C"}
     if usage.endswith("*"):
         documented |= flags(" ".join(row[1] for row in rows("config", "Key")))
-    with pytest.raises(SystemExit):
-        parse([*command.name.split(), "--help"])
+    assert main([*command.split(), "--help"]) == 0
     helped = re.findall(r"^  (-.*?)(?:  |$)", capsys.readouterr().out, re.M)
     assert documented == flags(" ".join(helped))
 
 
-def test_config_keys_and_their_flags():
-    documented = {code(key)[0]: flags(flag) for key, flag, *_ in rows("config", "Key")}
-    real = {it.key: {it.flag, it.short} - {""} if it.has_flag else set() for it in OPTIONS}
-    assert documented == real
-    assert documented.keys() == set(Options.__struct_fields__)
-
-
-def test_every_default_that_is_set_is_given():
-    documented = {code(key)[0]: default for key, _, default, _ in rows("config", "Key")}
-    for key in Options.__struct_fields__:
-        if default := getattr(Options(), key):
-            written = documented[key].strip("`")
-            assert READERS[key](True if written == "true" else written) == default
+def test_the_table_of_options_is_up_to_date():
+    assert options_table() in manual("config"), "Run `python -m tests.support.options_table`."
 
 
 def test_alert_kinds():
@@ -149,7 +139,7 @@ def test_examples_parse():
     for line in lines:
         parse(shlex.split(line, comments=True))
     for config in configs:
-        Options(**{key: READERS[key](value) for key, value in config.items()})
+        Options(**{key: OPTIONS[key].type.read(value) for key, value in config.items()})
 
 
 @each_page

@@ -1,6 +1,6 @@
 import pytest
 
-from ralph_tui.project.test_commands import suggest_checks
+from ralph_tui.project.check_commands import suggest_checks
 
 SCRIPT = '{"scripts": {"test": "vitest run"}}'
 

@@ -114,7 +114,7 @@ def test_a_newer_journal_is_refused_and_left_alone(repo, agent, command):
 
 def test_every_key_is_in_a_stored_config():
     keys = {key for path in FIXTURES.glob("*/*.toml") for key in tomllib.loads(path.read_text())}
-    assert keys == {option.key for option in OPTIONS}
+    assert keys == OPTIONS.keys()
 
 
 def test_a_config_keeps_its_meaning(tmp_path):

@@ -1,150 +1,324 @@
-"""Every command, once: this table makes the parser and the help."""
+"""Every command, with its arguments and its help.
 
-from msgspec import Struct
+Each imports its code only when it runs, so that `status`, `--help` and completion start fast.
+"""
 
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
-class Argument(Struct, frozen=True):
-    """A flag or positional that belongs to a command and is no key of the config."""
+import click
 
-    name: str
-    help: str
-    metavar: str = ""  # empty for a switch
-    nargs: str = "?"  # of a positional
-    repeatable: bool = False
+from ralph_tui import __version__
+from ralph_tui.cli.parsing import ANY_PATH, PROGRAM, MainCommand, typed
+from ralph_tui.config import values
+from ralph_tui.config.values import ValueType
+from ralph_tui.errors import UsageError
 
+Flags = Mapping[str, Any]
 
-class Command(Struct, frozen=True):
-    name: str
-    handler: str  # module:function in this package
-    help: str
-    arguments: tuple[Argument, ...] = ()
-    takes_options: bool = False
+_ITERATION = ValueType(
+    values.POSITIVE.expected,
+    values.matching(r"#?[0-9]+"),
+    lambda written: values.POSITIVE.read(written.removeprefix("#")),
+)
+_RUN = values.whole_number("a run's number, as `ralph-tui runs` lists it", least=0)
+_LANE = values.whole_number("a lane's number, 1 or more", least=1)
+_SHELL = values.one_of("bash", "zsh", "fish")
 
-
-_JSON = Argument("--json", "print JSON")
-_RUN = Argument("run", "the number of a run (the latest)", "RUN")
-_PROMPT_FILE = Argument("file", "the prompt file (found by name)", "PROMPT_FILE")
-_LIMIT = Argument("limit", "the iteration limit", "N")
-_DETACH = Argument("--detach", "start in the background; `ralph-tui` attaches")
-_DRY_RUN = Argument("--dry-run", "show the exact command and prompt, and start nothing")
-_OUTPUT = (
-    Argument("--headless", "print plain lines (automatic without a terminal)"),
-    Argument("--json", "print one event a line"),
+_prompt_file = click.argument("file", required=False, metavar="[PROMPT_FILE]", type=ANY_PATH)
+_limit = click.argument("limit", required=False, metavar="[N]", **typed(values.COUNT))
+_run_number = click.argument("number", required=False, metavar="[RUN]", **typed(_RUN))
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_json_events = click.option("--json", "as_json", is_flag=True, help="Print one event a line.")
+_headless = click.option(
+    "--headless", is_flag=True, help="Print plain lines; automatic without a terminal."
 )
 
-DASHBOARD = Command("", "running:dashboard", "open the dashboard", takes_options=True)
 
-COMMANDS = (
-    Command(
-        "run",
-        "running:run",
-        "start the loop at once",
-        (_PROMPT_FILE, _LIMIT, *_OUTPUT, _DETACH, _DRY_RUN),
-        takes_options=True,
-    ),
-    Command("once", "running:once", "run one iteration", (_PROMPT_FILE, *_OUTPUT), True),
-    Command(
-        "init",
-        "init:init",
-        "create what a run needs and this folder lacks",
-        (
-            Argument("--yes", "take every offer, and ask nothing"),
-            Argument("--goal", "what to build: the agent writes the first tasks", "TEXT"),
-        ),
-        takes_options=True,
-    ),
-    Command(
-        "plan",
-        "planning:plan",
-        "have the agent write the plan, or add to it",
-        (
-            Argument("goal", "what to build, in a sentence (else: specs/*.md)", "GOAL", nargs="*"),
-            Argument("--from", "write a full backlog from this file", "FILE"),
-            *_OUTPUT,
-        ),
-        takes_options=True,
-    ),
-    Command(
-        "demo",
-        "running:demo",
-        "watch a scripted agent; needs no key or network",
-        (
-            Argument("--review", "show the review gate, with this pass mark (75)", "SCORE"),
-            Argument("--parallel", "show this many lanes", "N"),
-            *_OUTPUT,
-        ),
-    ),
-    Command(
-        "doctor",
-        "doctor:doctor",
-        "say whether a run could start, and lint the plan",
-        (
-            _PROMPT_FILE,
-            _LIMIT,
-            _JSON,
-            Argument("--try", "make one tiny real call to prove the login"),
-        ),
-        takes_options=True,
-    ),
-    Command("pause", "steering:steer", "pause the live run after this iteration"),
-    Command("resume", "steering:steer", "resume the live run"),
-    Command("step", "steering:steer", "run one iteration of the live run, then pause"),
-    Command(
-        "abort",
-        "steering:abort",
-        "stop the live run at once",
-        (Argument("--lane", "stop only this lane", "N"),),
-    ),
-    Command(
-        "note",
-        "steering:note",
-        "put a note in the next prompt",
-        (
-            Argument("text", "what to tell the agent", "TEXT", nargs="+"),
-            Argument("--sign", "append it to the agent's notes file, for every later iteration"),
-        ),
-    ),
-    Command("status", "steering:status", "say whether a run is live", (_JSON,)),
-    Command(
-        "tasks",
-        "tasks:tasks",
-        "list the plan as it is read",
-        (Argument("path", "the plan (found by name)", "PATH"), _JSON),
-    ),
-    Command(
-        "undo",
-        "undo:undo",
-        "take back an iteration's commits and edits, and reopen its task",
-        (
-            Argument("number", "the iteration (the last that changed something)", "N"),
-            Argument("--keep", "leave this file or folder as it is", "PATH", repeatable=True),
-            Argument("--dry-run", "only list what would change"),
-        ),
-    ),
-    Command("redo", "undo:redo", "take back the latest undo"),
-    Command(
-        "prune",
-        "undo:prune",
-        "delete old runs and their snapshots",
-        (Argument("--keep", "how many of the latest runs stay (10)", "N"),),
-    ),
-    Command(
-        "report",
-        "history:report",
-        "sum up a run, and say what to read before merging",
-        (
-            _RUN,
-            _JSON,
-            Argument("--markdown", "print Markdown for a pull request"),
-            Argument("--html", "print one self-contained page with charts and diffs"),
-        ),
-    ),
-    Command("runs", "history:runs", "list the recorded runs", (_JSON,)),
-    Command("replay", "replay:replay", "step through a past run in the dashboard", (_RUN,)),
-    Command(
-        "completion",
-        "completion:completion",
-        "print a completion script for a shell",
-        (Argument("shell", "the shell", "bash|zsh|fish"),),
-    ),
+@click.group(
+    cls=MainCommand, run_options=True, invoke_without_command=True, subcommand_metavar="[COMMAND]"
 )
+@click.version_option(__version__, message=f"{PROGRAM} %(version)s")
+@click.pass_context
+def cli(context: click.Context, /, directory: Path, flags: Flags) -> int:
+    """Runs a coding agent in a loop, one task at a time, under a live dashboard.
+
+    With no command it opens the dashboard, and spends nothing until you press space.
+    """
+    if context.invoked_subcommand:
+        return 0
+    from ralph_tui.cli.run import open_dashboard
+
+    return open_dashboard(directory, flags)
+
+
+@cli.command(run_options=True)
+@_prompt_file
+@_limit
+@_headless
+@_json_events
+@click.option("--detach", is_flag=True, help="Start in the background; `ralph-tui` attaches.")
+@click.option("--dry-run", is_flag=True, help="Only show the exact command and prompt.")
+def run(
+    directory: Path, flags: Flags, headless: bool, as_json: bool, detach: bool, dry_run: bool
+) -> int:
+    """Start the loop at once.
+
+    PROMPT_FILE is short for --prompt-file, and N for --max-iterations.
+    """
+    from ralph_tui.cli.run import run_detached, run_loop, show_dry_run
+
+    if dry_run:
+        return show_dry_run(directory, flags)
+    if detach and as_json:
+        raise UsageError("A detached run prints no events.", "Use `ralph-tui status --json`.")
+    if detach:
+        return run_detached(directory, flags)
+    return run_loop(directory, flags, headless=headless, as_json=as_json)
+
+
+@cli.command(run_options=True)
+@_prompt_file
+@_headless
+@_json_events
+def once(directory: Path, flags: Flags, headless: bool, as_json: bool) -> int:
+    """Run one iteration.
+
+    PROMPT_FILE is short for --prompt-file.
+    """
+    from ralph_tui.cli.run import run_once
+
+    return run_once(directory, flags, headless=headless, as_json=as_json)
+
+
+@cli.command(run_options=True)
+@click.option("--yes", is_flag=True, help="Take every offer, and ask nothing.")
+@click.option("--goal", default="", help="What to build: the agent writes the first tasks.")
+def init(directory: Path, flags: Flags, yes: bool, goal: str) -> int:
+    """Create what a run needs and this folder lacks."""
+    from ralph_tui.cli.init import run_init
+
+    return run_init(directory, flags, goal, asks=not yes)
+
+
+@cli.command(run_options=True)
+@click.argument("goal", nargs=-1, metavar="[GOAL]")
+@click.option(
+    "--from", "source", type=ANY_PATH, metavar="FILE", help="Write a full backlog from this file."
+)
+@_headless
+@_json_events
+def plan(
+    directory: Path,
+    flags: Flags,
+    goal: tuple[str, ...],
+    source: str | None,
+    headless: bool,
+    as_json: bool,
+) -> int:
+    """Have the agent write the plan, or add to it.
+
+    GOAL says in a sentence what to build. Without one, the agent plans from specs/*.md.
+    """
+    from ralph_tui.cli.run import run_planner
+    from ralph_tui.config.paths import from_root
+
+    source_path = from_root(directory, source) if source else None
+    return run_planner(
+        directory, flags, " ".join(goal), source_path, headless=headless, as_json=as_json
+    )
+
+
+@cli.command()
+@click.option(
+    "--review",
+    metavar="[SCORE]",
+    help=f"Show the review gate, with this pass mark; {values.DEFAULT_PASS_MARK} if none is given.",
+    **typed(values.PASS_MARK),
+)
+@click.option("--parallel", metavar="N", help="Show this many lanes.", **typed(values.COUNT))
+@_headless
+@_json_events
+def demo(
+    directory: Path, review: int | None, parallel: int | None, headless: bool, as_json: bool
+) -> int:
+    """Watch a scripted agent; needs no key or network."""
+    from ralph_tui.cli.run import run_demo
+
+    return run_demo(review, parallel, headless=headless, as_json=as_json)
+
+
+@cli.command(run_options=True)
+@_prompt_file
+@_limit
+@_json
+@click.option(
+    "--try", "tries_login", is_flag=True, help="Make one tiny real call, to try the login."
+)
+def doctor(directory: Path, flags: Flags, as_json: bool, tries_login: bool) -> int:
+    """Say whether a run could start, and lint the plan.
+
+    PROMPT_FILE is short for --prompt-file, and N for --max-iterations.
+    """
+    from ralph_tui.cli.doctor import run_doctor
+
+    return run_doctor(directory, flags, as_json=as_json, tries_login=tries_login)
+
+
+@cli.command()
+def pause(directory: Path) -> None:
+    """Pause the live run after this iteration."""
+    from ralph_tui.cli.control import send_command
+    from ralph_tui.control.commands import Pause
+
+    send_command(directory, Pause())
+
+
+@cli.command()
+def resume(directory: Path) -> None:
+    """Resume the live run."""
+    from ralph_tui.cli.control import send_command
+    from ralph_tui.control.commands import Resume
+
+    send_command(directory, Resume())
+
+
+@cli.command()
+def step(directory: Path) -> None:
+    """Run one iteration of the live run, then pause."""
+    from ralph_tui.cli.control import send_command
+    from ralph_tui.control.commands import Step
+
+    send_command(directory, Step())
+
+
+@cli.command()
+@click.option("--lane", metavar="N", help="Stop only this lane.", **typed(_LANE))
+def abort(directory: Path, lane: int | None) -> None:
+    """Stop the live run at once."""
+    from ralph_tui.cli.control import abort_run
+
+    abort_run(directory, lane)
+
+
+@cli.command()
+@click.argument("text", nargs=-1, required=True, metavar="TEXT")
+@click.option(
+    "--sign", is_flag=True, help="Append it to the agent's notes file, for every later iteration."
+)
+def note(directory: Path, text: tuple[str, ...], sign: bool) -> None:
+    """Put a note in the next prompt."""
+    from ralph_tui.cli.control import leave_note
+
+    leave_note(directory, " ".join(text), as_sign=sign)
+
+
+@cli.command()
+@_json
+def status(directory: Path, as_json: bool) -> None:
+    """Say whether a run is live."""
+    from ralph_tui.cli.control import print_status
+
+    print_status(directory, as_json=as_json)
+
+
+@cli.command()
+@click.argument("path", required=False, type=ANY_PATH)
+@_json
+def tasks(directory: Path, path: str | None, as_json: bool) -> None:
+    """List the plan as it is read.
+
+    PATH is the plan. Without it, the plan is found as a run would find it.
+    """
+    from ralph_tui.cli.tasks import print_tasks
+
+    print_tasks(directory, path, as_json=as_json)
+
+
+@cli.command()
+@click.argument("number", required=False, metavar="[N]", **typed(_ITERATION))
+@click.option(
+    "--keep", multiple=True, type=ANY_PATH, help="Leave this file or folder as it is. Repeatable."
+)
+@click.option("--dry-run", is_flag=True, help="Only list what would change.")
+def undo(directory: Path, number: int | None, keep: tuple[str, ...], dry_run: bool) -> int:
+    """Take back an iteration's work, and reopen its task.
+
+    N is the iteration. Without it, the last one that changed something is taken back.
+    """
+    from ralph_tui.cli.undo import undo_iteration
+
+    return undo_iteration(directory, number, keep, dry_run=dry_run)
+
+
+@cli.command()
+def redo(directory: Path) -> None:
+    """Take back the latest undo."""
+    from ralph_tui.cli.undo import redo_iteration
+
+    redo_iteration(directory)
+
+
+@cli.command()
+@click.option(
+    "--keep",
+    default="10",
+    metavar="N",
+    help="How many of the latest runs stay. Default: 10.",
+    **typed(values.COUNT),
+)
+def prune(directory: Path, keep: int) -> None:
+    """Delete old runs and their snapshots."""
+    from ralph_tui.cli.history import prune_runs
+
+    prune_runs(directory, keep)
+
+
+@cli.command()
+@_run_number
+@_json
+@click.option("--markdown", is_flag=True, help="Print Markdown for a pull request.")
+@click.option("--html", is_flag=True, help="Print one self-contained page with charts and diffs.")
+def report(directory: Path, number: int | None, as_json: bool, markdown: bool, html: bool) -> None:
+    """Sum up a run, and say what to read before merging.
+
+    RUN is the run's number. Without it, the latest run is used.
+    """
+    from ralph_tui.cli.history import print_report
+
+    formats = {"json": as_json, "markdown": markdown, "html": html}
+    chosen = [name for name, is_chosen in formats.items() if is_chosen] or ["text"]
+    if len(chosen) > 1:
+        raise UsageError(f"A report has one format, not --{' and --'.join(chosen)}.", "Keep one.")
+    print_report(directory, number, chosen[0])
+
+
+@cli.command()
+@_json
+def runs(directory: Path, as_json: bool) -> None:
+    """List the recorded runs."""
+    from ralph_tui.cli.history import print_runs
+
+    print_runs(directory, as_json=as_json)
+
+
+@cli.command()
+@_run_number
+def replay(directory: Path, number: int | None) -> None:
+    """Step through a past run in the dashboard.
+
+    RUN is the run's number. Without it, the latest run is used.
+    """
+    from ralph_tui.cli.history import replay_run
+
+    replay_run(directory, number)
+
+
+@cli.command()
+@click.argument("shell", default="", metavar="SHELL", **typed(_SHELL))
+def completion(directory: Path, shell: str) -> None:
+    """Print a completion script for bash, zsh or fish."""
+    from ralph_tui.cli.completion import completion_script
+
+    print(completion_script(cli, shell))

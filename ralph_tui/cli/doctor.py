@@ -1,117 +1,131 @@
-"""`doctor`: could a run start here, and if not, what would fix it."""
+"""`doctor`: prints the survey's findings, and adds what only starting the agent can tell."""
 
 import json
 import os
 import shutil
 import textwrap
-from argparse import Namespace
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec import to_builtins
 from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent
 from ralph_tui.agents.table import agent_for
-from ralph_tui.config.load import read_config
-from ralph_tui.config.options import merge
+from ralph_tui.config.options import Options
 from ralph_tui.engine.trial import Trial, agent_version, try_agent
 from ralph_tui.errors import RalphError
-from ralph_tui.git.repo import Repo
-from ralph_tui.journal.lock import AlreadyRunning, is_locked
-from ralph_tui.journal.store import Store
+from ralph_tui.marks import MARKS
 from ralph_tui.project.discover import with_agent
-from ralph_tui.project.preflight import Item, examine
+from ralph_tui.project.survey import ProjectFinding, survey
 from ralph_tui.text import duration, one_line, plural, spend
 
-_FINDINGS_OF_A_KIND = 5
+_LINT_OF_A_KIND = 5
 _INDENT = " " * 21
+_UNWRAPPED = 10_000
 
 
-def doctor(arguments: Namespace) -> int:
-    items, root = examine(arguments.directory, arguments.flags), arguments.directory
-    with suppress(RalphError, OSError):  # The git item says why.
-        repo = Repo.open(root)
-        root = repo.root
-        if is_locked(Store(repo.state_dir)):
-            live = AlreadyRunning()
-            items.append(Item("run", "warning", live.cause, live.hint, blocks=True))
-    items = [shown for item in items for shown in _probed(item, root, arguments)]
-    ready = not any(item.blocks for item in items)
-    if arguments.json:
-        print(json.dumps({"ready": ready, "items": to_builtins(items)}))
+def run_doctor(
+    directory: Path, flags: Mapping[str, Any], *, as_json: bool, tries_login: bool
+) -> int:
+    project = survey(directory, flags)
+    findings = []
+    for finding in project.findings:
+        if finding.name != "agent" or finding.blocks:
+            findings.append(finding)
+            continue
+        options = with_agent(project.options, project.root)
+        findings.append(_with_version(finding, options))
+        if tries_login:
+            agent = agent_for(options.agent, options.agent_command)
+            findings.append(_login_finding(try_agent(options, project.root), agent))
+
+    ready = not any(finding.blocks for finding in findings)
+    if as_json:
+        print(json.dumps({"ready": ready, "items": to_builtins(findings)}))
     else:
-        print(*item_lines(items), "", _conclusion(items), sep="\n")
+        for finding in findings:
+            print(*_finding_lines(finding), sep="\n")
+        print(f"\n{_conclusion(findings)}")
     return 0 if ready else 1
 
 
-def item_lines(items: Sequence[Item]) -> Iterator[str]:
-    for item in items:
-        mark = "✗" if item.blocks else {"found": "✓", "warning": "!", "missing": "-"}[item.status]
-        yield from _wrapped(item.detail, f"{mark} {item.name:<10}{item.status:<9}")
-        yield from _mend(item.hint)
-        for kind, count in Counter(finding.kind for finding in item.findings).items():
-            findings = [finding for finding in item.findings if finding.kind == kind]
-            for finding in findings[:_FINDINGS_OF_A_KIND]:
-                yield from _wrapped(finding.message, _INDENT)
-            if count > _FINDINGS_OF_A_KIND:
-                yield f"{_INDENT}… and {count - _FINDINGS_OF_A_KIND:,} more (--json lists all)."
-            yield from _mend(findings[0].hint)
+def blocker_lines(findings: Sequence[ProjectFinding]) -> list[str]:
+    """The findings that block a run, as `doctor` prints them."""
+    return [line for finding in findings if finding.blocks for line in _finding_lines(finding)]
 
 
-def _probed(item: Item, root: Path, arguments: Namespace) -> Iterator[Item]:
-    """Adds what only starting the agent can tell."""
-    if item.name != "agent" or item.blocks:
-        yield item
-        return
-    options = with_agent(merge(read_config(root), arguments.flags), root)
-    agent = agent_for(options.agent, options.agent_command)
+def _with_version(finding: ProjectFinding, options: Options) -> ProjectFinding:
+    if options.agent_command:  # It might take `--version` for a prompt, and spend tokens.
+        return finding
     try:
-        # A custom command might take `--version` for a prompt, and spend.
-        version = "" if options.agent_command else agent_version(agent.program)
+        version = agent_version(agent_for(options.agent).program)
     except RalphError as error:
-        yield replace(item, status="warning", detail=error.cause, hint=error.hint)
-    else:
-        yield replace(item, detail=f"{item.detail}, version {version}") if version else item
-    if getattr(arguments, "try"):
-        yield _login(try_agent(options, root), agent)
+        return replace(finding, status="warning", detail=error.cause, hint=error.hint)
+    if version:
+        return replace(finding, detail=f"{finding.detail}, version {version}")
+    return finding
 
 
-def _login(trial: Trial, agent: Agent) -> Item:
-    if not (failure := trial.failure):
-        cost = spend(trial.usage.cost_usd, trial.usage.tokens)
-        answered = f"answered in {duration(trial.seconds)}"
-        return Item("login", "found", f"{answered}, for {cost}" if cost else answered)
+def _login_finding(trial: Trial, agent: Agent) -> ProjectFinding:
+    failure = trial.failure
+    if failure is None:
+        detail = f"answered in {duration(trial.seconds)}"
+        if cost := spend(trial.usage.cost_usd, trial.usage.tokens):
+            detail += f", for {cost}"
+        return ProjectFinding("login", "found", detail)
     if failure.kind in ("limit", "overloaded"):
-        return Item("login", "warning", failure.message, "Try again later.")
-    hint = {
+        return ProjectFinding("login", "warning", failure.message, "Try again later.")
+    hints = {
         "auth": agent.login_hint,
         "billing": "Add credit to the account, or log in to another.",
         "budget": "Raise --max-cost.",
-    }.get(failure.kind, f"Check the network, the model's name and the login. {agent.login_hint}")
-    return Item("login", "missing", failure.message, hint, blocks=True)
+        "other": f"Check the network, the model's name and the login. {agent.login_hint}",
+    }
+    hint = hints.get(failure.kind, hints["other"])
+    return ProjectFinding("login", "missing", failure.message, hint, blocks=True)
 
 
-def _conclusion(items: Sequence[Item]) -> str:
-    if blocking := [item.name for item in items if item.blocks]:
+def _finding_lines(finding: ProjectFinding) -> Iterator[str]:
+    mark = MARKS["blocking" if finding.blocks else finding.status]
+    yield from _wrapped(finding.detail, f"{mark.glyph} {finding.name:<10}{finding.status:<9}")
+    yield from _hint_lines(finding.hint)
+
+    by_kind = defaultdict(list)
+    for problem in finding.lint:
+        by_kind[problem.kind].append(problem)
+    for problems in by_kind.values():
+        for problem in problems[:_LINT_OF_A_KIND]:
+            yield from _wrapped(problem.message, _INDENT)
+        if len(problems) > _LINT_OF_A_KIND:
+            yield f"{_INDENT}… and {len(problems) - _LINT_OF_A_KIND:,} more (--json lists all)."
+        yield from _hint_lines(problems[0].hint)
+
+
+def _conclusion(findings: Sequence[ProjectFinding]) -> str:
+    if blocking := [finding.name for finding in findings if finding.blocks]:
         return f"Not ready. Fix: {', '.join(blocking)}."
-    warnings = sum(item.status == "warning" for item in items)
-    return f"Ready to run, with {plural(warnings, 'warning')}." if warnings else "Ready to run."
+    if warnings := [finding for finding in findings if finding.status == "warning"]:
+        return f"Ready to run, with {plural(len(warnings), 'warning')}."
+    return "Ready to run."
 
 
-def _mend(hint: str) -> list[str]:
-    return _wrapped(hint, f"{_INDENT}→ ") if hint else []
+def _hint_lines(hint: str) -> Iterator[str]:
+    if hint:
+        yield from _wrapped(hint, f"{_INDENT}→ ")
 
 
-def _wrapped(text: str, lead: str) -> list[str]:
-    width = max(shutil.get_terminal_size().columns, 50) if os.isatty(1) else 10_000
+def _wrapped(text: str, prefix: str) -> list[str]:
+    width = _UNWRAPPED
+    if os.isatty(1):
+        width = max(shutil.get_terminal_size().columns, 50)
     return textwrap.wrap(
         one_line(text, 1000),
         width,
-        initial_indent=lead,
-        subsequent_indent=" " * len(lead),
+        initial_indent=prefix,
+        subsequent_indent=" " * len(prefix),
         break_long_words=False,
         break_on_hyphens=False,
     )

@@ -1,15 +1,13 @@
-"""`report`: one run, in the format asked for.
-
-`runs`: every recorded run, the latest first.
-"""
+"""The commands about recorded runs: `runs`, `report`, `replay` and `prune`."""
 
 import json
 import time
-from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
-from ralph_tui.cli.steering import store_of
-from ralph_tui.errors import UsageError
+from ralph_tui.cli.control import open_store
+from ralph_tui.engine.prune import prune
+from ralph_tui.errors import RalphError
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal import journal
 from ralph_tui.journal.past_runs import find_run, undone_numbers
@@ -23,40 +21,23 @@ from ralph_tui.report.digest import digest, local_time, with_undone
 from ralph_tui.rules.queries import closed_tasks
 from ralph_tui.text import duration, one_line, plain, spend
 
-
-def report(arguments: Namespace) -> int:
-    asked = [f"--{name}" for name in ("json", "markdown", "html") if getattr(arguments, name)]
-    if len(asked) > 1:
-        raise UsageError(f"A report has one format, not {' and '.join(asked)}.", "Keep one.")
-    repo = Repo.open(arguments.directory)
-    summed = digest(repo, find_run(Store(repo.state_dir), arguments.run))
-    if arguments.html:
-        page = as_html(summed, repo)
-    elif arguments.markdown:
-        page = as_markdown(summed)
-    else:
-        page = as_json(summed) if arguments.json else as_text(summed)
-    print(plain(page))
-    return 0
-
-
 _HEADINGS = ("Run", "Started", "Outcome", "Iterations", "Closed", "Time", "Cost", "Branch")
 
 
-def runs(arguments: Namespace) -> int:
-    store = store_of(arguments)
+def print_runs(directory: Path, *, as_json: bool) -> None:
+    """Every recorded run, the latest first."""
+    store = open_store(directory)
     undone = undone_numbers(store)
-    listed = [_facts(with_undone(follower.run, undone)) for follower in journal.runs(store)]
-    if arguments.json:
-        print(json.dumps({"runs": listed}))
-    elif listed:
-        print(*columns([_HEADINGS, *map(_cells, listed)]), sep="\n")
+    runs = [_run_fields(with_undone(follower.run, undone)) for follower in journal.runs(store)]
+    if as_json:
+        print(json.dumps({"runs": runs}))
+    elif runs:
+        print(*columns([_HEADINGS, *map(_run_cells, runs)]), sep="\n")
     else:
         print("No run is recorded in this repo. Start one with `ralph-tui run`.")
-    return 0
 
 
-def _facts(run: Run) -> dict[str, Any]:
+def _run_fields(run: Run) -> dict[str, Any]:
     return {
         "run": run.start.run,
         "started_at": run.start.at,
@@ -72,14 +53,44 @@ def _facts(run: Run) -> dict[str, Any]:
     }
 
 
-def _cells(facts: dict[str, Any]) -> tuple[str, ...]:
+def _run_cells(fields: dict[str, Any]) -> tuple[str, ...]:
     return (
-        str(facts["run"]),
-        local_time(facts["started_at"]),
-        facts["outcome"] or facts["state"],
-        str(facts["iterations"]),
-        str(facts["tasks_closed"]),
-        duration(facts["seconds"]),
-        spend(facts["cost_usd"], facts["tokens"]) or "-",
-        one_line(facts["branch"]),
+        str(fields["run"]),
+        local_time(fields["started_at"]),
+        fields["outcome"] or fields["state"],
+        str(fields["iterations"]),
+        str(fields["tasks_closed"]),
+        duration(fields["seconds"]),
+        spend(fields["cost_usd"], fields["tokens"]) or "-",
+        one_line(fields["branch"]),
     )
+
+
+def print_report(directory: Path, number: int | None, output_format: str) -> None:
+    repo = Repo.open(directory)
+    report = digest(repo, find_run(Store(repo.state_dir), number))
+    match output_format:
+        case "html":
+            page = as_html(report, repo)
+        case "markdown":
+            page = as_markdown(report)
+        case "json":
+            page = as_json(report)
+        case _:
+            page = as_text(report)
+    print(plain(page))
+
+
+def replay_run(directory: Path, number: int | None) -> None:
+    from ralph_tui.cli.run import has_terminal
+    from ralph_tui.ui.run import run_replay
+
+    repo = Repo.open(directory)
+    follower = find_run(Store(repo.state_dir), number)
+    if not has_terminal():
+        raise RalphError("A replay needs a terminal.", "`ralph-tui report` prints the run instead.")
+    run_replay(repo, follower)
+
+
+def prune_runs(directory: Path, keep: int) -> None:
+    print(prune(Repo.open(directory), keep))

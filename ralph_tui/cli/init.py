@@ -1,154 +1,179 @@
-"""`ralph-tui init`: asks, creates what is missing, and shows what a run would do."""
+"""`init`: asks its questions, creates what is missing, and shows what a run would do."""
 
 import os
 import shlex
-from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from ralph_tui.cli.dry_run import print_dry_run
-from ralph_tui.cli.planning import run_planner
-from ralph_tui.cli.running import refuse_if_live
+from ralph_tui.cli.run import run_planner
+from ralph_tui.config.paths import relative_to_root
 from ralph_tui.errors import RalphError, UsageError
-from ralph_tui.git.repo import Repo
-from ralph_tui.project.discover import discover
-from ralph_tui.project.init_plan import STEP_NAMES, Offers, Step
-from ralph_tui.project.preflight import examine
-from ralph_tui.project.scaffold import Said, scaffold
-from ralph_tui.project.survey import Site, survey
+from ralph_tui.marks import MARKS
+from ralph_tui.project.init_plan import STEP_NAMES, InitPlan, InitStep, start_init
+from ralph_tui.project.scaffold import scaffold
+from ralph_tui.project.starters import is_starter
+from ralph_tui.project.survey import ProjectSurvey, survey
 from ralph_tui.text import one_line
 
-_GLYPHS = {"found": "✓", "offer": "+", "lacking": "·"}
 
-
-def init(arguments: Namespace) -> int:
-    if not arguments.yes and not (os.isatty(0) and os.isatty(1)):
+def run_init(directory: Path, flags: Mapping[str, Any], goal: str, *, asks: bool) -> int:
+    if asks and not (os.isatty(0) and os.isatty(1)):
         raise UsageError(
             "`init` asks questions, and there is no terminal.", "Add --yes to take every offer."
         )
-    site = survey(arguments.directory, arguments.flags)
-    if site.repo:
-        refuse_if_live(site.repo)
-    offers = Offers(site, goal=arguments.goal or "")
+    project = survey(directory, flags)
+    init = start_init(project, goal)
+    project.require_no_live_run()
     try:
-        offers = _take_all(offers) if arguments.yes else _interview(offers)
+        init = _ask_questions(init) if asks else _take_every_offer(init)
     except (EOFError, KeyboardInterrupt):
         print("\nStopped. Nothing was changed.")
         return 130
-    spends, commits_plan = offers.spends, offers.commits_plan
-    flags = offers.saved | {"plan": site.plan_name}
     print()
-    if not say(scaffold(offers)) and not spends:
+
+    # Asked before the files are written, which changes the answers.
+    runs_planner, commits = init.runs_planner, init.commits_plan
+    planner_flags = init.to_save | {"plan": init.plan_name}
+    changed = apply_init(init)
+    if runs_planner:
+        exit_code = run_planner(
+            project.root, planner_flags, init.goal, headless=True, commits=commits
+        )
+        if exit_code:
+            print(f"\nThe rest is set up. To try the plan again: {_plan_command(init)}")
+            return exit_code
+    elif not changed:
         print("Nothing was changed.")
-    plan = partial(run_planner, headless=True, commits=commits_plan)
-    if spends and (exit_code := plan(site.root, flags, offers.goal)):
-        print(f"\nThe rest is set up. To try the plan again: {_plan_command(offers)}")
-        return exit_code
-    _finish(offers)
+    _print_outcome(init)
     return 0
 
 
-def say(happenings: Iterable[Said]) -> int:
-    """Gives how many went well."""
-    count = 0
-    for went_well, text in happenings:
-        print("✓" if went_well else "!", one_line(text, 1000), flush=True)
-        count += went_well
-    return count
+def apply_init(init: InitPlan) -> bool:
+    """Carries out the steps, printing each. Gives whether anything was changed."""
+    changed = False
+    for result in scaffold(init):
+        if result.changed:
+            changed = True
+            _print_marked("done", result.message)
+        else:
+            _print_marked("warning", result.message)
+    return changed
 
 
-def _take_all(offers: Offers) -> Offers:
-    offers = replace(offers, declined=frozenset({"identity"}))  # It cannot be guessed.
-    for step in offers.steps():
-        is_skipped = step.state == "offer" and step.name in offers.declined
-        print(_line(Step(step.name, "lacking", "git has none") if is_skipped else step))
-    return offers
+def _print_marked(status: str, message: str) -> None:
+    print(MARKS[status].glyph, one_line(message, 1000), flush=True)
 
 
-def _interview(offers: Offers) -> Offers:
+def _take_every_offer(init: InitPlan) -> InitPlan:
+    """All but the identity, which cannot be guessed."""
+    init = replace(init, declined=frozenset({"identity"}))
+    for step in init.steps():
+        if step.name == "identity" and step.state == "offer":
+            print(_step_line(InitStep("identity", "lacking", "git has none")))
+        else:
+            print(_step_line(step))
+    return init
+
+
+def _ask_questions(init: InitPlan) -> InitPlan:
     """Every question comes before the first change, so that stopping leaves nothing half made."""
-    site = offers.site
+    project = init.project
     with suppress(ImportError):
         import readline  # noqa: F401 - gives input() its line editing
-    if not (site.has_tasks or site.has_specs or offers.goal):
+    if not (init.has_tasks or project.has_specs or init.goal):
         print("What do you want to build? One sentence, or nothing to write the tasks yourself.")
-        offers = replace(offers, goal=input("Goal: "))
+        init = replace(init, goal=input("Goal: "))
         print()
     for name in STEP_NAMES:
-        if name == "agent" and offers.agent_is_open and len(site.agents) > 1:
-            offers = replace(offers, agent_name=_pick_agent(site))
-        step = offers.step(name)
+        if name == "agent" and init.can_choose_agent and len(project.installed_agents) > 1:
+            init = replace(init, agent_name=_ask_agent(project.installed_agents))
+        step = init.step(name)
         if step.state != "offer":
-            print(_line(step))
-        elif not _confirm(_line(step)):
-            offers = replace(offers, declined=offers.declined | {name})
+            print(_step_line(step))
+        elif not _confirm(_step_line(step)):
+            init = replace(init, declined=init.declined | {name})
             if name == "repo":
                 break
         elif name == "identity":
-            offers = replace(offers, author=(_ask("Name"), _ask("Email")))
-    return offers
+            init = replace(init, author=(_ask_text("Name"), _ask_text("Email")))
+    return init
 
 
-def _line(step: Step) -> str:
-    return f"{_GLYPHS[step.state]} {step.name:<9} {one_line(step.detail, 500)}"
+def _step_line(step: InitStep) -> str:
+    return f"{MARKS[step.state].glyph} {step.name:<9} {one_line(step.detail, 500)}"
 
 
 def _confirm(offer: str) -> bool:
-    while (answer := input(f"{offer}? [Y/n] ").strip().lower()) not in ("", "y", "yes", "n", "no"):
+    while True:
+        answer = input(f"{offer}? [Y/n] ").strip().lower()
+        if answer in ("", "y", "yes"):
+            return True
+        if answer in ("n", "no"):
+            return False
         print("Answer y or n.")
-    return not answer.startswith("n")
 
 
-def _ask(what: str) -> str:
-    while not (answer := one_line(input(f"{'':12}{what}: "))):
-        pass
-    return answer
+def _ask_text(label: str) -> str:
+    while True:
+        if answer := one_line(input(f"{'':12}{label}: ")):
+            return answer
 
 
-def _pick_agent(site: Site) -> str:
-    first, question = site.agents[0], f"? {'agent':<9} {', '.join(site.agents)}?"
-    while (name := input(f"{question} [{first}] ").strip().lower() or first) not in site.agents:
+def _ask_agent(names: tuple[str, ...]) -> str:
+    question = f"? {'agent':<9} {', '.join(names)}? [{names[0]}] "
+    while True:
+        name = input(question).strip().lower() or names[0]
+        if name in names:
+            return name
         print("Type one of those names.")
-    return name
 
 
-def _finish(offers: Offers) -> None:
-    """From the disk alone, as a bare `run` will see it."""
-    root = offers.site.root
-    with suppress(RalphError):  # The list below gives the cause.
-        setup = discover(Repo.open(root), {}).setup
-        print()
-        print_dry_run(setup)
-    items = examine(root, {})
-    remains = [
-        f"{item.name}: {item.detail} {item.hint}"
-        for item in items
-        if item.blocks or (item.name, item.status) == ("identity", "missing")
-    ]
-    with suppress(RalphError):
-        site = survey(root, {})
-        if site.plan and not site.has_tasks:
-            remains = [line for line in remains if not line.lower().startswith("plan")]
-            remains.append(
-                f"plan: {site.plan_name} has no tasks yet. Write some there, "
-                f"or have the agent do it: {_plan_command(offers)}"
-            )
+def _print_outcome(init: InitPlan) -> None:
+    """Surveys the folder again, with no flags, as a bare `run` will see it."""
+    project = survey(init.project.root, {})
+    if project.setup:
+        with suppress(RalphError):  # The list below gives the cause.
+            print()
+            print_dry_run(project.setup)
     print()
-    if offers.goal.strip() and offers.site.has_tasks:
-        print(f"The plan has tasks, so the goal was not used. To add it: {_plan_command(offers)}")
-    for item in items:
-        if (item.name, item.status) == ("tree", "warning"):
-            say([(False, f"{item.detail}. {item.hint}")])
-    if remains:
-        print("What remains before a run:")
-        say((False, line) for line in remains)
-    else:
+    if init.goal.strip() and init.has_tasks:
+        print(f"The plan has tasks, so the goal was not used. To add it: {_plan_command(init)}")
+    for finding in project.findings:
+        if finding.name == "tree" and finding.status == "warning":
+            _print_marked("warning", f"{finding.detail}. {finding.hint}")
+    remaining = _remaining_work(project, init)
+    if not remaining:
         print("Ready. `ralph-tui` opens the dashboard; `ralph-tui run` starts at once.")
+        return
+    print("What remains before a run:")
+    for name, advice in remaining.items():
+        _print_marked("warning", f"{name}: {advice}")
 
 
-def _plan_command(offers: Offers) -> str:
-    goal = one_line(offers.goal, 1000) or ("" if offers.site.has_specs else "your goal")
-    return shlex.join(["ralph-tui", "plan", *([goal] if goal else [])])
+def _remaining_work(project: ProjectSurvey, init: InitPlan) -> dict[str, str]:
+    """What the user must still do, by the name of its finding."""
+    remaining = {}
+    for finding in project.findings:
+        if finding.blocks or (finding.name == "identity" and finding.status == "missing"):
+            remaining[finding.name] = f"{finding.detail} {finding.hint}"
+    plan = project.sources.plan
+    if plan and not plan.tasks and (project.options.plan or is_starter(plan)):
+        remaining["plan"] = (
+            f"{relative_to_root(project.root, plan.path)} has no tasks yet. Write some there, "
+            f"or have the agent do it: {_plan_command(init)}"
+        )
+    return remaining
+
+
+def _plan_command(init: InitPlan) -> str:
+    words = ["ralph-tui", "plan"]
+    if goal := one_line(init.goal, 1000):
+        words.append(goal)
+    elif not init.project.has_specs:
+        words.append("your goal")
+    return shlex.join(words)

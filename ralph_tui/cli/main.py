@@ -1,12 +1,12 @@
-"""The entry point. A command's module is imported only when it runs, so `status` starts fast."""
+"""The entry point: runs one command, and turns expected errors into messages and exit codes."""
 
 import io
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
-from ralph_tui.cli.arguments import parse
+from ralph_tui.cli.commands import cli
+from ralph_tui.cli.parsing import COMPLETION_VARIABLE, run_command_line
 from ralph_tui.errors import RalphError
 from ralph_tui.text import plain
 
@@ -15,10 +15,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     _fill_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    if argv is None:
+        argv = sys.argv[1:]
     try:
-        arguments = parse(sys.argv[1:] if argv is None else argv)
-        module, function = arguments.handler.split(":")
-        exit_code: int = getattr(import_module(f"ralph_tui.cli.{module}"), function)(arguments)
+        exit_code = _run(argv)
         sys.stdout.flush()
     except RalphError as error:
         print(plain(f"ralph-tui: {error.cause}\n{error.hint}".strip()), file=sys.stderr)
@@ -37,6 +37,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             _drop_output()
         return 1
     return exit_code
+
+
+def _run(argv: Sequence[str]) -> int:
+    if request := os.environ.get(COMPLETION_VARIABLE):  # The user pressed Tab.
+        from ralph_tui.cli.completion import complete
+
+        return complete(cli, request)
+    return run_command_line(cli, argv)
 
 
 def _fill_closed_streams() -> None:

@@ -1,10 +1,10 @@
-"""A run in a few plain lines."""
+"""The few lines that sum up a run when it ends, or when the dashboard closes."""
 
 import re
 import time
 from collections import Counter
+from collections.abc import Iterator
 
-from ralph_tui.demo import DEMO_MODEL
 from ralph_tui.journal.state import Run
 from ralph_tui.report.concerns import concerns
 from ralph_tui.report.reviews import gated
@@ -13,67 +13,84 @@ from ralph_tui.text import duration, listed, one_line, plural, spend
 
 _TASKS_LISTED = 10
 _CONCERNS_NAMED = 4
-_KEY_HINT = re.compile(r" \((?:[a-zA-Z]|space)\)")
+# An alert's next move gives the dashboard's key in brackets, which means nothing in a shell.
+_DASHBOARD_KEY = re.compile(r" \((?:[a-zA-Z]|space)\)")
 
 
-def summary_lines(run: Run) -> list[str]:
+def summary_lines(run: Run, *, mentions_report: bool = True) -> list[str]:
+    details = [
+        _totals(run),
+        *_gate_lines(run),
+        *_next_moves(run),
+        *_left_open(run),
+        *_concerns(run),
+    ]
+    if run.iterations and mentions_report:
+        details.append("`ralph-tui report` has the details.")
+    return [_headline(run), *(f"  {line}" for line in details)]
+
+
+def _headline(run: Run) -> str:
     if run.end is None:
-        headline = f"Run {run.start.run} is {run.state}. `ralph-tui` opens it while it lasts."
-    else:
-        planned = run.start.planning and run.end.outcome == "complete"
-        outcome = "Plan ready" if planned else run.end.outcome.capitalize()
-        headline = f"{outcome}: {one_line(run.end.reason, 500)}"
-    lines = [headline, "  " + totals(run)]
-    lines += _gate_lines(run)
-    moves = dict.fromkeys(alert.next_move for alert in run.stuck if alert.next_move)
-    lines += [f"  {_keyless(move, run)}" for move in moves]
-    if run.end and any(progress.stage == "held" for progress in run.task_progress):
-        lines.append(
-            "  The next run retries it; in the dashboard a held task waits for your choice."
-        )
-    if run.end and run.end.outcome == "complete":
-        left = run.end.left_open
-        lines += [f"  left open: {one_line(task.title)}" for task in left[:_TASKS_LISTED]]
-        lines += ["  and more: see `ralph-tui tasks`"] * (len(left) > _TASKS_LISTED)
-    if to_read := concerns(run):
-        names = [
-            f"{it.label.lower()} (#{it.iteration})" if it.iteration else it.label.lower()
-            for it in to_read
-        ]
-        lines.append(f"  Read before merging: {listed(names, _CONCERNS_NAMED)}.")
-    if run.iterations and run.start.model != DEMO_MODEL:  # Its record goes with its repo.
-        lines.append("  `ralph-tui report` has the details.")
-    return lines
+        return f"Run {run.start.run} is {run.state}. `ralph-tui` opens it while it lasts."
+    outcome = run.end.outcome.capitalize()
+    if run.start.planning and run.end.outcome == "complete":
+        outcome = "Plan ready"
+    return f"{outcome}: {one_line(run.end.reason, 500)}"
 
 
-def _keyless(next_move: str, run: Run) -> str:
-    """The dashboard's keys mean nothing in a shell."""
-    if run.end:
-        next_move = next_move.replace("resume (space)", "run again")
-    return one_line(_KEY_HINT.sub("", next_move), 500)
+def _totals(run: Run) -> str:
+    parts = [plural(len(run.iterations), "iteration")]
+    done, total = task_counts(run)
+    if total:
+        parts.append(f"{plural(len(closed_tasks(run)), 'task')} closed, {total - done:,} open")
+    commits = {commit.sha for end in run.ended for commit in end.commits}
+    parts += [plural(len(commits), "commit"), duration(run.seconds(time.time()))]
+    if cost := spend(run.cost_usd, run.tokens):
+        parts.append(cost)
+    return " · ".join(parts)
 
 
-def _gate_lines(run: Run) -> list[str]:
+def _gate_lines(run: Run) -> Iterator[str]:
     tasks = gated(run)
     if not tasks:
-        return []
-    counts = ", ".join(f"{n} {name}" for name, n in Counter(it.outcome for it in tasks).items())
-    kept = [f"  branch kept: {it.kept} {it.url}".rstrip() for it in tasks if it.kept]
-    reviews = "" if run.start.review is None else f" · {plural(len(run.reviews), 'review')}"
-    return [
-        f"  {'Lanes' if run.start.parallel else 'Review gate'}: {counts}{reviews}",
-        *kept[:_TASKS_LISTED],
-    ]
+        return
+    mode = "Lanes" if run.start.parallel else "Review gate"
+    outcomes = Counter(task.outcome for task in tasks)
+    line = f"{mode}: " + ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+    if run.start.review is not None:
+        line += f" · {plural(len(run.reviews), 'review')}"
+    yield line
+    with_branch = [task for task in tasks if task.kept]
+    for task in with_branch[:_TASKS_LISTED]:
+        yield f"branch kept: {task.kept} {task.url}".rstrip()
 
 
-def totals(run: Run) -> str:
-    done, total = task_counts(run)
-    closed = len(closed_tasks(run))
-    parts = [
-        plural(len(run.iterations), "iteration"),
-        f"{plural(closed, 'task')} closed, {total - done:,} open" if total else "",
-        plural(len({it.sha for end in run.ended for it in end.commits}), "commit"),
-        duration(run.seconds(time.time())),
-        spend(run.cost_usd, run.tokens),
-    ]
-    return " · ".join(filter(None, parts))
+def _next_moves(run: Run) -> Iterator[str]:
+    for move in dict.fromkeys(alert.next_move for alert in run.stuck if alert.next_move):
+        yield one_line(_DASHBOARD_KEY.sub("", move), 500)
+    if run.end is None:
+        return
+    if any(progress.stage == "held" for progress in run.task_progress):
+        yield "The next run retries it; in the dashboard a held task waits for your choice."
+    elif run.stuck:
+        yield "This run has ended: to resume, run again."
+
+
+def _left_open(run: Run) -> Iterator[str]:
+    if run.end and run.end.outcome == "complete":
+        for task in run.end.left_open[:_TASKS_LISTED]:
+            yield f"left open: {one_line(task.title)}"
+        if len(run.end.left_open) > _TASKS_LISTED:
+            yield "and more: see `ralph-tui tasks`"
+
+
+def _concerns(run: Run) -> Iterator[str]:
+    names = []
+    for concern in concerns(run):
+        name = concern.label.lower()
+        if concern.iteration:
+            name += f" (#{concern.iteration})"
+        names.append(name)
+    if names:
+        yield f"Read before merging: {listed(names, _CONCERNS_NAMED)}."

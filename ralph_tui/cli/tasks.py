@@ -1,46 +1,44 @@
-"""`tasks`: the plan as it is read."""
+"""`tasks`: lists the plan as it is read. It needs no git."""
 
 import json
-from argparse import Namespace
-from contextlib import suppress
 from pathlib import Path
 
-from ralph_tui.config.load import read_config
-from ralph_tui.config.options import merge
 from ralph_tui.errors import RalphError
-from ralph_tui.git.repo import Repo
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.plans.read import read_plan
-from ralph_tui.project.discover import find_sources
+from ralph_tui.project.survey import survey
 from ralph_tui.text import one_line
 
 
-def tasks(arguments: Namespace) -> int:
-    directory = arguments.directory
-    plan = read_plan(directory / arguments.path) if arguments.path else _found(directory)
-    if arguments.json:
-        listed = [{"title": task.title, "done": task.done} for task in plan.tasks]
-        print(json.dumps({"total": len(listed), "done": plan.done_count, "tasks": listed}))
-        return 0
-    headings: tuple[str, ...] = ()
+def print_tasks(directory: Path, path: str | None, *, as_json: bool) -> None:
+    plan = read_plan(directory / path) if path else _find_plan(directory)
+    if as_json:
+        tasks = [{"title": task.title, "done": task.done} for task in plan.tasks]
+        print(json.dumps({"total": len(tasks), "done": plan.done_count, "tasks": tasks}))
+        return
+    previous_headings: tuple[str, ...] = ()
     for task in plan.tasks:
-        if task.headings != headings and (headings := task.headings):
-            print(one_line(" › ".join(headings)))
-        print(_line(task))
+        if task.headings and task.headings != previous_headings:
+            print(one_line(" › ".join(task.headings)))
+        previous_headings = task.headings
+        print(_task_line(task))
     print(f"{one_line(plan.path.name)}: {plan.done_count} of {len(plan.tasks)} done")
-    return 0
 
 
-def _found(directory: Path) -> Plan:
-    with suppress(RalphError):  # This command needs no git.
-        directory = Repo.open(directory).root
-    if plan := find_sources(directory, merge(read_config(directory), {})).plan:
-        return plan
-    raise RalphError(f"No plan was found in {directory}.", "Name it: `ralph-tui tasks PATH`.")
+def _find_plan(directory: Path) -> Plan:
+    project = survey(directory, {})
+    project.sources.require_readable()
+    if project.sources.plan is None:
+        raise RalphError(
+            f"No plan was found in {project.root}.", "Name it: `ralph-tui tasks PATH`."
+        )
+    return project.sources.plan
 
 
-def _line(task: Task) -> str:
-    aside = f" ({task.aside})" if task.aside and not task.done else ""
-    if aside in task.title.casefold():
-        aside = ""
-    return f"  [{'x' if task.done else ' '}] {one_line(task.label)}{aside}"
+def _task_line(task: Task) -> str:
+    if task.done:
+        return f"  [x] {one_line(task.label)}"
+    line = f"  [ ] {one_line(task.label)}"
+    if task.aside and f" ({task.aside})" not in task.title.casefold():
+        line += f" ({task.aside})"
+    return line

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from ralph_tui.config.options import OPTIONS, RIVALS
-from ralph_tui.config.values import Expected, nearest
+from ralph_tui.config.options import OPTIONS, find_rivals
+from ralph_tui.config.values import InvalidValue, did_you_mean
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.files import decode_text
 from ralph_tui.plans.find import find_file
@@ -14,6 +14,7 @@ CONFIG_NAME = "ralph-tui.toml"
 
 
 def read_config(root: Path) -> dict[str, Any]:
+    """The options that the file sets, by key; none if there is no file."""
     path = find_file(root, CONFIG_NAME)
     if path is None:
         return {}
@@ -21,7 +22,7 @@ def read_config(root: Path) -> dict[str, Any]:
 
     try:
         table = tomllib.loads(decode_text(path.read_bytes()))
-        config = dict(_read_key(key, value) for key, value in table.items())
+        config = {key: _read_value(key, written) for key, written in table.items()}
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Fix or remove it.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -31,21 +32,20 @@ def read_config(root: Path) -> dict[str, Any]:
         ) from None
     except UsageError as error:
         raise UsageError(f"{path.name}: {error.cause}", error.hint) from None
-    for one, other in RIVALS:
-        if config.get(one) and config.get(other):
-            raise UsageError(f"{path.name} sets both {one} and {other}.", "Remove one of them.")
+    if rivals := find_rivals(config):
+        raise UsageError(f"{path.name} sets both {' and '.join(rivals)}.", "Remove one of them.")
     return config
 
 
-def _read_key(key: str, value: object) -> tuple[str, Any]:
-    options = {option.key: option for option in OPTIONS}
-    if key not in options:
-        hint = nearest(key, options) or f"The keys are: {', '.join(options)}."
+def _read_value(key: str, written: object) -> Any:
+    if key not in OPTIONS:
+        hint = did_you_mean(key, OPTIONS) or f"The keys are: {', '.join(OPTIONS)}."
         raise UsageError(f"unknown key {key}.", hint)
     try:
-        return key, options[key].read(value)
-    except Expected as expected:
-        raise UsageError(f"{key} must be {expected}, not {one_line(repr(value), 60)}.") from None
+        return OPTIONS[key].type.read(written)
+    except InvalidValue as error:
+        shown = one_line(repr(written), 60)
+        raise UsageError(f"{key} must be {error.expected}, not {shown}.") from None
 
 
 MAX_PROMPT_BYTES = 4 * 2**20

@@ -1,148 +1,252 @@
-"""Every option, once: the table below makes both the flags and the keys of ralph-tui.toml."""
+"""Every option of a run, declared once.
+
+A field of `Options` gives the flag, its line in --help, the key of ralph-tui.toml with its
+validation, and the row in the manual.
+"""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_type_hints
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ralph_tui.agents.base import Permissions
+from ralph_tui.agents.table import AGENTS
 from ralph_tui.config import values
-from ralph_tui.config.thresholds import Threshold, read_thresholds
-from ralph_tui.config.values import Reader
+from ralph_tui.config.thresholds import THRESHOLDS, Threshold
+from ralph_tui.config.values import ValueType, one_of
 from ralph_tui.errors import UsageError
 
 CONTRACTS = ("orchestrator", "ticketed", "tdd")
 SANDBOXES = ("bwrap", "docker", "podman")
+OnStuck = Literal["stop", "skip"]
+
+# What a field holds, and how its flag or key is read.
+_Text = Annotated[str, values.TEXT]
+_Texts = Annotated[tuple[str, ...], values.TEXTS]
+_Path = Annotated[str, values.PATH]
+_Switch = Annotated[bool, values.SWITCH]
+_Count = Annotated[int, values.COUNT]
+_Duration = Annotated[float, values.DURATION]
+_AgentName = Annotated[str, one_of(*AGENTS)]
+
+
+class Help(Struct, frozen=True):
+    """How an option is presented in --help, in a new config and in the manual."""
+
+    text: str
+    short_flag: str = ""
+    metavar: str = ""  # in place of the one of its value type
+    unset: str = ""  # what applies when the default is empty or zero
+    page: str = ""  # of the manual, where the option is explained
+    config_only: bool = False
 
 
 class Options(Struct, frozen=True, kw_only=True):
-    max_iterations: int = 10
-    plan: str = ""
-    prompt: str = ""
-    prompt_file: str = ""
-    contract: str = ""
-    agent: str = ""
-    model: str = ""
-    agent_command: str = ""
-    agent_args: tuple[str, ...] = ()
-    permissions: Permissions = "edits"
-    sentinel: str = ""
-    delay: float = 0
-    timeout: float = 0
-    check: tuple[str, ...] = ()
-    check_timeout: float = 1800
-    service: tuple[str, ...] = ()
-    max_cost: float = 0
-    max_tokens: int = 0
-    max_time: float = 0
-    on_stuck: Literal["stop", "skip"] = "stop"
-    allow_push: bool = False
-    review: int | None = None
-    review_agent: str = ""
-    review_model: str = ""
-    review_prompt: str = ""
-    review_rounds: int = 3
-    smoke: tuple[str, ...] = ()
-    pr: bool = False
-    no_merge: bool = False
-    parallel: int = 0
-    setup: tuple[str, ...] = ()
-    sandbox: str = ""
-    sandbox_image: str = ""
-    sandbox_write: tuple[str, ...] = ()
-    sandbox_read: tuple[str, ...] = ()
-    sandbox_env: tuple[str, ...] = ()
-    pause_after: int = 0
-    notify: str = ""
-    desktop_notify: bool = True
-    bookkeeping: tuple[str, ...] = ()
-    alerts: dict[str, Threshold] = {}
+    max_iterations: Annotated[_Count, Help("The iteration limit; 0 for none", "-n")] = 10
+    plan: Annotated[
+        _Path, Help("The plan file or issue folder", unset="found by name", page="plans.md")
+    ] = ""
+    prompt: Annotated[_Text, Help("The prompt itself, in place of a file", "-p")] = ""
+    prompt_file: Annotated[
+        _Path, Help("The prompt file", unset="found by name", page="#the-prompt")
+    ] = ""
+    contract: Annotated[
+        str,
+        one_of(*CONTRACTS),
+        Help(
+            "A built-in prompt, in place of your own",
+            unset="by the plan's kind",
+            page="plans.md#contracts",
+        ),
+    ] = ""
+
+    # The agent
+    agent: Annotated[_AgentName, Help("The coding agent", unset="the first on PATH")] = ""
+    model: Annotated[
+        _Text, Help("The model that the agent uses", "-m", metavar="MODEL", unset="the agent's")
+    ] = ""
+    agent_command: Annotated[
+        _Text,
+        Help(
+            "Any other agent; it gets the prompt on stdin",
+            metavar="CMD",
+            page="agents.md#any-other-command",
+        ),
+    ] = ""
+    agent_args: Annotated[
+        _Texts,
+        Help("More arguments for the agent; on the command line, after --", config_only=True),
+    ] = ()
+    permissions: Annotated[
+        Permissions, one_of(*get_args(Permissions)), Help("What the agent may do", page="agents.md")
+    ] = "edits"
+    sentinel: Annotated[
+        _Text, Help("The only line that claims completion", unset="the usual ones")
+    ] = ""
+    delay: Annotated[_Duration, Help("The wait between iterations", unset="none")] = 0
+    timeout: Annotated[_Duration, Help("The longest that one agent may run", unset="none")] = 0
+
+    # Checks and services
+    check: Annotated[
+        _Texts,
+        Help(
+            "Commands that must pass after each iteration, in order",
+            metavar="CMD",
+            page="alerts.md#checks",
+        ),
+    ] = ()
+    check_timeout: Annotated[_Duration, Help("The longest that one check may run")] = 1800
+    service: Annotated[
+        _Texts,
+        Help("Commands kept running for the whole run", metavar="CMD", page="alerts.md#services"),
+    ] = ()
+
+    # Unattended runs
+    max_cost: Annotated[
+        float,
+        values.DOLLARS,
+        Help("A budget in dollars", unset="none", page="unattended.md#budgets"),
+    ] = 0
+    max_tokens: Annotated[
+        int, values.TOKENS, Help("A budget in tokens, such as 5M", unset="none")
+    ] = 0
+    max_time: Annotated[_Duration, Help("A budget of working time", unset="none")] = 0
+    on_stuck: Annotated[
+        OnStuck,
+        one_of(*get_args(OnStuck)),
+        Help(
+            "Whether a stuck task stops the run or is skipped",
+            page="unattended.md#skipping-a-stuck-task",
+        ),
+    ] = "stop"
+    allow_push: Annotated[
+        _Switch, Help("Let the agent push to this repo's remotes", page="agents.md#no-push")
+    ] = False
+
+    # The review gate
+    review: Annotated[
+        int | None,
+        values.PASS_MARK,
+        Help(
+            f"Review each task, with this pass mark; {values.DEFAULT_PASS_MARK} if none is given",
+            unset="off",
+            page="gate.md",
+        ),
+    ] = None
+    review_agent: Annotated[
+        _AgentName, Help("The agent that reviews", unset="the one that builds")
+    ] = ""
+    review_model: Annotated[_Text, Help("The model that reviews", metavar="MODEL")] = ""
+    review_prompt: Annotated[
+        _Path, Help("A file of instructions to the reviewer", unset="built in")
+    ] = ""
+    review_rounds: Annotated[int, values.POSITIVE, Help("Failed rounds before a task is stuck")] = 3
+    smoke: Annotated[
+        _Texts, Help("Commands that must pass before each review, in order", metavar="CMD")
+    ] = ()
+    pr: Annotated[
+        _Switch, Help("Merge through pull requests, when CI passes", page="gate.md#pull-requests")
+    ] = False
+    no_merge: Annotated[_Switch, Help("Leave what passed for a person to merge")] = False
+
+    # Lanes
+    parallel: Annotated[
+        _Count,
+        Help("How many tasks run at once, each in its own worktree", unset="off", page="lanes.md"),
+    ] = 0
+    setup: Annotated[_Texts, Help("Commands that prepare a lane's worktree", metavar="CMD")] = ()
+
+    # The sandbox
+    sandbox: Annotated[
+        str,
+        one_of(*SANDBOXES),
+        Help("Confine the agent and the checks", unset="off", page="sandbox.md"),
+    ] = ""
+    sandbox_image: Annotated[
+        _Text, Help("The container's image", metavar="IMAGE", unset="ralph-tui-sandbox")
+    ] = ""
+    sandbox_write: Annotated[
+        _Texts, Help("More paths that the sandbox may write", config_only=True)
+    ] = ()
+    sandbox_read: Annotated[
+        _Texts, Help("More paths that the sandbox may only read", config_only=True)
+    ] = ()
+    sandbox_env: Annotated[
+        _Texts, Help("More variables to pass into the sandbox; * is a wildcard", config_only=True)
+    ] = ()
+
+    # Watching the run
+    pause_after: Annotated[
+        _Count, Help("Pause once, after this many iterations", unset="never")
+    ] = 0
+    notify: Annotated[
+        _Text,
+        Help(
+            "A command to run when the run is stuck or ends; it gets JSON on stdin",
+            metavar="CMD",
+            page="unattended.md#notifications",
+        ),
+    ] = ""
+    desktop_notify: Annotated[_Switch, Help("Show desktop notifications", config_only=True)] = True
+    bookkeeping: Annotated[
+        _Texts,
+        Help("More globs for files that are notes, not work", page="alerts.md", config_only=True),
+    ] = ()
+    alerts: Annotated[
+        dict[str, Threshold],
+        THRESHOLDS,
+        Help(
+            "The threshold or off switch of each alert", page="alerts.md#alerts", config_only=True
+        ),
+    ] = {}
 
 
-class Option(Struct, frozen=True):
+class OptionSpec(Struct, frozen=True):
+    """What is declared about one field of `Options`."""
+
     key: str
-    read: Reader
-    metavar: str  # empty for a switch
-    help: str
-    short: str = ""
-    has_flag: bool = True
-    bare: bool = False  # its number may be left out
+    type: ValueType
+    help: Help
 
     @property
     def flag(self) -> str:
         return "--" + self.key.replace("_", "-")
 
+    @property
+    def flags(self) -> list[str]:
+        if self.help.config_only:
+            return []
+        return [flag for flag in (self.help.short_flag, self.flag) if flag]
 
-def _agent_name(value: object) -> str:
-    from ralph_tui.agents.table import AGENTS
+    @property
+    def default(self) -> str:
+        """The default as a person would write it; empty for an option that is simply unset."""
+        value = getattr(Options(), self.key)
+        if self.type is values.SWITCH:
+            return str(value).lower()
+        if not value:
+            return self.help.unset
+        if self.type is values.DURATION:
+            return f"{value / 60:g}m"
+        return str(value)
 
-    return values.one_of(*AGENTS)(value)
 
+OPTIONS = {
+    key: OptionSpec(key, *annotation.__metadata__)
+    for key, annotation in get_type_hints(Options, include_extras=True).items()
+}
 
-OPTIONS = (
-    Option("max_iterations", values.count, "N", "stop after N iterations (10; 0: no limit)", "-n"),
-    Option("plan", values.text, "PATH", "the plan file or issue folder (found by name)"),
-    Option("prompt", values.text, "TEXT", "the prompt itself, in place of a file", "-p"),
-    Option("prompt_file", values.text, "PATH", "the prompt file (found by name)"),
-    Option("contract", values.one_of(*CONTRACTS), "NAME", "orchestrator, ticketed or tdd prompt"),
-    Option("agent", _agent_name, "NAME", "claude, opencode, codex or gemini (first on PATH)"),
-    Option("model", values.text, "MODEL", "the model that the agent uses", "-m"),
-    Option("agent_command", values.text, "CMD", "any other agent; gets the prompt on stdin"),
-    Option("agent_args", values.texts, "WORD", "more words for the agent", has_flag=False),
-    Option("permissions", values.one_of("edits", "all"), "edits|all", "what the agent may do"),
-    Option("sentinel", values.text, "TEXT", "the line by which the agent claims completion"),
-    Option("delay", values.seconds, "SECONDS", "wait between iterations (0)"),
-    Option("timeout", values.seconds, "DURATION", "end an iteration after 90s, 45m, 8h (none)"),
-    Option("check", values.texts, "CMD", "must pass after each iteration; repeatable, in order"),
-    Option("check_timeout", values.seconds, "DURATION", "fail a check after this long (30m)"),
-    Option("service", values.texts, "CMD", "keep a server up for the whole run; repeatable"),
-    Option("max_cost", values.dollars, "USD", "end the run at this cost"),
-    Option("max_tokens", values.amount, "N", "end the run at this many tokens, such as 5M"),
-    Option("max_time", values.seconds, "DURATION", "end the run after this much working time"),
-    Option("on_stuck", values.one_of("stop", "skip"), "stop|skip", "skip: set the task aside"),
-    Option("allow_push", values.switch, "", "let the agent push to this repo's remotes"),
-    Option("review", values.pass_mark, "SCORE", "gate each task on a review (bare: 75)", bare=True),
-    Option("review_agent", _agent_name, "NAME", "the agent that reviews (the builder)"),
-    Option("review_model", values.text, "MODEL", "the model that reviews"),
-    Option("review_prompt", values.text, "PATH", "your own instructions to the reviewer"),
-    Option("review_rounds", values.positive, "N", "failed rounds before a task is stuck (3)"),
-    Option("smoke", values.texts, "CMD", "must pass before each review; repeatable, in order"),
-    Option("pr", values.switch, "", "merge through pull requests, on green CI"),
-    Option("no_merge", values.switch, "", "leave what passed for a person to merge"),
-    Option("parallel", values.count, "N", "run up to N tasks at once, each in its own worktree"),
-    Option("setup", values.texts, "CMD", "prepare each lane's new worktree; repeatable"),
-    Option("sandbox", values.one_of(*SANDBOXES), "KIND", "confine in bwrap, docker or podman"),
-    Option("sandbox_image", values.text, "IMAGE", "the container's image (ralph-tui-sandbox)"),
-    Option("sandbox_write", values.texts, "PATH", "more writable paths", has_flag=False),
-    Option("sandbox_read", values.texts, "PATH", "more read-only paths", has_flag=False),
-    Option("sandbox_env", values.texts, "NAME", "more variables that pass", has_flag=False),
-    Option("pause_after", values.count, "N", "pause once, after the first N iterations"),
-    Option("notify", values.text, "CMD", "run when it is stuck or ends; gets JSON on stdin"),
-    Option("desktop_notify", values.switch, "", "show desktop notifications", has_flag=False),
-    Option("bookkeeping", values.texts, "GLOB", "more files that are notes", has_flag=False),
-    Option("alerts", read_thresholds, "TABLE", "thresholds and off switches", has_flag=False),
-)
-
-# Giving one of a pair as a flag overrides the other in the config.
+# Pairs of options that exclude each other. A flag for either one overrides both in the config.
 RIVALS = (
     ("prompt", "prompt_file"),
     ("prompt", "contract"),
     ("prompt_file", "contract"),
     ("agent", "agent_command"),
 )
-
-
-def merge(config: Mapping[str, Any], flags: Mapping[str, Any]) -> Options:
-    overridden = {key for pair in RIVALS if any(key in flags for key in pair) for key in pair}
-    is_other = config.get("agent") not in (None, flags.get("agent"))
-    if "agent" in overridden and (is_other or (config.get("agent_command") and flags.get("agent"))):
-        overridden |= {"model", "agent_args"}  # They were meant for the config's agent.
-    kept = {key: value for key, value in config.items() if key not in overridden}
-    return Options(**{**kept, **flags})
-
-
-_NEED_THE_GATE = (
+# These are meant for one agent, and are dropped when another is chosen.
+AGENT_SETTINGS = ("model", "agent_args")
+_GATE_OPTIONS = (
     "review_agent",
     "review_model",
     "review_prompt",
@@ -153,16 +257,50 @@ _NEED_THE_GATE = (
 )
 
 
-def refuse_idle_flags(options: Options, flags: Mapping[str, Any]) -> None:
-    """In the config they wait for `--review`; as flags without it they would mislead."""
+def find_rivals(given: Mapping[str, Any]) -> tuple[str, str] | None:
+    """Two keys that are both set and exclude each other."""
+    for first, second in RIVALS:
+        if given.get(first) and given.get(second):
+            return first, second
+    return None
+
+
+def with_rivals(keys: Mapping[str, Any]) -> set[str]:
+    """These keys, and every key that one of them excludes."""
+    return set(keys).union(*(pair for pair in RIVALS if keys.keys() & pair))
+
+
+def merge(config: Mapping[str, Any], flags: Mapping[str, Any]) -> Options:
+    """Flags win over the config, and the config over the defaults."""
+    overridden = with_rivals(flags)
+    if _picks_another_agent(config, flags):
+        overridden.update(AGENT_SETTINGS)
+    kept = {key: value for key, value in config.items() if key not in overridden}
+    return Options(**kept, **flags)
+
+
+def _picks_another_agent(config: Mapping[str, Any], flags: Mapping[str, Any]) -> bool:
+    if "agent" not in flags and "agent_command" not in flags:
+        return False
+    if "agent" in config:
+        return bool(config["agent"] != flags.get("agent"))
+    return bool(config.get("agent_command") and flags.get("agent"))
+
+
+def check_flags_apply(options: Options, flags: Mapping[str, Any]) -> None:
+    """Refuses a flag of the gate or of lanes while that mode is off.
+
+    The same key in the config is fine: it waits for a run that turns the mode on.
+    """
     if "setup" in flags and not options.parallel:
         raise UsageError("--setup prepares a lane's worktree.", "Add --parallel N.")
-    for key in _NEED_THE_GATE if options.review is None else ():
-        if key in flags:
-            raise UsageError(f"--{key.replace('_', '-')} is part of the gate.", "Add --review.")
+    for key in _GATE_OPTIONS:
+        if key in flags and options.review is None:
+            raise UsageError(f"{OPTIONS[key].flag} is part of the gate.", "Add --review.")
 
 
 def reviewer_options(options: Options) -> Options:
+    """The options with which the reviewing agent is started."""
     if options.review_agent and (options.agent_command or options.review_agent != options.agent):
         options = replace(
             options, agent=options.review_agent, agent_command="", agent_args=(), model=""

@@ -1,4 +1,4 @@
-"""Where the things that the user names are."""
+"""Turns the names that the user gives into paths, and paths into names to show."""
 
 import os
 import shutil
@@ -19,16 +19,35 @@ def relative_to_root(root: Path, path: Path) -> str:
 
 
 def in_any_case(root: Path, name: str) -> Path:
+    """The path of this name, or of the file that differs from it only in letter case."""
     path = from_root(root, name)
     if path.is_relative_to(root) and not os.path.exists(path):
         return find_file(root, str(path.relative_to(root))) or path
     return path
 
 
+def existing_path(root: Path, name: str) -> Path | None:
+    """Whatever has this name, in any letter case. A broken link counts."""
+    path = root
+    for part in Path(name).parts:
+        if os.path.lexists(path / part):
+            path /= part
+            continue
+        if not path.is_dir():
+            return None
+        matches = [entry for entry in os.listdir(path) if entry.casefold() == part.casefold()]
+        if not matches:
+            return None
+        path /= min(matches)
+    return path
+
+
 def specs_folder(root: Path) -> Path | None:
-    """If it holds any Markdown."""
+    """The project's specs/ folder, if it holds any Markdown."""
     folder = find_file(root, "specs")
-    return folder if folder and any(folder.rglob("*.md")) else None
+    if folder and any(folder.rglob("*.md")):
+        return folder
+    return None
 
 
 def is_runnable(root: Path, program: str) -> bool:

@@ -1,4 +1,4 @@
-"""What can be said of the sandbox without starting it."""
+"""Checks the sandbox's options without starting it."""
 
 import os
 import shutil
@@ -37,38 +37,46 @@ def named_paths(names: Iterable[str], root: Path) -> list[Path]:
     return [from_root(root, name) for name in names]
 
 
-def check_sandbox(options: Options, root: Path) -> None:
+def uses_image(options: Options) -> bool:
+    """Whether the agent and the checks come from a container's image, and not from PATH."""
+    return options.sandbox in ("docker", "podman")
+
+
+def check_sandbox_image(options: Options) -> None:
     if options.sandbox_image.startswith("-"):
         raise UsageError(f"{options.sandbox_image} is not the name of an image.")
     if options.sandbox_image and not options.sandbox:
         raise UsageError("An image is named, but no sandbox.", "Add --sandbox docker or podman.")
+
+
+def check_sandbox(options: Options, root: Path) -> None:
+    """Raises if the sandbox's program, or a path that is named for it, is missing."""
     if not options.sandbox:
         return
     engine_program(options)
     for path in named_paths((*options.sandbox_write, *options.sandbox_read), root):
-        if not os.path.exists(path):
-            raise RalphError(
-                f"The sandbox is to show {path}, which does not exist.",
-                "Variables are not expanded: write ~ for your home folder."
-                if "$" in str(path)
-                else "Create it, or take it out of sandbox_write or sandbox_read.",
-            )
+        if os.path.exists(path):
+            continue
+        if "$" in str(path):
+            hint = "Variables are not expanded: write ~ for your home folder."
+        else:
+            hint = "Create it, or take it out of sandbox_write or sandbox_read."
+        raise RalphError(f"The sandbox is to show {path}, which does not exist.", hint)
 
 
 def sandbox_doubts(options: Options, root: Path) -> list[str]:
-    """Settings that would silently do nothing."""
+    """A warning for each setting that would silently do nothing."""
     if not options.sandbox:
         return []
-    paths = named_paths((*options.sandbox_write, *options.sandbox_read), root)
-    return [
-        *(
-            f"sandbox_env takes names, such as {name.partition('=')[0].strip('${}')}, and no more."
-            for name in options.sandbox_env
-            if "=" in name or "$" in name
-        ),
-        *(
-            f"The sandbox follows no link in the work tree: name {path.resolve()}, not {path.name}."
-            for path in paths
-            if path.is_relative_to(root) and not path.resolve().is_relative_to(root)
-        ),
-    ]
+    warnings = []
+    for entry in options.sandbox_env:
+        if "=" in entry or "$" in entry:
+            name = entry.partition("=")[0].strip("${}")
+            warnings.append(f"sandbox_env takes names, such as {name}, and no more.")
+    for path in named_paths((*options.sandbox_write, *options.sandbox_read), root):
+        target = path.resolve()
+        if path.is_relative_to(root) and not target.is_relative_to(root):
+            warnings.append(
+                f"The sandbox follows no link in the work tree: name {target}, not {path.name}."
+            )
+    return warnings

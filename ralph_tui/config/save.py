@@ -1,18 +1,20 @@
 """Writes ralph-tui.toml: a new, commented one, or more keys in one that exists."""
 
-import json
 import re
-import tomllib
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ralph_tui.config.options import OPTIONS, RIVALS
-from ralph_tui.errors import RalphError, UsageError
-from ralph_tui.files import decode_text, lossless_codec, write_atomically
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import Item
 
-_HEADER = "# Each key is an option of `ralph-tui run --help`, with underscores. Flags win.\n"
+from ralph_tui.config.load import CONFIG_NAME
+from ralph_tui.config.options import AGENT_SETTINGS, OPTIONS, RIVALS, with_rivals
+from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.files import lossless_codec, write_atomically
+
+_HEADER = "# Each key is an option of `ralph-tui run --help`, with underscores. Flags win."
 _EXAMPLES: dict[str, object] = {
     "max_iterations": 10,
     "agent": "claude",
@@ -26,66 +28,83 @@ _EXAMPLES: dict[str, object] = {
 }
 
 
-def toml_value(value: object) -> str:
-    if isinstance(value, tuple):
-        return f"[{', '.join(map(toml_value, value))}]"
-    if isinstance(value, float):  # The options' readers take no exponent.
-        digits = f"{value:.9f}".rstrip("0").rstrip(".")
-        return f'"{digits}"' if "e" in repr(value) else digits
-    text = json.dumps(value, ensure_ascii=False)
-    if re.search("[\ud800-\udfff]", text):
-        raise UsageError(f"{value!a} is not UTF-8, so it cannot be saved.", "Type it again.")
-    return re.sub("[\x7f-\x9f]", lambda control: f"\\u{ord(control[0]):04x}", text)
-
-
 def config_text(chosen: Mapping[str, Any]) -> str:
-    rivals = {key for pair in RIVALS if chosen.keys() & pair for key in pair}
-    examples = {key: it for key, it in _EXAMPLES.items() if key not in {*chosen, *rivals}}
-    return _HEADER + _entries(chosen) + _entries(examples, "# ")
+    """A new config: the chosen options, then some common others as comments."""
+    lines = [_HEADER]
+    for key, spec in OPTIONS.items():
+        if key in chosen:
+            lines += ["", f"# {spec.help.text}", _assignment(key, chosen[key])]
+    settled = with_rivals(chosen)
+    for key, example in _EXAMPLES.items():
+        if key not in settled:
+            lines += ["", f"# {OPTIONS[key].help.text}", f"# {_assignment(key, example)}"]
+    return "\n".join(lines) + "\n"
 
 
-def sort_out(
-    config: Mapping[str, Any], chosen: Mapping[str, Any]
-) -> tuple[dict[str, Any], list[str]]:
-    """The chosen keys that the config lacks, and a sentence for each that it contradicts."""
-    against = {key: key for key in chosen if key in config and config[key] != chosen[key]}
-    for pair in RIVALS:
-        against |= {
-            one: other for one, other in (pair, pair[::-1]) if one in chosen and other in config
-        }
-    if other_agent := against.get("agent") or against.get("agent_command"):
-        against |= {key: other_agent for key in ("model", "agent_args") if key in chosen}
-    conflicts = [
-        f"It keeps {theirs} = {toml_value(config[theirs])}, "
-        f"so {ours} = {toml_value(chosen[ours])} is not saved."
-        for ours, theirs in against.items()
+def unsaved_keys(config: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """The chosen options that the config lacks and does not contradict."""
+    conflicts = _conflicts(config, chosen)
+    return {key: chosen[key] for key in chosen if key not in config and key not in conflicts}
+
+
+def describe_conflicts(config: Mapping[str, Any], chosen: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{CONFIG_NAME} keeps {_assignment(kept, config[kept])}, "
+        f"so {_assignment(dropped, chosen[dropped])} is not saved."
+        for dropped, kept in _conflicts(config, chosen).items()
     ]
-    return {key: it for key, it in chosen.items() if key not in {*config, *against}}, conflicts
+
+
+def _conflicts(config: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, str]:
+    """For each chosen key that the config contradicts, the config's key that does so."""
+    conflicts = {key: key for key in chosen if key in config and config[key] != chosen[key]}
+    for pair in RIVALS:
+        for key, rival in (pair, reversed(pair)):
+            if key in chosen and rival in config:
+                conflicts[key] = rival
+    if agent_key := conflicts.get("agent") or conflicts.get("agent_command"):
+        for key in AGENT_SETTINGS:
+            if key in chosen:
+                conflicts[key] = agent_key
+    return conflicts
 
 
 def add_keys(path: Path, new: Mapping[str, Any]) -> None:
-    """Every byte that was there stays."""
+    """Adds keys to a config. Its encoding, comments and line ends stay as they are."""
     old = path.read_bytes()
     codec = lossless_codec(old)
-    text = old.decode(*codec)
-    entries = _entries(new)
-    wanted = tomllib.loads(decode_text(old)) | tomllib.loads(entries)
-    # After a [table] header the keys would belong to that table.
-    tables = (header.start() for header in re.finditer(r"(?m)(?:^|(?<=\ufeff))[ \t]*\[", text))
-    for at in (len(text), *tables):
-        added = entries if at == len(text) else entries + "\n"
-        added = added.replace("\n", "\r\n") if "\r\n" in text else added
-        data = (text[:at] + added + text[at:]).encode(*codec)
-        with suppress(tomllib.TOMLDecodeError):
-            if tomllib.loads(decode_text(data)) == wanted:
-                write_atomically(path, data)
-                return
-    raise RalphError(f"Cannot add {', '.join(new)} to {path.name}.", "Add them by hand.")
+    try:
+        text = old.decode(*codec)
+        body = text.removeprefix("\ufeff")
+        bom = text.removesuffix(body)
+        write_atomically(path, (bom + _with_keys(body, new)).encode(*codec))
+    except (UnicodeError, TOMLKitError):
+        raise RalphError(
+            f"Cannot add {', '.join(new)} to {path.name}.", "Add them by hand."
+        ) from None
 
 
-def _entries(chosen: Mapping[str, Any], prefix: str = "") -> str:
-    return "".join(
-        f"\n# {option.help}\n{prefix}{option.key} = {toml_value(chosen[option.key])}\n"
-        for option in OPTIONS
-        if option.key in chosen
-    )
+def _with_keys(text: str, new: Mapping[str, Any]) -> str:
+    document = tomlkit.parse(text)
+    for key, value in new.items():
+        document[key] = _toml_value(value).comment(OPTIONS[key].help.text)
+    written = tomlkit.dumps(document)
+    if "\r\n" in text and "\n" not in text.replace("\r\n", ""):  # tomlkit adds lines with LF.
+        return re.sub(r"\r?\n", "\r\n", written)
+    return written
+
+
+def _assignment(key: str, value: object) -> str:
+    return f"{key} = {_toml_value(value).as_string()}"
+
+
+def _toml_value(value: object) -> Item:
+    if value is None:  # `review = false`
+        return tomlkit.item(False)
+    if isinstance(value, tuple):
+        return tomlkit.item([_toml_value(element) for element in value])
+    if isinstance(value, float) and value.is_integer():
+        return tomlkit.item(int(value))
+    if isinstance(value, str) and re.search("[\ud800-\udfff]", value):
+        raise UsageError(f"{value!a} is not UTF-8, so it cannot be saved.", "Type it again.")
+    return tomlkit.item(value)

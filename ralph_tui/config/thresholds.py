@@ -1,16 +1,18 @@
 """When each kind of alert warns and when it says stuck: the `[alerts]` table of the config."""
 
 from collections.abc import Mapping
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ralph_tui.config import values
+from ralph_tui.config.values import InvalidValue, ValueType, did_you_mean
 from ralph_tui.errors import UsageError
 
 
 class Threshold(Struct, frozen=True):
-    """Zero turns a level off."""
+    """The count, or the seconds, at which an alert reaches each level. Zero turns a level off."""
 
     warning: float = 0
     stuck: float = 0
@@ -39,29 +41,39 @@ def threshold(configured: Mapping[str, Threshold], kind: str) -> Threshold:
     return configured.get(kind, DEFAULTS[kind])
 
 
-def read_thresholds(table: object) -> dict[str, Threshold]:
-    if not isinstance(table, dict):
-        raise values.Expected("a table, such as [alerts] with no-progress = false")
-    read = {}
-    for key, value in table.items():
+def read_thresholds(table: Mapping[str, object]) -> dict[str, Threshold]:
+    thresholds = {}
+    for key, written in table.items():
         kind = key.replace("_", "-")
         if kind not in DEFAULTS:
-            hint = values.nearest(kind, DEFAULTS) or f"The kinds are {', '.join(DEFAULTS)}."
+            hint = did_you_mean(kind, DEFAULTS) or f"The kinds are {', '.join(DEFAULTS)}."
             raise UsageError(f"there is no alert kind {key}.", hint)
         try:
-            read[kind] = _read_threshold(kind, value)
-        except values.Expected as expected:
-            raise UsageError(f"alerts.{key} must be {expected}.") from None
-    return read
+            thresholds[kind] = _read_threshold(kind, _SETTING.read(written))
+        except InvalidValue as error:
+            raise UsageError(f"alerts.{key} must be {error.expected}.") from None
+    return thresholds
 
 
-def _read_threshold(kind: str, value: object) -> Threshold:
-    if isinstance(value, bool):
-        return DEFAULTS[kind] if value else Threshold()
-    if not isinstance(value, dict) or not value.keys() <= {"warning", "stuck"}:
-        raise values.Expected("false, or a table such as { warning = 2, stuck = 3 }")
-    read = values.seconds if kind == "silent" else values.count
-    levels = {level: 0 if limit is False else read(limit) for level, limit in value.items()}
-    if levels.get("stuck") and not DEFAULTS[kind].stuck:
-        raise values.Expected("true, false or { warning = 1 }: this kind only warns")
-    return replace(DEFAULTS[kind], **levels)
+def _read_threshold(kind: str, setting: bool | dict[str, object]) -> Threshold:
+    if setting is True:
+        return DEFAULTS[kind]
+    if setting is False:
+        return Threshold()
+    limit_type = values.DURATION if kind == "silent" else values.COUNT
+    limits = {}
+    for level, limit in setting.items():
+        limits[level] = 0 if limit is False else limit_type.read(limit)
+    if limits.get("stuck") and not DEFAULTS[kind].stuck:
+        raise InvalidValue("true, false or { warning = 1 }: this kind only warns")
+    return replace(DEFAULTS[kind], **limits)
+
+
+_SETTING = ValueType(
+    "false, or a table such as { warning = 2, stuck = 3 }",
+    bool | dict[Literal["warning", "stuck"], Any],
+    lambda setting: setting,
+)
+THRESHOLDS = ValueType(
+    "a table, such as [alerts] with no-progress = false", dict[str, Any], read_thresholds
+)

@@ -1,95 +1,146 @@
-"""Readers for option values. Each takes a flag's text or a TOML value."""
+"""The types of value that an option can have. Each reads a flag's text or a TOML value."""
 
 import math
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Annotated, Any, Literal
 
-Reader = Callable[[object], Any]
+import msgspec
+from msgspec import Meta, Struct
+
+DEFAULT_PASS_MARK = 75
 
 _NUMBER = r"\d+(?:\.\d+)?|\.\d+"
 _UNIT_SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_MULTIPLIERS = {"k": 10**3, "m": 10**6, "b": 10**9}
 
 
-class Expected(ValueError):
-    """Its message completes the sentence "... must be"."""
+class InvalidValue(ValueError):
+    """`expected` completes the sentence "It must be ..."."""
+
+    def __init__(self, expected: str) -> None:
+        super().__init__(expected)
+        self.expected = expected
 
 
-def text(value: object) -> str:
-    if not isinstance(value, str) or "\0" in value:
-        raise Expected("text in quotes")
-    return value
+class ValueType(Struct, frozen=True):
+    expected: str  # completes the sentence "It must be ..."
+    accepts: Any  # the type against which msgspec validates the value as it was written
+    parse: Callable[[Any], Any]  # gives the value to use, or raises ValueError
+    metavar: str = ""  # what stands for the value in --help
+    choices: tuple[str, ...] = ()
+
+    def read(self, written: object) -> Any:
+        try:
+            return self.parse(msgspec.convert(written, self.accepts))
+        except (msgspec.ValidationError, ValueError, OverflowError):
+            raise InvalidValue(self.expected) from None
 
 
-def texts(value: object) -> tuple[str, ...]:
-    items = [value] if isinstance(value, str) else value
-    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
-        raise Expected('a list of texts, such as ["one", "two"]')
-    return tuple(map(text, items))
+def matching(pattern: str) -> Any:
+    """The type of a string that matches this pattern from its start to its end."""
+    return Annotated[str, Meta(pattern=rf"\A(?:{pattern})\Z")]
 
 
-def count(value: object) -> int:
-    if not re.fullmatch(r"[0-9]{1,15}", str(value)):
-        raise Expected("a whole number, 0 or more")
-    return int(str(value))
+def whole_number(expected: str, least: int, most: int = 10**15 - 1) -> ValueType:
+    def parse(written: int | str) -> int:
+        if not least <= int(written) <= most:
+            raise ValueError
+        return int(written)
+
+    return ValueType(expected, int | matching("[0-9]+"), parse, "N")
 
 
-def positive(value: object) -> int:
-    if not re.fullmatch(r"0*[1-9][0-9]{0,8}", str(value)):
-        raise Expected("a whole number, 1 or more")
-    return int(str(value))
+def one_of(*choices: str) -> ValueType:
+    expected = f"{', '.join(choices[:-1])} or {choices[-1]}"
+    return ValueType(expected, Literal[choices], str, "|".join(choices), choices)
 
 
-def pass_mark(value: object) -> int | None:
-    if isinstance(value, bool) or value == "":
-        return None if value is False else 75
-    if not re.fullmatch(r"100|[0-9]{1,2}", str(value)):
-        raise Expected("a score from 0 to 100")
-    return int(str(value))
+def _parse_texts(written: str | tuple[str, ...]) -> tuple[str, ...]:
+    if isinstance(written, str):
+        return (written,)
+    return written
 
 
-def amount(value: object) -> int:
-    if not (match := re.fullmatch(r"(\d{1,15}(?:\.\d+)?)([kmb]?)", str(value).lower())):
-        raise Expected("a number such as 500000, 500k or 5M")
-    exact = float(match[1]) * {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}[match[2]]
-    return max(round(exact), int(exact > 0))  # 0 would mean no limit.
+def _parse_pass_mark(written: bool | int | str) -> int | None:
+    if written is False:
+        return None
+    if written is True or written == "":
+        return DEFAULT_PASS_MARK
+    return int(written)
 
 
-def dollars(value: object) -> float:
-    match = re.fullmatch(rf"\$?({_NUMBER})", str(value))
-    if not (match and math.isfinite(float(match[1]))):
-        raise Expected("an amount of dollars such as 5 or 2.50")
-    return float(match[1])
+def _parse_tokens(written: float | str) -> int:
+    if isinstance(written, str):
+        multiplier = _MULTIPLIERS.get(written[-1].lower(), 1)
+        written = float(written.rstrip("kmbKMB")) * multiplier
+    if 0 < written < 1:
+        return 1  # 0 would mean no limit.
+    return round(written)
 
 
-def switch(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise Expected("true or false, with no quotes")
-    return value
+def _parse_dollars(written: float | str) -> float:
+    return _finite(float(str(written).removeprefix("$")))
 
 
-def seconds(value: object) -> float:
-    written = re.sub(r"(?<![\d ]) +| +(?![\d ])", "", str(value).lower())
-    if re.fullmatch(rf"{_NUMBER}|(?:(?:{_NUMBER})(?:ms|[smhd]))+", written):
-        parts = re.findall(rf"({_NUMBER})(ms|[smhd]?)", written)
-        total = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)
-        if math.isfinite(total):
-            return total
-    raise Expected("a duration such as 90, 90s, 45m or 8h")
+def _parse_duration(written: float | str) -> float:
+    if not isinstance(written, str):
+        return _finite(written)
+    # Spaces may stand anywhere but between two digits.
+    text = re.sub(r"(?<![\d ]) +| +(?![\d ])", "", written.lower())
+    if not re.fullmatch(rf"{_NUMBER}|(?:(?:{_NUMBER})(?:ms|[smhd]))+", text):
+        raise ValueError
+    parts = re.findall(rf"({_NUMBER})(ms|[smhd]?)", text)
+    return _finite(sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts))
 
 
-def one_of(*choices: str) -> Callable[[object], str]:
-    def read(value: object) -> str:
-        if value not in choices:
-            raise Expected(f"{', '.join(choices[:-1])} or {choices[-1]}")
-        return str(value)
-
-    return read
+def _finite(number: float) -> float:
+    if not math.isfinite(number):
+        raise ValueError
+    return number
 
 
-def nearest(word: str, known: Iterable[str]) -> str:
-    """A question that offers the closest known word, or nothing."""
+_Text = matching(r"[^\x00]*")  # A program cannot be given a NUL byte.
+_Number = Annotated[float, Meta(ge=0)]
+
+TEXT = ValueType("text in quotes", _Text, str, "TEXT")
+PATH = ValueType("text in quotes", _Text, str, "PATH")
+TEXTS = ValueType(
+    'a list of texts, such as ["one", "two"]',
+    _Text | tuple[_Text, ...],  # type: ignore[valid-type]
+    _parse_texts,
+    "TEXT",
+)
+SWITCH = ValueType("true or false, with no quotes", bool, bool)
+COUNT = whole_number("a whole number, 0 or more", least=0)
+POSITIVE = whole_number("a whole number, 1 or more", least=1, most=10**9 - 1)
+PASS_MARK = ValueType(
+    "a score from 0 to 100",
+    bool | Annotated[int, Meta(ge=0, le=100)] | matching("100|[0-9]{0,2}"),
+    _parse_pass_mark,
+    "[SCORE]",
+)
+TOKENS = ValueType(
+    "a number such as 500000, 500k or 5M",
+    _Number | matching(r"\d{1,15}(?:\.\d+)?[kmbKMB]?"),
+    _parse_tokens,
+    "N",
+)
+DOLLARS = ValueType(
+    "an amount of dollars such as 5 or 2.50",
+    _Number | matching(rf"\$?(?:{_NUMBER})"),
+    _parse_dollars,
+    "USD",
+)
+DURATION = ValueType(
+    "a duration such as 90, 90s, 45m or 8h", _Number | str, _parse_duration, "DURATION"
+)
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    """A question that offers the closest known word, if one is close."""
     from difflib import get_close_matches
 
-    close = get_close_matches(word.lower(), list(known), n=1)
-    return f"Did you mean {close[0]}?" if close else ""
+    for match in get_close_matches(word.lower(), list(known), n=1):
+        return f"Did you mean {match}?"
+    return None

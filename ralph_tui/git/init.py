@@ -9,16 +9,6 @@ from pathlib import Path
 from ralph_tui.git.repo import GitError, Repo
 
 
-def repo_around(directory: Path) -> Repo | None:
-    """None only where there is no repo: one that git refuses must not get another inside it."""
-    try:
-        return Repo.open(directory)
-    except GitError as error:
-        if "not in a git repository" in error.cause and not os.path.lexists(directory / ".git"):
-            return None
-        raise
-
-
 def create_repo(directory: Path) -> Repo:
     _at(directory).run("init", "--quiet")
     return Repo.open(directory)

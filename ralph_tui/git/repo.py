@@ -66,6 +66,10 @@ class GitError(RalphError):
     """Git is missing, refused the repository, or failed."""
 
 
+class NotARepo(GitError):
+    """No git repository is around the directory."""
+
+
 def own_environment() -> dict[str, str]:
     """Ours, for a program whose git must act on the work tree in which it is started."""
     return {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
@@ -260,7 +264,7 @@ def _refusal(directory: Path, reason: str) -> GitError:
             "If you trust it, run `git config --global --add safe.directory` with its root.",
         )
     if "not a git repository" in reason:
-        return GitError(
+        return NotARepo(
             f"{directory} is not in a git repository.",
             "Run `git init` there, or name a repository with -C.",
         )

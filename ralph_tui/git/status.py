@@ -34,6 +34,12 @@ def uncommitted_files(repo: Repo) -> dict[str, bool]:
     return {row[3:]: row[:2] == "??" for row in repo.run("status", *options).split("\0")[:-1]}
 
 
+def changed_paths(repo: Repo) -> list[str]:
+    """The paths that `git status` lists: a new folder is one path."""
+    rows = repo.run("status", "--porcelain", "-z", "--no-renames", "-unormal").split("\0")[:-1]
+    return [row[3:] for row in rows]
+
+
 def is_merging(repo: Repo) -> bool:
     return (repo.git_dir / "MERGE_HEAD").exists()
 

@@ -13,20 +13,19 @@ from ralph_tui.journal.jsonl import Tail
 from ralph_tui.journal.store import RunFolder, Store
 from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.plans.read import parse_plan
-from ralph_tui.text import one_line
 
 
-def find_run(store: Store, name: str | None) -> Follower:
-    """The run with that number, or with no name the latest."""
+def find_run(store: Store, number: int | None) -> Follower:
+    """The run with that number, or with none the latest."""
     latest = 0
     for follower in runs(store):
         latest = latest or follower.folder.id
-        if name is None or name.lstrip("0") == str(follower.folder.id):
+        if number in (None, follower.folder.id):
             return follower
     if not latest:
         raise RalphError("No run is recorded in this repo.", "Start one with `ralph-tui run`.")
     raise UsageError(
-        f"There is no run {one_line(name or '', 40)}.",
+        f"There is no run {number}.",
         f"The latest is {latest}; `ralph-tui runs` lists them.",
     )
 

@@ -1,7 +1,4 @@
-"""Config, flags and what is on disk become one frozen Setup.
-
-Settles on an agent, and refuses one that could not do the run.
-"""
+"""Finds the plan, the prompt and the agent that a run would use."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,30 +9,32 @@ from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent
 from ralph_tui.agents.table import AGENTS, agent_for, installed_agents
-from ralph_tui.config.load import check_prompt_size, read_config, read_prompt_file
-from ralph_tui.config.options import Options, merge, refuse_idle_flags, reviewer_options
+from ralph_tui.config.load import check_prompt_size, read_prompt_file
+from ralph_tui.config.options import Options
 from ralph_tui.config.paths import in_any_case, is_runnable
-from ralph_tui.config.sandbox import check_sandbox
+from ralph_tui.config.sandbox import uses_image
 from ralph_tui.config.setup import Setup
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.git.repo import Repo
 from ralph_tui.plans.find import PLACES, candidate_paths, find_file, find_plans, names_plan
-from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
-from ralph_tui.project.starters import is_starter
 
 PROMPT_NAMES = ("PROMPT_build.md", "PROMPT.md", "RALPH_PROMPT.md")
 
 
-class NothingToRun(RalphError):
-    """There is neither a plan nor a prompt."""
-
-
 class Sources(Struct, frozen=True):
-    plan: Plan | None  # may have no tasks: it is then shown as text and counts as no plan
+    """The plan and the prompt file of a project, or why they cannot be read."""
+
+    plan: Plan | None  # One without tasks is shown as text, and a run does not use it.
     plans: list[Plan]  # every plan that could be chosen, best first
     prompt_file: Path | None
+    plan_error: RalphError | None = None
+    prompt_error: RalphError | None = None
+
+    def require_readable(self) -> None:
+        if error := self.prompt_error or self.plan_error:
+            raise error
 
 
 class Found(Struct, frozen=True):
@@ -44,103 +43,87 @@ class Found(Struct, frozen=True):
 
 
 def discover(repo: Repo, flags: Mapping[str, Any]) -> Found:
-    """Raises RalphError, with the fix, when a run could not start."""
-    options = merge(read_config(repo.root), flags)
-    sources = find_sources(repo.root, options)
-    plan = sources.plan if sources.plan and sources.plan.tasks else None
-    has_prompt = bool(options.prompt.strip() or sources.prompt_file)
-    if is_starter(sources.plan) and not options.prompt.strip():
-        raise NothingToRun(
-            "The plan has no tasks yet.", "Write some, or run `ralph-tui plan GOAL`."
-        )
-    if plan is None and not has_prompt:
-        raise _nothing_to_run(sources.plan)
-    if plan is None and options.contract:
-        raise RalphError(
-            f"The {options.contract} contract needs a plan with tasks, and none was found.",
-            "Write one with `ralph-tui plan GOAL`, or name it with --plan.",
-        )
-    setup = Setup(
-        root=repo.root,
-        git_dirs=tuple(dict.fromkeys((repo.git_dir, repo.common_dir))),
-        options=with_agent(options, repo.root),
-        plan=plan.path if plan else None,
-        plan_kind=plan.kind if plan else None,
-        prompt_file=sources.prompt_file,
-        contract=options.contract
-        or (FORMATS[plan.kind].contract if plan and not has_prompt else ""),
-    )
-    refuse_idle_flags(options, flags)
-    check_sandbox(options, repo.root)
-    if options.review is not None or options.parallel:
-        _check_the_gate(setup)
-    return Found(setup, sources)
+    """A survey's setup and sources. Raises RalphError when there is no setup."""
+    from ralph_tui.project.survey import survey
 
-
-def _check_the_gate(setup: Setup) -> None:
-    if setup.plan is None:
-        raise RalphError(
-            "--review and --parallel hand out tasks, and no plan with tasks was found.",
-            "Write one with `ralph-tui plan GOAL`, or name it with --plan.",
-        )
-    with_agent(reviewer_options(setup.options), setup.root)
-    if setup.options.review_prompt:
-        read_prompt_file(setup.root / setup.options.review_prompt)
+    project = survey(repo, flags)
+    return Found(project.require_setup(), project.sources)
 
 
 def find_sources(root: Path, options: Options) -> Sources:
+    """Like `look_for_sources`, but raises when the prompt or the plan cannot be read."""
+    sources = look_for_sources(root, options)
+    sources.require_readable()
+    return sources
+
+
+def look_for_sources(root: Path, options: Options) -> Sources:
+    """The prompt is read first, because it often names the plan."""
+    prompt_file = _find_prompt_file(root, options)
+    prompt, prompt_error = "", None
+    try:
+        prompt = _read_prompt(options, prompt_file)
+    except RalphError as error:
+        prompt_error = error
+
+    notes = {}
+    if not (options.prompt or prompt_file):
+        notes = {path: _read_notes(path) for path in _existing_files(root, "CLAUDE.md")}
+    try:
+        plan, plans = _find_plan(root, options, prompt or "\n".join(notes.values()))
+    except RalphError as error:
+        return Sources(None, [], prompt_file, plan_error=error, prompt_error=prompt_error)
+
+    for path, text in notes.items():
+        if plan and names_plan(text, plan.path, root):
+            return Sources(plan, plans, prompt_file=path)
+    return Sources(plan, plans, prompt_file, prompt_error=prompt_error)
+
+
+def _find_prompt_file(root: Path, options: Options) -> Path | None:
+    if options.prompt:
+        return None
+    if options.prompt_file:
+        return in_any_case(root, options.prompt_file)
+    return next(iter(_existing_files(root, *PROMPT_NAMES)), None)
+
+
+def _read_prompt(options: Options, prompt_file: Path | None) -> str:
+    if prompt_file:
+        return read_prompt_file(prompt_file)
     check_prompt_size(options.prompt.encode(errors="replace"), "text")
-    prompt_file = None if options.prompt else _prompt_file(root, options.prompt_file)
-    prompt = read_prompt_file(prompt_file) if prompt_file else options.prompt
-    notes = {} if prompt else {path: _text_of(path) for path in _existing(root, "CLAUDE.md")}
-    hints = prompt or "\n".join(notes.values())
-    plan: Plan | None
-    if options.plan:
-        plans = [plan := read_plan(in_any_case(root, options.plan))]
-    else:
-        plans = find_plans(root, hints)
-        plan = plans[0] if plans else _plan_without_tasks(root, hints)
-    if plan and notes:
-        naming = (path for path, text in notes.items() if names_plan(text, plan.path, root))
-        prompt_file = next(naming, None)
-    return Sources(plan, plans, prompt_file)
+    return options.prompt
 
 
-def _prompt_file(root: Path, named: str) -> Path | None:
-    return in_any_case(root, named) if named else next(iter(_existing(root, *PROMPT_NAMES)), None)
-
-
-def _existing(root: Path, *names: str) -> list[Path]:
-    found = (find_file(root, place + name) for place in PLACES for name in names)
-    return [path for path in found if path and path.is_file()]
-
-
-def _text_of(path: Path) -> str:
+def _read_notes(path: Path) -> str:
     try:
         return read_prompt_file(path)
     except RalphError:
         return ""
 
 
-def _plan_without_tasks(root: Path, hints: str) -> Plan | None:
-    for path in candidate_paths(root, hints):
+def _existing_files(root: Path, *names: str) -> list[Path]:
+    paths = (find_file(root, place + name) for place in PLACES for name in names)
+    return [path for path in paths if path and path.is_file()]
+
+
+def _find_plan(root: Path, options: Options, prompt: str) -> tuple[Plan | None, list[Plan]]:
+    """The plan to use, and all that could be chosen."""
+    if options.plan:
+        named = read_plan(in_any_case(root, options.plan))
+        return named, [named]
+    if plans := find_plans(root, prompt):
+        return plans[0], plans
+    for path in candidate_paths(root, prompt):  # None of them has tasks.
         try:
-            return read_plan(path)
+            return read_plan(path), []
         except RalphError:
             continue
-    return None
-
-
-def _nothing_to_run(plan: Plan | None) -> NothingToRun:
-    cause = f"{plan.path.name} has no tasks" if plan else "No plan was found"
-    return NothingToRun(
-        f"{cause}, and there is no prompt.",
-        "Write tasks such as `- [ ] Add login` in PRD.md, name a plan with --plan, "
-        "give a prompt with -p, or run `ralph-tui init`.",
-    )
+    return None, []
 
 
 def with_agent(options: Options, root: Path) -> Options:
+    """Fills in the first installed agent if none is named. Raises if it could not do the run."""
     if not options.agent and not options.agent_command:
         options = replace(options, agent=next(installed_agents(), ""))
         if not options.agent:
@@ -149,24 +132,26 @@ def with_agent(options: Options, root: Path) -> Options:
                 "Install one, name your own with --agent-command, or try `ralph-tui demo`.",
             )
     agent = agent_for(options.agent, options.agent_command)
-    found = is_runnable(root, agent.program)
-    if not found and options.sandbox in ("", "bwrap"):  # An image brings its own.
+    if not (uses_image(options) or is_runnable(root, agent.program)):
         raise RalphError(
             f"The agent {agent.program} is not on PATH, or is not executable.", agent.install_hint
         )
     agent.check(options.permissions)
-    _refuse_blind_budgets(agent, options)
+    _check_budgets(agent, options)
     return options
 
 
-def _refuse_blind_budgets(agent: Agent, options: Options) -> None:
-    others = "--max-tokens, --max-time or -n" if agent.reports_tokens else "--max-time or -n"
-    for flag, what, blind in (
-        ("--max-cost", "cost", options.max_cost and not agent.reports_cost),
-        ("--max-tokens", "tokens", options.max_tokens and not agent.reports_tokens),
-    ):
-        if blind:
-            raise UsageError(
-                f"{flag} cannot be kept: the {agent.name} agent reports no {what}.",
-                f"Use {others}.",
-            )
+def _check_budgets(agent: Agent, options: Options) -> None:
+    """A budget needs an agent that reports what it counts."""
+    if agent.reports_tokens:
+        hint = "Use --max-tokens, --max-time or -n."
+    else:
+        hint = "Use --max-time or -n."
+    if options.max_cost and not agent.reports_cost:
+        raise UsageError(
+            f"--max-cost cannot be kept: the {agent.name} agent reports no cost.", hint
+        )
+    if options.max_tokens and not agent.reports_tokens:
+        raise UsageError(
+            f"--max-tokens cannot be kept: the {agent.name} agent reports no tokens.", hint
+        )

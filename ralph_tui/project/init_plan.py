@@ -1,6 +1,9 @@
-"""What `init` offers, given what a folder has and what the user has answered. It writes nothing."""
+"""What `init` would do, given a survey of the folder and the user's answers. It writes nothing."""
 
 import os
+import shlex
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -9,75 +12,91 @@ from ralph_tui.agents.base import Agent
 from ralph_tui.agents.table import AGENTS, agent_for
 from ralph_tui.config.load import CONFIG_NAME
 from ralph_tui.config.options import Options, merge
-from ralph_tui.config.save import sort_out
+from ralph_tui.config.paths import existing_path, from_root, is_runnable, relative_to_root
+from ralph_tui.config.save import unsaved_keys
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.plans.formats import FORMATS
-from ralph_tui.plans.model import PlanKind
+from ralph_tui.plans.model import Plan, PlanKind
 from ralph_tui.project.discover import with_agent
 from ralph_tui.project.planning import kind_for
 from ralph_tui.project.signs import sign_file
-from ralph_tui.project.survey import Site, can_run, occupant
+from ralph_tui.project.starters import is_starter
+from ralph_tui.project.survey import ProjectSurvey
 from ralph_tui.text import plural
 
 PROMPT_NAME = "PROMPT.md"
+_PLAN_NAMES = ("PRD.md", "IMPLEMENTATION_PLAN.md", "fix_plan.md")
 
 
-class Step(Struct, frozen=True):
+class InitStep(Struct, frozen=True):
+    """One thing that a run needs: it is there, `init` offers to make it, or `init` cannot."""
+
     name: str
-    state: Literal["found", "offer", "lacking"]  # lacking: `init` has nothing to offer
+    state: Literal["found", "offer", "lacking"]
     detail: str
 
 
-class Offers(Struct, frozen=True):
-    """The site, and the answers so far. Every offer stands until it is declined."""
+class InitPlan(Struct, frozen=True, kw_only=True):
+    """The steps of `init`, and the answers so far. Every offer is taken unless it is declined."""
 
-    site: Site
+    project: ProjectSurvey
+    given_flags: dict[str, Any]  # with paths relative to the root, as the config stores them
+    existing_plan: Plan | None
+    plan_name: str  # where the plan is, or will be
+
     goal: str = ""
     agent_name: str = ""  # picked from the installed ones
     author: tuple[str, str] = ("", "")  # a name and an email address
     declined: frozenset[str] = frozenset()
 
-    def steps(self) -> list[Step]:
-        return [step(self) for step in _STEPS.values()]
+    def steps(self) -> list[InitStep]:
+        return [self.step(name) for name in STEP_NAMES]
 
-    def step(self, name: str) -> Step:
+    def step(self, name: str) -> InitStep:
         return _STEPS[name](self)
 
     def takes(self, name: str) -> bool:
         return name not in self.declined and self.step(name).state == "offer"
 
     @property
-    def agent_is_open(self) -> bool:
-        given = merge(self.site.config, self.site.flags)
-        return not (given.agent or given.agent_command)
+    def has_tasks(self) -> bool:
+        return self.project.plan is not None
+
+    @property
+    def can_choose_agent(self) -> bool:
+        """Whether the flags and the config leave the agent open."""
+        return not (self.project.options.agent or self.project.options.agent_command)
 
     @property
     def flags(self) -> dict[str, Any]:
-        """What the user gave, and what was chosen here."""
-        site, chosen = self.site, dict[str, Any]()
-        if self.agent_is_open and site.agents:
-            chosen["agent"] = self.agent_name or site.agents[0]
+        """The flags that the user gave, and the options that were chosen here."""
+        chosen: dict[str, Any] = {}
+        if self.can_choose_agent and self.project.installed_agents:
+            chosen["agent"] = self.agent_name or self.project.installed_agents[0]
         if self.takes("checks"):
-            chosen["check"] = _usable_checks(site)
-        return chosen | site.flags
+            chosen["check"] = _usable_checks(self.project)
+        return chosen | self.given_flags
 
     @property
-    def saved(self) -> dict[str, Any]:
-        """What a bare `run` needs of the config."""
-        saved = self.flags | ({"plan": self.site.plan_name} if self.takes("plan") else {})
-        if self.takes("prompt") or self.site.prompt:  # The key would hide the prompt file.
-            saved.pop("contract", None)
-        return saved
+    def to_save(self) -> dict[str, Any]:
+        """What the config must hold for a bare `run` to use these choices."""
+        keys = self.flags
+        if self.takes("plan"):
+            keys["plan"] = self.plan_name
+        if self.takes("prompt") or self.project.own_prompt:
+            keys.pop("contract", None)  # The key would hide the prompt file.
+        return keys
 
     @property
     def options(self) -> Options:
-        return merge(self.site.config, self.flags)
+        return merge(self.project.config, self.flags)
 
     @property
     def agent(self) -> Agent | None:
         options = self.options
-        is_named = options.agent or options.agent_command
-        return agent_for(options.agent, options.agent_command) if is_named else None
+        if options.agent or options.agent_command:
+            return agent_for(options.agent, options.agent_command)
+        return None
 
     @property
     def contract(self) -> str:
@@ -85,124 +104,196 @@ class Offers(Struct, frozen=True):
 
     @property
     def plan_kind(self) -> PlanKind:
-        site = self.site
-        return site.plan.kind if site.plan else kind_for(site.root / site.plan_name)
+        if self.existing_plan:
+            return self.existing_plan.kind
+        return kind_for(self.project.root / self.plan_name)
 
     @property
     def notes_name(self) -> str:
-        return sign_file(self.site.root, self.agent).name
+        return sign_file(self.project.root, self.agent).name
 
     @property
     def can_plan(self) -> bool:
-        has_source = bool(self.goal.strip()) or self.site.has_specs
+        """Whether there is an agent, and something for it to write the tasks from."""
+        has_source = bool(self.goal.strip()) or self.project.has_specs
         return has_source and self.step("agent").state == "found"
 
     @property
     def commits_plan(self) -> bool:
-        return self.takes("commit") and self.site.plan is None
+        return self.takes("commit") and self.existing_plan is None
 
     @property
-    def spends(self) -> bool:
+    def runs_planner(self) -> bool:
+        """This is the only step that spends tokens."""
         return self.takes("plan") and self.can_plan
 
 
-def _repo(offers: Offers) -> Step:
-    if offers.site.repo:
-        return Step("repo", "found", str(offers.site.root))
-    return Step("repo", "offer", "Start a git repository here")
+def start_init(project: ProjectSurvey, goal: str = "") -> InitPlan:
+    """The steps before any answer. Raises RalphError where `init` must not go on."""
+    root = project.root
+    if not project.is_outside_git:
+        project.require_repo()
+    elif root in (Path(os.path.expanduser("~")).resolve(), Path(root.anchor)):
+        raise RalphError(
+            f"{root} is not in a git repository, and is no place to start one.",
+            "Make a folder for the project, and run `ralph-tui` there.",
+        )
+    flags = dict(project.flags)
+    for key in ("plan", "prompt_file"):
+        if flags.get(key):
+            flags[key] = _stored_name(root, flags[key])
+    plan, plan_name = _choose_plan(project)
+    if project.sources.prompt_error:
+        raise project.sources.prompt_error
+    return InitPlan(
+        project=project, given_flags=flags, existing_plan=plan, plan_name=plan_name, goal=goal
+    )
 
 
-def _identity(offers: Offers) -> Step:
-    if offers.site.identity:
-        return Step("identity", "found", offers.site.identity)
-    return Step("identity", "offer", "Set a name and email for commits, in this repo only")
+def _choose_plan(project: ProjectSurvey) -> tuple[Plan | None, str]:
+    """The plan that is there already, if any, and the name that the plan has or will have."""
+    root, named = project.root, project.options.plan
+    if named and existing_path(root, name := _stored_name(root, named)) is None:
+        if os.path.isabs(name) or ".git" in name.casefold().split("/"):
+            raise UsageError(
+                f"The plan {name} would be outside the work tree.", "Name one inside it."
+            )
+        return None, name
+    if project.sources.plan_error:
+        raise project.sources.plan_error
+    plan = project.sources.plan
+    if plan and (named or plan.tasks or is_starter(plan)):
+        return plan, _stored_name(root, str(plan.path))
+    # Any other file without tasks is the user's prose, so the tasks get a file of their own.
+    free_names = (name for name in _PLAN_NAMES if existing_path(root, name) is None)
+    return None, next(free_names, _PLAN_NAMES[0])
 
 
-def _agent(offers: Offers) -> Step:
+def _stored_name(root: Path, name: str) -> str:
+    path = from_root(root, name)
+    return relative_to_root(root, Path(os.path.realpath(path.parent), path.name))
+
+
+def _usable_checks(project: ProjectSurvey) -> tuple[str, ...]:
+    """The suggested checks whose programs are installed: a run refuses the others."""
+    usable = tuple(
+        check
+        for check in project.suggested_checks
+        if is_runnable(project.root, shlex.split(check)[0])
+    )
+    if usable and usable[0].startswith("make "):  # A make target usually wraps the others.
+        return usable[:1]
+    return usable
+
+
+def _repo_step(init: InitPlan) -> InitStep:
+    if init.project.repo:
+        return InitStep("repo", "found", str(init.project.root))
+    return InitStep("repo", "offer", "Start a git repository here")
+
+
+def _identity_step(init: InitPlan) -> InitStep:
+    if init.project.identity:
+        return InitStep("identity", "found", init.project.identity)
+    return InitStep("identity", "offer", "Set a name and email for commits, in this repo only")
+
+
+def _agent_step(init: InitPlan) -> InitStep:
+    if init.agent is None:
+        return InitStep("agent", "lacking", f"none is on PATH: install one of {', '.join(AGENTS)}")
     try:
-        options = with_agent(offers.options, offers.site.root)
+        options = with_agent(init.options, init.project.root)
     except UsageError:
         raise
     except RalphError as error:
-        none = f"none is on PATH: install one of {', '.join(AGENTS)}"
-        return Step("agent", "lacking", error.cause if offers.agent else none)
-    return Step("agent", "found", options.agent_command or options.agent)
+        return InitStep("agent", "lacking", error.cause)
+    return InitStep("agent", "found", options.agent_command or options.agent)
 
 
-def _checks(offers: Offers) -> Step:
-    site = offers.site
-    if "check" in site.config | site.flags:
-        return Step("checks", "found", ", ".join((site.config | site.flags)["check"]) or "none")
-    if usable := _usable_checks(site):
-        return Step("checks", "offer", f"Run `{'`, `'.join(usable)}` after each iteration")
-    if site.suggested_checks:
-        return Step("checks", "lacking", f"`{site.suggested_checks[0]}` fits, but is not on PATH")
-    return Step("checks", "lacking", "no tests found; set `check` once there are some")
+def _checks_step(init: InitPlan) -> InitStep:
+    project = init.project
+    if "check" in project.config or "check" in project.flags:
+        return InitStep("checks", "found", ", ".join(project.options.check) or "none")
+    if usable := _usable_checks(project):
+        return InitStep("checks", "offer", f"Run `{'`, `'.join(usable)}` after each iteration")
+    if project.suggested_checks:
+        detail = f"`{project.suggested_checks[0]}` fits, but is not on PATH"
+        return InitStep("checks", "lacking", detail)
+    return InitStep("checks", "lacking", "no tests found; set `check` once there are some")
 
 
-def _usable_checks(site: Site) -> tuple[str, ...]:
-    """A run refuses a check whose program is missing."""
-    return tuple(check for check in site.suggested_checks if can_run(site.root, check))
+def _prompt_step(init: InitPlan) -> InitStep:
+    project = init.project
+    if project.own_prompt:
+        return InitStep("prompt", "found", project.own_prompt)
+    if contract := project.config.get("contract"):
+        return InitStep("prompt", "found", f"built-in {contract} contract")
+    if taken := existing_path(project.root, PROMPT_NAME):
+        detail = f"{taken.name} is not a file, so the built-in prompt is used"
+        return InitStep("prompt", "lacking", detail)
+    detail = f"Write {PROMPT_NAME}: the {init.contract} contract, to edit"
+    return InitStep("prompt", "offer", detail)
 
 
-def _prompt(offers: Offers) -> Step:
-    if offers.site.prompt:
-        return Step("prompt", "found", offers.site.prompt)
-    if built_in := offers.site.config.get("contract"):
-        return Step("prompt", "found", f"built-in {built_in} contract")
-    if taken := occupant(offers.site.root, PROMPT_NAME):
-        return Step("prompt", "lacking", f"{taken.name} is no file: the built-in prompt is used")
-    return Step("prompt", "offer", f"Write {PROMPT_NAME}: the {offers.contract} contract, to edit")
+def _notes_step(init: InitPlan) -> InitStep:
+    if notes := existing_path(init.project.root, init.notes_name):
+        return InitStep("notes", "found", notes.name)
+    return InitStep("notes", "offer", f"Write a short {init.notes_name} for the build commands")
 
 
-def _notes(offers: Offers) -> Step:
-    if taken := occupant(offers.site.root, offers.notes_name):
-        return Step("notes", "found", taken.name)
-    return Step("notes", "offer", f"Write a short {offers.notes_name} for the build commands")
+def _plan_step(init: InitPlan) -> InitStep:
+    plan, name = init.existing_plan, init.plan_name
+    if plan and plan.tasks:
+        counts = f"{plural(len(plan.open_tasks), 'open task')}, {plan.done_count} done"
+        return InitStep("plan", "found", f"{name}: {counts}")
+    if plan is None and existing_path(init.project.root, name):
+        return InitStep("plan", "lacking", f"{name} is taken: name another with --plan")
+    if init.can_plan:
+        source = "the goal" if init.goal.strip() else "specs/"
+        agent = init.options.agent or "your agent"
+        detail = f"Have {agent} write {name} from {source} (spends tokens)"
+        return InitStep("plan", "offer", detail)
+    if plan:
+        return InitStep("plan", "lacking", f"{name} has no tasks yet")
+    if init.project.own_prompt and not (init.goal.strip() or init.options.plan):
+        return InitStep("plan", "lacking", "none: your prompt runs until the sentinel")
+    return InitStep("plan", "offer", f"Write a starter {name}, with no tasks yet")
 
 
-def _config(offers: Offers) -> Step:
-    taken = occupant(offers.site.root, CONFIG_NAME)
-    if taken is None:
-        return Step("config", "offer", f"Save these choices in a commented {CONFIG_NAME}")
-    new = ", ".join(sort_out(offers.site.config, offers.saved)[0])
-    if not new:
-        return Step("config", "found", taken.name)
-    if taken.is_symlink() or not os.access(taken, os.W_OK):
-        return Step("config", "lacking", f"{taken.name} is a link or read-only: add {new} by hand")
-    return Step("config", "offer", f"Add {new} to {taken.name}")
+def _config_step(init: InitPlan) -> InitStep:
+    path = existing_path(init.project.root, CONFIG_NAME)
+    if path is None:
+        return InitStep("config", "offer", f"Save these choices in a commented {CONFIG_NAME}")
+    keys = ", ".join(unsaved_keys(init.project.config, init.to_save))
+    if not keys:
+        return InitStep("config", "found", path.name)
+    if path.is_symlink() or not os.access(path, os.W_OK):
+        detail = f"{path.name} is a link or read-only: add {keys} by hand"
+        return InitStep("config", "lacking", detail)
+    return InitStep("config", "offer", f"Add {keys} to {path.name}")
 
 
-def _plan(offers: Offers) -> Step:
-    site, name = offers.site, offers.site.plan_name
-    if site.plan and site.has_tasks:
-        counts = f"{plural(len(site.plan.open_tasks), 'open task')}, {site.plan.done_count} done"
-        return Step("plan", "found", f"{name}: {counts}")
-    if site.plan is None and occupant(site.root, name):
-        return Step("plan", "lacking", f"{name} is taken: name another with --plan")
-    if offers.can_plan and (agent := offers.agent):
-        source = "the goal" if offers.goal.strip() else "specs/"
-        who = "your agent" if offers.options.agent_command else agent.name
-        return Step("plan", "offer", f"Have {who} write {name} from {source} (spends tokens)")
-    if site.plan:
-        return Step("plan", "lacking", f"{name} has no tasks yet")
-    if site.prompt and not (offers.goal.strip() or offers.options.plan):
-        return Step("plan", "lacking", "none: your prompt runs until the sentinel")
-    return Step("plan", "offer", f"Write a starter {name}, with no tasks yet")
+def _commit_step(init: InitPlan) -> InitStep:
+    creating_files = ["prompt", "notes", "plan"]
+    if existing_path(init.project.root, CONFIG_NAME) is None:
+        creating_files.append("config")
+    if not any(init.takes(name) for name in creating_files):
+        return InitStep("commit", "found", "no new file to commit")
+    if not init.project.identity and not init.takes("identity"):
+        detail = "git has no identity, so the new files stay uncommitted"
+        return InitStep("commit", "lacking", detail)
+    return InitStep("commit", "offer", "Commit these new files, and none of yours")
 
 
-def _commit(offers: Offers) -> Step:
-    has_config = occupant(offers.site.root, CONFIG_NAME)
-    files = ("prompt", "notes", "plan", *(() if has_config else ("config",)))
-    if not any(map(offers.takes, files)):
-        return Step("commit", "found", "no new file to commit")
-    if not offers.site.identity and not offers.takes("identity"):
-        return Step("commit", "lacking", "git has no identity, so the new files stay uncommitted")
-    return Step("commit", "offer", "Commit these new files, and none of yours")
-
-
-_STEPS = {
-    step.__name__.lstrip("_"): step
-    for step in (_repo, _identity, _agent, _checks, _prompt, _notes, _plan, _config, _commit)
+_STEPS: dict[str, Callable[[InitPlan], InitStep]] = {
+    "repo": _repo_step,
+    "identity": _identity_step,
+    "agent": _agent_step,
+    "checks": _checks_step,
+    "prompt": _prompt_step,
+    "notes": _notes_step,
+    "plan": _plan_step,
+    "config": _config_step,
+    "commit": _commit_step,
 }
 STEP_NAMES = tuple(_STEPS)

@@ -1,108 +1,496 @@
-"""What a folder has already, before `init` adds to it."""
+"""What is in a folder, and whether a run may start there.
+
+`run`, `--dry-run`, `doctor`, `init`, the welcome check and the ready screen all present one
+survey. It starts no agent, runs no check and writes nothing.
+"""
 
 import os
 import shlex
-from collections.abc import Mapping
+import shutil
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec import Struct, field
 
-from ralph_tui.agents.table import installed_agents
-from ralph_tui.config.load import read_config
-from ralph_tui.config.options import merge
-from ralph_tui.config.paths import from_root, is_runnable, relative_to_root, specs_folder
-from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.agents.table import agent_for, installed_agents
+from ralph_tui.config.load import CONFIG_NAME, read_config, read_prompt_file
+from ralph_tui.config.options import Options, check_flags_apply, merge, reviewer_options
+from ralph_tui.config.paths import relative_to_root, specs_folder
+from ralph_tui.config.sandbox import (
+    check_sandbox,
+    check_sandbox_image,
+    engine_program,
+    sandbox_doubts,
+    uses_image,
+)
+from ralph_tui.config.setup import Setup
+from ralph_tui.errors import RalphError
 from ralph_tui.git.identity import identity
-from ralph_tui.git.init import repo_around
-from ralph_tui.git.repo import Repo
+from ralph_tui.git.remotes import find_remote
+from ralph_tui.git.repo import GitError, NotARepo, Repo
+from ralph_tui.git.status import (
+    changed_paths,
+    refuse_if_busy,
+    uncommitted_files,
+    unfinished_operation,
+)
+from ralph_tui.git.undo import within
+from ralph_tui.journal.lock import AlreadyRunning, is_locked
+from ralph_tui.journal.store import Store
+from ralph_tui.plans.find import find_file
+from ralph_tui.plans.formats import FORMATS
+from ralph_tui.plans.lint import Finding, lint
 from ralph_tui.plans.model import Plan
-from ralph_tui.project.discover import find_sources
+from ralph_tui.project.check_commands import missing_program, suggest_checks
+from ralph_tui.project.discover import Sources, look_for_sources, with_agent
 from ralph_tui.project.starters import is_starter
-from ralph_tui.project.test_commands import suggest_checks
+from ralph_tui.text import listed, plural
 
-_PLAN_NAMES = ("PRD.md", "IMPLEMENTATION_PLAN.md", "fix_plan.md")
+_PATHS_LISTED = 3
 
 
-class Site(Struct, frozen=True, kw_only=True):
-    root: Path
-    repo: Repo | None
-    identity: str
-    config: dict[str, Any]
-    flags: dict[str, Any]  # with paths from the root, as the config has them
-    agents: tuple[str, ...]  # the installed ones
-    suggested_checks: tuple[str, ...]
-    prompt: str  # where it comes from; empty when there is none
-    plan: Plan | None
-    plan_name: str  # where the plan is, or will be
-    has_specs: bool
+class ProjectFinding(Struct, frozen=True):
+    """How one thing that a run needs stands. This is an item of `doctor --json`."""
+
+    name: str
+    status: Literal["found", "missing", "warning"]
+    detail: str
+    hint: str = field(default="", name="mend")
+    blocks: bool = False  # A run cannot start until it is fixed.
+    lint: tuple[Finding, ...] = field(default=(), name="findings")  # of the plan
+
+
+def survey(where: Path | Repo, flags: Mapping[str, Any]) -> "ProjectSurvey":
+    """Surveys the repo around a directory, or the directory itself if git cannot open one."""
+    if isinstance(where, Repo):
+        return ProjectSurvey(where.root, flags, repo=where)
+    try:
+        return survey(Repo.open(where), flags)
+    except GitError as error:
+        return ProjectSurvey(where.resolve(), flags, repo_error=error)
+
+
+class ProjectSurvey:
+    """Each answer is read from the disk when it is first asked for, and then kept.
+
+    So a caller pays only for what it shows. A mistake in ralph-tui.toml raises UsageError from
+    whatever needs the options; every other problem becomes a finding.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        flags: Mapping[str, Any],
+        repo: Repo | None = None,
+        repo_error: GitError | None = None,
+    ) -> None:
+        self.root = root
+        self.flags = flags
+        self.repo = repo
+        self.repo_error = repo_error
+
+    # What is in the folder
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return read_config(self.root)
+
+    @cached_property
+    def options(self) -> Options:
+        return merge(self.config, self.flags)
+
+    @cached_property
+    def sources(self) -> Sources:
+        return look_for_sources(self.root, self.options)
+
+    @cached_property
+    def identity(self) -> str:
+        """Who git would commit as; empty if it would refuse to commit."""
+        return identity(self.root)
+
+    @cached_property
+    def installed_agents(self) -> tuple[str, ...]:
+        return tuple(installed_agents())
+
+    @cached_property
+    def suggested_checks(self) -> list[str]:
+        return suggest_checks(self.root)
+
+    @cached_property
+    def has_specs(self) -> bool:
+        return specs_folder(self.root) is not None
+
+    @cached_property
+    def has_live_run(self) -> bool:
+        return self.repo is not None and is_locked(Store(self.repo.state_dir))
 
     @property
-    def has_tasks(self) -> bool:
-        return bool(self.plan and self.plan.tasks)
+    def is_outside_git(self) -> bool:
+        """False for a repo that git refuses to open: `init` must not start another inside it."""
+        return isinstance(self.repo_error, NotARepo) and not os.path.lexists(self.root / ".git")
 
+    @property
+    def plan(self) -> Plan | None:
+        """The plan that a run would work through. One without tasks counts as none."""
+        if self.sources.plan and self.sources.plan.tasks:
+            return self.sources.plan
+        return None
 
-def survey(directory: Path, flags: Mapping[str, Any]) -> Site:
-    repo = repo_around(directory)
-    root = repo.root if repo else directory.resolve()
-    if repo is None and root in (Path(os.path.expanduser("~")).resolve(), Path(root.anchor)):
-        raise RalphError(
-            f"{root} is not in a git repository, and is no place to start one.",
-            "Make a folder for the project, and run `ralph-tui` there.",
+    @property
+    def own_prompt(self) -> str | None:
+        """Where the user's own prompt comes from, if there is one."""
+        if self.options.prompt.strip():
+            return "given with --prompt"
+        if self.sources.prompt_file:
+            return relative_to_root(self.root, self.sources.prompt_file)
+        return None
+
+    @property
+    def contract(self) -> str:
+        """The built-in prompt that a run would use; empty if it uses the user's own."""
+        if self.plan and not (self.options.contract or self.own_prompt):
+            return FORMATS[self.plan.kind].contract
+        return self.options.contract
+
+    # Whether a run may start
+
+    @cached_property
+    def setup_errors(self) -> dict[str, RalphError]:
+        """What keeps a Setup from being made, by the name of its finding."""
+        self.options  # noqa: B018 - a mistake in the config is raised, not collected
+        errors: dict[str, RalphError] = {}
+        for name, requirement in _SETUP_REQUIREMENTS:
+            try:
+                requirement(self)
+            except RalphError as error:
+                errors.setdefault(name, error)
+        return errors
+
+    @cached_property
+    def setup(self) -> Setup | None:
+        """What a run would use. A finding may still block that run."""
+        if self.repo is None or self.setup_errors:
+            return None
+        return self.require_setup()
+
+    @cached_property
+    def findings(self) -> list[ProjectFinding]:
+        findings = []
+        for name, examine in _EXAMINERS.items():
+            if error := self.setup_errors.get(name):
+                findings.append(_blocking(name, error))
+                continue
+            try:
+                if finding := examine(self):
+                    findings.append(finding)
+            except RalphError as error:
+                findings.append(_blocking(name, error))
+        return findings
+
+    @cached_property
+    def refusal(self) -> RalphError | None:
+        """Why a run would be refused, or None if it may start."""
+        if error := self.repo_error or next(iter(self.setup_errors.values()), None):
+            return error
+        for finding in self.findings:
+            if finding.blocks:
+                return RalphError(finding.detail, finding.hint)
+        return None
+
+    @property
+    def has_nothing_to_run(self) -> bool:
+        """Whether the folder lacks tasks and a prompt, as opposed to holding a broken file."""
+        if self.sources.plan_error or self.sources.prompt_error:
+            return False
+        if self.plan or self.options.prompt.strip():
+            return False
+        return self.sources.prompt_file is None or is_starter(self.sources.plan)
+
+    def require_repo(self) -> Repo:
+        if self.repo_error:
+            raise self.repo_error
+        assert self.repo
+        return self.repo
+
+    def require_no_live_run(self) -> None:
+        if self.has_live_run:
+            raise AlreadyRunning
+
+    def require_setup(self) -> Setup:
+        """Raises the first of the setup errors.
+
+        The other blocking findings are left for the engine to raise, so that the refusal is
+        recorded as a run, and the notify hook hears of it.
+        """
+        repo = self.require_repo()
+        for error in self.setup_errors.values():
+            raise error
+        return self.setup_with(repo, with_agent(self.options, self.root))
+
+    def setup_with(self, repo: Repo, options: Options) -> Setup:
+        """The sources as a Setup, whether or not a run could start with it."""
+        plan = self.plan
+        return Setup(
+            root=repo.root,
+            git_dirs=git_dirs(repo),
+            options=options,
+            plan=plan.path if plan else None,
+            plan_kind=plan.kind if plan else None,
+            prompt_file=self.sources.prompt_file,
+            contract=self.contract,
         )
-    paths = {key: _relative(root, flags[key]) for key in ("plan", "prompt_file") if flags.get(key)}
-    config, flags = read_config(root), {**flags, **paths}
-    options = merge(config, flags)
-    named = _relative(root, options.plan) if options.plan else ""
-    is_new = bool(named) and occupant(root, named) is None
-    if is_new and (os.path.isabs(named) or ".git" in named.casefold().split("/")):
-        raise UsageError(f"The plan {named} would be outside the work tree.", "Name one inside it.")
-    sources = find_sources(root, replace(options, plan="") if is_new else options)
-    plan = None if is_new else sources.plan
-    if plan and not (named or plan.tasks or is_starter(plan)):
-        plan = None  # It is the user's prose, and the tasks get a file of their own.
-    free = (name for name in _PLAN_NAMES if occupant(root, name) is None)
-    prompt_file = _relative(root, str(sources.prompt_file)) if sources.prompt_file else ""
-    return Site(
-        root=root,
-        repo=repo,
-        identity=identity(root),
-        config=config,
-        flags=flags,
-        agents=tuple(installed_agents()),
-        suggested_checks=_suggested_checks(root),
-        prompt="given with --prompt" if options.prompt.strip() else prompt_file,
-        plan=plan,
-        plan_name=_relative(root, str(plan.path)) if plan else named or next(free, _PLAN_NAMES[0]),
-        has_specs=specs_folder(root) is not None,
+
+
+def git_dirs(repo: Repo) -> tuple[Path, ...]:
+    return tuple(dict.fromkeys((repo.git_dir, repo.common_dir)))
+
+
+def _blocking(name: str, error: RalphError) -> ProjectFinding:
+    return ProjectFinding(name, "missing", error.cause, error.hint, blocks=True)
+
+
+# What a Setup needs. Each of these raises RalphError when it is not met.
+
+
+def _require_readable_prompt(project: ProjectSurvey) -> None:
+    if project.sources.prompt_error:
+        raise project.sources.prompt_error
+
+
+def _require_plan(project: ProjectSurvey) -> None:
+    """A plan is optional only for a plain run with the user's own prompt."""
+    if project.sources.plan_error:
+        raise project.sources.plan_error
+    if project.plan:
+        return
+    if project.has_nothing_to_run:
+        if is_starter(project.sources.plan):
+            raise RalphError(
+                f"{_without_plan(project)} yet.", "Write some, or run `ralph-tui plan GOAL`."
+            )
+        raise RalphError(
+            f"{_without_plan(project)}, and there is no prompt.",
+            "Write tasks such as `- [ ] Add login` in PRD.md, name a plan with --plan, "
+            "give a prompt with -p, or run `ralph-tui init`.",
+        )
+    hint = "Write one with `ralph-tui plan GOAL`, or name it with --plan."
+    if contract := project.options.contract:
+        raise RalphError(
+            f"The {contract} contract needs a plan with tasks, and none was found.", hint
+        )
+    if _hands_out_tasks(project.options):
+        raise RalphError(
+            "--review and --parallel hand out tasks, and no plan with tasks was found.", hint
+        )
+
+
+def _without_plan(project: ProjectSurvey) -> str:
+    if project.sources.plan:
+        return f"{relative_to_root(project.root, project.sources.plan.path)} has no tasks"
+    return "No plan was found"
+
+
+def _hands_out_tasks(options: Options) -> bool:
+    return options.review is not None or bool(options.parallel)
+
+
+def _opens_pull_requests(options: Options) -> bool:
+    return options.pr and _hands_out_tasks(options)
+
+
+def _require_reviewer(project: ProjectSurvey) -> None:
+    options = project.options
+    if _hands_out_tasks(options) and options.review_agent:
+        with_agent(reviewer_options(options), project.root)
+
+
+def _require_review_prompt(project: ProjectSurvey) -> None:
+    options = project.options
+    if _hands_out_tasks(options) and options.review_prompt:
+        read_prompt_file(project.root / options.review_prompt)
+
+
+# `run` reports the first that is not met.
+_SETUP_REQUIREMENTS: tuple[tuple[str, Callable[[ProjectSurvey], object]], ...] = (
+    ("prompt", _require_readable_prompt),
+    ("plan", _require_plan),
+    ("agent", lambda project: with_agent(project.options, project.root)),
+    ("config", lambda project: check_flags_apply(project.options, project.flags)),
+    ("config", lambda project: check_sandbox_image(project.options)),
+    ("sandbox", lambda project: check_sandbox(project.options, project.root)),
+    ("config", _require_reviewer),
+    ("config", _require_review_prompt),
+)
+
+
+# The findings. One that raises RalphError blocks a run; one that gives None is not listed.
+
+
+def _examine_git(project: ProjectSurvey) -> ProjectFinding:
+    repo = project.require_repo()
+    records = repo.state_dir if repo.state_dir.exists() else repo.git_dir
+    if not (records.is_dir() and os.access(records, os.W_OK)):
+        raise RalphError(
+            f"Cannot write to {records}.", "Runs are recorded there: make it a writable folder."
+        )
+    head, branch = repo.position()
+    detail = f"{repo.root}, on {branch or 'a detached HEAD'}"
+    if not head:
+        detail += ", no commit yet"
+    return ProjectFinding("git", "found", detail)
+
+
+def _examine_identity(project: ProjectSurvey) -> ProjectFinding:
+    if project.identity:
+        return ProjectFinding("identity", "found", project.identity)
+    return ProjectFinding(
+        "identity",
+        "missing",
+        "Git has no name or address, so commits would fail.",
+        "Run `git config --global user.name NAME` and `git config --global user.email ADDRESS`.",
     )
 
 
-def occupant(root: Path, name: str) -> Path | None:
-    """Whatever has this name, in any letter case. A link that leads nowhere counts."""
-    path = root
-    for part in Path(name).parts:
-        if not os.path.lexists(path / part):
-            entries = sorted(os.listdir(path)) if path.is_dir() else []
-            part = next((it for it in entries if it.casefold() == part.casefold()), "")
-        if not part:
-            return None
-        path /= part
-    return path
+def _examine_tree(project: ProjectSurvey) -> ProjectFinding:
+    repo, options = project.repo, project.options
+    if repo is None:
+        return ProjectFinding("tree", "missing", "There is no work tree yet.")
+    if unfinished_operation(repo) and not options.prompt:
+        refuse_if_busy(repo)
+    paths = changed_paths(repo)
+    if not paths:
+        return ProjectFinding("tree", "found", "clean")
+    detail = f"{plural(len(paths), 'uncommitted change')}: {listed(paths, _PATHS_LISTED)}"
+    hint, blocks = "Commit first, or the agent may commit them as its own.", False
+    if options.parallel:
+        plan = relative_to_root(project.root, project.plan.path) if project.plan else ""
+        blocks = any(new for path, new in uncommitted_files(repo).items() if within(path, [plan]))
+        hint = "Lanes start from the last commit, and will not see them."
+    elif options.review is not None:
+        hint = "Commit first: the gate does not start beside work of yours."
+        blocks = not repo.state_dir.exists()
+    return ProjectFinding("tree", "warning", detail, hint, blocks=blocks)
 
 
-def can_run(root: Path, check: str) -> bool:
-    return is_runnable(root, shlex.split(check)[0])
+def _examine_config(project: ProjectSurvey) -> ProjectFinding:
+    if path := find_file(project.root, CONFIG_NAME):
+        return ProjectFinding("config", "found", relative_to_root(project.root, path))
+    return ProjectFinding("config", "missing", f"No {CONFIG_NAME}; none is needed.")
 
 
-def _suggested_checks(root: Path) -> tuple[str, ...]:
-    checks = suggest_checks(root)
-    wraps_the_rest = checks and checks[0].startswith("make ") and can_run(root, checks[0])
-    return tuple(checks[:1] if wraps_the_rest else checks)
+def _examine_agent(project: ProjectSurvey) -> ProjectFinding:
+    options = with_agent(project.options, project.root)
+    if options.agent_command:
+        return ProjectFinding("agent", "found", options.agent_command)
+    detail = agent_for(options.agent).name
+    if options.model:
+        detail += f", model {options.model}"
+    return ProjectFinding("agent", "found", detail)
 
 
-def _relative(root: Path, name: str) -> str:
-    given = from_root(root, name)
-    path = Path(os.path.realpath(given.parent), given.name)
-    return relative_to_root(root, path)
+def _examine_plan(project: ProjectSurvey) -> ProjectFinding:
+    plan = project.plan
+    if plan is None:
+        hint = "Write tasks such as `- [ ] Add login` in PRD.md, or name a plan with --plan."
+        return ProjectFinding("plan", "missing", f"{_without_plan(project)}.", hint)
+    detail = (
+        f"{relative_to_root(project.root, plan.path)}: "
+        f"{plan.done_count:,} of {plural(len(plan.tasks), 'task')} done, "
+        f"{len(plan.open_tasks):,} open"
+    )
+    if not plan.open_tasks:
+        return ProjectFinding("plan", "warning", detail, "Add a task: there is nothing left to do.")
+    if problems := tuple(lint(plan.tasks, project.options.max_iterations)):
+        unordered = any(problem.kind in ("cycle", "unknown-dependency") for problem in problems)
+        blocks = bool(project.options.parallel and unordered)
+        return ProjectFinding("plan", "warning", detail, blocks=blocks, lint=problems)
+    return ProjectFinding("plan", "found", detail)
+
+
+def _examine_prompt(project: ProjectSurvey) -> ProjectFinding:
+    if project.contract:
+        return ProjectFinding("prompt", "found", f"built-in {project.contract} contract")
+    if project.own_prompt:
+        return ProjectFinding("prompt", "found", project.own_prompt)
+    hint = "A plan brings a built-in one. Or write PROMPT.md, or give the text with -p."
+    return ProjectFinding("prompt", "missing", "No prompt was found.", hint)
+
+
+def _examine_checks(project: ProjectSurvey) -> ProjectFinding:
+    checks = project.options.check
+    if not checks:
+        likely = next(iter(project.suggested_checks), "COMMAND")
+        detail = "None, so nothing verifies the agent's work."
+        return ProjectFinding("checks", "warning", detail, f"Pass --check {shlex.quote(likely)}.")
+    found = ProjectFinding("checks", "found", "; ".join(checks))
+    if uses_image(project.options):
+        return found
+    warnings = []
+    for check in checks:
+        program = missing_program(check, project.root)
+        if program is None:
+            continue
+        if "/" not in program:
+            raise RalphError(
+                f"`{check}` cannot run: {program} is not on PATH.", "Install it, or fix the check."
+            )
+        # A missing script does not block a run: it may be the agent's to add.
+        detail = f"`{check}` will fail: there is no {program}."
+        hint = "Add it, or have the first task add it."
+        warnings.append(ProjectFinding("checks", "warning", detail, hint))
+    return next(iter(warnings), found)
+
+
+def _examine_sandbox(project: ProjectSurvey) -> ProjectFinding | None:
+    if not project.options.sandbox:
+        return None
+    if doubts := sandbox_doubts(project.options, project.root):
+        return ProjectFinding("sandbox", "warning", " ".join(doubts))
+    detail = f"{engine_program(project.options)}; tried when a run starts"
+    return ProjectFinding("sandbox", "found", detail)
+
+
+def _examine_remote(project: ProjectSurvey) -> ProjectFinding | None:
+    if not _opens_pull_requests(project.options):
+        return None
+    if project.repo is None:
+        return ProjectFinding("remote", "missing", "There is no repository yet.")
+    remote = find_remote(project.repo, project.repo.branch())
+    return ProjectFinding("remote", "found", f"{remote.name}: {remote.host}/{remote.project}")
+
+
+def _examine_gh(project: ProjectSurvey) -> ProjectFinding | None:
+    """Trying the login takes the network, so that is left to the run."""
+    if not _opens_pull_requests(project.options):
+        return None
+    if path := shutil.which("gh"):
+        return ProjectFinding("gh", "found", f"{path}; its login is tried when a run starts")
+    raise RalphError("--pr needs gh, the GitHub CLI.", "Install it and run `gh auth login`.")
+
+
+def _examine_live_run(project: ProjectSurvey) -> ProjectFinding | None:
+    with suppress(OSError):  # The git finding says why the lock cannot be read.
+        if project.has_live_run:
+            error = AlreadyRunning()
+            return ProjectFinding("run", "warning", error.cause, error.hint, blocks=True)
+    return None
+
+
+# In the order in which `doctor` lists them.
+_EXAMINERS: dict[str, Callable[[ProjectSurvey], ProjectFinding | None]] = {
+    "git": _examine_git,
+    "identity": _examine_identity,
+    "tree": _examine_tree,
+    "config": _examine_config,
+    "agent": _examine_agent,
+    "plan": _examine_plan,
+    "prompt": _examine_prompt,
+    "checks": _examine_checks,
+    "sandbox": _examine_sandbox,
+    "remote": _examine_remote,
+    "gh": _examine_gh,
+    "run": _examine_live_run,
+}

@@ -5,18 +5,21 @@ import pytest
 from ralph_tui.config import values
 from ralph_tui.config.options import merge
 from ralph_tui.errors import UsageError
-from ralph_tui.git.repo import Repo
 from ralph_tui.project.planning import planning_setup
 from ralph_tui.project.signs import with_sign
+from ralph_tui.project.survey import survey
 from ralph_tui.prompts.planner import planner_prompt, planning_job
 from tests.support.stage import checklist
 
 
 def test_a_value_is_read_whole():
-    assert [values.seconds(text) for text in ("1h 30m", " 90 s ")] == [5400, 90]
-    assert (values.amount("0.4"), values.amount("0")) == (1, 0)
-    for read, text in ((values.seconds, "1 30"), (values.dollars, "1." + "0" * 40 + "x")):
-        with pytest.raises(values.Expected):
+    assert [values.DURATION.read(text) for text in ("1h 30m", " 90 s ")] == [5400, 90]
+    assert (values.TOKENS.read("0.4"), values.TOKENS.read("0")) == (1, 0)
+    for read, text in (
+        (values.DURATION.read, "1 30"),
+        (values.DOLLARS.read, "1." + "0" * 40 + "x"),
+    ):
+        with pytest.raises(values.InvalidValue):
             read(text)
 
 
@@ -46,9 +49,9 @@ def test_the_planner_is_told_what_is_really_there(repo, home):
     repo.commit({"TODO": checklist("One"), "specs/001-login/spec.md": "Log in"})
     flags = {"agent_command": "true", "plan": "TODO"}
 
-    setup = planning_setup(Repo.open(repo.path), flags, "", "")
+    setup = planning_setup(survey(repo.path, flags), "")
 
     prompt = planner_prompt(setup, planning_job(setup, setup.planning))
     assert "A Markdown checklist" in prompt and "specs/*.md and those in its folders" in prompt
     with pytest.raises(UsageError, match="no sandbox"):
-        planning_setup(Repo.open(repo.path), {**flags, "sandbox_image": "image"}, "", "")
+        planning_setup(survey(repo.path, {**flags, "sandbox_image": "image"}), "")

@@ -12,8 +12,9 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from msgspec import inspect
 
-from ralph_tui.cli.lines import event_lines
+from ralph_tui.cli.log_lines import event_lines
 from ralph_tui.cli.main import main
+from ralph_tui.cli.summary import summary_lines
 from ralph_tui.control import commands
 from ralph_tui.engine.request import request
 from ralph_tui.git.repo import Repo
@@ -114,6 +115,7 @@ def every_reader_copes(repo, folder, data, capsys):
     for event in events:
         before, run = run, fold(run, event)
         shown += event_lines(event, before, run)
+    shown += summary_lines(run)
     assert steps(events, live=False)[-1].run.state == "idle"
 
     def printed(*command):

@@ -208,7 +208,7 @@ def test_the_welcome_honours_the_agent_and_the_ticks(repo, agent):
     agent.pose_as("gemini")
     with Terminal(RALPH, cwd=repo.path) as terminal:
         steps = [("CLAUDE.md", "\t"), ("● claude", "l"), ("GEMINI.md", "\t "), ("[ ] Prompt", "\r")]
-        for text, keys in [*steps, ("The plan has no tasks yet", "q")]:
+        for text, keys in [*steps, ("PRD.md has no tasks yet", "q")]:
             terminal.wait_for(text)
             terminal.press(keys)
         assert terminal.exit_code() == 0

@@ -19,7 +19,7 @@ from ralph_tui.git.repo import Repo
 from ralph_tui.journal.events import TaskProgress, TaskRef
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.project.discover import discover
-from ralph_tui.project.preflight import examine
+from ralph_tui.project.survey import survey
 from tests.support.github import WORKFLOW, PullRequest, commit_status, job, stand_in
 from tests.support.stage import alive, checklist, wait_until
 
@@ -298,7 +298,7 @@ def test_what_is_missing_is_named_before_anything_is_spent(gate, github, repo, m
         return raised.value.hint
 
     def doctor():
-        items = examine(repo.path, {"agent_command": "true", "review": 75, "pr": True})
+        items = survey(repo.path, {"agent_command": "true", "review": 75, "pr": True}).findings
         return {item.name: item.status for item in items if item.name in ("remote", "gh")}
 
     assert doctor() == {"remote": "found", "gh": "found"}

@@ -2,7 +2,7 @@
 
 from ralph_tui.journal.lock import is_locked
 from ralph_tui.journal.store import Store
-from ralph_tui.project.init_plan import Offers
+from ralph_tui.project.init_plan import start_init
 from ralph_tui.project.survey import survey
 from ralph_tui.ui.keys import KEYS
 from ralph_tui.ui.welcome.app import Welcome
@@ -118,13 +118,13 @@ async def test_the_wheel_scrolls_it_both_ways(dashboard, repo):
 async def test_the_welcome_does_not_go_on_with_an_agent_that_it_refused(repo, agent):
     agent.pose_as("claude")
     agent.pose_as("codex")
-    app = Welcome(Offers(survey(repo.path, {"max_cost": 5})))
+    app = Welcome(start_init(survey(repo.path, {"max_cost": 5})))
     async with app.run_test() as pilot:
         app.query_one(AgentChoice).focus()
         await pilot.press("right", "enter")
         assert app.return_value is None
         await pilot.press("left", "enter")
-    assert app.return_value.saved["agent"] == "claude"
+    assert app.return_value.to_save["agent"] == "claude"
 
 
 async def test_quitting_just_as_the_detail_pane_is_made_ready_is_no_crash(dashboard, repo):

@@ -15,9 +15,9 @@ from ralph_tui.errors import RalphError
 from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
+from ralph_tui.project.check_commands import suggest_checks
 from ralph_tui.project.discover import Found, discover, find_sources
 from ralph_tui.project.launcher import Launcher
-from ralph_tui.project.test_commands import suggest_checks
 from ralph_tui.prompts.contracts import next_contract
 from ralph_tui.ui.live.board import Board
 from ralph_tui.ui.live.disk import DiskWatcher, Interest

@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.widgets import Input, Static
 
 from ralph_tui.errors import RalphError
-from ralph_tui.project.init_plan import Offers
+from ralph_tui.project.init_plan import InitPlan
 from ralph_tui.text import one_line
 from ralph_tui.ui import themes
 from ralph_tui.ui.lines import joined, words
@@ -19,7 +19,7 @@ from ralph_tui.ui.marks import ACCENT, ERROR, MUTED, PRIMARY, WARNING
 from ralph_tui.ui.run import guarded_terminal
 from ralph_tui.ui.welcome.widgets import AgentChoice, Checklist
 
-Answer = Offers | Literal["skip"] | None
+Answer = InitPlan | Literal["skip"] | None
 
 _LOGO = """\
 ┏━┓┏━┓╻  ┏━┓╻ ╻   ╺┳╸╻ ╻╻
@@ -27,7 +27,7 @@ _LOGO = """\
 ╹┗╸╹ ╹┗━╸╹  ╹ ╹    ╹ ┗━┛╹"""
 
 
-def run_welcome(offers: Offers) -> Answer:
+def run_welcome(offers: InitPlan) -> Answer:
     app = Welcome(offers)
     with guarded_terminal(lambda: app.call_from_thread(app.exit)):
         answer = app.run()
@@ -56,7 +56,7 @@ class Welcome(App[Answer], inherit_bindings=False):
         Binding("up", "focus_previous"),
     ]
 
-    def __init__(self, offers: Offers) -> None:
+    def __init__(self, offers: InitPlan) -> None:
         super().__init__()
         self.offers = offers
         offers.steps()  # A wrong option is reported here, before the screen opens.
@@ -69,29 +69,29 @@ class Welcome(App[Answer], inherit_bindings=False):
             self.theme = themes.LIGHT.name
 
     def compose(self) -> ComposeResult:
-        site = self.offers.site
+        project = self.offers.project
         with VerticalScroll(id="page", can_focus=False):
             yield Static(Content.styled(_LOGO, PRIMARY), id="logo")
             title = Content.styled("Welcome. Let's set up a loop in ", "bold")
-            yield Static(title + words(site.root.name, f"bold {PRIMARY}"), id="title")
+            yield Static(title + words(project.root.name, f"bold {PRIMARY}"), id="title")
             about = "An agent does one small task at a time, and you can stop it with one key."
             yield Static(Content.styled(about, MUTED), id="about")
-            if not site.has_tasks:
+            if not self.offers.has_tasks:
                 hint = (
                     "Empty: plan from specs/"
-                    if site.has_specs
+                    if project.has_specs
                     else "One sentence, such as: a command-line to-do list in Python"
                 )
                 goal = Input(placeholder=hint, id="goal", select_on_focus=False)
                 goal.border_title = "What do you want to build?"
                 yield goal
-            if not site.identity:
+            if not project.identity:
                 with Horizontal(id="author"):
                     for box, label in zip(self._author, ("name", "email"), strict=True):
                         box.border_title = f"Your {label}, for commits"
                         yield box
-            if self.offers.agent_is_open and len(site.agents) > 1:
-                yield AgentChoice(site.agents)
+            if self.offers.can_choose_agent and len(project.installed_agents) > 1:
+                yield AgentChoice(project.installed_agents)
             yield self._checklist
             yield self._outcome
         yield Static(self._keys(), id="keys")
@@ -101,11 +101,11 @@ class Welcome(App[Answer], inherit_bindings=False):
 
     def _keys(self) -> Content:
         keys = {"enter": "go", "tab": "next", "space": "change"}
-        keys |= {"esc": "skip", "ctrl+c": "quit"} if self.offers.site.repo else {"esc": "quit"}
+        keys |= {"esc": "skip", "ctrl+c": "quit"} if self.offers.project.repo else {"esc": "quit"}
         pairs = (Content.assemble((key, f"bold {ACCENT}"), " ", it) for key, it in keys.items())
         return joined(pairs, Content("  "))
 
-    def _answer(self, offers: Offers) -> None:
+    def _answer(self, offers: InitPlan) -> None:
         self._checklist.show(offers)
         self.offers = offers
         self._outcome.update(_outcome(offers))
@@ -134,7 +134,7 @@ class Welcome(App[Answer], inherit_bindings=False):
         offers = replace(self.offers, author=(name, email))
         if self._refusal:
             self._refuse(self._refusal)
-        elif not (offers.site.repo or offers.takes("repo")):
+        elif not (offers.project.repo or offers.takes("repo")):
             self._refuse("A run needs a git repository. Tick it, or press esc to quit.")
         elif offers.takes("identity") and not (name and email):
             self._author[bool(name)].focus()
@@ -143,20 +143,20 @@ class Welcome(App[Answer], inherit_bindings=False):
             self.exit(offers)
 
     def action_skip(self) -> None:
-        self.exit("skip" if self.offers.site.repo else None)
+        self.exit("skip" if self.offers.project.repo else None)
 
     def _refuse(self, reason: str) -> None:
         self._outcome.update(words(reason, ERROR))
 
 
-def _outcome(offers: Offers) -> Content:
+def _outcome(offers: InitPlan) -> Content:
     enter = ("enter", f"bold {ACCENT}")
-    if offers.spends:
+    if offers.runs_planner:
         warning = ("runs the agent to plan, which spends tokens", WARNING)
         return Content.assemble(
             enter, " sets this up and ", warning, ". You see the tasks before any is built."
         )
     then = "opens the dashboard"
-    if not offers.site.has_tasks and offers.step("agent").state == "found" and not offers.goal:
+    if not offers.has_tasks and offers.step("agent").state == "found" and not offers.goal:
         then += ". With a goal, the agent spends tokens to write the first tasks"
     return Content.assemble(enter, f" sets this up, spends nothing, and {then}.")

@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
-from ralph_tui.project.init_plan import Offers, Step
+from ralph_tui.project.init_plan import InitPlan, InitStep
 from ralph_tui.ui.lines import joined, words
 from ralph_tui.ui.marks import ACCENT, MUTED, SUCCESS, WARNING
 
@@ -23,7 +23,7 @@ class Checklist(OptionList):
         Binding("k", "cursor_up"),
     ]
 
-    def show(self, offers: Offers) -> None:
+    def show(self, offers: InitPlan) -> None:
         cursor = self.highlighted
         self.set_options(
             Option(_row(step, offers), id=step.name, disabled=step.state != "offer")
@@ -36,7 +36,7 @@ class Checklist(OptionList):
             self.action_first()
 
 
-def _row(step: Step, offers: Offers) -> Content:
+def _row(step: InitStep, offers: InitPlan) -> Content:
     if step.state == "found":
         box, style = (" ✓ ", SUCCESS), MUTED
     elif step.state == "lacking":

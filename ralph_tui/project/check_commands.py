@@ -1,7 +1,12 @@
-"""Recognises a project's own test command, to suggest as a check. It runs nothing."""
+"""Suggests a project's own test commands as checks, and finds a check's missing program.
+
+No check is run here.
+"""
 
 import json
 import re
+import shlex
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,6 +26,11 @@ _MARKERS = (
     ("dotnet test", ("*.sln", "*.slnx", "*.csproj", "*.fsproj")),
     ("tuist test", ("Tuist.swift", "Project.swift", "Workspace.swift")),
 )
+
+_ASSIGNMENT = re.compile(r"\w+=")
+_PROGRAM_NAME = re.compile(r"[\w./+-]+")
+_OTHER_OPERATORS = {";", "|", "||", "&", "(", "()"}
+_MAY_CHANGE_PATH = {".", "source", "eval", "export", "alias"}
 
 
 def suggest_checks(root: Path) -> list[str]:
@@ -74,3 +84,45 @@ def _text(path: Path) -> str:
         return path.read_text("utf-8-sig", "replace") if path.is_file() else ""
     except OSError:
         return ""
+
+
+def missing_program(check: str, root: Path) -> str | None:
+    """The first program or script of a check that does not exist."""
+    changed_directory = False
+    for program in _programs_of(check):
+        if program == "cd":
+            changed_directory = True
+        elif "/" not in program:
+            if not _shell_knows(program, root):
+                return program
+        elif not changed_directory and not (root / program).exists():
+            return program
+    return None
+
+
+def _programs_of(check: str) -> Iterator[str]:
+    """Reads only the form `a && b`. What other shell code runs shows only by running it."""
+    lexer = shlex.shlex(check, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    try:
+        words = list(lexer)
+    except ValueError:
+        return
+    if "\n" in check.strip() or _OTHER_OPERATORS.intersection(words):
+        return
+    starts_command = True
+    for word in words:
+        if starts_command:
+            if word in _MAY_CHANGE_PATH or word.startswith("PATH="):
+                return
+            if _ASSIGNMENT.match(word):
+                continue
+            if _PROGRAM_NAME.fullmatch(word):
+                yield word
+        starts_command = word == "&&"
+
+
+def _shell_knows(name: str, root: Path) -> bool:
+    """Asks the shell, which also knows its built-ins."""
+    command = ["/bin/sh", "-c", 'command -v -- "$1"', "sh", name]
+    return subprocess.run(command, cwd=root, capture_output=True).returncode == 0

@@ -1,0 +1,64 @@
+"""The commands that control or ask about the live run."""
+
+import json
+import time
+from pathlib import Path
+
+from ralph_tui.control import commands
+from ralph_tui.control.client import send
+from ralph_tui.engine.request import request
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.journal import latest_run
+from ralph_tui.journal.lock import is_locked
+from ralph_tui.journal.state import Run
+from ralph_tui.journal.store import Store
+
+_ABORT_SECONDS = 10
+
+
+def open_store(directory: Path) -> Store:
+    return Store(Repo.open(directory).state_dir)
+
+
+def send_command(directory: Path, command: commands.Command) -> None:
+    """Prints the live engine's answer."""
+    print(send(open_store(directory), command))
+
+
+def leave_note(directory: Path, text: str, *, as_sign: bool) -> None:
+    command = commands.AddSign(text) if as_sign else commands.LeaveNote(text)
+    print(request(Repo.open(directory), {}, command))
+
+
+def abort_run(directory: Path, lane: int | None) -> None:
+    if lane:
+        send_command(directory, commands.Abort(lane))
+    else:
+        print(abort_and_wait(open_store(directory)))
+
+
+def abort_and_wait(store: Store) -> str:
+    """Returns once the engine has gone, so that a script can start the next run."""
+    answer = send(store, commands.Abort())
+    deadline = time.monotonic() + _ABORT_SECONDS
+    while is_locked(store) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return answer
+
+
+def print_status(directory: Path, *, as_json: bool) -> None:
+    run = Run()
+    if latest := latest_run(open_store(directory)):
+        run = latest.run
+    pid = None if run.state == "idle" else run.start.pid
+    if as_json:
+        print(json.dumps({"state": run.state, "iteration": run.last_number, "pid": pid}))
+    elif pid:
+        state: str = run.state
+        if run.stuck:
+            state += f" (stuck: {run.stuck[0].kind})"
+        print(f"{state} · iteration {run.last_number} · engine pid {pid}")
+    elif run.end:
+        print(f"idle · the last run ended as {run.end.outcome}")
+    else:
+        print("idle")

@@ -1,0 +1,258 @@
+"""The plain lines that a headless run prints for each event and each transcript entry."""
+
+import time
+from collections.abc import Iterable, Iterator
+
+from ralph_tui.agents import entries as en
+from ralph_tui.journal import events as ev
+from ralph_tui.journal.state import Run
+from ralph_tui.marks import MARKS, TOOL_MARKS
+from ralph_tui.report.reviews import findings, result_words
+from ralph_tui.text import duration, one_line, plain, plural, spend
+
+_FAILURE_LINES = 5
+_DECISIONS = {"retry": "retry", "merge": "merge anyway", "skip": "skip"}
+
+
+def event_lines(event: ev.Event, before: Run, run: Run) -> list[str]:
+    """`before` and `run` are the state on either side of the event."""
+    lines = [_sanitized(line) for line in _describe(event, before, run)]
+    number = getattr(event, "number", 0)
+    lane = 0
+    if isinstance(event, ev.TaskProgressed) and not _is_from_last_run(event.progress, before):
+        lane = event.progress.lane
+    elif iteration := run.iteration(number):
+        lane = iteration.start.lane
+    if not lane:
+        return lines
+    return [_in_lane(line, lane, number) for line in lines if line]
+
+
+def _sanitized(line: str) -> str:
+    if line.startswith("  "):  # It keeps its indent.
+        return plain(line)
+    return one_line(line, 2000)
+
+
+def _in_lane(line: str, lane: int, number: int) -> str:
+    """Lanes print in turns, so an indented line must also say whose it is."""
+    if line.startswith(" "):
+        return f"[lane {lane}] #{number}{line}"
+    return f"[lane {lane}] {line}"
+
+
+def _describe(event: ev.Event, before: Run, run: Run) -> Iterator[str]:
+    match event:
+        case ev.RunStarted():
+            yield _run_started(event)
+        case ev.IterationStarted():
+            yield ""
+            yield _iteration_started(event)
+        case ev.IterationEnded():
+            yield from _iteration_ended(event, run)
+        case ev.AlertRaised(alert=alert):
+            number = f"#{event.number} " if event.number else ""
+            yield f"{number}{alert.level}: {alert.kind}: {alert.evidence}"
+        case ev.TaskProgressed():
+            yield from _task_progressed(event.progress, before)
+        case ev.Reviewed() if run.iteration(event.number):  # not one from the last run
+            yield f"#{event.number} review: {result_words(event)} (mark {run.start.review})"
+            if event.set_aside:
+                yield from (f"  ! {line}" for line in findings(event)[-1:])
+        case ev.HoldDecided():
+            yield f"Your decision on “{event.task.title}”: {_DECISIONS[event.decision]}."
+        case ev.ChecksStarted() if _checks_need_heading(run):
+            yield ""
+            yield "Checks" if run.iterations else "Checks, as a baseline"
+        case ev.TaskSkipped():
+            line = f"Skipped “{event.task.title}”."
+            if undone := " ".join(f"#{number}" for number in event.iterations):
+                line += f" Its changes ({undone}) are undone; `ralph-tui redo` brings them back."
+            yield line
+        case ev.Paused():
+            reason = f" ({event.reason})" if event.reason else ""
+            yield f"Paused{reason}. Go on with `ralph-tui resume` or `ralph-tui step`."
+        case ev.Resumed():
+            yield "Resumed."
+        case ev.Frozen():
+            yield "Frozen."
+        case ev.Thawed():
+            yield "Thawed."
+        case ev.WaitStarted():
+            wait = duration(event.until - event.at)
+            yield f"Waiting {wait}, until {_clock(event.until)}: {event.reason}"
+        case ev.ContractChosen():
+            yield f"The prompt is now {event.contract or 'your own'}."
+        case ev.LimitChanged():
+            yield f"The limit is now {plural(event.max_iterations, 'iteration')}."
+        case ev.Noticed():
+            yield f"Note: {event.text}"
+
+
+def _run_started(start: ev.RunStarted) -> str:
+    plan = limit = "none"
+    if start.plan:
+        plan = f"{start.plan} ({start.tasks_done} of {start.tasks_total} done)"
+    if start.max_iterations:
+        limit = plural(start.max_iterations, "iteration")
+    parts = [
+        f"Run {start.run}",
+        f"agent: {start.agent} {start.model}",
+        f"plan: {plan}",
+        f"prompt: {start.prompt}",
+        f"limit: {limit}",
+    ]
+    if start.review is not None:
+        parts.append(f"pass mark: {start.review}")
+    if start.parallel:
+        parts.append(f"lanes: {start.parallel}")
+    if start.sandbox:
+        parts.append(f"sandbox: {start.sandbox}")
+    return " · ".join(parts)
+
+
+def _iteration_started(start: ev.IterationStarted) -> str:
+    line = f"#{start.number} started {_clock(start.at)}"
+    if start.role != "build":
+        line += f" ({start.role})"
+    if start.task:
+        line += f" · {start.task.title}"
+    return line
+
+
+def _iteration_ended(end: ev.IterationEnded, run: Run) -> Iterator[str]:
+    iteration = run.iteration(end.number)
+    if iteration and iteration.start.role == "review" and end.verdict == "progress":
+        parts = [f"#{end.number} ended"]  # The line with its score follows.
+    else:
+        parts = [f"#{end.number} {end.verdict}: {end.why}"]
+        if end.tasks_total and not run.start.parallel:  # A lane sees only its own ticks.
+            parts.append(f"{end.tasks_done} of {end.tasks_total} done")
+    parts.append(duration(end.seconds))
+    if cost := spend(end.usage.cost_usd, end.usage.tokens):
+        parts.append(cost)
+    yield " · ".join(parts)
+
+    for task in end.closed:
+        yield f"  closed  {one_line(task.title)}"
+    # An iteration that merges also lists the commits of others.
+    printed = {commit.sha for other in run.ended if other is not end for commit in other.commits}
+    for commit in end.commits:
+        if commit.sha not in printed:
+            yield f"  commit  {commit.sha[:7]} {one_line(commit.subject)}"
+
+
+def _checks_need_heading(run: Run) -> bool:
+    """Not when an iteration, a smoke test or a lane's prefix already says whose they are."""
+    if run.open_iterations or (run.start.parallel and run.task_progress):
+        return False
+    return all(progress.stage != "smoke" for progress in run.task_progress)
+
+
+def _earlier_progress(progress: ev.TaskProgress, run: Run) -> ev.TaskProgress | None:
+    return next((known for known in run.task_progress if known.branch == progress.branch), None)
+
+
+def _is_from_last_run(progress: ev.TaskProgress, before: Run) -> bool:
+    has_begun = progress.base_tip or progress.directory or progress.stage != "build"
+    return bool(has_begun) and _earlier_progress(progress, before) is None
+
+
+def _task_progressed(progress: ev.TaskProgress, before: Run) -> Iterator[str]:
+    """Only a new branch, stage or pull request is worth a line."""
+    if _is_from_last_run(progress, before):
+        if not progress.settled:
+            yield f"From the last run: {progress.task.title} ({progress.branch})"
+        return
+    earlier = _earlier_progress(progress, before)
+    prefix = f"{progress.task.title}:"
+    if not progress.lane:
+        prefix = f"Gate · {prefix}"
+    if earlier is None:
+        yield ""
+    if progress.url and not (earlier and earlier.url == progress.url):
+        yield f"{prefix} pull request {progress.url}"
+    if earlier is None:  # It starts at the stage "build", which needs no line.
+        yield f"{prefix} on branch {progress.branch}, from {progress.base}"
+        return
+    stage = _stage_text(progress, before.start.review_rounds)
+    if stage and progress.stage != earlier.stage:
+        yield f"{prefix} {stage}"
+
+
+def _stage_text(progress: ev.TaskProgress, review_rounds: int) -> str | None:
+    """None for a stage that the next line announces anyway."""
+    match progress.stage:
+        case "fix" if review_rounds:
+            return f"to be fixed (round {progress.rounds + 1} of {review_rounds})"
+        case "fix":
+            return "to be fixed"
+        case "smoke":
+            return "smoke tests"
+        case "ci":
+            return "waiting for CI"
+        case "held" | "skipped":
+            return f"{progress.stage}; {progress.branch} is kept"
+        case "merged" if progress.forced:
+            return f"merged anyway into {progress.base}"
+        case "merged":
+            return f"merged into {progress.base}"
+        case "open":
+            return f"{progress.branch} is left for you to merge"
+        case _:
+            return None
+
+
+def entry_lines(entries: Iterable[en.Entry], run: Run, number: int) -> list[str]:
+    """The lines for these entries of the transcript of iteration `number`."""
+    label, root = _label_and_root(run, number)
+    lines = []
+    for entry in entries:
+        # The bar keeps an agent's words from passing for ours, or for a CI system's commands.
+        margin = f"{label} │ "
+        if entry.parent:
+            margin += "  "
+        for line in plain(_entry_text(entry, root)).splitlines():
+            lines.append((margin + line).rstrip())
+    return lines
+
+
+def _label_and_root(run: Run, number: int) -> tuple[str, str]:
+    """What starts each line of a transcript, and the folder to which its paths are relative."""
+    if not run.start.parallel:
+        return " ", run.start.root
+    if iteration := run.iteration(number):
+        start = iteration.start
+        return f"[lane {start.lane}] #{number}", start.directory or run.start.root
+    if all(progress.prepared or progress.settled for progress in run.task_progress):
+        return "[checks]", run.start.root
+    return "[setup]", run.start.root
+
+
+def _entry_text(entry: en.Entry, root: str) -> str:
+    match entry:
+        case en.Text() | en.Output():
+            return entry.text
+        case en.Tool():
+            return _tool_text(entry, root)
+        case en.Retry():
+            return f"↻ The agent retries: {one_line(entry.reason)}"
+        case en.Failure():
+            return f"{MARKS['error'].glyph} {entry.message}"
+        case _:
+            return ""
+
+
+def _tool_text(tool: en.Tool, root: str) -> str:
+    summary = one_line(tool.summary.replace(root + "/", ""), 160)
+    text = f"{TOOL_MARKS[tool.status].glyph} {tool.name} {summary}"
+    if tool.seconds and tool.seconds >= 1:
+        text += f" ({duration(tool.seconds)})"
+    if tool.status in ("failed", "denied"):
+        for line in tool.output.splitlines()[-_FAILURE_LINES:]:
+            text += f"\n    {line}"
+    return text
+
+
+def _clock(at: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(at))

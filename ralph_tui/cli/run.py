@@ -1,0 +1,219 @@
+"""The commands that start a run or open the dashboard."""
+
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ralph_tui.config.setup import Setup
+from ralph_tui.control import commands
+from ralph_tui.control.client import NoLiveRun, send
+from ralph_tui.engine.request import request
+from ralph_tui.engine.spawn import spawn_engine
+from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.events import EXIT_CODES
+from ralph_tui.journal.journal import refuse_newer
+from ralph_tui.journal.lock import is_locked
+from ralph_tui.journal.state import Run
+from ralph_tui.journal.store import Store
+from ralph_tui.project.launcher import AwaitStart, Launcher
+from ralph_tui.project.survey import ProjectSurvey, survey
+from ralph_tui.ui.run import run_dashboard
+
+
+def open_dashboard(directory: Path, flags: Mapping[str, Any]) -> int:
+    """A bare `ralph-tui`: attaches to the live run, or shows what a run would use."""
+    project = survey(directory, flags)
+    if has_terminal() and _needs_welcome(project):
+        return _welcome(project)
+    return _attach_or_show_ready(project)
+
+
+def _needs_welcome(project: ProjectSurvey) -> bool:
+    if project.repo is None:
+        return project.is_outside_git
+    return not project.has_live_run and project.has_nothing_to_run
+
+
+def _welcome(project: ProjectSurvey) -> int:
+    """Asks the questions of `init` on one screen, then opens the dashboard."""
+    from ralph_tui.cli.init import apply_init
+    from ralph_tui.project.init_plan import InitPlan, start_init
+    from ralph_tui.ui.welcome.app import run_welcome
+
+    init = run_welcome(start_init(project))
+    if init == "skip":
+        return _attach_or_show_ready(survey(project.root, project.flags))
+    if not isinstance(init, InitPlan):
+        return 0
+    # Asked before the files are written, which changes the answers.
+    runs_planner, flags, commits = init.runs_planner, init.to_save, init.commits_plan
+    apply_init(init)
+    if runs_planner:
+        return run_planner(project.root, flags, init.goal, commits=commits)
+    return _attach_or_show_ready(survey(project.root, flags))
+
+
+def _attach_or_show_ready(project: ProjectSurvey) -> int:
+    repo = project.require_repo()
+    if folders := Store(repo.state_dir).folders():
+        refuse_newer(folders[-1])
+    if project.has_live_run and project.flags:
+        raise UsageError(
+            "A run is live here, and its options cannot change.",
+            "Attach with a bare `ralph-tui`, or stop it with `ralph-tui abort`.",
+        )
+    if not has_terminal():
+        project.require_setup()  # What `run` would refuse is the more useful message.
+        raise RalphError(
+            "The dashboard needs a terminal.", "Use `ralph-tui run` to run without one."
+        )
+    return _exit_code(_show_dashboard(repo, project.flags))
+
+
+def run_loop(directory: Path, flags: Mapping[str, Any], *, headless: bool, as_json: bool) -> int:
+    return _exit_code(_start(survey(directory, flags), headless=headless, as_json=as_json))
+
+
+def run_once(directory: Path, flags: Mapping[str, Any], *, headless: bool, as_json: bool) -> int:
+    """Succeeds if the iteration got somewhere, although the run then ends at its limit."""
+    project = survey(directory, {**flags, "max_iterations": 1})
+    run = _start(project, headless=headless, as_json=as_json)
+    if run:
+        builds = [iteration for iteration in run.iterations if iteration.start.role == "build"]
+        if builds and builds[0].verdict in ("done", "progress"):
+            return 0
+    return _exit_code(run)
+
+
+def run_detached(directory: Path, flags: Mapping[str, Any]) -> int:
+    project = survey(directory, flags)
+    project.require_no_live_run()
+    await_start = spawn_engine(project.require_setup())
+    await_start()
+    with suppress(NoLiveRun):  # It had nothing to do, and has ended already.
+        send(Store(project.require_repo().state_dir), commands.Detach())
+    print("The run goes on in the background. `ralph-tui` attaches; `ralph-tui abort` stops it.")
+    return 0
+
+
+def show_dry_run(directory: Path, flags: Mapping[str, Any]) -> int:
+    from ralph_tui.cli.doctor import blocker_lines
+    from ralph_tui.cli.dry_run import print_dry_run
+
+    project = survey(directory, flags)
+    print_dry_run(project.require_setup())
+    if blockers := blocker_lines(project.findings):
+        print("", "A run would be refused now:", *blockers, sep="\n", file=sys.stderr)
+    return 0
+
+
+def run_planner(
+    directory: Path,
+    flags: Mapping[str, Any],
+    goal: str,
+    source: Path | None = None,
+    *,
+    headless: bool = False,
+    as_json: bool = False,
+    commits: bool = False,
+) -> int:
+    from ralph_tui.project.planning import planning_setup
+
+    project = survey(directory, flags)
+    project.require_no_live_run()
+    setup = planning_setup(project, goal, source, commits=commits)
+    flags = {**flags, "plan": str(setup.plan)}  # for a run started from the dashboard afterwards
+    repo = project.require_repo()
+    return _exit_code(_launch(repo, flags, setup, headless=headless, as_json=as_json))
+
+
+def run_demo(review: int | None, parallel: int | None, *, headless: bool, as_json: bool) -> int:
+    from tempfile import TemporaryDirectory
+
+    from ralph_tui.cli.control import abort_and_wait
+    from ralph_tui.demo.stage import prepare_demo
+
+    with TemporaryDirectory(prefix="ralph-demo-", ignore_cleanup_errors=True) as temporary:
+        directory = Path(temporary, "demo")
+        directory.mkdir()
+        flags = prepare_demo(directory, _demo_pace(), review)
+        if parallel:  # The lanes' worktrees go with the demo, however it ends.
+            os.environ["XDG_STATE_HOME"] = str(Path(temporary, "state"))
+            flags["parallel"] = parallel
+        project = survey(directory, flags)
+        store = Store(project.require_repo().state_dir)
+        try:
+            # The record is deleted with the repo, so there will be nothing to report on.
+            run = _start(project, headless=headless, as_json=as_json, mentions_report=False)
+        finally:
+            if is_locked(store):  # A detached demo would outlive its repo.
+                abort_and_wait(store)
+    return _exit_code(run)
+
+
+def _demo_pace() -> float:
+    """A factor on the demo's pauses, which tests and screenshots set."""
+    try:
+        return float(os.environ.get("RALPH_DEMO_PACE", 1))
+    except ValueError:
+        raise UsageError("RALPH_DEMO_PACE is not a number.", "Unset it.") from None
+
+
+def has_terminal() -> bool:
+    return os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
+
+
+def _start(
+    project: ProjectSurvey, *, headless: bool, as_json: bool, mentions_report: bool = True
+) -> Run | None:
+    project.require_no_live_run()
+    return _launch(
+        project.require_repo(),
+        project.flags,
+        project.require_setup(),
+        headless=headless,
+        as_json=as_json,
+        mentions_report=mentions_report,
+    )
+
+
+def _launch(
+    repo: Repo,
+    flags: Mapping[str, Any],
+    setup: Setup,
+    *,
+    headless: bool,
+    as_json: bool,
+    mentions_report: bool = True,
+) -> Run | None:
+    if headless or as_json or not has_terminal():
+        from ralph_tui.cli.headless import run_headless
+
+        return run_headless(setup, as_json=as_json, mentions_report=mentions_report)
+    return _show_dashboard(repo, flags, spawn_engine(setup), mentions_report=mentions_report)
+
+
+def _show_dashboard(
+    repo: Repo,
+    flags: Mapping[str, Any],
+    starting: AwaitStart | None = None,
+    *,
+    mentions_report: bool = True,
+) -> Run | None:
+    """Gives the run that was on the screen when the user left, if any."""
+    run = run_dashboard(Launcher(repo, flags, spawn_engine, request, starting))
+    if run and os.isatty(1):
+        from ralph_tui.cli.summary import summary_lines
+
+        print(*summary_lines(run, mentions_report=mentions_report), sep="\n")
+    return run
+
+
+def _exit_code(run: Run | None) -> int:
+    if run and run.end:
+        return EXIT_CODES[run.end.outcome]
+    return 0
