@@ -39,7 +39,7 @@ def command(repo, capsys):
 
 def test_every_stored_line_decodes():
     assert list(FIXTURES.glob(f"version-{JOURNAL_VERSION}/*/runs/*/journal.jsonl"))
-    for path in FIXTURES.rglob("*.jsonl"):
+    for path in FIXTURES.glob("version-*/**/*.jsonl"):
         decode = decode_event if path.stem == "journal" else decode_entry
         assert None not in map(decode, path.read_bytes().splitlines()), path
 
