@@ -14,6 +14,8 @@ ALLOWS_ANYTHING = "May do anything that you can, anywhere on this machine, witho
 
 
 class Request(Struct, frozen=True):
+    """What the loop asks of one agent process."""
+
     root: Path
     git_dirs: tuple[Path, ...]  # a linked worktree has two
     prompt: str
@@ -30,12 +32,14 @@ class Request(Struct, frozen=True):
 
 
 class Launch(Struct, frozen=True):
+    """How to start an agent process."""
+
     argv: tuple[str, ...]
     env: dict[str, str] = {}  # added to the inherited environment
     unset: tuple[str, ...] = ()
     prompt_on_stdin: bool = True
-    # Stdout is a file opened O_APPEND, else a pipe. Gemini and OpenCode drop output that a pipe
-    # has no room for when they exit; a script's `>/dev/stdout` would truncate a file.
+    # Whether stdout is a file opened with O_APPEND, or a pipe. Gemini and OpenCode need a file: on
+    # exit they drop what a pipe has no room for. A script needs a pipe: `>/dev/stdout` truncates.
     direct: bool = True
 
 
@@ -43,19 +47,22 @@ class Needs(Struct, frozen=True):
     """What an agent needs in a sandbox. Paths start at the home folder."""
 
     variables: tuple[str, ...] = ()  # `*` matches
-    folders: tuple[str, ...] = ()  # its own, empty but for what is named below
+    folders: tuple[str, ...] = ()  # its own; they start empty but for what is named below
     state: tuple[str, ...] = ()  # writable; one that ends in / is made if missing
     settings: tuple[str, ...] = ()  # read-only
-    copied: tuple[str, ...] = ()  # settings that it insists on writing to
+    copied: tuple[str, ...] = ()  # settings that it writes to, so it gets a copy
     in_project: tuple[str, ...] = ()  # its settings in the root of a work tree
-    insists_on: dict[str, str] = {}  # files among those that it would create, and a text for each
+    insists_on: dict[str, str] = {}  # files there that it always creates, and a text for each
 
 
 def within(folder: str, names: str) -> tuple[str, ...]:
+    """The paths in a folder of each name in a space-separated list."""
     return tuple(f"{folder}/{name}" for name in names.split())
 
 
 class Agent(ABC):
+    """A coding agent's program. Each supported agent is one subclass, listed in `table.py`."""
+
     name: str
     program: str
     reports_cost = False
@@ -71,7 +78,10 @@ class Agent(ABC):
         return Needs()
 
     def allows(self, permissions: Permissions) -> str:
-        return self.edits_allow if permissions == "edits" else ALLOWS_ANYTHING
+        """What the agent may do at this permission level, as a sentence for the user."""
+        if permissions == "edits":
+            return self.edits_allow
+        return ALLOWS_ANYTHING
 
     def check(self, permissions: Permissions) -> None:
         """Raises RalphError if a launch is known to fail."""

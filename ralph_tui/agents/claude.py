@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""Claude Code: its command line, and the events of `--output-format stream-json`."""
 
 import os
 import re
@@ -21,9 +21,9 @@ from ralph_tui.agents.lines import tail
 from ralph_tui.errors import RalphError
 from ralph_tui.text import one_line
 
-_BORING = {"stream_event", "tool_progress", "tool_use_summary", "auth_status", "keep_alive"}
+_IGNORED_EVENTS = {"stream_event", "tool_progress", "tool_use_summary", "auth_status", "keep_alive"}
 _TODO_TOOLS = {"TodoWrite", "TaskCreate", "TaskUpdate"}
-_REMEMBERED = 200  # subagents, to-do calls and tasks
+_MOST_REMEMBERED = 200  # subagents, to-do calls and tasks
 
 
 class ClaudeStream(JsonStream):
@@ -47,10 +47,11 @@ class ClaudeStream(JsonStream):
                 self._result(event)
             case "rate_limit_event":
                 limit = mapping(event.get("rate_limit_info"))
-                rejected = limit.get("status") == "rejected"
-                self._resets_at = number(limit.get("resetsAt")) if rejected else 0
+                self._resets_at = 0
+                if limit.get("status") == "rejected":
+                    self._resets_at = number(limit.get("resetsAt"))
             case _:
-                return string(kind) in _BORING
+                return string(kind) in _IGNORED_EVENTS
         return True
 
     def _assistant(self, event: Json) -> bool:
@@ -60,7 +61,8 @@ class ClaudeStream(JsonStream):
         self.retry = None
         parent = identifier(event.get("parent_tool_use_id"))
         self._count(message, parent)
-        blocks = mappings(content := message.get("content"))
+        content = message.get("content")
+        blocks = mappings(content)
         known = bool(blocks) or content == []
         for block in blocks:
             match block.get("type"):
@@ -75,12 +77,13 @@ class ClaudeStream(JsonStream):
         return known
 
     def _count(self, message: Json, parent: str) -> None:
+        """Adds a message's input tokens, once."""
         # Each block repeats its message's usage, in which the output is only a placeholder.
         message_id = identifier(message.get("id"))
         if self._counted.get(parent) == message_id:
             return
         self._counted[parent] = message_id
-        if len(self._counted) > _REMEMBERED:
+        if len(self._counted) > _MOST_REMEMBERED:
             self._counted = {parent: message_id}
         fresh, cached = _input_tokens(mapping(message.get("usage")))
         self._input += fresh
@@ -91,14 +94,16 @@ class ClaudeStream(JsonStream):
     def _tool_use(self, block: Json, parent: str) -> None:
         call_id, name = identifier(block.get("id")), string(block.get("name"))
         arguments = mapping(block.get("input"))
-        if name not in _TODO_TOOLS or len(self._todo_calls) >= _REMEMBERED:
+        if name not in _TODO_TOOLS or len(self._todo_calls) >= _MOST_REMEMBERED:
             self._start_call(self._describe_call(call_id, name, arguments, parent))
             return
         subject = one_line(string(arguments.get("subject")))
         self._todo_calls[call_id] = subject if name == "TaskCreate" else ""
         if name == "TodoWrite":
             self._list_todos(arguments.get("todos"), parent)
-        elif task := self._tasks.get(task_id := string(arguments.get("taskId"))):
+            return
+        task_id = string(arguments.get("taskId"))
+        if task := self._tasks.get(task_id):
             task["text"] = subject or task["text"]
             task["status"] = identifier(arguments.get("status")) or task["status"]
             if task["status"] == "deleted":
@@ -115,24 +120,26 @@ class ClaudeStream(JsonStream):
                 self._todo_result(self._todo_calls.pop(call_id), output)
             elif block.get("is_error"):
                 output = output.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
-                self._end_call(call_id, self._why_not(call_id, event), output)
+                self._end_call(call_id, self._error_status(call_id, event), output)
             else:
                 self._end_call(call_id, "ok", output)
         return True
 
     def _todo_result(self, subject: str, output: str) -> None:
         created = re.search(r"#(\w{1,40})", output)
-        if subject and created and len(self._tasks) < _REMEMBERED:
+        if subject and created and len(self._tasks) < _MOST_REMEMBERED:
             self._tasks[created[1]] = {"text": subject, "status": "pending"}
             self._list_todos(list(self._tasks.values()))
 
-    def _why_not(self, call_id: str, event: Json) -> ToolStatus:
+    def _error_status(self, call_id: str, event: Json) -> ToolStatus:
         notes = mappings(event.get("tool_result_meta"))
         note = next((note for note in notes if note.get("id") == call_id), {})
         if note.get("call_ended") == "stopped_during_run":
             return "interrupted"
         rejected = mapping(note.get("permission_decision")).get("decision") == "reject"
-        return "denied" if rejected or call_id in self._denied else "failed"
+        if rejected or call_id in self._denied:
+            return "denied"
+        return "failed"
 
     def _system(self, event: Json) -> None:
         match event.get("subtype"):
@@ -141,8 +148,10 @@ class ClaudeStream(JsonStream):
             case "api_retry":
                 status = count(event.get("error_status"))
                 reason = string(event.get("error")).replace("_", " ") or "request failed"
-                self._retrying(
-                    f"{reason} ({status})" if status else reason,
+                if status:
+                    reason += f" ({status})"
+                self._note_retry(
+                    reason,
                     count(event.get("attempt")),
                     count(event.get("max_retries")),
                     number(event.get("retry_delay_ms")) / 1000,
@@ -155,7 +164,7 @@ class ClaudeStream(JsonStream):
                 self._notice("The context was full, and has been compacted.")
 
     def _result(self, event: Json) -> None:
-        """There can be several, with cumulative figures: the last one counts."""
+        """Reads a result. There can be several, with cumulative figures: the last one counts."""
         self.retry = None
         if "total_cost_usd" in event:
             self._cost = float(number(event["total_cost_usd"]))
@@ -181,6 +190,7 @@ class ClaudeStream(JsonStream):
 
 
 def _input_tokens(usage: Json) -> tuple[int, int]:
+    """The input tokens that were not read from the cache, and those that were."""
     fresh = count(usage.get("input_tokens")) + count(usage.get("cache_creation_input_tokens"))
     return fresh, count(usage.get("cache_read_input_tokens"))
 
@@ -189,8 +199,9 @@ def _error_text(result: Json, subtype: str) -> str:
     if string(result.get("terminal_reason")).startswith("aborted"):
         return "The agent was interrupted."
     errors = result.get("errors")
-    told = " ".join(map(string, errors)).strip() if type(errors) is list else ""
-    return told or subtype.replace("_", " ") or "The agent reported an error."
+    if type(errors) is list and (text := " ".join(map(string, errors)).strip()):
+        return text
+    return subtype.replace("_", " ") or "The agent reported an error."
 
 
 class Claude(Agent):
@@ -204,7 +215,7 @@ class Claude(Agent):
 
     @property
     def needs(self) -> Needs:
-        moved = os.environ.get("CLAUDE_CONFIG_DIR")
+        moved = os.environ.get("CLAUDE_CONFIG_DIR", "")
         own = moved or ".claude"
         settings = "settings.json CLAUDE.md agents commands hooks plugins rules skills local"
         return Needs(
@@ -212,7 +223,7 @@ class Claude(Agent):
             folders=(own,),
             state=within(own, ".credentials.json projects/ todos/"),
             settings=within(own, settings),
-            copied=(f"{own}/.claude.json" if moved else ".claude.json",),  # names MCP servers
+            copied=(os.path.join(moved, ".claude.json"),),  # names MCP servers
             in_project=(".claude", ".mcp.json"),
         )
 

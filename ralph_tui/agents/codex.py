@@ -1,4 +1,4 @@
-"""Codex."""
+"""Codex: its command line, and the events of `codex exec --json`."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from ralph_tui.agents.json_stream import (
     identifier,
     mapping,
     mappings,
-    relative,
+    relative_path,
     string,
 )
 from ralph_tui.agents.lines import ENTRY_SIZE, tail
@@ -51,7 +51,7 @@ class CodexStream(JsonStream):
     def _error(self, message: str) -> None:
         pattern = r"Reconnecting\.\.\. (?:(\d{1,9})/(\d{1,9}))? ?\(?(.*?)\)?"
         if retry := re.fullmatch(pattern, message[:2_000], re.DOTALL):
-            self._retrying(retry[3] or "reconnecting", int(retry[1] or 0), int(retry[2] or 0))
+            self._note_retry(retry[3] or "reconnecting", int(retry[1] or 0), int(retry[2] or 0))
         else:  # Stands unless the turn goes on to complete.
             self.failure = classify(message or "The agent reported an error.", self._now)
 
@@ -91,6 +91,7 @@ class CodexStream(JsonStream):
         return True
 
     def _call(self, item: Json) -> Tool | None:
+        """The tool call that an item stands for, or None if its type is unknown."""
         arguments: Json
         match item.get("type"):
             case "command_execution":
@@ -98,7 +99,7 @@ class CodexStream(JsonStream):
             case "file_change":
                 paths = (string(change.get("path")) for change in mappings(item.get("changes")))
                 name = "edit"
-                arguments = {"path": ", ".join(relative(path, self._root) for path in paths)}
+                arguments = {"path": ", ".join(relative_path(path, self._root) for path in paths)}
             case "web_search":
                 name, arguments = "websearch", {"query": string(item.get("query"))}
             case "mcp_tool_call":
@@ -114,7 +115,9 @@ class CodexStream(JsonStream):
 def _status(item: Json) -> ToolStatus:
     if item.get("status") == "declined":
         return "denied"
-    return "failed" if item.get("status") == "failed" or item.get("exit_code") else "ok"
+    if item.get("status") == "failed" or item.get("exit_code"):
+        return "failed"
+    return "ok"
 
 
 def _unwrap(command: str) -> str:
@@ -161,7 +164,7 @@ class Codex(Agent):
     def launch(self, request: Request) -> Launch:
         grants = ["--dangerously-bypass-approvals-and-sandbox"]
         if request.permissions == "edits" and request.confined:
-            grants = ["--sandbox", "danger-full-access"]  # Its own cannot always start in ours.
+            grants = ["--sandbox", "danger-full-access"]  # Its sandbox may not start in ours.
         elif request.permissions == "edits":
             grants = ["--sandbox", "workspace-write"]
             grants += ["-c", "sandbox_workspace_write.network_access=true"]

@@ -6,7 +6,7 @@ import shlex
 
 from ralph_tui.agents.base import Agent, Launch, Needs, Permissions, Request
 from ralph_tui.agents.entries import Failure, Output
-from ralph_tui.agents.failures import closing_failure
+from ralph_tui.agents.failures import failure_in_last_lines
 from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
 from ralph_tui.agents.stream import Stream
 from ralph_tui.errors import RalphError, UsageError
@@ -18,6 +18,8 @@ _QUOTED_LINES = 3  # so many of the prompt's lines in a row are an echo, not an 
 
 
 class PlainStream(Stream):
+    """Reads plain text. The final message is the last paragraph that is not the prompt's echo."""
+
     def _begin(self) -> None:
         self._tail = ""
 
@@ -35,17 +37,22 @@ class PlainStream(Stream):
         own = "\n".join(self._own_lines()).strip()
         self.final = tail(re.split(r"\n\s*\n", own)[-1])
 
-    def _diagnose(self, last_words: str) -> Failure:
+    def _diagnose(self, message: str) -> Failure:
         stdout, stderr = "\n".join(self._own_lines()), plain(self._stderr_tail)
-        closing = closing_failure(stdout, stderr, self._now)
-        return closing or Failure("other", one_line(last_words, 500))
+        failure = failure_in_last_lines(stdout, stderr, self._now)
+        return failure or Failure("other", one_line(message, 500))
 
-    def _last_words(self) -> str:
+    def _error_message(self) -> str:
+        if message := super()._error_message():
+            return message
         # Some agents print their errors on stdout. Longer output is a report.
         own = [line for line in self._own_lines() if line.strip()]
-        return super()._last_words() or (" ".join(own) if len(own) <= 2 else "")
+        if len(own) > 2:
+            return ""
+        return " ".join(own)
 
     def _own_lines(self) -> list[str]:
+        """The end of stdout, without an echo of the prompt."""
         buffer = LineBuffer()  # so that the prompt is clipped just as its echo was
         prompt = decode(buffer.feed(self._prompt.encode(errors="replace") + b"\n"))
         return _after_echo(plain(self._tail).split("\n"), plain(prompt))
@@ -64,11 +71,15 @@ def _after_echo(lines: list[str], prompt: str) -> list[str]:
         end = start + len(echo.rstrip("\n"))
         rest = text[end : text.index("\n", end)]
         return [rest, *lines[places[text.count("\n", 0, end) - 1] + 1 :]]
-    ending = "\n".join(said[-_QUOTED_LINES:])
-    return [] if len(said) > 1 and f"\n{ending}\n" in f"\n{asked}\n" else lines
+    last_lines = "\n".join(said[-_QUOTED_LINES:])
+    if len(said) > 1 and f"\n{last_lines}\n" in f"\n{asked}\n":  # It ends inside an echo.
+        return []
+    return lines
 
 
 class Custom(Agent):
+    """The command given with --agent-command."""
+
     name = "custom"
     login_hint = "Run the agent's command by hand, and log in."
     install_hint = "Check the first word of --agent-command."
@@ -88,7 +99,7 @@ class Custom(Agent):
 
     @property
     def needs(self) -> Needs:
-        """The files that the command names, such as its script."""
+        """In a sandbox it needs the files that the command names, such as its script."""
         return Needs(settings=tuple(filter(os.path.isfile, filter(os.path.isabs, self.words))))
 
     def allows(self, permissions: Permissions) -> str:
@@ -96,7 +107,9 @@ class Custom(Agent):
 
     def launch(self, request: Request) -> Launch:
         def fill(placeholder: re.Match[str]) -> str:
-            return str(request.prompt_file) if placeholder[1] else request.prompt
+            if placeholder[0] == "{prompt_file}":
+                return str(request.prompt_file)
+            return request.prompt
 
         argv = (*(_PLACEHOLDER.sub(fill, word) for word in self.words), *request.extra)
         _check_fits(argv)

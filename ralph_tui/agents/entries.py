@@ -21,6 +21,8 @@ class Text(_Entry, frozen=True):
 
 
 class Thinking(_Entry, frozen=True):
+    """The agent's reasoning, where it shows it."""
+
     text: str
 
 
@@ -40,11 +42,15 @@ class Tool(_Entry, frozen=True):
 
 
 class TodoItem(Struct, frozen=True):
+    """One line of the agent's own to-do list."""
+
     text: str
     status: Literal["pending", "in_progress", "completed"]
 
 
 class Todos(_Entry, frozen=True):
+    """The agent's own to-do list, whole, each time that it changes."""
+
     items: tuple[TodoItem, ...]
 
 

@@ -1,13 +1,6 @@
-"""Says what kind of failure an error is.
+"""Works out why an agent failed: the kind of error, and when a limit resets.
 
-Only for the errors of an agent that failed: ordinary output may mention anything.
-
-Tells a plain-text agent's own limit or login error from output that only mentions one.
-
-A mistake is costly: a false limit waits and tries again for ever, and a false login error ends a
-run. So the words must open one of the last lines, and must not come from the project's tests.
-
-Reads when a limit resets from the words of an error.
+Only for the errors of an agent that failed, since ordinary output may mention anything.
 """
 
 import re
@@ -30,7 +23,7 @@ _BILLING = (
     r"(?i)credit balance is too low|insufficient[ _](?:quota|credits|balance|funds)"
     r"|payment required|billing_error|out of credits|quota exceeded\. check your plan"
 )
-_WORDINGS: dict[FailureKind, str] = {
+_PHRASES: dict[FailureKind, str] = {
     "limit": r"(?:hit|reached|exceeded) your (?:[\w-]+ ){0,3}limit|"
     r"too many requests|quota exceeded|resource_exhausted"
     r"|(?:usage|rate)[ _-]limit(?:_error|ed\b|[ _](?:has been )?(?:reached|exceeded))"
@@ -45,7 +38,8 @@ _WORDINGS: dict[FailureKind, str] = {
 }
 
 
-def kind_of(message: str, status: int = 0) -> FailureKind:
+def failure_kind(message: str, status: int = 0) -> FailureKind:
+    """The kind of failure that an error message and an HTTP status point to."""
     message = message[:2_000]
     if not status and (quoted := re.search(_STATUS, message)):
         status = int(quoted[1])
@@ -54,17 +48,19 @@ def kind_of(message: str, status: int = 0) -> FailureKind:
         return "billing"
     if status in _STATUSES:
         return _STATUSES[status]
-    matches = (kind for kind, words in _WORDINGS.items() if re.search(words, message, re.I))
+    matches = (kind for kind, words in _PHRASES.items() if re.search(words, message, re.I))
     return next(matches, "other")
 
 
 def classify(message: str, now: float, status: int = 0, resets_at: float = 0) -> Failure:
-    kind = kind_of(message, status)
-    resets = (resets_at or reset_time(message[:2_000], now)) if kind == "limit" else None
-    return Failure(kind, one_line(message, 500), resets)
+    """The failure that an error message describes."""
+    kind = failure_kind(message, status)
+    if kind != "limit":
+        return Failure(kind, one_line(message, 500))
+    return Failure(kind, one_line(message, 500), resets_at or reset_time(message[:2_000], now))
 
 
-def ending(exit_code: int) -> str:
+def exit_message(exit_code: int) -> str:
     if exit_code >= 0:
         return f"The agent exited with code {exit_code}."
     try:
@@ -73,7 +69,7 @@ def ending(exit_code: int) -> str:
         return f"The agent was ended by signal {-exit_code}."
 
 
-def telling_line(text: str) -> str:
+def error_line(text: str) -> str:
     """The last line that names an error, else the last that is no stack frame or bracket."""
     lines = [
         line
@@ -86,7 +82,7 @@ def telling_line(text: str) -> str:
     return (recent or lines or [""])[-1].strip()
 
 
-_CLOSING_LINES = 4
+_LAST_LINES = 4
 _NEARBY_LINES = 20
 _LABELS = r"(?i)\W*(?:(?:\[[^\]]{1,40}\]|[\w.-]{1,60}(?: error)?:|\d{3}\b)\W*){0,3}"
 _SUBJECT = (
@@ -114,29 +110,35 @@ _FROM_TESTS = re.compile(
 _QUOTING_A_TEST = re.compile(r"^E {3}|^\s*[-+>] |FAIL|(?i:assert|expected|received|\btest)")
 
 
-def closing_failure(stdout: str, stderr: str, now: float) -> Failure | None:
+def failure_in_last_lines(stdout: str, stderr: str, now: float) -> Failure | None:
+    """A plain-text agent's own limit or login error, as against output that mentions one.
+
+    A mistake is costly: a false limit waits and tries again for ever, and a false login error ends
+    a run. So the words must open one of the last lines, and must not come from the project's tests.
+    """
     tails = [
         [line[:2_000] for line in text.split("\n") if line.strip()][-_NEARBY_LINES:]
         for text in (stderr, stdout)
     ]
+    among_tests = any(_FROM_TESTS.search("\n".join(lines)) for lines in tails)
     for lines in tails:
-        for index in range(max(0, len(lines) - _CLOSING_LINES), len(lines)):
+        for index in range(max(0, len(lines) - _LAST_LINES), len(lines)):
             line, message = lines[index], " ".join(lines[index:])
             if _QUOTING_A_TEST.search(line) or _FROM_TESTS.search("\n".join(lines[index + 1 :])):
                 continue
-            among_tests = any(_FROM_TESTS.search("\n".join(tail)) for tail in tails)
-            if _OF_AN_AGENT.match(line) or (
-                _OF_ANY_SERVICE.match(line) and (not among_tests or _names_a_time(message))
-            ):
+            credible = not among_tests or _mentions_time_of_day(message)
+            if _OF_AN_AGENT.match(line) or (credible and _OF_ANY_SERVICE.match(line)):
                 failure = classify(message, now)
                 if failure.kind != "other":
                     return failure
     return None
 
 
-def _names_a_time(message: str) -> bool:
-    """A time of day. Any rate limiter may say "retry in 30s"."""
-    return names_reset(message) and bool(re.search(r"(?i)\d(?::\d\d| ?[ap]m\b)|\|\d{10}", message))
+def _mentions_time_of_day(message: str) -> bool:
+    """Whether a reset is given as a time of day. Any rate limiter may say "retry in 30s"."""
+    return _mentions_reset(message) and bool(
+        re.search(r"(?i)\d(?::\d\d| ?[ap]m\b)|\|\d{10}", message)
+    )
 
 
 _WAIT = (
@@ -165,21 +167,25 @@ _ABBREVIATIONS = (
     "CST=-6 CDT=-5 EST=-5 EDT=-4 BRT=-3"
 )
 _HOURS_EAST = {name: float(hours) for name, hours in re.findall(r"(\w+)=(\S+)", _ABBREVIATIONS)}
-_REGIONS = {"PT": "Los_Angeles", "MT": "Denver", "CT": "Chicago", "ET": "New_York"}
+_REGIONS = {
+    "PT": "America/Los_Angeles",
+    "MT": "America/Denver",
+    "CT": "America/Chicago",
+    "ET": "America/New_York",
+}
 
 
-def names_reset(message: str) -> bool:
+def _mentions_reset(message: str) -> bool:
     return any(re.search(pattern, message) for pattern in (_EPOCH, _WAIT, _CLOCK))
 
 
 def reset_time(message: str, now: float) -> float | None:
+    """When a limit resets, in epoch seconds, if the error message says."""
     if epoch := re.search(_EPOCH, message):
         return float(epoch[1])
     if wait := re.search(_WAIT, message):
-        return now + sum(
-            float(amount) * (0.001 if unit.startswith(("ms", "mil")) else _UNITS.get(unit[0], 0))
-            for amount, unit in re.findall(r"([\d.]+) ?([a-z]+)", wait[1].lower())
-        )
+        amounts = re.findall(r"([\d.]+) ?([a-z]+)", wait[1].lower())
+        return now + sum(float(amount) * _unit_seconds(unit) for amount, unit in amounts)
     if clock := re.search(_CLOCK, message):
         try:
             return _next_time(clock, now).timestamp()
@@ -188,43 +194,54 @@ def reset_time(message: str, now: float) -> float | None:
     return None
 
 
+def _unit_seconds(unit: str) -> float:
+    if unit.startswith(("ms", "mil")):
+        return 0.001
+    return _UNITS.get(unit[0], 0)
+
+
 def _zone(name: str) -> tzinfo:
     if name.upper() in _HOURS_EAST:
         return timezone(timedelta(hours=_HOURS_EAST[name.upper()]))
     if offset := re.fullmatch(_OFFSET, name):
-        span = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-        return timezone(span if offset[1] == "+" else -span)
+        sign, hours, minutes = offset.groups("0")
+        return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
     from zoneinfo import ZoneInfo
 
-    return ZoneInfo(f"America/{_REGIONS[name]}" if name in _REGIONS else name)
+    return ZoneInfo(_REGIONS.get(name, name))
 
 
 def _next_time(clock: re.Match[str], now: float) -> datetime:
+    """The moment that a match of `_CLOCK` means: the first such time from now on."""
     zone = clock["bracketed"] or clock["zone"]
     today = datetime.fromtimestamp(now, _zone(zone) if zone else None)
     hour = int(clock["hour"])
     if clock["half"]:
-        hour = hour % 12 + (12 if clock["half"].lower() == "p" else 0)
+        hour %= 12
+        if clock["half"].lower() == "p":
+            hour += 12
     # Only the end of that minute is sure to be late enough.
     time_of_day = time(hour, int(clock["minute"] or 0), 59)
 
     def on(day: datetime) -> datetime:
         return datetime.combine(day, time_of_day, today.tzinfo)
 
-    passed = today - timedelta(minutes=10)  # a reset that was just now is not tomorrow's
+    earliest = today - timedelta(minutes=10)  # a reset that was just now is not tomorrow's
     if clock["iso"]:
         return on(datetime.fromisoformat(clock["iso"]))
     if clock["date"]:
         day, name = sorted(clock["date"].lower().split())
         month = _MONTHS.index(name[:3]) + 1
-        year = int(clock["year"] or passed.year + (month < passed.month))
+        year = int(clock["year"] or earliest.year)
+        if not clock["year"] and month < earliest.month:
+            year += 1
         return on(datetime(year, month, int(day.rstrip("stndrh"))))
     weekday = (clock["weekday"] or "").lower()
     if weekday == "tomorrow":
         return on(today + timedelta(days=1))
-    times = (on(passed + timedelta(days=days)) for days in range(8))
+    times = (on(earliest + timedelta(days=days)) for days in range(8))
     return next(
         when
         for when in times
-        if when >= passed and (weekday not in _WEEKDAYS or _WEEKDAYS[when.weekday()] == weekday)
+        if when >= earliest and (weekday not in _WEEKDAYS or _WEEKDAYS[when.weekday()] == weekday)
     )

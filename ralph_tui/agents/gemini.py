@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""Gemini CLI: its command line, and the events of `--output-format stream-json`."""
 
 import re
 
@@ -12,7 +12,7 @@ from ralph_tui.text import plain
 # It exits with the HTTP status modulo 256, and with 41 when it has no login.
 _STATUS_BY_EXIT = {status % 256: status for status in (401, 402, 403, 429, 503, 529)} | {41: 401}
 _RETRY = r"Attempt (\d{1,9})(?:/(\d{1,9}))? failed:? ?(.*?)\.* Retrying(?: after (\d{1,9})ms)?"
-_BORING_STDERR = (
+_IGNORED_STDERR = (
     r"YOLO mode is enabled|Loaded cached credentials|Ripgrep is not available"
     r"|Warning: (?:--allowed-tools|Basic terminal|(?:256-color|True color).* not detected)"
     r"|\s+at |  status: \d+$|}$"  # the stack trace after each failed request
@@ -71,17 +71,7 @@ class GeminiStream(JsonStream):
         if call_id == self._todo_call:
             return
         output = string(event.get("output")) or string(error.get("message"))
-        status: ToolStatus = "ok"
-        if error.get("type") == "policy_violation" or (
-            error and output.startswith("Path not in workspace")
-        ):
-            status = "denied"
-        # A command's exit code is told only when it printed nothing.
-        elif event.get("status") == "error" or re.match(
-            r"Command exited with code:? [1-9]", output
-        ):
-            status = "failed"
-        self._end_call(call_id, status, output)
+        self._end_call(call_id, _status(event, error, output), output)
 
     def _result(self, event: Json) -> None:
         self._say_lines(self._deltas.flush())
@@ -95,6 +85,7 @@ class GeminiStream(JsonStream):
             self.final, self._error = "", message or "The agent reported an error."
 
     def _read_stderr(self, text: str) -> None:
+        """Turns its notices of a retry into entries, and drops its routine warnings."""
         others: list[str] = []
         for line in text.split("\n"):
             if retry := re.match(_RETRY, line):
@@ -102,8 +93,8 @@ class GeminiStream(JsonStream):
                     super()._read_stderr("\n".join(others))
                     others = []
                 attempt, of, delay = (int(retry[group] or 0) for group in (1, 2, 4))
-                self._retrying(retry[3].removeprefix("with "), attempt, of, delay / 1000)
-            elif not re.match(_BORING_STDERR, line):
+                self._note_retry(retry[3].removeprefix("with "), attempt, of, delay / 1000)
+            elif not re.match(_IGNORED_STDERR, line):
                 others.append(line)
         if others:
             super()._read_stderr("\n".join(others))
@@ -113,8 +104,19 @@ class GeminiStream(JsonStream):
         super()._finish(exit_code)
         status = _STATUS_BY_EXIT.get(exit_code, 0)
         if self._error or status:
-            message = self._error or self._explain(exit_code).message
+            message = self._error or self._failure_from_exit(exit_code).message
             self.failure = classify(message, self._now, status)
+
+
+def _status(result: Json, error: Json, output: str) -> ToolStatus:
+    if error.get("type") == "policy_violation":
+        return "denied"
+    if error and output.startswith("Path not in workspace"):
+        return "denied"
+    # A command's exit code is given only when it printed nothing.
+    if result.get("status") == "error" or re.match(r"Command exited with code:? [1-9]", output):
+        return "failed"
+    return "ok"
 
 
 class Gemini(Agent):

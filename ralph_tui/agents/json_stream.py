@@ -1,8 +1,7 @@
-"""Reads JSON that may hold anything: a missing or wrong-typed value reads as empty.
+"""The base of the agents that print one JSON event a line.
 
-What the agents that print one JSON event a line have in common.
-
-Describes a tool call in the same way, whichever agent made it.
+An event may hold anything, so `string`, `mapping`, `count` and the like read a missing or
+wrong-typed value as empty. A tool call is described in the same way whichever agent made it.
 """
 
 import json
@@ -24,7 +23,7 @@ from ralph_tui.agents.entries import (
     ToolStatus,
     Usage,
 )
-from ralph_tui.agents.failures import kind_of
+from ralph_tui.agents.failures import failure_kind
 from ralph_tui.agents.lines import ENTRY_SIZE, batches, clip, decode
 from ralph_tui.agents.stream import Stream
 from ralph_tui.text import one_line
@@ -36,6 +35,7 @@ _LARGEST = 10**15  # sums of these still fit the transcript's 64-bit integers
 
 
 def parse_object(line: bytes) -> Json | None:
+    """The JSON object on a line, or None if the line holds anything else."""
     try:
         value = _decode(line)
     except (ValueError, RecursionError, msgspec.DecodeError):
@@ -45,7 +45,9 @@ def parse_object(line: bytes) -> Json | None:
             value = json.loads(line.decode(errors="replace"), strict=False)
         except (ValueError, RecursionError):
             return None
-    return value if type(value) is dict else None
+    if type(value) is not dict:
+        return None
+    return value
 
 
 def string(value: object) -> str:
@@ -65,11 +67,15 @@ def mappings(value: object) -> list[Json]:
 
 
 def number(value: object) -> float:
-    return value if isinstance(value, int | float) and 0 < value < _LARGEST else 0
+    if isinstance(value, int | float) and 0 < value < _LARGEST:
+        return value
+    return 0
 
 
 def count(value: object) -> int:
-    return value if type(value) is int and 0 < value < _LARGEST else 0
+    if type(value) is int and 0 < value < _LARGEST:
+        return value
+    return 0
 
 
 def content_text(value: object) -> str:
@@ -85,6 +91,8 @@ _MOST_OPEN_CALLS = 200
 
 
 class JsonStream(Stream):
+    """Parses each line as an event for `_event`, and keeps track of tool calls and usage."""
+
     line_limit = 16 * 2**20  # an event repeats a file that was written, or holds an image
 
     def _begin(self) -> None:
@@ -106,24 +114,25 @@ class JsonStream(Stream):
         """Reads one event. False means that it is unknown, and is to be shown as it came."""
 
     def _read(self, lines: list[bytes]) -> None:
-        strays: list[bytes] = []
+        not_json: list[bytes] = []
         for line in lines:
             event = parse_object(line)
             if event is None:
-                strays.append(line)
+                not_json.append(line)
                 continue
-            if strays:
-                self._show(strays)
-                strays = []
+            if not_json:
+                self._show_raw(not_json)
+                not_json = []
             try:
                 known = self._event(event)
             except RecursionError:  # arguments nested too deeply to describe
                 known = False
             if not known:
-                self._show([line])
-        self._show(strays)
+                self._show_raw([line])
+        self._show_raw(not_json)
 
-    def _show(self, lines: list[bytes]) -> None:
+    def _show_raw(self, lines: list[bytes]) -> None:
+        """Shows lines that are no known event as they came."""
         texts = [clip(decode([line]), keep_colour=True) for line in lines if line.strip()]
         if texts:
             self._entries += map(Output, batches("\n".join(texts)))
@@ -145,21 +154,21 @@ class JsonStream(Stream):
             self._entries.append(Output(notice))
 
     def _list_todos(self, items: object, parent: str = "") -> None:
-        todos = Todos(todo_items(items), parent=parent)
+        todos = Todos(_todo_items(items), parent=parent)
         if todos != self._todos:
             self._todos = todos
             self._entries.append(todos)
 
-    def _retrying(
+    def _note_retry(
         self, reason: str, attempt: int, of: int = 0, delay: float = 0, status: int = 0
     ) -> None:
-        self.retry = Retry(one_line(reason), attempt, of, delay, kind_of(reason, status))
+        self.retry = Retry(one_line(reason), attempt, of, delay, failure_kind(reason, status))
         self._entries.append(self.retry)
 
     def _describe_call(self, call_id: str, name: str, arguments: Json, parent: str = "") -> Tool:
-        name, kind = identify(name)
-        summary, given = describe(kind, arguments, self._root)
-        diff = diff_of(arguments) if kind == "edit" else ""
+        name, kind = _name_and_kind(name)
+        summary, given = _summarize(kind, arguments, self._root)
+        diff = _edit_diff(arguments) if kind == "edit" else ""
         return Tool(
             call_id, name, summary, "running", kind, given, "", diff, self._now, parent=parent
         )
@@ -181,12 +190,15 @@ class JsonStream(Stream):
 
 
 def identifier(value: object) -> str:
+    """The id of a call or a message, made short and printable."""
     if type(value) is not str:
         return ""
-    return value if len(value) <= 200 and value.isprintable() else one_line(value)
+    if len(value) <= 200 and value.isprintable():
+        return value
+    return one_line(value)
 
 
-_NAMES: dict[ToolKind, str] = {
+_TOOL_NAMES: dict[ToolKind, str] = {
     "shell": "bash shell powershell run_shell_command",
     "read": "read read_file read_many_files",
     "edit": "edit multiedit notebookedit write write_file replace patch apply_patch",
@@ -194,7 +206,7 @@ _NAMES: dict[ToolKind, str] = {
     "web": "websearch webfetch codesearch web_search web_fetch google_web_search",
     "agent": "task agent invoke_agent codebase_investigator spawn_agent",
 }
-_KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
+_TOOL_KINDS = {name: kind for kind, names in _TOOL_NAMES.items() for name in names.split()}
 # Gemini's names would fill a narrow pane.
 _SHORT_NAMES = {
     "run_shell_command": "Shell",
@@ -211,59 +223,76 @@ _SHORT_NAMES = {
     "webfetch": "WebFetch",
     "apply_patch": "Edit",
 }
-_PATHS = ("file_path", "filePath", "notebook_path", "absolute_path", "dir_path", "path")
-_SUBJECTS = ("command", "pattern", "query", "url", *_PATHS, "description", "objective", "prompt")
+_PATH_ARGUMENTS = ("file_path", "filePath", "notebook_path", "absolute_path", "dir_path", "path")
+_SUBJECT_ARGUMENTS = (
+    "command",
+    "pattern",
+    "query",
+    "url",
+    *_PATH_ARGUMENTS,
+    "description",
+    "objective",
+    "prompt",
+)
 _MOST_TODOS = 200
 _MOST_COMPARED = 1_000  # lines; the comparison is quadratic
 
 
-def identify(name: str) -> tuple[str, ToolKind]:
-    """The name to show, and the kind."""
-    kind = _KINDS.get(name.lower(), "other")
+def _name_and_kind(name: str) -> tuple[str, ToolKind]:
+    """A tool's name as it is shown, and its kind."""
+    kind = _TOOL_KINDS.get(name.lower(), "other")
     if kind == "other":
         return one_line(name.removeprefix("mcp__").replace("__", "."), 60) or "tool", kind
     return _SHORT_NAMES.get(name) or name[0].upper() + name[1:], kind
 
 
-def relative(path: str, root: str) -> str:
-    return "." if root and path == root else path.removeprefix(f"{root or '.'}/")
+def relative_path(path: str, root: str) -> str:
+    """A path that the agent gave, relative to its work tree if it is in it."""
+    if root and path == root:
+        return "."
+    return path.removeprefix(f"{root or '.'}/")
 
 
-def describe(kind: ToolKind, arguments: Json, root: str) -> tuple[str, str]:
-    """A one-line summary, and the input in full if that says more."""
-    for key in _SUBJECTS:
+def _summarize(kind: ToolKind, arguments: Json, root: str) -> tuple[str, str]:
+    """A call's one-line summary, and its input in full if that says more."""
+    for key in _SUBJECT_ARGUMENTS:
         if key in arguments and (subject := string(arguments[key])):
             break
     else:
         key = ""
         subject = " ".join(value for value in arguments.values() if type(value) is str)
-    if key in _PATHS:
-        subject = relative(subject, root)
+    if key in _PATH_ARGUMENTS:
+        subject = relative_path(subject, root)
     if kind == "shell":
         summary = one_line(subject.removeprefix(f"cd {root} && "))
-        return summary, "" if summary == subject else clip(subject)
-    if kind == "edit" or not arguments or (key and len(arguments) == 1 and len(subject) < 200):
+        if summary == subject:
+            return summary, ""
+        return summary, clip(subject)
+    subject_is_all = key and len(arguments) == 1 and len(subject) < 200
+    if kind == "edit" or not arguments or subject_is_all:
         return one_line(subject), ""
-    return one_line(subject), clip(
-        "\n".join(
-            f"{name}: {value if type(value) is str else json.dumps(value, ensure_ascii=False)}"
-            for name, value in arguments.items()
-        )
-    )
+    lines = (f"{name}: {_argument_text(value)}" for name, value in arguments.items())
+    return one_line(subject), clip("\n".join(lines))
 
 
-def diff_of(arguments: Json) -> str:
-    """What an edit asks for. Overwriting a file shows as additions: the old text is not told."""
+def _argument_text(value: object) -> str:
+    if type(value) is str:
+        return value
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _edit_diff(arguments: Json) -> str:
+    """The diff that an edit asks for. A file that is overwritten shows as additions only."""
     lines: list[str] = []
     for edit in mappings(arguments.get("edits")) or [arguments]:
         old = string(edit.get("old_string") or edit.get("oldString"))
         keys = ("new_string", "newString", "content", "new_source")
         new = next((string(edit[key]) for key in keys if key in edit), "")
-        lines += _compare(old.splitlines(), new.splitlines())
+        lines += _diff_lines(old.splitlines(), new.splitlines())
     return clip_diff(lines)
 
 
-def _compare(old: list[str], new: list[str]) -> list[str]:
+def _diff_lines(old: list[str], new: list[str]) -> list[str]:
     if not old or not new or len(old) + len(new) > _MOST_COMPARED:
         return [f"-{line}" for line in old] + [f"+{line}" for line in new]
     from difflib import unified_diff
@@ -272,17 +301,23 @@ def _compare(old: list[str], new: list[str]) -> list[str]:
 
 
 def clip_diff(lines: list[str]) -> str:
-    """Keeps whole lines, so that each still starts with its sign."""
+    """A diff cut to fit an entry, in whole lines, so that each still starts with its sign."""
     size = 0
     for index, line in enumerate(lines):
         size += min(len(line), 1_000) + 1
         if size > ENTRY_SIZE - 100:
             lines = [*lines[:index], f" … {len(lines) - index:,} more lines"]
             break
-    return clip("\n".join(line if len(line) <= 1_000 else line[:999] + "…" for line in lines))
+    return clip("\n".join(map(_clip_diff_line, lines)))
 
 
-def todo_item(text: str, status: object) -> TodoItem:
+def _clip_diff_line(line: str) -> str:
+    if len(line) > 1_000:
+        return line[:999] + "…"
+    return line
+
+
+def _todo_item(text: str, status: object) -> TodoItem:
     state: Literal["pending", "in_progress", "completed"] = "pending"
     if status == "in_progress":
         state = "in_progress"
@@ -291,9 +326,9 @@ def todo_item(text: str, status: object) -> TodoItem:
     return TodoItem(one_line(text), state)
 
 
-def todo_items(value: object) -> tuple[TodoItem, ...]:
+def _todo_items(value: object) -> tuple[TodoItem, ...]:
     return tuple(
-        todo_item(
+        _todo_item(
             string(item.get("content") or item.get("description") or item.get("text")),
             item.get("status", item.get("completed")),
         )

@@ -1,4 +1,4 @@
-"""OpenCode."""
+"""OpenCode: its command line, and the events of `opencode run --format json`."""
 
 import json
 import os
@@ -52,7 +52,7 @@ class OpenCodeStream(JsonStream):
         return True
 
     def _tool(self, part: Json) -> None:
-        """A call is told only when it has ended, with its own times."""
+        """Reads a tool call. OpenCode reports one only when it has ended, with its own times."""
         name, state = string(part.get("tool")), mapping(part.get("state"))
         arguments, metadata = mapping(state.get("input")), mapping(state.get("metadata"))
         status = _status(state, metadata)
@@ -81,21 +81,25 @@ class OpenCodeStream(JsonStream):
         self._output += count(tokens.get("output")) + count(tokens.get("reasoning"))
         self._context = fresh + count(cache.get("read"))
         self._cost = (self._cost or 0.0) + number(part.get("cost"))
-        stopped = part.get("reason") == "stop"
-        self.final = self._last_text if stopped else ""
-        if stopped:  # It got over any error, such as a full context.
-            self.failure = None
+        self.final = ""
+        if part.get("reason") == "stop":
+            self.final = self._last_text
+            self.failure = None  # It got over any error, such as a full context.
 
     def _error(self, error: Json) -> None:
         data, name = mapping(error.get("data")), string(error.get("name"))
-        status = 401 if name == "ProviderAuthError" else count(data.get("statusCode"))
+        status = count(data.get("statusCode"))
+        if name == "ProviderAuthError":
+            status = 401
         wait = string(mapping(data.get("responseHeaders")).get("retry-after"))
-        resets_at = self._now + int(wait) if re.fullmatch(r"[0-9]{1,9}", wait) else 0
+        resets_at = 0.0
+        if re.fullmatch(r"[0-9]{1,9}", wait):
+            resets_at = self._now + int(wait)
         message = string(data.get("message")) or name or "The agent reported an error."
         self.final, self.failure = "", classify(message, self._now, status, resets_at)
 
     def _read_stderr(self, text: str) -> None:
-        """Its log is the only sign of a retry, or of a sleep until a limit resets."""
+        """Finds retries in its log, the only sign of one, or of a sleep until a limit resets."""
         others: list[str] = []
         for line in text.split("\n"):
             if 'message="stream error"' not in line:
@@ -108,7 +112,7 @@ class OpenCodeStream(JsonStream):
             if "small=true" not in line and not self.failure:
                 error = re.search(r'error\.error="(?:AI_\w+: )?((?:[^"\\]|\\.)*)', line)
                 attempt = self.retry.attempt + 1 if self.retry else 1
-                self._retrying(error[1] if error else "request failed", attempt)
+                self._note_retry(error[1] if error else "request failed", attempt)
         if others:
             super()._read_stderr("\n".join(others))
 
@@ -116,12 +120,16 @@ class OpenCodeStream(JsonStream):
 def _status(state: Json, metadata: Json) -> ToolStatus:
     if state.get("status") == "error":
         error = string(state.get("error"))
-        return "denied" if any(words in error for words in _REFUSALS) else "failed"
-    return "ok" if metadata.get("exit", 0) == 0 else "failed"  # null after a timeout
+        if any(words in error for words in _REFUSALS):
+            return "denied"
+        return "failed"
+    if metadata.get("exit", 0) != 0:  # It is null after a timeout.
+        return "failed"
+    return "ok"
 
 
 def _with_patch(call: Tool, arguments: Json) -> Tool:
-    """OpenAI's models edit with a patch, which names its files inside."""
+    """The call with the files and diff of its patch, which is how OpenAI's models edit."""
     patch = string(arguments.get("patchText"))
     if not patch:
         return call
@@ -164,14 +172,12 @@ class OpenCode(Agent):
                 {"experimental": {"continue_loop_on_deny": True}}
             ),
         }
+        words = ["opencode", "run", "--format", "json", "--thinking"]
+        words += ["--dir", str(request.root)]  # or it works in $PWD
+        words += ["--print-logs", "--log-level", "ERROR"]
+        if request.permissions == "all":
+            words.append("--auto")
         return Launch(
-            argv=(
-                *("opencode", "run", "--format", "json", "--thinking"),
-                *("--dir", str(request.root)),  # or it works in $PWD
-                *("--print-logs", "--log-level", "ERROR"),
-                *(("--auto",) if request.permissions == "all" else ()),
-                *request.model_option,
-                *request.extra,
-            ),
+            argv=(*words, *request.model_option, *request.extra),
             env={name: value for name, value in defaults.items() if name not in os.environ},
         )

@@ -4,13 +4,16 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from ralph_tui.agents.entries import Entry, Failure, Final, Output, Retry, Tool, Usage
-from ralph_tui.agents.failures import classify, ending, telling_line
+from ralph_tui.agents.failures import classify, error_line, exit_message
 from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode
 from ralph_tui.text import plain
 
 
 class Stream(ABC):
-    """Chunks may be cut anywhere. `final` and `failure` are settled by `close`."""
+    """Parses one agent process's stdout and stderr, fed in chunks that may be cut anywhere.
+
+    `final` and `failure` are certain only after `close`.
+    """
 
     line_limit = ENTRY_SIZE
 
@@ -29,6 +32,7 @@ class Stream(ABC):
 
     @property
     def open_calls(self) -> tuple[Tool, ...]:
+        """The tool calls that have started and not ended."""
         return ()
 
     @property
@@ -53,7 +57,7 @@ class Stream(ABC):
         return self._take()
 
     def close(self, exit_code: int, now: float) -> list[Entry]:
-        """The last entries. `exit_code` is negative for a signal."""
+        """Ends the stream, and returns the last entries. `exit_code` is negative for a signal."""
         self._now = now
         if lines := self._stdout.flush():
             self._read(lines)
@@ -61,7 +65,7 @@ class Stream(ABC):
             self._read_stderr(decode(lines))
         self._finish(exit_code)
         if exit_code and not self.failure:
-            self.failure = self._explain(exit_code)
+            self.failure = self._failure_from_exit(exit_code)
         self.retry = None
         if self.usage != Usage():
             self._entries.append(self.usage)
@@ -76,7 +80,8 @@ class Stream(ABC):
         """Sets up a subclass's own state."""
 
     @abstractmethod
-    def _read(self, lines: list[bytes]) -> None: ...
+    def _read(self, lines: list[bytes]) -> None:
+        """Turns whole lines of stdout into entries."""
 
     @abstractmethod
     def _finish(self, exit_code: int) -> None:
@@ -86,20 +91,22 @@ class Stream(ABC):
         self._stderr_tail = f"{self._stderr_tail}{text}\n"[-ENTRY_SIZE:]
         self._entries += (Output(batch, "stderr") for batch in batches(text))
 
-    def _last_words(self) -> str:
-        return telling_line(plain(self._stderr_tail))
+    def _error_message(self) -> str:
+        """What the agent last said of an error; empty if nothing."""
+        return error_line(plain(self._stderr_tail))
 
-    def _explain(self, exit_code: int) -> Failure:
+    def _failure_from_exit(self, exit_code: int) -> Failure:
         """Why an agent failed that did not say so in its stream."""
         if self.retry and self.retry.kind != "other":
             return Failure(self.retry.kind, self.retry.reason)
         # What a killed agent last printed is not why it ended.
         if exit_code < 0 or exit_code in (130, 137, 143):
-            return Failure("other", ending(exit_code))
-        return self._diagnose(self._last_words() or ending(exit_code))
+            return Failure("other", exit_message(exit_code))
+        return self._diagnose(self._error_message() or exit_message(exit_code))
 
-    def _diagnose(self, last_words: str) -> Failure:
-        return classify(last_words, self._now)
+    def _diagnose(self, message: str) -> Failure:
+        """The failure that the agent's last error message describes."""
+        return classify(message, self._now)
 
     def _take(self) -> list[Entry]:
         entries, self._entries = self._entries, []

@@ -17,6 +17,7 @@ AGENTS: dict[str, Agent] = {
 
 
 def agent_for(name: str, command: str = "") -> Agent:
+    """The known agent with this name; or, given a command, an agent that runs it."""
     if command:
         return Custom(command)
     if name not in AGENTS:
@@ -28,4 +29,5 @@ def agent_for(name: str, command: str = "") -> Agent:
 
 
 def installed_agents() -> Iterator[str]:
+    """The names of the known agents that are on PATH."""
     return (name for name, agent in AGENTS.items() if shutil.which(agent.program))
