@@ -1,7 +1,4 @@
-"""Follows tasks from one reading of a plan to the next.
-
-Tells a reworded task from a different task with a similar title.
-"""
+"""Follows tasks from one reading of a plan to the next, even when they are reworded or moved."""
 
 import re
 from collections import Counter, defaultdict
@@ -22,17 +19,18 @@ def follow_keys(before: Plan, after: Plan) -> Plan:
         return after
     if len(before.tasks) == len(after.tasks) and all(map(_stays, before.tasks, after.tasks)):
         pairs = zip(before.tasks, after.tasks, strict=True)
-        kept = (new if new.key == old.key else replace(new, key=old.key) for old, new in pairs)
-        return replace(after, tasks=tuple(kept))
+        return replace(after, tasks=tuple(_with_key(new, old.key) for old, new in pairs))
     matcher = _Matcher(before.tasks, after.tasks)
     matcher.pair_by(lambda task: (task.headings, task.id, task.title))
-    matcher.pair_by(lambda task: task.id and (task.id, wording(task)))
-    matcher.pair_by(lambda task: (task.headings, wording(task)))
-    matcher.pair_by(wording, may_reopen=False)
-    matcher.pair_by(without_notes, may_reopen=False)
-    positional = FORMATS[after.kind].numbers_are_positions
-    matcher.pair_by(lambda task: "" if positional and re.match(r"\d", task.id) else task.id)
-    matcher.pair_by_likeness()
+    matcher.pair_by(lambda task: task.id and (task.id, _wording(task)))
+    matcher.pair_by(lambda task: (task.headings, _wording(task)))
+    matcher.pair_by(_wording, may_reopen=False)
+    matcher.pair_by(_wording_without_notes, may_reopen=False)
+    if FORMATS[after.kind].numbers_are_positions:
+        matcher.pair_by(_id_unless_number)
+    else:
+        matcher.pair_by(lambda task: task.id)
+    matcher.pair_by_similarity()
     maker = KeyMaker(task.key for task in before.tasks)
     tasks = (
         replace(task, key=matcher.keys.get(index) or maker.unique(task.key))
@@ -41,7 +39,20 @@ def follow_keys(before: Plan, after: Plan) -> Plan:
     return replace(after, tasks=tuple(tasks))
 
 
+def _with_key(task: Task, key: str) -> Task:
+    if task.key == key:
+        return task
+    return replace(task, key=key)
+
+
+def _id_unless_number(task: Task) -> str:
+    if re.match(r"\d", task.id):
+        return ""
+    return task.id
+
+
 def _stays(old: Task, new: Task) -> bool:
+    """Whether a task is in the same place with the same title, and was not reopened."""
     return old is new or (
         (old.headings, old.id, old.title) == (new.headings, new.id, new.title)
         and old.done <= new.done
@@ -63,8 +74,12 @@ def compare(before: Plan, after: Plan) -> PlanChange:
 def next_task(plan: Plan) -> Task | None:
     """The first open task that is not set aside and waits on no other, by priority then order."""
     ready = unblocked(plan.waiting, plan.open_tasks)
-    unranked = FORMATS[plan.kind].default_priority
-    return min(ready, key=lambda t: unranked if t.priority is None else t.priority, default=None)
+    default_priority = FORMATS[plan.kind].default_priority
+
+    def priority(task: Task) -> float:
+        return default_priority if task.priority is None else task.priority
+
+    return min(ready, key=priority, default=None)
 
 
 class _Matcher:
@@ -76,6 +91,7 @@ class _Matcher:
         self.keys: dict[int, str] = {}
 
     def pair_by(self, trait: Callable[[Task], Hashable], *, may_reopen: bool = True) -> None:
+        """Pairs the unpaired tasks that have the same trait. An empty trait pairs none."""
         if not (self.old and self.new):
             return
         groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
@@ -87,8 +103,8 @@ class _Matcher:
             if olds and news:
                 self._pair_repeats(olds, news, may_reopen)
 
-    def pair_by_likeness(self) -> None:
-        for old, new in likely_pairs(self.old, self.new):
+    def pair_by_similarity(self) -> None:
+        for old, new in _likely_pairs(self.old, self.new):
             if old in self.old and new in self.new and not self._reopens(old, new):
                 self._pair(old, new)
 
@@ -125,7 +141,7 @@ _NOTE = re.compile(
     rf"(?i)(?<=\S)\s*(?:[(\[—–]|\s--?\s)\W*{_STATE_WORD}\b.*|(?<=\w)\W*[{DONE_SIGNS}{OPEN_SIGNS}].*"
     rf"|^\W*{_STATE_WORD}[:\])]"
 )
-_AFTERWORD = re.compile(r"\s[(\[—–→]|\s--?\s|[:.;,]\s")
+_CLAUSE_START = re.compile(r"\s[(\[—–→]|\s--?\s|[:.;,]\s")
 _OTHER_WORK = re.compile(r"(?i)(?:remove|delete|drop|disable|revert|test|document|deprecate)\b")
 _FILLER = frozenset(
     re.findall(
@@ -136,49 +152,52 @@ _FILLER = frozenset(
 )
 
 
-def wording(task: Task) -> str:
+def _wording(task: Task) -> str:
     """The title without its id, letter case and punctuation."""
     return _words(split_id(task.title)[1]) or task.title
 
 
-def without_notes(task: Task) -> str:
-    return _words(_bare(task))
+def _wording_without_notes(task: Task) -> str:
+    """The wording, also without a note such as "(done in abc123)"."""
+    return _words(_bare_title(task))
 
 
-def likely_pairs(old: Mapping[int, Task], new: Mapping[int, Task]) -> list[tuple[int, int]]:
+def _likely_pairs(old: Mapping[int, Task], new: Mapping[int, Task]) -> list[tuple[int, int]]:
     """Pairs of an old and a new task that may be the same, the likeliest first."""
     if not (old and new):
         return []
     old_terms = {index: _terms(task) for index, task in old.items()}
-    whole = {without_notes(task): index for index, task in reversed(list(old.items()))}
+    whole = {_wording_without_notes(task): index for index, task in reversed(list(old.items()))}
     holders: dict[str, list[int]] = defaultdict(list)
     for index, terms in old_terms.items():
         for term in terms:
             holders[term].append(index)
     scored = []
     for index, task in new.items():
-        bare, terms = _bare(task), _terms(task)
-        for cut in _AFTERWORD.finditer(bare):
+        bare, terms = _bare_title(task), _terms(task)
+        for cut in _CLAUSE_START.finditer(bare):
             start = _words(bare[: cut.start()])
             if start and start in whole:  # the old title, and something written after it
                 scored.append((-2.0 - len(start), 0, whole[start], index))
         rare = (holders[term] for term in sorted(terms) if len(holders[term]) <= _CANDIDATES)
         for other, _ in Counter(i for held in rare for i in held).most_common(_CANDIDATES):
-            score = _likeness(old_terms[other], terms)
+            score = _similarity(old_terms[other], terms)
             if score and _kind_of_work(old[other]) == _kind_of_work(task):
-                score += 0.1 * (old[other].headings == task.headings)
+                if old[other].headings == task.headings:
+                    score += 0.1
                 scored.append((-score, abs(other - index), other, index))
     return [(other, index) for _, _, other, index in sorted(scored)]
 
 
-def _bare(task: Task) -> str:
+def _bare_title(task: Task) -> str:
     return _NOTE.sub("", split_id(task.title)[1])
 
 
 def _kind_of_work(task: Task) -> str:
-    """Removing or testing a thing is not building it, however alike the titles are."""
-    verb = _OTHER_WORK.match(split_id(task.title)[1])
-    return verb[0].casefold() if verb else ""
+    """The verb of a task that removes, tests or documents a thing, which is not building it."""
+    if verb := _OTHER_WORK.match(split_id(task.title)[1]):
+        return verb[0].casefold()
+    return ""
 
 
 def _words(text: str) -> str:
@@ -186,7 +205,8 @@ def _words(text: str) -> str:
 
 
 def _terms(task: Task) -> frozenset[str]:
-    words = _WORD.findall(_bare(task))
+    """The stems of the words that tell one task from another."""
+    words = _WORD.findall(_bare_title(task))
     # "a" is an article, but "A" tells one option from another.
     folded = (word.casefold() for word in words if word != "a")
     return frozenset(_stem(word) for word in folded if word not in _FILLER)
@@ -196,14 +216,16 @@ def _stem(word: str) -> str:
     return re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word)
 
 
-def _likeness(old: frozenset[str], new: frozenset[str]) -> float:
-    """From 0, for different tasks, to 1."""
+def _similarity(old: frozenset[str], new: frozenset[str]) -> float:
+    """How alike two tasks' terms are, from 0 (different tasks) to 1."""
     shared, dropped, gained = old & new, old - new, new - old
     if _has_number(dropped) and _has_number(gained):
         return 0
     if len(dropped) == len(gained) == 1:
         # One word for another is how sibling tasks differ, unless it fixes a typo.
-        return 0.9 if _is_respelling(*dropped, *gained) else 0
+        if _is_respelling(*dropped, *gained):
+            return 0.9
+        return 0
     if dropped and gained and len(shared) <= min(len(dropped), len(gained)) * 1.5:
         return 0
     if len(shared) < _LEAST_SHARED * min(len(old), len(new)) or len(shared) * 4 < len(old | new):

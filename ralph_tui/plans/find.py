@@ -53,8 +53,10 @@ _BACKGROUND = re.compile(
 _SPEC = re.compile(r"(?<![a-z])(?:specs?|specifications?|design|architecture)(?![a-z])")
 
 
-class _Standing(IntEnum):
-    NAMED_PLAN = 0  # the prompt names it, and so does its own name
+class _Rank(IntEnum):
+    """How likely a file is to be the plan. Lower is likelier."""
+
+    NAMED_PLAN = 0  # the prompt names it, and its name is a plan's
     NAMED = 1
     USUAL = 2
     MENTIONED = 3  # a README, spec or guide that the prompt names
@@ -62,17 +64,17 @@ class _Standing(IntEnum):
 
 def find_plans(root: Path, prompt: str = "") -> list[Plan]:
     """The readable plans that have tasks, best first."""
-    found: list[tuple[_Standing, Plan]] = []
-    for path, standing in _candidates(root, prompt).items():
+    found: list[tuple[_Rank, Plan]] = []
+    for path, rank in _candidates(root, prompt).items():
         try:
             plan = read_plan(path)
         except PlanError:
-            outranked = any(other < standing or plan.open_tasks for other, plan in found)
-            if standing in (_Standing.NAMED_PLAN, _Standing.USUAL) and not outranked:
+            outranked = any(other < rank or plan.open_tasks for other, plan in found)
+            if rank in (_Rank.NAMED_PLAN, _Rank.USUAL) and not outranked:
                 raise
             continue
         if plan.tasks:
-            found.append((standing, plan))
+            found.append((rank, plan))
     found.sort(key=lambda entry: (entry[0], not entry[1].open_tasks))
     return [plan for _, plan in found]
 
@@ -85,7 +87,7 @@ def candidate_paths(root: Path, prompt: str = "") -> list[Path]:
 def names_plan(text: str, plan: Path, root: Path) -> bool:
     """Whether a prompt mentions this plan."""
     wanted = os.path.realpath(root / plan)
-    named = _named(_Folders(root), text)
+    named = _named(_FolderIndex(root), text)
     if any(os.path.realpath(path) == wanted for path in named):
         return True
     # A bare name will do for a plan anywhere, unless it is also the name of another file.
@@ -98,10 +100,10 @@ def names_plan(text: str, plan: Path, root: Path) -> bool:
 
 def find_file(root: Path, relative: str) -> Path | None:
     """The file or folder at this path in any letter case; the exact case first."""
-    return next(iter(_Folders(root).matching(relative)), None)
+    return next(iter(_FolderIndex(root).matching(relative)), None)
 
 
-class _Folders:
+class _FolderIndex:
     """Looks paths up in any letter case, listing each folder once."""
 
     def __init__(self, root: Path) -> None:
@@ -133,8 +135,9 @@ class _Folders:
         return self._listings[folder]
 
 
-def _candidates(root: Path, prompt: str) -> dict[Path, _Standing]:
-    folders = _Folders(root)
+def _candidates(root: Path, prompt: str) -> dict[Path, _Rank]:
+    """Each path that may be a plan, with its rank, best first."""
+    folders = _FolderIndex(root)
     usual = [
         path
         for pattern in _PATTERNS
@@ -142,35 +145,42 @@ def _candidates(root: Path, prompt: str) -> dict[Path, _Standing]:
         if os.path.isdir(path) == (pattern == "issues")
     ]
     order = {path: index for index, path in enumerate(usual)}
-    standings = dict.fromkeys(usual, _Standing.USUAL)
+    ranks = dict.fromkeys(usual, _Rank.USUAL)
     for path in _named(folders, prompt):
-        if not _LOG_NAME.fullmatch(path.name):
-            standings[path] = _Standing.NAMED_PLAN if path in order else _standing(root, path)
-    ranked = sorted(standings, key=lambda path: (standings[path], order.get(path, len(order))))
+        if _LOG_NAME.fullmatch(path.name):
+            continue
+        if path in order:
+            ranks[path] = _Rank.NAMED_PLAN
+        else:
+            ranks[path] = _rank_of_named(root, path)
+    ranked = sorted(ranks, key=lambda path: (ranks[path], order.get(path, len(order))))
     distinct: dict[str, Path] = {}
     for path in ranked:
         distinct.setdefault(os.path.realpath(path), path)
-    return {path: standings[path] for path in distinct.values()}
+    return {path: ranks[path] for path in distinct.values()}
 
 
-def _standing(root: Path, path: Path) -> _Standing:
+def _rank_of_named(root: Path, path: Path) -> _Rank:
+    """The rank of a file that the prompt names, and that is not in a usual place."""
     name = path.name.casefold()
     if _BACKGROUND.search(name):
-        return _Standing.MENTIONED
+        return _Rank.MENTIONED
     if _PLAN_NAME.search(name):
-        return _Standing.NAMED_PLAN
-    is_spec = _SPEC.search(os.path.relpath(path, root).casefold())
-    return _Standing.MENTIONED if is_spec else _Standing.NAMED
+        return _Rank.NAMED_PLAN
+    if _SPEC.search(os.path.relpath(path, root).casefold()):
+        return _Rank.MENTIONED
+    return _Rank.NAMED
 
 
 def _words(text: str) -> list[str]:
+    """The words and quoted phrases of a prompt that may be paths."""
     distinct = dict.fromkeys(_PATH.findall(text))
     words = (word.replace("\\_", "_").replace("\\", "/") for word in distinct)
     trimmed = (word.rstrip(".*-_").lstrip("*") for word in words)
     return list(dict.fromkeys((*trimmed, *_QUOTED.findall(text))))
 
 
-def _named(folders: _Folders, text: str) -> list[Path]:
+def _named(folders: _FolderIndex, text: str) -> list[Path]:
     """The existing files and issue folders that the text names, in its order."""
     named: list[Path] = []
     for word in _words(text):
@@ -188,11 +198,11 @@ def _named(folders: _Folders, text: str) -> list[Path]:
     return list(dict.fromkeys(named))
 
 
-def _is_issue_folder(folders: _Folders, folder: Path) -> bool:
+def _is_issue_folder(folders: _FolderIndex, folder: Path) -> bool:
     return any(is_issue(name) or name == "done" for name in folders.listing(folder))
 
 
-def _look_up(folders: _Folders, word: str) -> Path | None:
+def _look_up(folders: _FolderIndex, word: str) -> Path | None:
     # "@" is part of some names, and also how agents are pointed at a file.
     for place in PLACES:
         for name in (word, word.removeprefix("@"), f"@{word}"):

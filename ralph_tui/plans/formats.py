@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ralph_tui.plans import json_yaml, mark_edits, markdown
-from ralph_tui.plans.mark_edits import Edit
+from ralph_tui.plans.mark_edits import TextEdit
 from ralph_tui.plans.model import PlanKind, Task
 
 _MEDIUM_PRIORITY = 2
@@ -18,7 +18,7 @@ class PlanFormat(Struct, frozen=True, kw_only=True):
 
     suffixes: tuple[str, ...]
     parse: Callable[[Path, str], list[Task]] | None  # None for a folder, which is no single text
-    skip_edits: Callable[[str, Task], Iterator[Edit]]  # ways to mark a task as skipped
+    skip_edits: Callable[[str, Task], Iterator[TextEdit]]  # ways to mark a task as skipped
     default_priority: float  # of a task that states none
     numbers_are_positions: bool = False  # "3." passes to another task when one is inserted
     contract: str  # the built-in prompt that suits it

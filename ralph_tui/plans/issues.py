@@ -31,20 +31,25 @@ _last_read: dict[tuple[str, str], Task] = {}  # by file name and text
 
 
 def is_issue(relative: str) -> bool:
+    """Whether a path, relative to the plan's folder, is an issue's file."""
     *folders, name = relative.casefold().split("/")
     is_markdown = name.endswith((".md", ".markdown")) and not name.startswith(".")
     return is_markdown and name not in _NOT_ISSUES and folders in ([], [DONE_FOLDER])
 
 
 def issue_tasks(folder: Path, texts: Mapping[str, str]) -> list[Task]:
+    """The tasks of an issue folder, given each file's text by its relative path."""
     # A name in both places is one task, and the copy in done/ decides.
     files = {_name(file): file for file in sorted(texts, key=lambda file: ("/" in file, file))}
-    tasks = _issues(folder, [(files[n], texts[files[n]]) for n in sorted(files, key=_order)])
+    in_order = [files[name] for name in sorted(files, key=_order)]
+    tasks = _issues(folder, [(file, texts[file]) for file in in_order])
     ids = {comparable_id(task.id): task.id for task in tasks}
     ids |= {_name(task.file): task.id for task in tasks}
 
     def id_of(reference: str) -> str:
-        name = _split_name(reference)[0] if reference.endswith(".md") else reference
+        name = reference
+        if reference.endswith(".md"):
+            name = _split_name(reference)[0]
         return ids.get(_name(reference)) or ids.get(comparable_id(name), name)
 
     return [
@@ -54,7 +59,7 @@ def issue_tasks(folder: Path, texts: Mapping[str, str]) -> list[Task]:
 
 
 def _issues(folder: Path, contents: list[tuple[str, str]]) -> list[Task]:
-    """Only the files that changed since the last reading are parsed."""
+    """The task of each file and text. Only those that changed since the last reading are parsed."""
     known = _last_read.copy()
     read = {content: known.get(content) or _issue(folder, *content) for content in contents}
     _last_read.clear()
@@ -67,15 +72,18 @@ def _name(file: str) -> str:
 
 
 def _order(name: str) -> str:
+    """A sort key that puts 2 before 10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(12), name)
 
 
 def _split_name(file: str) -> tuple[str, str]:
     """An issue's id, and a title made from the rest of its file's name."""
     stem = one_line(PurePosixPath(file).stem)
-    numbered = _NUMBERED_NAME.match(stem)
-    words = re.sub(r"[-_]+", " ", stem[numbered.end() :] if numbered else stem).strip()
-    return numbered[1] if numbered else stem, words[:1].upper() + words[1:] or stem or "(untitled)"
+    issue_id = rest = stem
+    if numbered := _NUMBERED_NAME.match(stem):
+        issue_id, rest = numbered[1], stem[numbered.end() :]
+    words = re.sub(r"[-_]+", " ", rest).strip()
+    return issue_id, words[:1].upper() + words[1:] or stem or "(untitled)"
 
 
 def _issue(folder: Path, file: str, text: str) -> Task:
@@ -101,6 +109,7 @@ def _issue(folder: Path, file: str, text: str) -> Task:
 
 
 def _listed_blockers(outline: Outline) -> list[str]:
+    """The issues that are listed under a heading such as `Blocked by`."""
     return [
         name
         for section in outline.root.walk()

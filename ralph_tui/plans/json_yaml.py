@@ -1,12 +1,4 @@
-"""JSON plans.
-
-YAML plans.
-
-The data is built from the parser's events, not by a loader. Scalars then stay as written
-(`010` and `1.10` are ids), tags do nothing, and the limits hold before anything is expanded.
-
-Finds the task list in the data of a JSON or YAML plan.
-"""
+"""JSON and YAML plans: parses the text, then finds the task list wherever it is in the data."""
 
 import json
 import re
@@ -29,7 +21,7 @@ from ralph_tui.plans.model import (
 from ralph_tui.plans.task_text import (
     SKIP_MARK,
     TITLE_WIDTH,
-    Place,
+    Groups,
     aside_of_status,
     aside_of_task,
     leading_box,
@@ -42,6 +34,7 @@ _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[\[\]{}\n]')
 
 
 def json_tasks(path: Path, text: str) -> list[Task]:
+    """The tasks of a JSON plan."""
     if not text.strip():
         return []
     starts = iter(_object_lines(path, text))
@@ -59,7 +52,7 @@ def json_tasks(path: Path, text: str) -> list[Task]:
             f"{path}, line {error.lineno}: not valid JSON ({error.msg.removesuffix(' at')}).",
             "Fix the file at or just before that line.",
         ) from None
-    return data_tasks(data, lines)
+    return _data_tasks(data, lines)
 
 
 def _object_lines(path: Path, text: str) -> list[int]:
@@ -81,8 +74,8 @@ def _object_lines(path: Path, text: str) -> list[int]:
     return starts
 
 
-class _Value(Struct):
-    """A value, and its measures with every alias expanded."""
+class _YamlValue(Struct):
+    """A value, and its size and depth with every alias expanded."""
 
     data: Any
     anchor: str | None = None
@@ -94,35 +87,45 @@ class _Value(Struct):
 
 
 def yaml_tasks(path: Path, text: str) -> list[Task]:
+    """The tasks of a YAML plan."""
     import yaml
 
     lines: dict[int, int] = {}
     try:
         documents = _documents(path, plain(text), lines)
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error)
-        if "nesting depth" in problem:  # newer parsers look ahead, and meet their own limit first
-            raise too_deep(path, mark.line + 1 if mark else 1) from None
-        before = text.encode()[: getattr(error, "position", 0)]
-        raise _broken(path, (mark.line if mark else before.count(b"\n")) + 1, problem) from None
-    return [task for document in documents for task in data_tasks(document, lines)]
+        if mark := getattr(error, "problem_mark", None):
+            line = mark.line + 1
+        else:
+            line = text.encode()[: getattr(error, "position", 0)].count(b"\n") + 1
+        if "nesting depth" in problem:  # Newer parsers look ahead, and meet their own limit first.
+            raise too_deep(path, line) from None
+        raise _invalid_yaml(path, line, problem) from None
+    return [task for document in documents for task in _data_tasks(document, lines)]
 
 
 def _documents(path: Path, text: str, lines: dict[int, int]) -> list[object]:
+    """The data of each YAML document. `lines` gets the line of each mapping, by its id().
+
+    It is built from the parser's events, not by a loader. Scalars then stay as written (`010` and
+    `1.10` are ids), tags do nothing, and the limits hold before anything is expanded.
+    """
     import yaml
 
-    stream = _Value([])
+    stream = _YamlValue([])
     opened = [stream]
-    anchors: dict[str | None, _Value] = {}
+    anchors: dict[str | None, _YamlValue] = {}
     for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
         line = event.start_mark.line + 1 if event.start_mark else 0
         if isinstance(event, yaml.ScalarEvent):
             is_null = not event.style and event.value in ("~", "null")
-            value = _Value(None if is_null else event.value, event.anchor)
+            value = _YamlValue(None if is_null else event.value, event.anchor)
             value.characters = len(event.value)
         elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append(_Value([], event.anchor, line, isinstance(event, yaml.MappingStartEvent)))
+            opened.append(
+                _YamlValue([], event.anchor, line, isinstance(event, yaml.MappingStartEvent))
+            )
             if len(opened) > MAX_DEPTH + 1:
                 raise too_deep(path, line)
             continue
@@ -133,7 +136,7 @@ def _documents(path: Path, text: str, lines: dict[int, int]) -> list[object]:
                 lines[id(value.data)] = value.line
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
-                raise _broken(path, line, f"*{event.anchor} names no finished anchor")
+                raise _invalid_yaml(path, line, f"*{event.anchor} names no finished anchor")
             value = anchors[event.anchor]
         else:
             continue
@@ -143,7 +146,7 @@ def _documents(path: Path, text: str, lines: dict[int, int]) -> list[object]:
     return list(stream.data)
 
 
-def _append(path: Path, line: int, parent: _Value, value: _Value) -> None:
+def _append(path: Path, line: int, parent: _YamlValue, value: _YamlValue) -> None:
     parent.data.append(value.data)
     parent.count += value.count
     parent.characters += value.characters
@@ -156,24 +159,26 @@ def _append(path: Path, line: int, parent: _Value, value: _Value) -> None:
 
 
 def _mapping(keys_and_values: list[object]) -> dict[str, object]:
+    """A dict of alternating keys and values, with the defaults that `<<` merges in."""
     pairs = zip(keys_and_values[::2], keys_and_values[1::2], strict=True)
     mapping = {key: value for key, value in pairs if isinstance(key, str)}
     merged = mapping.pop("<<", [])
-    for defaults in merged if isinstance(merged, list) else [merged]:
-        for key, value in defaults.items() if isinstance(defaults, dict) else ():
-            mapping.setdefault(key, value)
+    for defaults in _listed(merged):
+        if isinstance(defaults, dict):
+            for key, value in defaults.items():
+                mapping.setdefault(key, value)
     return mapping
 
 
-def _broken(path: Path, line: int, problem: str) -> PlanError:
+def _invalid_yaml(path: Path, line: int, problem: str) -> PlanError:
     return PlanError(
         f"{path}, line {line}: not valid YAML ({one_line(problem)}).",
         "Fix the file at or just before that line.",
     )
 
 
-Fields = dict[str, object]
-Lines = Mapping[int, int]  # the line of each mapping, by its id()
+_Fields = dict[str, object]
+_LineNumbers = Mapping[int, int]  # the line of each mapping, by its id()
 
 # Keys are compared in lower case, without `_`, `-` and spaces.
 _LISTS = ("userstories", "stories", "features", "tasks", "requirements", "todos", "items", "issues")
@@ -186,35 +191,37 @@ _DEPENDS = ("dependson", "dependencies", "blockedby", "depends", "deps")
 _SEPARATORS = re.compile(r"[-_ ]")
 
 
-def data_tasks(data: object, lines: Lines) -> list[Task]:
-    return _search(data, "", Place(), lines)
+def _data_tasks(data: object, lines: _LineNumbers) -> list[Task]:
+    return _search(data, "", Groups(), lines)
 
 
-def _search(data: object, key: str, place: Place, lines: Lines) -> list[Task]:
+def _search(data: object, key: str, groups: Groups, lines: _LineNumbers) -> list[Task]:
+    """The first task list in some data, which stood under `key`."""
     if isinstance(data, list):
-        return _list_tasks(data, key, place, lines)
+        return _list_tasks(data, key, groups, lines)
     fields = _fields(data)
-    if "master" in fields and (tasks := _search(fields["master"], "master", place, lines)):
+    if "master" in fields and (tasks := _search(fields["master"], "master", groups, lines)):
         return tasks
     if key in _LISTS and fields and isinstance(data, dict):
         if all(_has_state(_fields(entry)) for entry in data.values()):
-            return [_task(entry, place, lines, _line(name)) for name, entry in data.items()]
+            return [_task(entry, groups, lines, _as_line(name)) for name, entry in data.items()]
         if all(isinstance(entries, list) for entries in data.values()):
             return [
                 task
                 for name, entries in data.items()
-                for task in _list_tasks(entries, key, place.inside(str(name)), lines)
+                for task in _list_tasks(entries, key, groups.inside(str(name)), lines)
             ]
     known = [name for name in (*_LISTS, *_GROUPS) if name in fields]
     # A list whose entries have a state beats one that only describes.
     known.sort(key=lambda name: not _any_state(fields[name]))
     for name in (*known, *(name for name in fields if name not in known)):
-        if tasks := _search(fields[name], name, place, lines):
+        if tasks := _search(fields[name], name, groups, lines):
             return tasks
     return []
 
 
-def _list_tasks(entries: list[object], key: str, place: Place, lines: Lines) -> list[Task]:
+def _list_tasks(entries: list[object], key: str, groups: Groups, lines: _LineNumbers) -> list[Task]:
+    """The tasks in a list of tasks, or in a list of groups of them."""
     titled = key in (*_LISTS, "") and any(
         not {"title", "story", "description"}.isdisjoint(fields) and "command" not in fields
         for fields in map(_fields, entries)
@@ -224,29 +231,29 @@ def _list_tasks(entries: list[object], key: str, place: Place, lines: Lines) -> 
     for entry in entries:
         fields = _fields(entry)
         may_be_group = key in _GROUPS or not _has_state(fields)
-        if may_be_group and (inner := _group_tasks(fields, key, place, lines)):
+        if may_be_group and (inner := _group_tasks(fields, key, groups, lines)):
             tasks += inner
         elif is_task_list and entry and isinstance(entry, dict | str):
-            tasks.append(_task(entry, place, lines))
+            tasks.append(_task(entry, groups, lines))
     return tasks
 
 
-def _group_tasks(fields: Fields, key: str, place: Place, lines: Lines) -> list[Task]:
+def _group_tasks(fields: _Fields, key: str, groups: Groups, lines: _LineNumbers) -> list[Task]:
     for name in (*_LISTS, *_GROUPS):
         if name in fields and (key not in _LISTS or _any_state(fields[name])):
-            inner = place.inside(_first(fields, (*_TITLES, "phase", "category", "id")))
+            inner = groups.inside(_first(fields, (*_TITLES, "phase", "category", "id")))
             if tasks := _search(fields[name], name, inner, lines):
                 return tasks
     return []
 
 
-def _task(entry: object, place: Place, lines: Lines, name: str = "") -> Task:
+def _task(entry: object, groups: Groups, lines: _LineNumbers, name: str = "") -> Task:
     fields = _fields(entry)
     if isinstance(entry, str):
         words = entry.replace(SKIP_MARK, "")
-        box = leading_box(words)
-        fields = {"title": box.text, "done": box.done} if box else {"title": words}
-        fields["skipped"] = words != entry
+        fields = {"title": words, "skipped": words != entry}
+        if box := leading_box(words):
+            fields |= {"title": box.text, "done": box.done}
     task_id = _first(fields, ("id", "taskid", "storyid", "key")) or name
     title = _first(fields, _TITLES) or task_id or "(untitled)"
     criteria = [item for key in _CRITERIA for item in _listed(fields.get(key))]
@@ -259,10 +266,10 @@ def _task(entry: object, place: Place, lines: Lines, name: str = "") -> Task:
         title=title,
         done=done,
         id=task_id,
-        headings=place.headings,
+        headings=groups.headings,
         detail=plain("\n\n".join(part for part in _detail(fields) if part != title)),
         criteria=tuple(filter(None, map(_name, criteria))),
-        aside=_aside(fields, title) or place.aside,
+        aside=_aside(fields, title) or groups.aside,
         priority=rank(_first(fields, ("priority",))),
         depends_on=tuple(part.strip() for need in needs for part in need.split(",") if part),
         parallel=_is_true(fields.get("parallel")) or bool(_first(fields, ("parallelgroup",))),
@@ -270,7 +277,7 @@ def _task(entry: object, place: Place, lines: Lines, name: str = "") -> Task:
     )
 
 
-def _detail(fields: Fields) -> Iterator[str]:
+def _detail(fields: _Fields) -> Iterator[str]:
     for key in (*_DETAIL, "notes"):
         value = fields.get(key)
         if isinstance(value, list) and value:
@@ -279,7 +286,7 @@ def _detail(fields: Fields) -> Iterator[str]:
             yield value.strip()
 
 
-def _aside(fields: Fields, title: str) -> Aside:
+def _aside(fields: _Fields, title: str) -> Aside:
     kinds: tuple[Aside, ...] = ("skipped", "optional", "blocked")
     for kind in kinds:
         if _is_true(fields.get(kind)):
@@ -290,7 +297,8 @@ def _aside(fields: Fields, title: str) -> Aside:
     return aside_of_status(status) or aside_of_task(title, notes)
 
 
-def _state(fields: Fields) -> bool | None:
+def _state(fields: _Fields) -> bool | None:
+    """Whether an entry is done; None if it does not say."""
     # The flag is what these loops go by, so it outweighs a status beside it.
     for flag in _FLAGS:
         if flag in fields and not isinstance(fields[flag], list | dict):
@@ -298,15 +306,18 @@ def _state(fields: Fields) -> bool | None:
     return state_of(_first(fields, ("status", "state")))
 
 
-def _has_state(fields: Fields) -> bool:
+def _has_state(fields: _Fields) -> bool:
     return _state(fields) is not None
 
 
 def _any_state(entries: object) -> bool:
-    return isinstance(entries, list) and any(
-        leading_box(entry) if isinstance(entry, str) else _has_state(_fields(entry))
-        for entry in entries
-    )
+    """Whether this is a list in which some entry has a checkbox or says if it is done."""
+    if not isinstance(entries, list):
+        return False
+    for entry in entries:
+        if (isinstance(entry, str) and leading_box(entry)) or _has_state(_fields(entry)):
+            return True
+    return False
 
 
 def _is_true(value: object) -> bool:
@@ -315,7 +326,8 @@ def _is_true(value: object) -> bool:
     return value is True
 
 
-def _fields(value: object) -> Fields:
+def _fields(value: object) -> _Fields:
+    """A mapping with its keys normalized; empty for any other value."""
     if not isinstance(value, dict):
         return {}
     return {
@@ -325,19 +337,27 @@ def _fields(value: object) -> Fields:
 
 
 def _listed(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value] if value else []
+    """A list as it is, and a single value as a list of one."""
+    if isinstance(value, list):
+        return value
+    if value:
+        return [value]
+    return []
 
 
-def _line(value: object) -> str:
-    return one_line(value, TITLE_WIDTH) if isinstance(value, str) else ""
+def _as_line(value: object) -> str:
+    if isinstance(value, str):
+        return one_line(value, TITLE_WIDTH)
+    return ""
 
 
-def _first(fields: Fields, keys: tuple[str, ...]) -> str:
-    return next((text for key in keys if key in fields and (text := _line(fields[key]))), "")
+def _first(fields: _Fields, keys: tuple[str, ...]) -> str:
+    """The text of the first of these fields that has any."""
+    return next((text for key in keys if key in fields and (text := _as_line(fields[key]))), "")
 
 
 def _name(value: object, keys: tuple[str, ...] = (*_TITLES, "statement", "criterion")) -> str:
-    return _line(value) or _first(_fields(value), keys)
+    return _as_line(value) or _first(_fields(value), keys)
 
 
 def json_starter(goal: str, advice: str) -> str:

@@ -1,4 +1,4 @@
-"""Gives each task a key that is unique in its plan."""
+"""Task keys, which are unique in a plan, and the ids by which tasks depend on each other."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,6 +25,7 @@ class KeyMaker:
 
 
 def with_keys(tasks: Sequence[Task]) -> tuple[Task, ...]:
+    """The tasks, each keyed by its id if that is unique, or else by its headings and title."""
     uses = Counter(task.id for task in tasks)
     maker = KeyMaker()
 
@@ -37,21 +38,26 @@ def with_keys(tasks: Sequence[Task]) -> tuple[Task, ...]:
 
 
 def comparable_id(task_id: str) -> str:
-    """The same for `#3`, `3` and `003`, and for `us-1` and `US-1`."""
+    """An id in the form that is the same for `#3`, `3` and `003`, and for `us-1` and `US-1`."""
     return task_id.casefold().lstrip("#0") or task_id
 
 
 def ids_of(task: Task) -> set[str]:
-    """By any of these, another task can wait for it."""
+    """The comparable ids by which another task can depend on this one."""
     return {comparable_id(id) for id in (task.id, *task.group_ids) if id}
 
 
 def needed_ids(task: Task) -> set[str]:
-    """A task never waits for itself, or for a group that it is in."""
-    return set(map(comparable_id, task.depends_on)) - ids_of(task) if task.depends_on else set()
+    """The comparable ids that a task depends on, apart from its own and those of its groups."""
+    if not task.depends_on:
+        return set()
+    return set(map(comparable_id, task.depends_on)) - ids_of(task)
 
 
 def unblocked(candidates: Iterable[Task], open_tasks: Sequence[Task]) -> Iterator[Task]:
-    """A dependency that is not in the plan was most likely finished and pruned."""
+    """The candidates that depend on no open task.
+
+    A dependency that is not in the plan does not block: it was most likely finished and pruned.
+    """
     open_ids = {id for task in open_tasks if task.id or task.group_ids for id in ids_of(task)}
     return (task for task in candidates if open_ids.isdisjoint(needed_ids(task)))

@@ -11,7 +11,7 @@ from ralph_tui.plans.keys import comparable_id, ids_of
 from ralph_tui.plans.model import Task, holds_id
 from ralph_tui.text import one_line, plural
 
-Kind = Literal["cycle", "unknown-dependency", "duplicate", "too-big", "vague", "over-limit"]
+FindingKind = Literal["cycle", "unknown-dependency", "duplicate", "too-big", "vague", "over-limit"]
 
 _MOST_CRITERIA = 15
 _MOST_TITLE_PARTS = 10
@@ -31,13 +31,15 @@ _VAGUE = re.compile(
 
 
 class Finding(Struct, frozen=True):
-    kind: Kind
+    """One fault in a plan, with a hint on how to fix it."""
+
+    kind: FindingKind
     message: str
     hint: str = field(name="mend")
 
 
 def lint(tasks: Sequence[Task], max_iterations: int = 0) -> list[Finding]:
-    """Only open tasks are judged. The gravest findings come first."""
+    """The faults of the open tasks, the gravest first."""
     waiting = [task for task in tasks if not task.done and not task.aside]
     return [
         *map(_cycle, find_cycles(tasks)),
@@ -69,28 +71,31 @@ def unknown_dependencies(tasks: Sequence[Task]) -> list[tuple[Task, str]]:
 
 
 def find_cycles(tasks: Sequence[Task]) -> list[tuple[Task, ...]]:
-    """Rings of open tasks, where each waits for the next and the last for the first.
+    """Cycles of open tasks, where each waits for the next and the last for the first.
 
-    No task is in two rings, so fixing these can uncover more. A task that names itself is no
-    ring: the loop ignores that dependency.
+    No task is in two cycles, so fixing these can uncover more. A task that names itself is no
+    cycle: the loop ignores that dependency. (graphlib finds only one cycle a search, so it would
+    take quadratic time to find them all.)
     """
     open_tasks = [task for task in tasks if not task.done and task.id]
     by_id = {comparable_id(task.id): task for task in reversed(open_tasks)}
     needs = {id: map(comparable_id, task.depends_on) for id, task in by_id.items()}
     cycles: list[tuple[Task, ...]] = []
-    settled: set[str] = set()
+    visited: set[str] = set()
     for start in (comparable_id(task.id) for task in open_tasks):
-        path, depth = ([] if start in settled else [start]), {start: 0}
+        if start in visited:
+            continue
+        path, depth = [start], {start: 0}
         while path:
             needed = next(needs[path[-1]], None)
             if needed is None:
-                settled.add(path.pop())
-            elif needed in settled or needed not in by_id or needed == path[-1]:
+                visited.add(path.pop())
+            elif needed in visited or needed not in by_id or needed == path[-1]:
                 continue
             elif needed in depth:
-                ring = path[depth[needed] :]
-                cycles.append(tuple(by_id[id] for id in ring))
-                settled.update(ring)
+                cycle = path[depth[needed] :]
+                cycles.append(tuple(by_id[id] for id in cycle))
+                visited.update(cycle)
                 del path[depth[needed] :]
             else:
                 depth[needed] = len(path)
@@ -98,15 +103,16 @@ def find_cycles(tasks: Sequence[Task]) -> list[tuple[Task, ...]]:
     return cycles
 
 
-def _cycle(ring: Sequence[Task]) -> Finding:
-    names = [_name(task) for task in ring[:_NAMES_LISTED]]
-    names += [f"{len(ring) - len(names):,} more"] if len(ring) > len(names) else []
-    chain = " -> ".join([*names, one_line(ring[0].id, 40)])
+def _cycle(cycle: Sequence[Task]) -> Finding:
+    names = [_name(task) for task in cycle[:_NAMES_LISTED]]
+    if len(cycle) > len(names):
+        names.append(f"{len(cycle) - len(names):,} more")
+    chain = " -> ".join([*names, one_line(cycle[0].id, 40)])
     return Finding("cycle", f"A dependency cycle: {chain}.", "Remove one of these dependencies.")
 
 
 def _duplicates(tasks: Sequence[Task]) -> Iterator[Finding]:
-    """A title may well come again under another heading, or with other details."""
+    """Tasks with the same title, headings and criteria. A title alone may well come twice."""
     groups: defaultdict[object, list[Task]] = defaultdict(list)
     for task in tasks:
         title = " ".join(task.title.casefold().split()).rstrip(".")
@@ -149,4 +155,6 @@ def _over_limit(count: int, limit: int) -> Iterator[Finding]:
 
 def _name(task: Task) -> str:
     title = f'"{one_line(task.title, 50)}"'
-    return title if holds_id(title, task.id) else f"{one_line(task.id, 40)} {title}"
+    if holds_id(title, task.id):
+        return title
+    return f"{one_line(task.id, 40)} {title}"

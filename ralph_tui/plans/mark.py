@@ -52,10 +52,10 @@ def marked(plan: Plan, task: Task, *, skipped: bool) -> tuple[Path, bytes]:
 
 
 def _index_now(plan: Plan, task: Task, now: Sequence[Task]) -> int:
-    """Where the task is in a fresh reading. Its key may date from an earlier wording."""
+    """The task's index in a fresh reading. Its key is no help: it may date from an old title."""
 
-    def name(one: Task) -> object:
-        return one.title, one.id, one.headings, one.file
+    def name(task: Task) -> object:
+        return task.title, task.id, task.headings, task.file
 
     twins = [other.key for other in plan.tasks if name(other) == name(task)]
     places = [index for index, other in enumerate(now) if name(other) == name(task)]

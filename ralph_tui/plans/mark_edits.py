@@ -1,4 +1,7 @@
-"""Proposes edits that may add or remove a task's skip mark, the neatest first."""
+"""Proposes edits that may add or remove a task's skip mark, the neatest first.
+
+`mark.py` tries each in turn, so a wrong proposal does no harm.
+"""
 
 import json
 import re
@@ -11,7 +14,7 @@ from ralph_tui.plans.markdown_outline import read_outline
 from ralph_tui.plans.model import Task
 from ralph_tui.plans.task_text import SKIP_MARK
 
-Edit = tuple[int, int, str]  # the start and end of what is replaced, and what replaces it
+TextEdit = tuple[int, int, str]  # the start and end of what is replaced, and what replaces it
 
 _MOST_TRIES = 40  # of one sort: each costs a reading of the plan
 _BREAK = r"(?:\r\r\n|\r\n|\r|\n)"
@@ -30,14 +33,15 @@ _TAG = re.compile(r"(?i) ?(?:[(\[]skip(?:ped)?\b[^()\[\]\r\n]*[)\]]|[—–-] sk
 _FIRST_KEY = re.compile(r"""[\ufeff \t]*(?:-[ \t]+)*(?=["']?\w[^:]*:(?:\s|$))""")
 
 
-def skip_in_markdown(text: str, task: Task) -> Iterator[Edit]:
+def skip_in_markdown(text: str, task: Task) -> Iterator[TextEdit]:
+    """Marks the task's line, unless the task is data in a code fence."""
     if _is_fenced_data(text, task):
         yield from skip_in_data(text, task)
     else:
         yield _after_words(_line(text, task.line))
 
 
-def skip_in_data(text: str, task: Task) -> Iterator[Edit]:
+def skip_in_data(text: str, task: Task) -> Iterator[TextEdit]:
     """For JSON and YAML: turns on a flag that is there, or else adds one."""
     line = _line(text, task.line)
     for flag in _nearest(_FLAG_OFF, text, task):
@@ -48,7 +52,8 @@ def skip_in_data(text: str, task: Task) -> Iterator[Edit]:
     yield from _in_string(text, task)
 
 
-def unskip_edits(text: str, task: Task) -> Iterator[Edit]:
+def unskip_edits(text: str, task: Task) -> Iterator[TextEdit]:
+    """For any format: removes our own mark, or turns off one that the user wrote."""
     own_line = rf"(?:(?<![^\r\n\ufeff]){re.escape(SKIP_MARK.strip())}{_BREAK}{{2}})"
     for pattern in (re.compile(f"{own_line}|{re.escape(SKIP_MARK)}"), _OWN_FLAG, _TAG):
         for mark in _nearest(pattern, text, task):
@@ -72,8 +77,9 @@ def _line(text: str, number: int) -> re.Match[str]:
 
 
 def _line_break(text: str) -> str:
-    found = re.search(_BREAK, text)
-    return found[0] if found else "\n"
+    if found := re.search(_BREAK, text):
+        return found[0]
+    return "\n"
 
 
 def _spellings(task: Task) -> list[str]:
@@ -84,23 +90,24 @@ def _spellings(task: Task) -> list[str]:
 
 
 def _nearest(pattern: re.Pattern[str], text: str, task: Task) -> list[re.Match[str]]:
+    """A pattern's matches, those nearest to the task first."""
     start = _line(text, task.line).start()
     if not task.line or text.count("{", start, _line(text, task.line).end()) > 1:
         # The line says little: a bare string has none, and minified JSON has only one.
         start = max(start, *(text.find(words, start) for words in _spellings(task)))
-    return sorted(pattern.finditer(text), key=lambda found: abs(found.start() - start))[
-        :_MOST_TRIES
-    ]
+    matches = sorted(pattern.finditer(text), key=lambda found: abs(found.start() - start))
+    return matches[:_MOST_TRIES]
 
 
-def _after_words(line: re.Match[str]) -> Edit:
-    """Before a row's last bar, a heading's closing hashes or a hard line break."""
+def _after_words(line: re.Match[str]) -> TextEdit:
+    """Marks a line's end, but before a row's last bar, closing hashes or a hard line break."""
     words = line[1].rstrip(" \t\x1a\0")
     end = line.start() + len((words[:-80] + _LINE_ENDING.sub("", words[-80:], 1)).rstrip())
     return end, end, SKIP_MARK
 
 
-def skip_in_issue(text: str, task: Task) -> Iterator[Edit]:
+def skip_in_issue(text: str, task: Task) -> Iterator[TextEdit]:
+    """Marks the issue's heading, or else adds a line at its top."""
     lines = (line for line in _LINE.finditer(text) if re.match(r"\ufeff?#+ ", line[1]))
     yield from map(_after_words, islice(lines, 1))
     front_matter = re.match(rf"(?s)\ufeff?(?:---.*?[\r\n]---[ \t]*{_BREAK})?", text)
@@ -108,14 +115,16 @@ def skip_in_issue(text: str, task: Task) -> Iterator[Edit]:
     yield start, start, SKIP_MARK.strip() + _line_break(text) * 2
 
 
-def _in_braces(text: str, line: re.Match[str], task: Task) -> Iterator[Edit]:
+def _in_braces(text: str, line: re.Match[str], task: Task) -> Iterator[TextEdit]:
+    """Adds the flag to a `{...}` mapping."""
     for brace in _nearest(re.compile(r"\{(\s*)(?=[^\s}])"), text, task):
         if line.start() <= brace.start() < line.end():
             name = '"skipped"' if text[brace.end()] == '"' else "skipped"
             yield brace.end(), brace.end(), f"{name}: true,{brace[1] or ' '}"
 
 
-def _in_block(line: re.Match[str]) -> Iterator[Edit]:
+def _in_block(line: re.Match[str]) -> Iterator[TextEdit]:
+    """Adds the flag to a YAML block mapping."""
     if lead := _FIRST_KEY.match(line[1]):
         new_line = _line_break(line.string) + " " * len(lead[0].lstrip("\ufeff"))
         yield line.end(1), line.end(1), f"{new_line}skipped: true"
@@ -127,8 +136,8 @@ def _in_block(line: re.Match[str]) -> Iterator[Edit]:
             yield end, end, f"{new_line}skipped: true"
 
 
-def _in_string(text: str, task: Task) -> Iterator[Edit]:
-    """For a task that is only a string in a list."""
+def _in_string(text: str, task: Task) -> Iterator[TextEdit]:
+    """Marks a task that is only a string in a list."""
     ends = re.compile("|".join(map(re.escape, _spellings(task))))
     for found in _nearest(ends, text, task):
         yield found.end(), found.end(), SKIP_MARK

@@ -1,16 +1,14 @@
-"""Markdown plans: boxes if there are any, else a list in a fence, else written states.
+"""Markdown plans.
 
-The tasks of a Markdown plan that has boxes: in lists, in headings and in tables.
-
-The tasks of a Markdown plan with no boxes: like headings, rows or items that carry a state.
-
-Makes a task from its place and its words in a Markdown plan.
+The tasks are the plan's checkboxes, if it has any; else a task list in a code fence; else the
+headings, table rows or list items that state a status.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -19,11 +17,11 @@ from ralph_tui.plans.markdown_outline import (
     CRITERIA,
     LABEL_LEVEL,
     LEGEND,
-    Node,
     Outline,
+    OutlineNode,
     read_outline,
 )
-from ralph_tui.plans.model import Aside, PlanError, Task
+from ralph_tui.plans.model import Aside, Plan, PlanError, Task
 from ralph_tui.plans.task_text import (
     CODE,
     DONE_SIGNS,
@@ -31,8 +29,8 @@ from ralph_tui.plans.task_text import (
     OPEN_SIGNS,
     OPEN_WORDS,
     SKIP_MARK,
-    Box,
-    Place,
+    Checkbox,
+    Groups,
     aside_of_status,
     aside_of_task,
     dependencies,
@@ -51,27 +49,33 @@ _EXAMPLE = re.compile(
 _TASK_LIST = re.compile(r"(?i)\b(?:tasks|task list|to-?do|checklist|stories|features|backlog)\b")
 _STATE_KEY = re.compile(r"""\b(?:passes|passed|completed?|done|status)["']?\s*:""")
 _SKETCH = re.compile(r"\.\.\.|\s//|: (?:bool(?:ean)?|string)\b")  # data never meant to parse
+_PLAIN_ITEM = re.compile(r"( *(?:[-*+]|\d+[.)]) )\[([ xX])\] ([^|]+)")
 _FENCE_LINE = re.compile(r"(?m)^ {0,3}(?:```|~~~)")
 
 
 def markdown_tasks(path: Path, text: str) -> list[Task]:
+    """The tasks of a Markdown plan. Our own skip mark is never part of a title."""
     if SKIP_MARK not in text:
         return _tasks(path, text)
     lines = dict(enumerate(text.split("\n"), 1))
-    bare = {at: line.replace(SKIP_MARK, "") for at, line in lines.items() if SKIP_MARK in line}
-    tasks = _tasks(path, "\n".join((lines | bare).values()))
-    own = {task.line: bare[task.line] for task in tasks if task.line in bare}
-    if len(own) < len(bare):  # Elsewhere, as on a group, it is read like any other words.
-        tasks = _tasks(path, "\n".join((lines | own).values()))
-    return [replace(task, aside="skipped") if task.line in own else task for task in tasks]
+    unmarked = {
+        number: line.replace(SKIP_MARK, "") for number, line in lines.items() if SKIP_MARK in line
+    }
+    tasks = _tasks(path, "\n".join((lines | unmarked).values()))
+    on_tasks = {task.line: unmarked[task.line] for task in tasks if task.line in unmarked}
+    if len(on_tasks) < len(unmarked):  # Elsewhere, as on a group, it is read like any other words.
+        tasks = _tasks(path, "\n".join((lines | on_tasks).values()))
+    return [replace(task, aside="skipped") if task.line in on_tasks else task for task in tasks]
 
 
 def _tasks(path: Path, text: str) -> list[Task]:
     outline = _without_stray_fence(path, read_outline(path, text))
-    tasks = box_tasks(outline) or list(_fenced_tasks(path, outline)) or state_tasks(outline)
+    tasks = _checkbox_tasks(outline) or list(_fenced_tasks(path, outline)) or _status_tasks(outline)
     if all(task.aside == "optional" for task in tasks):
         # Where success criteria are all that a plan has, they are the work.
-        return [replace(task, aside="") if _is_criterion(task) else task for task in tasks]
+        for index, task in enumerate(tasks):
+            if _is_criterion(task):
+                tasks[index] = replace(task, aside="")
     return tasks
 
 
@@ -80,7 +84,7 @@ def _is_criterion(task: Task) -> bool:
 
 
 def _without_stray_fence(path: Path, outline: Outline) -> Outline:
-    """A fence that is never closed must not hide the tasks after it."""
+    """The outline without an unclosed fence, which would hide the tasks after it."""
     last = outline.root
     while last.kind == "heading" and last.children:
         last = last.children[-1]
@@ -101,7 +105,8 @@ def _fenced_tasks(path: Path, outline: Outline) -> Iterator[Task]:
             lead_in = node.text if node.kind == "text" else ""
 
 
-def _holds_the_plan(outline: Outline, fence: Node, heading: str, lead_in: str) -> bool:
+def _holds_the_plan(outline: Outline, fence: OutlineNode, heading: str, lead_in: str) -> bool:
+    """Whether a code fence is the task list, and not an example."""
     if _EXAMPLE.search(f"{heading} {lead_in}"):
         return False
     is_most_of_the_file = (fence.end - fence.line) * 2 > len(outline.lines)
@@ -109,17 +114,20 @@ def _holds_the_plan(outline: Outline, fence: Node, heading: str, lead_in: str) -
     return bool(is_most_of_the_file or swallowed_others or _TASK_LIST.search(heading))
 
 
-def data_language(fence: Node) -> str:
-    """`json` or `yaml`, if that is what a fence holds."""
+def data_language(fence: OutlineNode) -> Literal["json", "yaml"] | None:
+    """The language of a fence that holds JSON or YAML."""
     language = fence.cells[0].casefold()
     if language == "json" or (not language and re.match(r"\s*(\{|\[\s*\{)", fence.text)):
         return "json"
-    return "yaml" if language in ("yaml", "yml") else ""
+    if language in ("yaml", "yml"):
+        return "yaml"
+    return None
 
 
-def _tasks_in_fence(path: Path, fence: Node) -> list[Task]:
-    if not (language := data_language(fence)):
-        return box_tasks(read_outline(path, fence.text))
+def _tasks_in_fence(path: Path, fence: OutlineNode) -> list[Task]:
+    language = data_language(fence)
+    if not language:
+        return _checkbox_tasks(read_outline(path, fence.text))
     if not _STATE_KEY.search(fence.text):
         return []
     parse = json_tasks if language == "json" else yaml_tasks
@@ -132,7 +140,7 @@ def _tasks_in_fence(path: Path, fence: Node) -> list[Task]:
         return parse(path, "\n" * (fence.line + 1) + fence.text)
 
 
-STATUS_COLUMN = re.compile(r"(?i)\W*(?:status|state|done|completed?|progress|[✓✔✅])\W*$")
+_STATUS_COLUMN = re.compile(r"(?i)\W*(?:status|state|done|completed?|progress|[✓✔✅])\W*$")
 
 _STORY = re.compile(r"(?i)\W*(?:US[-_ ]?\d|(?:user )?story\b)")
 _NUMBERED = re.compile(r"\W*(?:[A-Za-z]+[ -])?\d")
@@ -143,16 +151,19 @@ _ONLY_STATE_NAME = re.compile(
 )
 
 
-def box_tasks(outline: Outline) -> list[Task]:
-    return list(_Reader(outline).tasks_under(outline.root, Place()))
+def _checkbox_tasks(outline: Outline) -> list[Task]:
+    """The tasks of a plan that has checkboxes: in lists, in headings or in tables."""
+    return list(_CheckboxReader(outline).tasks_under(outline.root, Groups()))
 
 
-class _Reader:
+class _CheckboxReader:
+    """Decides which checkboxes are tasks, which are groups, and which are a story's criteria."""
+
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
-        self.boxes: dict[Node, Box] = {}
-        self.boxes_below: dict[Node, int] = {}
-        self.criteria_sections: list[Node] = []
+        self.boxes: dict[OutlineNode, Checkbox] = {}
+        self.boxes_below: dict[OutlineNode, int] = {}
+        self.criteria_sections: list[OutlineNode] = []
         self._count(outline.root)
         several = len(self.criteria_sections) > 1
         self.stories = {
@@ -161,7 +172,8 @@ class _Reader:
             if several or section in self.boxes or _is_story(section)
         }
 
-    def _count(self, node: Node) -> None:
+    def _count(self, node: OutlineNode) -> None:
+        """Finds the checkboxes below a node, and the sections whose boxes are all criteria."""
         found = {child: box for child in node.children if (box := _box_of(node, child))}
         for child in _legend(node, found):
             del found[child]
@@ -171,8 +183,10 @@ class _Reader:
             if child.children:
                 self._count(child)
             held = self.boxes_below.get(child, 0)
-            boxes += held + (child in found)
-            if held and child not in found and CRITERIA.match(child.text):
+            boxes += held
+            if child in found:
+                boxes += 1
+            elif held and CRITERIA.match(child.text):
                 criteria += held
         self.boxes_below[node] = boxes
         is_section = node.kind == "heading" and node.level > 0
@@ -184,79 +198,84 @@ class _Reader:
         ):
             self.criteria_sections.append(node)
 
-    def tasks_under(self, parent: Node, place: Place) -> Iterator[Task]:
+    def tasks_under(self, parent: OutlineNode, groups: Groups) -> Iterator[Task]:
         for node in parent.children:
             box = self.boxes.get(node)
             is_group = bool(self.boxes_below.get(node))
             if box and node.kind == "row":
-                yield _boxed_row_task(parent, node, place, box)
+                yield _boxed_row_task(parent, node, groups, box)
             elif box and (not is_group or node in self.stories or _is_boxed_story(node, box)):
                 detail = self.outline.body(node)
-                yield written_task(node, place, box.text, detail, done=box.done, aside=_star(box))
+                yield _make_task(node, groups, box.text, detail, done=box.done, aside=_star(box))
             elif box:
                 aside = _star(box) or aside_of_task(box.text)
-                yield from self.tasks_under(node, place.inside_box(box.text, aside))
+                yield from self.tasks_under(node, groups.inside_box(box.text, aside))
             elif node in self.stories:
-                done = all(task.done for task in self.tasks_under(node, place))
-                yield written_task(node, place, node.text, self.outline.body(node), done=done)
+                done = all(task.done for task in self.tasks_under(node, groups))
+                yield _make_task(node, groups, node.text, self.outline.body(node), done=done)
             elif is_group:
-                yield from self.tasks_under(node, place_inside(self.outline, place, node))
+                yield from self.tasks_under(node, _groups_inside(self.outline, groups, node))
 
 
-def _is_story(section: Node) -> bool:
+def _is_story(section: OutlineNode) -> bool:
     numbered = section.level < LABEL_LEVEL and _NUMBERED.match(section.text)
     return bool(numbered or _STORY.match(section.text))
 
 
-def _is_boxed_story(node: Node, box: Box) -> bool:
+def _is_boxed_story(node: OutlineNode, box: Checkbox) -> bool:
     return node.kind == "heading" and bool(_STORY.match(box.text))
 
 
-def _star(box: Box) -> Aside:
+def _star(box: Checkbox) -> Aside:
+    """`- [ ]*` marks a task as optional."""
     return "optional" if box.starred else ""
 
 
-def _box_of(parent: Node, node: Node) -> Box | None:
+def _box_of(parent: OutlineNode, node: OutlineNode) -> Checkbox | None:
+    """The checkbox of a list item, a table row or a heading."""
     if node.kind == "item":
         return leading_box(node.text)
-    if node.kind == "row":
-        column = _box_column(parent, node)
-        return None if column is None else leading_box(node.cells[column].removeprefix("- "))
+    if node.kind == "row" and (column := _box_column(parent, node)) is not None:
+        return leading_box(node.cells[column].removeprefix("- "))
     if node.kind != "heading":
         return None
-    lead = found[0] if (found := _BOX_IN_HEADING.match(node.text)) else ""
+    lead = _matched(_BOX_IN_HEADING.match(node.text))
     box = leading_box(node.text[len(lead) :])
-    return box and Box(box.mark, (lead + box.text).strip(), box.starred)
+    return box and Checkbox(box.mark, (lead + box.text).strip(), box.starred)
 
 
-def _box_column(table: Node, row: Node) -> int | None:
+def _matched(match: re.Match[str] | None) -> str:
+    return match[0] if match else ""
+
+
+def _box_column(table: OutlineNode, row: OutlineNode) -> int | None:
     boxed = [
         column
         for column, cell in enumerate(row.cells)
         if leading_box(cell.removeprefix("- "))
-        and (not cell.startswith("[]") or STATUS_COLUMN.match(table.cells[column]))
+        and (not cell.startswith("[]") or _STATUS_COLUMN.match(table.cells[column]))
     ]
-    named = [column for column in boxed if STATUS_COLUMN.match(table.cells[column])]
+    named = [column for column in boxed if _STATUS_COLUMN.match(table.cells[column])]
     return next(iter(named or boxed), None)
 
 
-def _boxed_row_task(table: Node, row: Node, place: Place, box: Box) -> Task:
+def _boxed_row_task(table: OutlineNode, row: OutlineNode, groups: Groups, box: Checkbox) -> Task:
     column = _box_column(table, row) or 0
-    title, detail = row_text(table, row, column)
-    if box.text and (not title or not STATUS_COLUMN.match(table.cells[column])):
+    title, detail = _row_text(table, row, column)
+    if box.text and (not title or not _STATUS_COLUMN.match(table.cells[column])):
         title, detail = box.text, f"{title}\n{detail}".strip()
-    return written_task(row, place, title, detail, done=box.done, aside=aside_of_status(box.text))
+    return _make_task(row, groups, title, detail, done=box.done, aside=aside_of_status(box.text))
 
 
-def may_be_legend(words: str) -> bool:
-    """Whether a box's mark could decide if it, or a box beside it, is a task at all."""
+def _may_be_legend(words: str) -> bool:
+    """Whether a checkbox with these words could be part of a legend, depending on its mark."""
     return words.lstrip(": ").startswith("=") or bool(_STATE_NAME.search(words))
 
 
-def _legend(parent: Node, boxes: dict[Node, Box]) -> list[Node]:
+def _legend(parent: OutlineNode, boxes: dict[OutlineNode, Checkbox]) -> list[OutlineNode]:
     """The boxes that only explain the marks: each has another mark, and names a state."""
     labelled = LEGEND.match(parent.text)
-    explaining: dict[Node, str] = {}
+    explaining: dict[OutlineNode, str] = {}
     for node, box in boxes.items():
         words = box.text or " ".join(cell for cell in node.cells if not leading_box(cell))
         if (
@@ -272,110 +291,138 @@ def _legend(parent: Node, boxes: dict[Node, Box]) -> list[Node]:
     return [node for node in explaining if boxes[node].text.startswith("= ")]
 
 
-_WORD = rf"(?:{DONE_WORDS}|{OPEN_WORDS})"
-_SHOUTED = r"(?:DONE|COMPLETED?|TODO|PENDING|IN PROGRESS|NOT STARTED|BLOCKED|SKIPPED)"
-_BRACKETED = re.compile(rf"(?i)\**\[{_WORD}\]\**(?!\()")
-_TAG = re.compile(
-    rf"[{DONE_SIGNS}{OPEN_SIGNS}]\ufe0f?(?: ?\**(?:{_SHOUTED}\b|(?i:{_WORD})\**$)\**(?: -|:)?)?"
-    rf"|(?i:\**\[{_WORD}\]\**(?!\()|\({_WORD}\)|(?<= )[—–-] \**{_WORD}\**$)"
-    rf"|^{_SHOUTED}(?::| -)|(?<= )\**{_SHOUTED}\**$"
+_STATUS_WORD = rf"(?:{DONE_WORDS}|{OPEN_WORDS})"
+_UPPERCASE_STATUS = r"(?:DONE|COMPLETED?|TODO|PENDING|IN PROGRESS|NOT STARTED|BLOCKED|SKIPPED)"
+_BRACKETED_STATUS = re.compile(rf"(?i)\**\[{_STATUS_WORD}\]\**(?!\()")
+_STATUS_TAG = re.compile(
+    rf"[{DONE_SIGNS}{OPEN_SIGNS}]\ufe0f?"
+    rf"(?: ?\**(?:{_UPPERCASE_STATUS}\b|(?i:{_STATUS_WORD})\**$)\**(?: -|:)?)?"
+    rf"|(?i:\**\[{_STATUS_WORD}\]\**(?!\()|\({_STATUS_WORD}\)|(?<= )[—–-] \**{_STATUS_WORD}\**$)"
+    rf"|^{_UPPERCASE_STATUS}(?::| -)|(?<= )\**{_UPPERCASE_STATUS}\**$"
 )
-_SHAPE = re.compile(r"[\W_]*([A-Za-z]{0,12})[ #-]*\d+((?:\.\d+)*)")
-_WORK = re.compile(r"(?i)\b(?:tasks?|to-?dos?|phase|stage|steps?|stor(?:y|ies)|milestones?)\b")
+_NUMBERING = re.compile(r"[\W_]*([A-Za-z]{0,12})[ #-]*\d+((?:\.\d+)*)")
+_TASK_SECTION = re.compile(
+    r"(?i)\b(?:tasks?|to-?dos?|phase|stage|steps?|stor(?:y|ies)|milestones?)\b"
+)
 
-Placed = tuple[Node, Place]
+_GroupedNode = tuple[OutlineNode, Groups]
 
 
-def state_tasks(outline: Outline) -> list[Task]:
-    nodes = list(_placed(outline, outline.root, Place()))
-    rows = [task for node, place in nodes if node.kind == "table" for task in _rows(node, place)]
+def _status_tasks(outline: Outline) -> list[Task]:
+    """The tasks of a plan with no checkboxes: headings, table rows or items with a status."""
+    nodes = list(_headings_and_tables(outline, outline.root, Groups()))
+    rows = [
+        task for node, groups in nodes if node.kind == "table" for task in _row_tasks(node, groups)
+    ]
     # One of the two often sums up the other; the longer is the plan.
-    return max(_headings(outline, nodes), rows, key=len) or _items(outline, nodes)
+    return max(_heading_tasks(outline, nodes), rows, key=len) or _item_tasks(outline, nodes)
 
 
-def _placed(outline: Outline, parent: Node, place: Place) -> Iterator[Placed]:
+def _headings_and_tables(
+    outline: Outline, parent: OutlineNode, groups: Groups
+) -> Iterator[_GroupedNode]:
     for node in parent.children:
         if node.kind == "table":
-            yield node, place
+            yield node, groups
         elif node.kind == "heading" and not LEGEND.match(node.text):
-            yield node, place
-            untagged = Node("heading", 0, 0, _without_tag(node.text))
-            inner = place_inside(outline, place, node if node is outline.title else untagged)
-            yield from _placed(outline, node, inner)
+            yield node, groups
+            inner = groups
+            if node is not outline.title:
+                inner = groups.inside(_without_tag(node.text))
+            yield from _headings_and_tables(outline, node, inner)
 
 
 def _without_tag(text: str) -> str:
-    return _TAG.sub("", text[:2000]).strip()
+    return _STATUS_TAG.sub("", text[:2000]).strip()
 
 
-def _own_tag(heading: Node) -> str:
-    found = _TAG.search(CODE.sub("", heading.text[:2000]))
-    return found[0] if found else ""
+def _own_tag(heading: OutlineNode) -> str:
+    """The status that a heading itself carries, such as `[DONE]` or a tick."""
+    return _matched(_STATUS_TAG.search(CODE.sub("", heading.text[:2000])))
 
 
-def _status_below(heading: Node) -> str:
+def _status_below(heading: OutlineNode) -> str:
+    """The status that is stated in the text under a heading."""
     parts = [node for node in heading.children if node.level in (0, LABEL_LEVEL)]
     own = [node for part in parts for node in (part, *part.walk()) if node.kind in ("text", "item")]
-    if status := status_line("\n".join(node.text for node in own)):
-        return status
-    found = _BRACKETED.search(own[0].text) if own else None
-    return found[0] if found else ""
+    if not own:
+        return ""
+    status = status_line("\n".join(node.text for node in own))
+    return status or _matched(_BRACKETED_STATUS.search(own[0].text))
 
 
-def _headings(outline: Outline, nodes: list[Placed]) -> list[Task]:
-    alike: dict[tuple[int, str], list[Placed]] = defaultdict(list)
-    for node, place in nodes:
+def _numbering(heading: OutlineNode) -> str:
+    """The pattern of a heading's number, as "task ##" for "Task 1.2"; empty if it has none."""
+    shape = _NUMBERING.match(_without_tag(heading.text))
+    if not shape:
+        return ""
+    depth = shape[2].count(".") + 1
+    return f"{shape[1].casefold()} {'#' * depth}"
+
+
+def _heading_tasks(outline: Outline, nodes: list[_GroupedNode]) -> list[Task]:
+    """The tasks that are headings of the same level and numbering."""
+    alike: dict[tuple[int, str], list[_GroupedNode]] = defaultdict(list)
+    for node, groups in nodes:
         if node.kind == "heading" and node is not outline.title:
-            shape = _SHAPE.match(_without_tag(node.text))
-            pattern = f"{shape[1].casefold()} {'#' * (shape[2].count('.') + 1)}" if shape else ""
-            alike[node.level, pattern].append((node, place))
-    chosen = [
-        entry for (_, shape), run in alike.items() if shape for entry in _numbered(shape, run)
-    ]
-    unnumbered = [run for (_, shape), run in alike.items() if not shape]
-    chosen += [entry for run in unnumbered for entry in _unnumbered(run, alone=not chosen)]
+            alike[node.level, _numbering(node)].append((node, groups))
+    chosen = []
+    for (_, numbering), headings in alike.items():
+        if numbering:
+            chosen += _numbered(numbering, headings)
+    none_numbered = not chosen
+    for (_, numbering), headings in alike.items():
+        if not numbering:
+            chosen += _unnumbered(headings, alone=none_numbered)
     chosen.sort(key=lambda entry: entry[0].line)
     tasks = []
-    for index, (node, place) in enumerate(chosen, 1):
+    for index, (node, groups) in enumerate(chosen, 1):
         if index < len(chosen) and chosen[index][0].line < node.end:
             continue  # a group of the tasks that follow
         status = _own_tag(node) or _status_below(node)
         title, detail = _without_tag(node.text), outline.body(node)
         done, aside = bool(state_of(status)), aside_of_status(status)
-        tasks.append(written_task(node, place, title, detail, done=done, aside=aside))
+        tasks.append(_make_task(node, groups, title, detail, done=done, aside=aside))
     return tasks
 
 
-def _numbered(shape: str, run: list[Placed]) -> list[Placed]:
-    """Numbered headings are all tasks or none: those with no state yet are open."""
-    stated = sum(state_of(_own_tag(node) or _status_below(node)) is not None for node, _ in run)
-    tagged = any(_own_tag(node) for node, _ in run)
-    convincing = tagged or shape[0].isalpha() or stated * 2 >= len(run)
-    return run if stated and convincing else []
+def _numbered(numbering: str, headings: list[_GroupedNode]) -> list[_GroupedNode]:
+    """The tasks among headings that are numbered alike: all of them, or none."""
+    statuses = (_own_tag(node) or _status_below(node) for node, _ in headings)
+    stated = sum(state_of(status) is not None for status in statuses)
+    tagged = any(_own_tag(node) for node, _ in headings)
+    if stated and (tagged or numbering[0].isalpha() or stated * 2 >= len(headings)):
+        return headings
+    return []
 
 
-def _unnumbered(run: list[Placed], *, alone: bool) -> list[Placed]:
-    """These wear emoji as ornaments, so a tag counts only if no numbered heading is a task."""
-    statuses = [(alone and _own_tag(node)) or _status_below(node) for node, _ in run]
-    stated = [entry for entry, status in zip(run, statuses, strict=True) if status]
+def _unnumbered(headings: list[_GroupedNode], *, alone: bool) -> list[_GroupedNode]:
+    """The tasks among headings with no number.
+
+    An emoji is often just an ornament, so a tag counts only if no numbered heading is a task.
+    """
+    statuses = [(alone and _own_tag(node)) or _status_below(node) for node, _ in headings]
     known = [status for status in statuses if state_of(status) is not None]
     spelled_out = any(re.search(r"\w", status) for status in known)
-    return stated if len(known) > 1 and (spelled_out or len(known) == len(run)) else []
+    if len(known) > 1 and (spelled_out or len(known) == len(headings)):
+        return [heading for heading, status in zip(headings, statuses, strict=True) if status]
+    return []
 
 
-def _rows(table: Node, place: Place) -> Iterator[Task]:
+def _row_tasks(table: OutlineNode, groups: Groups) -> Iterator[Task]:
     column = _state_column(table)
     if column is None:
         return
     for row in table.children:
-        title, detail = row_text(table, row, column)
+        title, detail = _row_text(table, row, column)
         status = row.cells[column]
         if title and (status or detail or len(row.cells) == 2):
             done, aside = bool(state_of(status)), aside_of_status(status)
-            yield written_task(row, place, title, detail, done=done, aside=aside)
+            yield _make_task(row, groups, title, detail, done=done, aside=aside)
 
 
-def _state_column(table: Node) -> int | None:
+def _state_column(table: OutlineNode) -> int | None:
+    """The index of the table's column of statuses, if it has one."""
     rows = table.children
     stated = {
         column: sum(state_of(row.cells[column]) is not None for row in rows)
@@ -385,28 +432,33 @@ def _state_column(table: Node) -> int | None:
         return None
     for column, name in enumerate(table.cells):
         filled = sum(bool(row.cells[column]) for row in rows)
-        if STATUS_COLUMN.match(name) and stated[column] * 2 >= filled > 0:
+        if _STATUS_COLUMN.match(name) and stated[column] * 2 >= filled > 0:
             return column
     # Under a header in any other language, numbered rows tell a plan from a comparison.
     columns = [column for column, count in stated.items() if count * 5 >= len(rows) * 4 > 0]
-    numbered = all(_SHAPE.match(row.cells[0]) for row in rows)
-    return columns[0] if len(columns) == 1 and numbered else None
+    numbered = all(_NUMBERING.match(row.cells[0]) for row in rows)
+    if len(columns) == 1 and numbered:
+        return columns[0]
+    return None
 
 
-def _items(outline: Outline, nodes: list[Placed]) -> list[Task]:
+def _item_tasks(outline: Outline, nodes: list[_GroupedNode]) -> list[Task]:
+    """The tasks that are list items, in lists where every item starts with a status."""
     tasks = []
-    for section, place in [(outline.root, Place()), *nodes]:
+    for section, groups in [(outline.root, Groups()), *nodes]:
         items = [node for node in section.children if node.kind == "item"]
-        tags = [_TAG.match(item.text) for item in items]
+        tags = [_STATUS_TAG.match(item.text) for item in items]
         if not items or not all(tags):
             continue
         statuses = [tag[0] for tag in tags if tag]
-        if _WORK.search(section.text) or any(status[0] in "⬜☐🔲☑☒[" for status in statuses):
-            inner = place_inside(outline, place, section)
+        if _TASK_SECTION.search(section.text) or any(
+            status[0] in "⬜☐🔲☑☒[" for status in statuses
+        ):
+            inner = _groups_inside(outline, groups, section)
             for item, status in zip(items, statuses, strict=True):
                 title, detail = item.text[len(status) :], outline.body(item)
                 done, aside = bool(state_of(status)), aside_of_status(status)
-                tasks.append(written_task(item, inner, title, detail, done=done, aside=aside))
+                tasks.append(_make_task(item, inner, title, detail, done=done, aside=aside))
     return sorted(tasks, key=lambda task: task.line)
 
 
@@ -414,44 +466,57 @@ _TITLE_COLUMN = re.compile(r"(?i)task|title|name|item|story|feature|description|
 _ID_CELL = re.compile(r"#?[A-Za-z-]{0,8}\d[\w.-]{0,12}")
 
 
-def written_task(
-    node: Node, place: Place, text: str, detail: str, *, done: bool, aside: Aside = ""
+def _make_task(
+    node: OutlineNode, groups: Groups, text: str, detail: str, *, done: bool, aside: Aside = ""
 ) -> Task:
+    """The task with this Markdown as its first line."""
     title = readable(text)
     words = f"{text}\n{detail}"
+    full_detail = detail
+    if title.endswith("…"):  # The title was cut, so the detail has it whole.
+        full_detail = f"{text}\n\n{detail}".strip()
     return Task(
         key="",
         title=title or "(untitled)",
         done=done,
         id=split_id(title.removeprefix("[P] "))[0],
-        headings=place.headings,
-        detail=plain(f"{text}\n\n{detail}".strip() if title.endswith("…") else detail),
+        headings=groups.headings,
+        detail=plain(full_detail),
         criteria=criteria_under(node),
-        aside=aside or aside_of_task(text, detail) or place.aside,
+        aside=aside or aside_of_task(text, detail) or groups.aside,
         priority=stated_priority(words),
-        depends_on=tuple(dict.fromkeys((*place.depends_on, *dependencies(words)))),
-        group_ids=place.ids,
+        depends_on=tuple(dict.fromkeys((*groups.depends_on, *dependencies(words)))),
+        group_ids=groups.ids,
         parallel="[P]" in text,
         line=node.line + 1,
     )
 
 
-def row_text(table: Node, row: Node, status_column: int) -> tuple[str, str]:
+def _row_text(table: OutlineNode, row: OutlineNode, status_column: int) -> tuple[str, str]:
     """A row's title, led by its id, and its other cells as detail."""
     filled = [i for i, cell in enumerate(row.cells) if cell and i != status_column]
     ids = [i for i in filled[:1] if _ID_CELL.fullmatch(readable(row.cells[i]))]
     rest = [i for i in filled if i not in ids]
     named = [i for i in rest if _TITLE_COLUMN.search(table.cells[i])]
     shown = [*ids, *(named or rest)[:1]]
-    title = " ".join(row.cells[i] + "." * row.cells[i].isdigit() for i in shown)
+    title = " ".join(_as_title_part(row.cells[i]) for i in shown)
     others = (f"{table.cells[i]}: {row.cells[i]}" for i in rest if i not in shown)
     return title, "\n".join(others)
 
 
-def criteria_under(node: Node) -> tuple[str, ...]:
+def _as_title_part(cell: str) -> str:
+    """A bare number gets a dot, with which it reads as an id."""
+    if cell.isdigit():
+        return f"{cell}."
+    return cell
+
+
+def criteria_under(node: OutlineNode) -> tuple[str, ...]:
     """The list under an `Acceptance criteria` heading, label or bullet."""
+    if not node.children:
+        return ()
     criteria: list[str] = []
-    for parent in (node, *node.walk()) if node.children else ():
+    for parent in (node, *node.walk()):
         listing = parent is not node and bool(CRITERIA.match(parent.text))
         for child in parent.children:
             if child.kind == "text" and CRITERIA.match(child.text):
@@ -462,10 +527,32 @@ def criteria_under(node: Node) -> tuple[str, ...]:
     return tuple(criteria)
 
 
-def place_inside(outline: Outline, place: Place, node: Node) -> Place:
+def _groups_inside(outline: Outline, groups: Groups, node: OutlineNode) -> Groups:
+    """The groups that hold whatever is below a node."""
     if node is outline.title or node.kind not in ("heading", "item"):
-        return place
-    return place.inside(node.text)
+        return groups
+    return groups.inside(node.text)
+
+
+def with_ticks(known: Plan, text: str) -> Plan | None:
+    """What a parse of `text` would give, if it differs only in the boxes of plain list items."""
+    old_lines, new_lines = known.text.split("\n"), text.split("\n")
+    if len(old_lines) != len(new_lines):
+        return None
+    tasks = list(known.tasks)
+    on_line = {task.line: index for index, task in enumerate(tasks)}
+    for line, (old_line, new_line) in enumerate(zip(old_lines, new_lines, strict=True), 1):
+        if old_line == new_line:
+            continue
+        old, new = _PLAIN_ITEM.fullmatch(old_line), _PLAIN_ITEM.fullmatch(new_line)
+        if not (old and new and line in on_line and old.group(1, 3) == new.group(1, 3)):
+            return None
+        task, words = tasks[on_line[line]], readable(new[3])
+        is_its_box = words and task.title.startswith(words) and task.done == (old[2] != " ")
+        if not is_its_box or _may_be_legend(new[3]) or _may_be_legend(task.title):
+            return None
+        tasks[on_line[line]] = replace(task, done=new[2] != " ")
+    return replace(known, tasks=tuple(tasks), text=text)
 
 
 def markdown_starter(goal: str, advice: str) -> str:

@@ -27,16 +27,19 @@ _LOOSE_BOX = re.compile(r"\s*+(?:\d+(?:\.\d+)*[.)]?|[•–*+-]|(?=\[[ xX]\] \w)
 _ODD_SPACES = re.compile("[\xa0\u2007\u202f\u3000]")
 
 
-class Node(Struct, eq=False):
+class OutlineNode(Struct, eq=False):
+    """A heading with its section, a list item with what is under it, or another block."""
+
     kind: Literal["heading", "item", "text", "table", "row", "fence"]
     line: int  # counted from 0
     end: int  # the line after its last
     text: str = ""
     level: int = 0
     cells: tuple[str, ...] = ()  # of a row, or of a table's header
-    children: list["Node"] = []
+    children: list["OutlineNode"] = []
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator["OutlineNode"]:
+        """Every node below this one, in the order of the text."""
         pending = self.children[::-1]
         while pending:
             node = pending.pop()
@@ -45,25 +48,30 @@ class Node(Struct, eq=False):
 
 
 class Outline(Struct, frozen=True):
-    root: Node
+    """A Markdown document's tree, with its source."""
+
+    root: OutlineNode
     lines: list[str]
     front_matter: str
-    title: Node | None  # the heading of the whole document
+    title: OutlineNode | None  # the heading of the whole document
 
-    def body(self, node: Node) -> str:
+    def body(self, node: OutlineNode) -> str:
         """The source under a heading's or an item's own text."""
         start = node.line + node.text.count("\n") + 1
         return dedent("\n".join(self.lines[start : node.end])).strip("\n").rstrip()
 
 
 def read_outline(path: Path, text: str) -> Outline:
+    """Parses Markdown leniently, as people write plans. `path` is only for error messages."""
     if text.count("\n") > MAX_LINES:
         raise too_large(path, f"{MAX_LINES:,} lines")
     text = _ODD_SPACES.sub(" ", text).replace("\u200b", "")
-    front_matter = found[0] if (found := _FRONT_MATTER.match(text)) else ""
+    front_matter = ""
+    if found := _FRONT_MATTER.match(text):
+        front_matter = found[0]
     text = "\n" * front_matter.count("\n") + text[len(front_matter) :]
     lines = text.split("\n")
-    builder = _Builder(lines)
+    builder = _OutlineBuilder(lines)
     for token in _parser().parse(text):
         # A list and its item are two levels, and the item's words one more.
         if token.level > 2 * MAX_DEPTH + 1 and token.map:
@@ -87,7 +95,7 @@ def _parser() -> "MarkdownIt":
 
 
 def _quote(state: "StateBlock", line: int, last_line: int, silent: bool) -> bool:
-    """A quote ends at its last ">". Looking further for lazy lines takes quadratic time."""
+    """A rule for a quote that ends at its last ">": lazy lines would take quadratic time."""
     end = line
     while end < last_line and state.src.startswith(">", state.bMarks[end] + state.tShift[end]):
         if silent:
@@ -103,6 +111,7 @@ def _quote(state: "StateBlock", line: int, last_line: int, silent: bool) -> bool
 
 
 def _skip_comment(state: "StateBlock", line: int, last_line: int, silent: bool) -> bool:
+    """A rule that passes over an HTML comment."""
     start = state.bMarks[line] + state.tShift[line]
     if not state.src.startswith("<!--", start):
         return False
@@ -116,14 +125,16 @@ def _skip_comment(state: "StateBlock", line: int, last_line: int, silent: bool) 
     return True
 
 
-class _Builder:
+class _OutlineBuilder:
+    """Builds the tree from markdown-it's tokens."""
+
     def __init__(self, lines: list[str]) -> None:
         self.lines = lines
-        self.root = Node("heading", -1, len(lines))
+        self.root = OutlineNode("heading", -1, len(lines))
         self.sections = [self.root]
-        self.items: list[Node] = []
+        self.items: list[OutlineNode] = []
         self.heading_level = 0
-        self.table: Node | None = None
+        self.table: OutlineNode | None = None
         self.cells: list[str] = []
         self.row_line = 0
         self.labels: list[tuple[int, str]] = []  # seen inside an item, and meant to follow it
@@ -136,7 +147,7 @@ class _Builder:
             case "inline":
                 self._take_text(token.content, line)
             case "list_item_open":
-                self.items.append(self._add(Node("item", line, end)))
+                self.items.append(self._add(OutlineNode("item", line, end)))
             case "list_item_close":
                 item = self.items.pop()
                 if self.labels:
@@ -148,26 +159,28 @@ class _Builder:
             case "heading_close":
                 self.heading_level = 0
             case "fence":
-                self._add(Node("fence", line, end, token.content, cells=(token.info.strip(),)))
+                self._add(
+                    OutlineNode("fence", line, end, token.content, cells=(token.info.strip(),))
+                )
             case "table_open":
-                self.table = self._add(Node("table", line, end))
+                self.table = self._add(OutlineNode("table", line, end))
             case "tr_open":
                 self.cells, self.row_line = [], line
             case "tr_close" if self.table and self.table.cells:
-                row = Node("row", self.row_line, self.row_line + 1, cells=tuple(self.cells))
+                row = OutlineNode("row", self.row_line, self.row_line + 1, cells=tuple(self.cells))
                 self.table.children.append(row)
             case "tr_close" if self.table:
                 self.table.cells = tuple(self.cells)
             case "table_close":
                 self.table = None
 
-    def _add(self, node: Node) -> Node:
+    def _add(self, node: OutlineNode) -> OutlineNode:
         (self.items or self.sections)[-1].children.append(node)
         return node
 
     def _open_section(self, line: int, text: str, level: int) -> None:
         self._close_sections(line, level)
-        section = Node("heading", line, len(self.lines), text, level)
+        section = OutlineNode("heading", line, len(self.lines), text, level)
         self.sections[-1].children.append(section)
         self.sections.append(section)
 
@@ -186,7 +199,7 @@ class _Builder:
                 item.text = part
             elif box := _LOOSE_BOX.match(part):
                 # No list item to CommonMark ("4." straight after text, "-[ ]"), but meant as one.
-                self._add(Node("item", number, number + 1, part[box.end() :]))
+                self._add(OutlineNode("item", number, number + 1, part[box.end() :]))
             elif not (item and source[:1].isspace()) and _is_label(part.strip()):
                 if item:
                     self.labels.append((number, part))
@@ -197,10 +210,10 @@ class _Builder:
             else:
                 if not item and _is_lead_in(part) and _is_lead_in(self.sections[-1].text):
                     self._close_sections(number, LABEL_LEVEL)
-                self._add(Node("text", number, number + 1, part.strip()))
+                self._add(OutlineNode("text", number, number + 1, part.strip()))
 
 
-def _wraps(item: Node, number: int, paragraph_line: int, part: str) -> bool:
+def _wraps(item: OutlineNode, number: int, paragraph_line: int, part: str) -> bool:
     """Whether a line goes on with the item's first sentence, and is no field such as `Files:`."""
     is_field = re.match(r"[\s*_]*\w[\w ]{0,24}[*_]*:(?!/)", part)
     is_near = paragraph_line == item.line and number - item.line < 8
@@ -208,6 +221,7 @@ def _wraps(item: Node, number: int, paragraph_line: int, part: str) -> bool:
 
 
 def _is_label(text: str) -> bool:
+    """Whether a line of text serves as a heading, as `**Phase 1**` does."""
     if len(text) > 100:
         return False
     if _PHASE.fullmatch(text) or CRITERIA.match(text) or LEGEND.match(text):
@@ -217,5 +231,5 @@ def _is_label(text: str) -> bool:
 
 
 def _is_lead_in(text: str) -> bool:
-    """A line such as `**Required:**`. What it brings in lasts until the next such line."""
+    """Whether a line is like `**Required:**`, which holds until the next such line."""
     return text.rstrip("*_ ").endswith(":")

@@ -1,7 +1,4 @@
-"""A plan as it is read, whatever its format.
-
-How large a plan may be. Each limit is far beyond any plan written in earnest.
-"""
+"""A plan and its tasks, whatever the format, and the limits on a plan's size."""
 
 from pathlib import Path
 from typing import Literal
@@ -11,7 +8,13 @@ from msgspec import Struct
 from ralph_tui.errors import RalphError
 
 PlanKind = str  # a key of `formats.FORMATS`
-Aside = Literal["", "optional", "skipped", "blocked"]
+Aside = Literal["", "optional", "skipped", "blocked"]  # why a task may stay open
+
+# Each limit is far beyond any real plan.
+MAX_BYTES = 16 * 2**20
+MAX_LINES = 250_000  # of Markdown
+MAX_VALUES = 2_000_000  # in YAML, with aliases expanded
+MAX_DEPTH = 64
 
 
 class PlanError(RalphError):
@@ -19,7 +22,10 @@ class PlanError(RalphError):
 
 
 def holds_id(title: str, task_id: str) -> bool:
-    """As a word of its own: "Add 10 rows" does not hold 1. Every title holds an empty id."""
+    """Whether a title has the id as a word of its own: "Add 10 rows" does not hold 1.
+
+    Every title holds the empty id.
+    """
     if not task_id:
         return True
     before, found, after = title.partition(task_id)
@@ -27,6 +33,8 @@ def holds_id(title: str, task_id: str) -> bool:
 
 
 class Task(Struct, frozen=True):
+    """One task, as the plan states it."""
+
     key: str  # unique in its plan: the id, else the headings and title
     title: str
     done: bool
@@ -40,15 +48,19 @@ class Task(Struct, frozen=True):
     parallel: bool = False  # marked [P]
     line: int = 0  # where it starts, counted from 1
     file: str = ""  # in an issue folder: its path, relative to the folder
-    group_ids: tuple[str, ...] = ()  # of the boxes above it: to wait for one is to wait for this
+    group_ids: tuple[str, ...] = ()  # ids of the boxes above it, which also stand for it
 
     @property
     def label(self) -> str:
         """The title, after the id unless it holds that already."""
-        return self.title if holds_id(self.title, self.id) else f"{self.id} {self.title}"
+        if holds_id(self.title, self.id):
+            return self.title
+        return f"{self.id} {self.title}"
 
 
 class Plan(Struct, frozen=True):
+    """One reading of a plan's file or folder."""
+
     path: Path
     kind: PlanKind
     tasks: tuple[Task, ...]
@@ -75,12 +87,6 @@ class PlanChange(Struct, frozen=True):
     vanished: tuple[Task, ...] = ()  # open before and gone now
     added: tuple[Task, ...] = ()  # new and open
     reopened: tuple[Task, ...] = ()
-
-
-MAX_BYTES = 16 * 2**20
-MAX_LINES = 250_000  # of Markdown
-MAX_VALUES = 2_000_000  # in YAML, with aliases expanded
-MAX_DEPTH = 64
 
 
 def too_large(path: Path, limit: str = f"{MAX_BYTES // 2**20} MB") -> PlanError:

@@ -1,13 +1,10 @@
-"""Reads a plan from the disk, or from bytes that came from elsewhere.
-
-Spares a large plan a second parse when it is unchanged, or only has boxes ticked.
-"""
+"""Reads a plan from the disk, or from bytes that came from elsewhere, such as a snapshot."""
 
 import os
 import re
 import stat
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,21 +13,27 @@ from ralph_tui.files import decode_text
 from ralph_tui.plans.formats import FORMATS, kind_of_suffix
 from ralph_tui.plans.issues import DONE_FOLDER, is_issue, issue_tasks
 from ralph_tui.plans.keys import with_keys
-from ralph_tui.plans.markdown import may_be_legend
+from ralph_tui.plans.markdown import with_ticks
 from ralph_tui.plans.model import MAX_BYTES, Plan, PlanError, PlanKind, too_large
-from ralph_tui.plans.task_text import readable
 
 _STARTS_AS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _NAME_ANOTHER = "Name a Markdown, JSON or YAML file, or a folder of issues, with --plan."
+_LEAST_CACHED_CHARACTERS = 10_000  # A smaller plan parses in a few milliseconds.
+
+_recent_plans: deque[Plan] = deque(maxlen=3)
 
 
 def read_plan(path: Path) -> Plan:
+    """Reads a plan's file or folder. Raises PlanError if it is missing or unreadable."""
     return parse_plan(path, read_plan_files(path))
 
 
 def read_plan_files(path: Path) -> dict[str, bytes]:
+    """A file plan's bytes under "", or a folder's issues under their relative paths."""
     try:
-        return _read_folder(path) if path.is_dir() else {"": _read_file(path)}
+        if path.is_dir():
+            return _read_folder(path)
+        return {"": _read_file(path)}
     except (FileNotFoundError, NotADirectoryError):
         raise PlanError(
             f"The plan {path} does not exist.", "Create it, or name another with --plan."
@@ -43,7 +46,7 @@ def read_plan_files(path: Path) -> dict[str, bytes]:
 
 
 def parse_plan(path: Path, files: Mapping[str, bytes]) -> Plan:
-    """`files` holds a file plan under "", or a folder's files under their relative paths."""
+    """The plan in `files`, which are as `read_plan_files` gives them."""
     if "" not in files:
         issues = {name: data for name, data in files.items() if is_issue(name)}
         if sum(map(len, issues.values())) > MAX_BYTES:
@@ -51,18 +54,39 @@ def parse_plan(path: Path, files: Mapping[str, bytes]) -> Plan:
         texts = {name: _text(path / name, data) for name, data in issues.items()}
         return Plan(path, "issues", with_keys(issue_tasks(path, texts)))
     text = _text(path, files[""])
-    kind = _kind(path, text)
-    parse = FORMATS[kind].parse
-    assert parse  # Only a folder has none.
-    return recall_or_parse(
-        path, kind, text, lambda: Plan(path, kind, with_keys(parse(path, text)), text)
-    )
+    return _parse_with_cache(path, _kind(path, text), text)
 
 
 def _kind(path: Path, text: str) -> PlanKind:
     if kind := kind_of_suffix(path):
         return kind
-    return "json" if _STARTS_AS_JSON.match(text) else "markdown"
+    if _STARTS_AS_JSON.match(text):
+        return "json"
+    return "markdown"
+
+
+def _parse_with_cache(path: Path, kind: PlanKind, text: str) -> Plan:
+    """Spares a large plan a second parse when it is unchanged, or only has boxes ticked."""
+    if len(text) < _LEAST_CACHED_CHARACTERS:
+        return _parse(path, kind, text)
+    same_size = [
+        plan for plan in _recent_plans.copy() if plan.kind == kind and len(plan.text) == len(text)
+    ]
+    for known in same_size:
+        if known.text == text:
+            return replace(known, path=path)
+    plan = None
+    if same_size and kind == "markdown":
+        plan = with_ticks(same_size[-1], text)
+    plan = plan or _parse(path, kind, text)
+    _recent_plans.append(plan)
+    return replace(plan, path=path)
+
+
+def _parse(path: Path, kind: PlanKind, text: str) -> Plan:
+    parse = FORMATS[kind].parse
+    assert parse  # Only a folder has none.
+    return Plan(path, kind, with_keys(parse(path, text)), text)
 
 
 def _text(path: Path, data: bytes) -> str:
@@ -109,41 +133,3 @@ def _read_issues(folder: Path, prefix: str) -> dict[str, bytes]:
             if size > MAX_BYTES:
                 raise too_large(folder)
     return files
-
-
-_WORTH_KEEPING = 10_000  # characters; a smaller plan parses in a few milliseconds
-_PLAIN_ITEM = re.compile(r"( *(?:[-*+]|\d+[.)]) )\[([ xX])\] ([^|]+)")
-
-_recent: deque[Plan] = deque(maxlen=3)
-
-
-def recall_or_parse(path: Path, kind: PlanKind, text: str, parse: Callable[[], Plan]) -> Plan:
-    if len(text) < _WORTH_KEEPING:
-        return parse()
-    alike = [plan for plan in _recent.copy() if (plan.kind, len(plan.text)) == (kind, len(text))]
-    if same := next((plan for plan in alike if plan.text == text), None):
-        return replace(same, path=path)
-    plan = (with_ticks(alike[-1], text) if alike else None) or parse()
-    _recent.append(plan)
-    return replace(plan, path=path)
-
-
-def with_ticks(known: Plan, text: str) -> Plan | None:
-    """What a parse of `text` would give, if it differs only in the boxes of plain list items."""
-    old_lines, new_lines = known.text.split("\n"), text.split("\n")
-    if known.kind != "markdown" or len(old_lines) != len(new_lines):
-        return None
-    tasks = list(known.tasks)
-    on_line = {task.line: index for index, task in enumerate(tasks)}
-    for line, (old_line, new_line) in enumerate(zip(old_lines, new_lines, strict=True), 1):
-        if old_line == new_line:
-            continue
-        old, new = _PLAIN_ITEM.fullmatch(old_line), _PLAIN_ITEM.fullmatch(new_line)
-        if not (old and new and line in on_line and old.group(1, 3) == new.group(1, 3)):
-            return None
-        task, words = tasks[on_line[line]], readable(new[3])
-        is_its_box = words and task.title.startswith(words) and task.done == (old[2] != " ")
-        if not is_its_box or may_be_legend(new[3]) or may_be_legend(task.title):
-            return None
-        tasks[on_line[line]] = replace(task, done=new[2] != " ")
-    return replace(known, tasks=tuple(tasks), text=text)

@@ -1,6 +1,7 @@
-"""Reads what a task's own words say: its title, id, state, priority and dependencies.
+"""Reads what a task's own text says: checkbox, title, id, status, priority and dependencies.
 
-Finds the explicit marks that let a task stay open. Merely using such a word is no mark.
+It also finds the marks that set a task aside, so that it may stay open. Merely using a word such
+as "optional" is no mark.
 """
 
 import re
@@ -96,12 +97,15 @@ def references(text: str) -> list[str]:
 
 
 def _link_as_reference(link: re.Match[str]) -> str:
-    """By its words, or where those are a title, by the numbered file that it leads to."""
+    """A link's text; or where that is only a title, the numbered file that it leads to."""
     to_an_issue = re.fullmatch(r"(?:[\w./-]*/)?\d[\w-]*\.md", link[2])
-    return link[2] if to_an_issue and not _REFERENCE.match(link[1]) else link[1]
+    if to_an_issue and not _REFERENCE.match(link[1]):
+        return link[2]
+    return link[1]
 
 
 def dependencies(text: str) -> tuple[str, ...]:
+    """The ids after "depends on", "blocked by" and the like."""
     listed = (name for found in _DEPENDS.finditer(text) for name in references(found[1]))
     return tuple(dict.fromkeys(listed))
 
@@ -111,57 +115,66 @@ def rank(priority: str) -> float | None:
     word = priority.strip().casefold()
     if re.fullmatch(r"p?-?[0-9]{1,9}(\.[0-9]{1,9})?", word):
         return float(word.removeprefix("p"))
-    return float(_RANKS[word]) if word in _RANKS else None
+    if word in _RANKS:
+        return float(_RANKS[word])
+    return None
 
 
 def stated_priority(text: str) -> float | None:
+    """The priority in `Priority: high` or `(P1)`."""
     if "riority" not in text and "P" not in text:
         return None
-    found = _PRIORITY.search(text)
-    return rank(found[1] or found[2]) if found else None
+    if found := _PRIORITY.search(text):
+        return rank(found[1] or found[2])
+    return None
 
 
 def status_line(text: str) -> str:
     """What follows `Status:` on the first line that starts so."""
-    found = _STATUS.search(text)
-    return found[1][:_READ_WIDTH] if found else ""
+    if found := _STATUS.search(text):
+        return found[1][:_READ_WIDTH]
+    return ""
 
 
 def state_of(value: str) -> bool | None:
     """Whether a status such as `✅`, `Complete` or `not started` means done. None: no status."""
     sign = value.lstrip("*_`[( ")[:1]
-    if sign and sign in OPEN_SIGNS:
+    if not sign:
+        return None
+    if sign in OPEN_SIGNS:
         return False
     if found := _STATE.match(value):
         return bool(found["done"])
-    return True if sign and sign in DONE_SIGNS else None
+    if sign in DONE_SIGNS:
+        return True
+    return None
 
 
-# What we write. It is never part of a title, so a task keeps its key with it and without it.
+# The mark that we write. It is never part of a title, so a task keeps its key when skipped.
 SKIP_MARK = " (SKIPPED by the user)"
 
-_WORDS = (
+_ASIDE_WORDS = (
     r"(?P<optional>optional|nice[ -]to[ -]haves?|stretch(?: goals?)?)"
     r"|(?P<skipped>skip(?:ped)?|deferred|cancell?ed|won['’]?t[ _-]?(?:do|fix)|out of scope)"
     r"|(?P<blocked>blocked|on[ _-]hold)"
 )
-_ASIDE_STATUS = re.compile(rf"(?i)[\W_]*(?:{_WORDS})\b")
+_ASIDE_STATUS = re.compile(rf"(?i)[\W_]*(?:{_ASIDE_WORDS})\b")
 # The word stands alone, or goes on to give a reason.
-_MARK = re.compile(
-    rf"(?i)[\W_]*(?:{_WORDS})"
+_ASIDE_MARK = re.compile(
+    rf"(?i)[\W_]*(?:{_ASIDE_WORDS})"
     r"(?:[\W_]*$|\s*[:;]|\s*\(.*\)\W*$|\s+[—–-]|(?<=ed)\s+(?:by|on|until|because|due|pending)\b"
     r"|\s+for (?:now|mvp|v\d))"
 )
 _LEADING_TAG = re.compile(r"[\W_]*?[(\[]([^()\[\]]*)[)\]]\s*")
 _TRAILING_TAG = re.compile(r"[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]][\s.]*$")
 _CLAUSE = re.compile(r"\s(?:[—–|→]|--?)\s|—|[⛔🚫⏭⚠]|(?<=\w\.)\s")
-_SHOUTED = re.compile(r"\s(?:BLOCKED|SKIPPED|DEFERRED):")
+_UPPERCASE_MARK = re.compile(r"\s(?:BLOCKED|SKIPPED|DEFERRED):")
 _BOLD_END = re.compile(r"\*\*([^*]+)\*\*\W*$")
 _ASIDE_NOTE = re.compile(
     r"(?im)^[^\w\n]*(blocked|skipped)[* ]*:[* ]*+(?!no\W*$|none|nothing|false|n/a)(\S.*)"
 )
 _STRUCK = re.compile(r"(?:\S+ )?~~[^~]+~~\s*(?:$|[—–(:\[-])")
-_ANY_WORD = re.compile(rf"(?i){_WORDS}|manual|~~")
+_MAY_HAVE_MARK = re.compile(rf"(?i){_ASIDE_WORDS}|manual|~~")
 
 _KINDS_OF_WORK = (
     r"tasks?|items?|work|steps?|features?|enhancements?|improvements?|ideas?|extras?|goals?|plans?"
@@ -169,27 +182,31 @@ _KINDS_OF_WORK = (
     r"|tests?|testing|verification|validation|qa|checks?|checklist|review|actions?|required|and"
     r"|backlog|later|mvp|post|v\d+|releases?|versions?|optimi[sz]ations?|priority|low|issues"
 )
-_HEADING = re.compile(
+_ASIDE_HEADING = re.compile(
     rf"(?i)[\W_]*(?:(?:{_KINDS_OF_WORK})\W+){{0,2}}"
-    rf"(?:{_WORDS}|future|manual|success criteria|post-completion)"
+    rf"(?:{_ASIDE_WORDS}|future|manual|success criteria|post-completion)"
     rf"(?:\W+(?:{_KINDS_OF_WORK}|optional|future|manual|deferred|skipped|blocked))*[\W_]*"
 )
 
 
 def aside_of_status(status: str) -> Aside:
-    return "" if dependencies(status) else _kind(_ASIDE_STATUS.match(status))
+    """The mark in a status. "Blocked by T1" is a dependency, and no mark."""
+    if dependencies(status):
+        return ""
+    return _matched_aside(_ASIDE_STATUS.match(status))
 
 
 def aside_of_heading(heading: str) -> Aside:
+    """The mark in a heading such as `Nice to have`, which holds for the tasks under it."""
     for part in re.split(r"[:()\[\]]|\s[—–-]\s", split_id(heading)[1]):
-        if found := _HEADING.fullmatch(part):
-            return _kind(found) or "optional"
+        if found := _ASIDE_HEADING.fullmatch(part):
+            return _matched_aside(found) or "optional"
     return ""
 
 
 def aside_of_task(markdown: str, detail: str = "") -> Aside:
     """The mark in a task's first line, or in a `Status:` or `Blocked:` line under it."""
-    if _ANY_WORD.search(markdown) and (aside := _aside_of_title(markdown[:2000])):
+    if _MAY_HAVE_MARK.search(markdown) and (aside := _aside_of_title(markdown[:2000])):
         return aside
     if note := _ASIDE_NOTE.search(detail):
         return aside_of_status(f"{note[1]} by {note[2]}")
@@ -213,15 +230,15 @@ def _aside_of_title(markdown: str) -> Aside:
             tags.append(tag[1])
     if any(tag.casefold() in ("manual", "manual step") for tag in tags):
         return "optional"
-    if shouted := _SHOUTED.search(title):
-        tags.append(title[shouted.start() :])
+    if uppercase := _UPPERCASE_MARK.search(title):
+        tags.append(title[uppercase.start() :])
     if (bold := _BOLD_END.search(markdown)) and bold[1][0].isupper():
         tags.append(bold[1])
-    marks = (_MARK.match(part) for part in (*tags, *clauses) if not dependencies(part))
-    return _kind(next(filter(None, marks), None))
+    marks = (_ASIDE_MARK.match(part) for part in (*tags, *clauses) if not dependencies(part))
+    return _matched_aside(next(filter(None, marks), None))
 
 
-def _kind(found: re.Match[str] | None) -> Aside:
+def _matched_aside(found: re.Match[str] | None) -> Aside:
     kinds: tuple[Aside, ...] = ("optional", "skipped", "blocked")
     return next((kind for kind in kinds if found and found[kind]), "")
 
@@ -232,7 +249,9 @@ _BOX = re.compile(
 )
 
 
-class Box(Struct, frozen=True):
+class Checkbox(Struct, frozen=True):
+    """A checkbox, and the text that follows it."""
+
     mark: str
     text: str
     starred: bool = False
@@ -242,23 +261,27 @@ class Box(Struct, frozen=True):
         return bool(self.mark) and self.mark in "xX✓✔✅☑"
 
 
-class Place(Struct, frozen=True):
-    """The groups that a task is in, and what they say of it."""
+class Groups(Struct, frozen=True):
+    """The headings and checkboxes above a task, and what it inherits from them."""
 
     headings: tuple[str, ...] = ()
     aside: Aside = ""
     ids: tuple[str, ...] = ()
     depends_on: tuple[str, ...] = ()
 
-    def inside_box(self, markdown: str, aside: Aside) -> "Place":
-        own = split_id(readable(markdown).removeprefix("[P] "))[0]
+    def inside_box(self, markdown: str, aside: Aside) -> "Groups":
+        """These groups, and inside them a checkbox that has others below it."""
+        ids = self.ids
+        if own_id := split_id(readable(markdown).removeprefix("[P] "))[0]:
+            ids += (own_id,)
         return replace(
             self.inside(markdown, aside),
-            ids=(*self.ids, own) if own else self.ids,
+            ids=ids,
             depends_on=(*self.depends_on, *dependencies(markdown)),
         )
 
-    def inside(self, markdown: str, aside: Aside = "") -> "Place":
+    def inside(self, markdown: str, aside: Aside = "") -> "Groups":
+        """These groups, and inside them one with this heading."""
         name = readable(markdown).removesuffix(":")
         if not re.search(r"\w", name):  # empty, or a ruler
             return self
@@ -266,10 +289,12 @@ class Place(Struct, frozen=True):
         return replace(self, headings=(*self.headings, name), aside=aside)
 
 
-def leading_box(text: str) -> Box | None:
+def leading_box(text: str) -> Checkbox | None:
+    """The checkbox that the text starts with, if it does."""
     found = _BOX.match(text)
     if not found:
         return None
     wrap, rest = found["wrap"] or "", text[found.end() :]
+    # Bold or strikethrough either ends right after the box, or belongs to the text.
     rest = rest.removeprefix(wrap) if rest.startswith(wrap) else wrap + rest.lstrip()
-    return Box(found["mark"].strip(" \ufe0f"), rest.lstrip(": ").strip(), bool(found["star"]))
+    return Checkbox(found["mark"].strip(" \ufe0f"), rest.lstrip(": ").strip(), bool(found["star"]))
