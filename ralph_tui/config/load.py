@@ -1,11 +1,11 @@
-"""Reads ralph-tui.toml."""
+"""Reads and validates ralph-tui.toml."""
 
 from pathlib import Path
 from typing import Any
 
 from ralph_tui.config.options import OPTIONS, find_rivals
 from ralph_tui.config.values import InvalidValue, did_you_mean
-from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.errors import UsageError
 from ralph_tui.files import decode_text
 from ralph_tui.plans.find import find_file
 from ralph_tui.text import one_line
@@ -46,29 +46,3 @@ def _read_value(key: str, written: object) -> Any:
     except InvalidValue as error:
         shown = one_line(repr(written), 60)
         raise UsageError(f"{key} must be {error.expected}, not {shown}.") from None
-
-
-MAX_PROMPT_BYTES = 4 * 2**20
-
-
-def read_prompt_file(path: Path) -> str:
-    hint = "Name the prompt file as in `ralph-tui run PROMPT.md`, or give the text with -p."
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_PROMPT_BYTES + 1)
-    except OSError as error:
-        raise RalphError(f"Cannot read the prompt {path}: {error.strerror}.", hint) from None
-    check_prompt_size(data, str(path))
-    if not (text := decode_text(data)).strip():
-        raise RalphError(f"The prompt {path} is empty.", "Write the prompt there, or remove it.")
-    if "\0" in text:
-        raise RalphError(f"The prompt {path} is not a plain text file.", "Save it as UTF-8 text.")
-    return text
-
-
-def check_prompt_size(data: bytes, source: str) -> None:
-    if len(data) > MAX_PROMPT_BYTES:
-        raise RalphError(
-            f"The prompt {source} is over {MAX_PROMPT_BYTES // 2**20} MB.",
-            "Move the bulk to a file that the prompt tells the agent to read.",
-        )

@@ -21,6 +21,7 @@ HINTS = {
 
 
 def engine_program(options: Options) -> str:
+    """The path of bwrap, docker or podman."""
     if found := shutil.which(options.sandbox):
         return os.path.abspath(found)
     package = "bubblewrap (Linux only)" if options.sandbox == "bwrap" else options.sandbox

@@ -8,7 +8,10 @@ import re
 import shlex
 import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+
+from ralph_tui.files import decode_text
 
 _LOCK_FILES = {
     "pnpm-lock.yaml": "pnpm",
@@ -43,8 +46,10 @@ def _make(root: Path) -> Iterator[str]:
     text = _text(root / "GNUmakefile") or _text(root / "makefile") or _text(root / "Makefile")
     rules = re.findall(r"^([\w.-][\w. -]*):(?!:*=)", text, re.MULTILINE)
     targets = " ".join(rules).split()
-    if target := next((name for name in ("test", "check") if name in targets), None):
-        yield f"make {target}"
+    if "test" in targets:
+        yield "make test"
+    elif "check" in targets:
+        yield "make check"
 
 
 def _pytest(root: Path) -> Iterator[str]:
@@ -80,10 +85,11 @@ def _has(root: Path, *patterns: str) -> bool:
 
 
 def _text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig", "replace") if path.is_file() else ""
-    except OSError:
-        return ""
+    """Empty for a file that is missing or cannot be read."""
+    with suppress(OSError):
+        if path.is_file():
+            return decode_text(path.read_bytes())
+    return ""
 
 
 def missing_program(check: str, root: Path) -> str | None:

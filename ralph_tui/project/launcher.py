@@ -1,4 +1,4 @@
-"""What a dashboard needs to start runs, without importing the loop."""
+"""What a dashboard needs to start runs, without importing the engine."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -15,7 +15,7 @@ AwaitStart = Callable[[], None]
 
 class Launcher(Struct, frozen=True):
     repo: Repo
-    flags: Mapping[str, Any]  # for `discover`
+    flags: Mapping[str, Any]  # the options given on the command line
     start: Callable[[Setup, bool], AwaitStart]  # spawns an engine; True pauses after one iteration
     # Asks the live engine, or else takes the lock itself. Gives the answer, or raises RalphError.
     request: Callable[[Repo, Mapping[str, Any], Command], str]

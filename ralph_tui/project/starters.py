@@ -46,17 +46,20 @@ def is_starter(plan: Plan | None) -> bool:
 
 
 def notes_text(root: Path, checks: Sequence[str]) -> str:
-    """It never names the plan: a CLAUDE.md that does is taken for the prompt."""
-    builds = (command for name, command in _BUILD_COMMANDS.items() if (root / name).is_file())
-    commands = [*(f"- Build: `{it}`" for it in builds), *(f"- Check: `{it}`" for it in checks)]
+    """The agent's notes file. It never names the plan: a CLAUDE.md that does is the prompt."""
     lines = [
         "# Notes for the coding agent",
         "",
         "Every iteration reads this file, so keep it short: lasting facts, no diary.",
-        *(["Read AGENTS.md too."] if (root / "AGENTS.md").is_file() else []),
-        "",
-        "## Commands",
-        "",
-        *(commands or ["None yet. When you set up the build and the tests, list them here."]),
     ]
-    return "\n".join(lines) + "\n"
+    if (root / "AGENTS.md").is_file():
+        lines.append("Read AGENTS.md too.")
+    commands = [
+        f"- Build: `{command}`"
+        for name, command in _BUILD_COMMANDS.items()
+        if (root / name).is_file()
+    ]
+    commands += [f"- Check: `{check}`" for check in checks]
+    if not commands:
+        commands = ["None yet. When you set up the build and the tests, list them here."]
+    return "\n".join([*lines, "", "## Commands", "", *commands]) + "\n"

@@ -16,7 +16,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from ralph_tui.agents.table import agent_for, installed_agents
-from ralph_tui.config.load import CONFIG_NAME, read_config, read_prompt_file
+from ralph_tui.config.load import CONFIG_NAME, read_config
 from ralph_tui.config.options import Options, check_flags_apply, merge, reviewer_options
 from ralph_tui.config.paths import relative_to_root, specs_folder
 from ralph_tui.config.sandbox import (
@@ -47,6 +47,7 @@ from ralph_tui.plans.model import Plan
 from ralph_tui.project.check_commands import missing_program, suggest_checks
 from ralph_tui.project.discover import Sources, look_for_sources, with_agent
 from ralph_tui.project.starters import is_starter
+from ralph_tui.prompts.prompt_file import read_prompt_file
 from ralph_tui.text import listed, plural
 
 _PATHS_LISTED = 3

@@ -6,13 +6,13 @@ What the loop has to tell the agent, beyond the prompt.
 import re
 from collections.abc import Sequence
 
-from ralph_tui.config.load import read_prompt_file
 from ralph_tui.config.setup import Setup
 from ralph_tui.git.model import Commit
 from ralph_tui.journal.events import CheckResult
 from ralph_tui.journal.state import Run
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.prompts.contracts import contract_text
+from ralph_tui.prompts.prompt_file import read_prompt_file
 from ralph_tui.rules.queries import next_task
 
 MAX_ISSUES_LISTED = 300

@@ -79,3 +79,13 @@ def test_a_config_saved_on_windows_is_read_and_flags_win(repo, agent, loop):
     assert len(agent.calls) == 1
     loop("-n", 2)
     assert len(agent.calls) == 3
+
+
+@pytest.mark.parametrize("flag", ["--agent", "-n", "--timeout", "--max-cost", "--review"])
+def test_a_value_that_is_not_utf8_is_a_usage_error(ralph, flag):
+    result = ralph("run", f"{flag}=\udcff")
+    assert result.exit_code == 2 and "must be" in result.err
+
+
+def test_a_prompt_that_is_not_utf8_is_taken(repo, loop):
+    assert loop("--dry-run", "-p", "Caf\udce9", "--check", "true \udce9").exit_code == 0

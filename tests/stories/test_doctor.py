@@ -57,6 +57,9 @@ def test_it_goes_on_past_a_missing_repo(ralph, home):
         (PLAN, ["--plan", "gone.md", "--prompt-file", "gone.txt"], ["plan", "prompt"]),
         ({**PLAN, "PROMPT.md": " "}, [], ["prompt"]),
         ({"PRD.md": "Prose."}, [], ["plan"]),
+        ({**PLAN, "ralph-tui.toml": "pr = true"}, [], []),
+        (PLAN, ["--no-merge"], ["config"]),
+        (PLAN, ["--review", "--review-prompt", "gone.md"], ["config"]),
         ({"PROMPT.md": "Work."}, [], []),
         ({"PROMPT.md": "Work."}, ["--contract", "tdd"], ["plan"]),
     ],
@@ -66,6 +69,7 @@ def test_it_agrees_with_run(repo, agent, doctor, loop, written, arguments, block
     agent.turn(says="Hello.")
     result = doctor("--json", *arguments)
     assert (blocking(result), result.exit_code) == (blocks, 1 if blocks else 0)
+    assert bool(loop("--dry-run", *arguments).err) == bool(blocks)
     loop("-n", "1", *arguments)
     assert bool(agent.calls) == (not blocks)
 

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ralph_tui.config.load import read_config
 from ralph_tui.config.save import config_text
 from ralph_tui.git.repo import Repo
 from ralph_tui.plans.read import read_plan
@@ -92,6 +93,19 @@ def test_a_config_gains_only_the_keys_that_it_lacks(repo, ralph, agent):
     assert repo.git("status", "--porcelain") == "M ralph-tui.toml"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_config_keeps_its_encoding_and_line_ends(repo, ralph, encoding):
+    old = "# Café\r\nreview = false\r\n".encode(encoding)
+    repo.commit({"PRD.md": checklist("One"), "ralph-tui.toml": old})
+
+    result = ralph("init", "--yes", "--delay", "0.00001", "--timeout", "45m", "--review")
+
+    new = (repo.path / "ralph-tui.toml").read_bytes()
+    assert new.startswith(old) and "\n" not in new.decode(encoding).replace("\r\n", "")
+    assert read_config(repo.path) == {"review": None, "delay": 0.00001, "timeout": 2700}
+    assert "keeps review = false" in result.out
+
+
 def test_the_projects_check_is_saved_and_told_to_the_agent(repo, ralph, agent):
     agent.pose_as("gemini")
     repo.commit({"PRD.md": checklist("One"), "gradlew": "#!/bin/sh\n"})
@@ -132,8 +146,8 @@ def test_a_plan_that_git_will_not_commit_is_kept_and_reported(repo, ralph, agent
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.text())
 def test_any_text_is_saved_as_valid_toml(text):
-    saved = tomllib.loads(config_text({"prompt": text + "\x7f", "check": (text,)}))
-    assert saved == {"prompt": text + "\x7f", "check": [text]}
+    saved = tomllib.loads(config_text({"prompt": text + "\x7f\x1b", "check": (text,)}))
+    assert saved == {"prompt": text + "\x7f\x1b", "check": [text]}
 
 
 @pytest.mark.parametrize(
