@@ -30,13 +30,13 @@ def run_headless(setup: Setup, *, as_json: bool, mentions_report: bool) -> Run:
     printing = None
     try:
         with open_engine(setup, headless=True) as engine:
-            printer = _Printer(engine.context.journal.folder, as_json, mentions_report)
-            printing = in_background(printer.follow, engine.context.notifier.follow())
+            printer = _Printer(engine.journal.folder, as_json, mentions_report)
+            printing = in_background(printer.follow, engine.notifier.follow())
             engine.run()
     finally:
         if printing:
             printing.join()
-    run = engine.context.run
+    run = engine.journal.run
     if run.end and run.end.outcome != "aborted" and os.isatty(2):
         os.write(2, b"\a")
     return run

@@ -48,6 +48,11 @@ class Setup(Struct, frozen=True, kw_only=True):
             return f"built-in {self.contract} contract"
         return self.relative(self.prompt_file) or "given with --prompt"
 
+    @property
+    def own_files(self) -> list[Path]:
+        """The plan and the prompt file, which are snapshotted even when git ignores them."""
+        return [path for path in (self.plan, self.prompt_file) if path]
+
     def relative(self, path: Path | None) -> str:
         if path is None:
             return ""

@@ -18,7 +18,7 @@ def main() -> None:
     setup, step = pickle.load(sys.stdin.buffer)
     try:
         with open_engine(setup, headless=False, step=step) as engine:
-            log_path = engine.context.repo.state_dir / "engine.log"
+            log_path = engine.jobs.worktree.repo.state_dir / "engine.log"
             log = os.open(log_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
             with suppress(BrokenPipeError):
                 os.write(1, STARTED.encode())
@@ -32,7 +32,7 @@ def main() -> None:
 
 def _await_starter_exit(watchers: Watchers) -> None:
     os.read(0, 1)
-    watchers.starter_gone()
+    watchers.starter_exited()
 
 
 if __name__ == "__main__":

@@ -1,31 +1,37 @@
-"""Runs an iteration's agent. A usage limit is waited out, and the agent is started again."""
+"""Runs an iteration's agent, watches it, and starts it again after a usage limit."""
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from itertools import count
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.agents.entries import Entry, Failure, Retry, Usage
+from ralph_tui.agents.entries import Entry, Failure, Retry, Tool, Usage
 from ralph_tui.config.setup import Setup
+from ralph_tui.config.thresholds import threshold
 from ralph_tui.control.client import Activity
-from ralph_tui.engine.context import Context
-from ralph_tui.engine.jobs import pump
-from ralph_tui.engine.monitor import AgentMonitor
-from ralph_tui.engine.worktree import Worktree
+from ralph_tui.engine.jobs import JobRunner
 from ralph_tui.errors import RalphError
+from ralph_tui.journal.events import Alert, AlertRaised
 from ralph_tui.journal.store import TranscriptWriter
 from ralph_tui.process.keeper_client import Job
 from ralph_tui.rules import budget
+from ralph_tui.rules.alerts import live
+from ralph_tui.rules.alerts.calls import Calls
+from ralph_tui.rules.alerts.facts import Finding
 
 # An agent that sleeps on a limit for longer is stopped, so that the wait is ours to show and skip.
 _OWN_WAIT_SECONDS = 45
 _GRACE_SECONDS = 0.9  # An agent that has just reported its last figures is about to exit.
+_SAMPLES_BEFORE_AN_ALERT = 10
+_BUSY_SHARE = 0.03  # of one core; an idle runtime's timers use less
 
 
 class Assignment(Struct, frozen=True):
+    """What an agent is started with."""
+
     number: int
     setup: Setup
     prompt: str
@@ -33,7 +39,7 @@ class Assignment(Struct, frozen=True):
 
 
 class AgentResult(Struct, frozen=True):
-    monitor: AgentMonitor
+    calls: Calls
     exit_code: int | None = None
     seconds: float = 0
     final: str = ""
@@ -42,111 +48,164 @@ class AgentResult(Struct, frozen=True):
 
     @property
     def limit(self) -> Failure | None:
+        """The usage limit that stopped it, if one did."""
         return self.failure if self.failure and self.failure.kind == "limit" else None
 
 
-def run_agent(
-    context: Context, worktree: Worktree, assignment: Assignment, finished: Callable[[], bool]
-) -> AgentResult:
-    """`finished` says whether the job got done before a limit struck, so needs no second go."""
-    controls = context.controls
-    result = _attempt(context, worktree, assignment, Usage())
-    for waits in count():
-        if not (limit := result.limit) or controls.ending or finished():
-            break
-        if reason := budget.spent(context.run, time.time(), [result.usage]):
+def run_agent(jobs: JobRunner, assignment: Assignment, is_done: Callable[[], bool]) -> AgentResult:
+    """`is_done` says whether the work got done before a limit struck, and needs no second try."""
+    result = _attempt(jobs, assignment, Usage())
+    waits = 0
+    while result.limit and not jobs.cancel.ending and not is_done():
+        now = jobs.journal.sync_clock()
+        if reason := budget.spent(jobs.journal.run, now, [result.usage]):
             return replace(result, failure=Failure("budget", reason))
-        controls.wait(budget.limit_wait(limit, min(waits, 20), time.time()), limit.message)
-        if not controls.ending:
-            again = _attempt(context, worktree, assignment, result.usage)
+        seconds = budget.limit_wait(result.limit, waits, now)
+        jobs.controls.count_down(jobs.cancel, seconds, result.limit.message)
+        waits += 1
+        if not jobs.cancel.ending:
+            again = _attempt(jobs, assignment, result.usage)
             result = replace(again, seconds=result.seconds + again.seconds)
     return result
 
 
-def _attempt(
-    context: Context, worktree: Worktree, assignment: Assignment, used: Usage
-) -> AgentResult:
-    folder, number, setup = context.journal.folder, assignment.number, assignment.setup
-    dollars = budget.cost_left(context.run, [used]) if setup.options.max_cost else 0
-    dollars /= max(1, setup.options.parallel)  # so that lanes together cannot overspend
-    launch = setup.launch(assignment.prompt, folder.prompt(number), dollars)
-    inherited = worktree.environment(for_agent=True)
-    job = Job(
-        argv=launch.argv,
-        cwd=worktree.repo.root,
-        env={
-            **{name: value for name, value in inherited.items() if name not in launch.unset},
-            **launch.env,
-            **assignment.variables,
-        },
-        stdout=folder.stdout(number),
-        stderr=folder.stderr(number),
-        stdin=folder.prompt(number) if launch.prompt_on_stdin else None,
-        direct=launch.direct,
-    )
-    stream = setup.agent.stream(assignment.prompt, worktree.repo.root)
-    guard = _Guard(context, number, used)
+def _attempt(jobs: JobRunner, assignment: Assignment, used: Usage) -> AgentResult:
+    """Starts the agent once. `used` is what earlier attempts at this iteration have spent."""
+    folder, number, setup = jobs.journal.folder, assignment.number, assignment.setup
+    stream = setup.agent.stream(assignment.prompt, jobs.worktree.repo.root)
+    monitor = AgentMonitor(jobs, number, used)
+    job = _agent_job(jobs, assignment, budget.agent_allowance(jobs.journal.run, [used]))
     with (
-        worktree.confine(job, context.notice, setup.agent, folder.prompt(number)) as job,
+        jobs.confined(job, setup.agent.needs, [folder.prompt(number)]) as job,
         closing(TranscriptWriter(folder.transcript(number))) as transcript,
     ):
         try:
-            ran = pump(
-                context,
-                worktree,
+            ran = jobs.run(
                 job,
                 number=number,
                 stream=stream,
                 transcript=transcript,
                 timeout=setup.options.timeout,
-                guard=guard,
+                stop_rule=monitor.reason_to_stop,
             )
         except RalphError as error:
-            transcript.write([failure := Failure("other", str(error))])
-            return AgentResult(guard.monitor, usage=used, failure=failure)
+            failure = Failure("other", str(error))
+            transcript.write([failure])
+            return AgentResult(monitor.calls, usage=used, failure=failure)
         if ran.exit_code is not None:
             transcript.write(stream.close(ran.exit_code, time.time()))
     return AgentResult(
-        guard.monitor,
-        ran.exit_code,
-        ran.seconds,
-        stream.final,
-        budget.added(used, stream.usage),
-        ran.cut_short or stream.failure,
+        calls=monitor.calls,
+        exit_code=ran.exit_code,
+        seconds=ran.seconds,
+        final=stream.final,
+        usage=budget.add_usage(used, stream.usage),
+        failure=ran.cut_short or stream.failure,
     )
 
 
-class _Guard:
-    """The reasons to stop an agent that is still running."""
+def _agent_job(jobs: JobRunner, assignment: Assignment, dollars: float) -> Job:
+    folder, number = jobs.journal.folder, assignment.number
+    launch = assignment.setup.launch(assignment.prompt, folder.prompt(number), dollars)
+    inherited = jobs.environment(for_agent=True)
+    for name in launch.unset:
+        inherited.pop(name, None)
+    return Job(
+        argv=launch.argv,
+        cwd=jobs.worktree.repo.root,
+        env={**inherited, **launch.env, **assignment.variables},
+        stdout=folder.stdout(number),
+        stderr=folder.stderr(number),
+        stdin=folder.prompt(number) if launch.prompt_on_stdin else None,
+        direct=launch.direct,
+    )
 
-    def __init__(self, context: Context, number: int, used: Usage) -> None:
-        self.monitor = AgentMonitor(context, number)
-        self._context = context
+
+class AgentMonitor:
+    """Watches a running agent: it may repeat itself, fall silent, overspend or sleep on a limit."""
+
+    def __init__(self, jobs: JobRunner, number: int, used: Usage) -> None:
+        self.calls = Calls()
+        self._jobs = jobs
+        self._number = number
         self._used = used
+        alerts = jobs.worktree.setup.options.alerts
+        self._repeating = threshold(alerts, "repeating")
+        self._silent = threshold(alerts, "silent")
+        soonest = min(filter(None, (self._silent.warning, self._silent.stuck)), default=math.inf)
+        self._sample_every = soonest / _SAMPLES_BEFORE_AN_ALERT
+        self._alive_at = self._sampled_at = jobs.controls.clock()
+        self._cpu_seconds: dict[int, float] | None = None
+        self._activity: Activity | None = None
+        self._warned: set[str] = set()
+        self._stuck: Failure | None = None
+        self._over_budget_since: float | None = None
         self._limited_since: float | None = None
-        self._over_since: float | None = None
 
-    def __call__(self, entries: Sequence[Entry], activity: Activity) -> Failure | None:
-        return (
-            self.monitor.see(entries, activity)
-            or self._over_budget()
-            or self._sleeping_on_limit(activity.retry)
-        )
+    def reason_to_stop(self, entries: Sequence[Entry], activity: Activity) -> Failure | None:
+        now = self._jobs.controls.clock()
+        if not self._stuck:
+            self._watch(entries, activity, now)
+        return self._stuck or self._over_budget(now) or self._asleep_on_limit(activity.retry, now)
 
-    def _over_budget(self) -> Failure | None:
-        live = [self._used, *(activity.usage for activity in self._context.notifier.activities())]
-        if not (reason := budget.spent(self._context.run, time.time(), live)):
+    def _watch(self, entries: Sequence[Entry], activity: Activity, now: float) -> None:
+        if entries or activity != self._activity:
+            self._activity, self._cpu_seconds = activity, None
+            self._alive_at = self._sampled_at = now
+            for entry in entries:
+                if type(entry) is Tool and entry.status != "running":
+                    finding = live.repeating(*self.calls.add(entry), self._repeating)
+                    self._raise("repeating", finding)
+        elif now - self._sampled_at >= self._sample_every:
+            self._sample_cpu(activity.pid, now)
+            announced_wait = activity.retry.delay if activity.retry else 0
+            quiet = self._sampled_at - self._alive_at - announced_wait
+            self._raise("silent", live.silent(quiet, activity.open_calls, self._silent))
+
+    def _sample_cpu(self, pid: int, now: float) -> None:
+        """An agent that prints nothing is alive as long as its processes compute."""
+        from ralph_tui.process.lookup import cpu_seconds
+
+        earlier, self._cpu_seconds = self._cpu_seconds, cpu_seconds(pid)
+        elapsed, self._sampled_at = now - self._sampled_at, now
+        if earlier is None:
+            return
+        used = sum(max(0, total - earlier.get(pid, 0)) for pid, total in self._cpu_seconds.items())
+        if used > elapsed * _BUSY_SHARE:
+            self._alive_at = now
+
+    def _raise(self, kind: str, finding: Finding | None) -> None:
+        """At the level `stuck` the iteration is ended. The run itself only gets a warning."""
+        if not finding or self._stuck:
+            return
+        next_move = finding.next_move
+        if finding.level == "stuck":
+            self._stuck = Failure("other", finding.evidence)
+            next_move = "The iteration was ended. Leave a note (n) that names another way."
+        elif kind in self._warned:
+            return
+        self._warned.add(kind)
+        alert = Alert(kind, "warning", finding.evidence, next_move, finding.nudge)
+        self._jobs.journal.record(AlertRaised(number=self._number, alert=alert))
+
+    def _over_budget(self, now: float) -> Failure | None:
+        journal = self._jobs.journal
+        in_all_lanes = [activity.usage for activity in self._jobs.notifier.activities()]
+        wall_time = journal.sync_clock()
+        reason = budget.spent(journal.run, wall_time, [self._used, *in_all_lanes])
+        if reason is None:
             return None
-        now = self._context.controls.clock()
-        self._over_since = self._over_since or now
-        return Failure("budget", reason) if now - self._over_since >= _GRACE_SECONDS else None
+        self._over_budget_since = self._over_budget_since or now
+        if now - self._over_budget_since < _GRACE_SECONDS:
+            return None
+        return Failure("budget", reason)
 
-    def _sleeping_on_limit(self, retry: Retry | None) -> Failure | None:
+    def _asleep_on_limit(self, retry: Retry | None, now: float) -> Failure | None:
         if retry is None or retry.kind != "limit":
             self._limited_since = None
             return None
-        now = self._context.controls.clock()
         self._limited_since = self._limited_since or now
         if max(retry.delay, now - self._limited_since) < _OWN_WAIT_SECONDS:
             return None
-        return Failure("limit", retry.reason, time.time() + retry.delay if retry.delay else None)
+        resets_at = time.time() + retry.delay if retry.delay else None
+        return Failure("limit", retry.reason, resets_at)

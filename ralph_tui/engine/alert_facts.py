@@ -1,24 +1,25 @@
-"""Gathers the facts about an iteration that has just ended, and runs the alert rules on them."""
+"""Gathers the facts about a build that has just ended, and runs the alert rules on them."""
 
 from collections.abc import Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.engine.context import Context
-from ralph_tui.engine.monitor import AgentMonitor
 from ralph_tui.engine.worktree import Worktree, WorktreeState
-from ralph_tui.git.diff import changed_files, patch
+from ralph_tui.git.diff import changed_paths, patch
 from ralph_tui.git.model import FileChange
 from ralph_tui.git.patch import Hunk, parse_patch
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.events import Alert, CheckResult, IterationEnded, TaskRef
-from ralph_tui.plans.compare import compare
-from ralph_tui.plans.model import PlanChange
+from ralph_tui.journal.previous_run import PreviousRun
+from ralph_tui.journal.state import Run
+from ralph_tui.rules.alerts.calls import Calls
 from ralph_tui.rules.alerts.circling import drift
 from ralph_tui.rules.alerts.code_changes import is_code, is_test
 from ralph_tui.rules.alerts.facts import Facts
 from ralph_tui.rules.alerts.table import alerts_for, lane_history
 from ralph_tui.rules.excerpt import excerpt
+from ralph_tui.rules.verdict import plan_change
 
 _MOST_KEPT = 10
 _MOST_LINES_READ = 5_000
@@ -26,97 +27,93 @@ _MOST_FILES_READ = 300
 _CONTEXT_LINES = 8  # enough to see that a method is abstract
 
 
-def assess(
-    context: Context,
-    worktree: Worktree,
-    *,
-    start: WorktreeState,
-    after: WorktreeState,
-    changes: Sequence[FileChange],
-    ended: IterationEnded,
-    monitor: AgentMonitor,
+class Evidence(Struct, frozen=True):
+    """What an agent did in one iteration."""
+
+    ended: IterationEnded
+    start: WorktreeState
+    after: WorktreeState
+    changes: Sequence[FileChange]
+    work: Sequence[FileChange]  # the changes that are not bookkeeping
+    calls: Calls
+
+
+def find_alerts(
+    run: Run, previous: PreviousRun, worktree: Worktree, evidence: Evidence
 ) -> tuple[IterationEnded, list[Alert]]:
-    repo, setup = worktree.repo, worktree.setup
-    work = [change for change in changes if worktree.is_work(change.path)]
-    hunks = _hunks(repo, start, after, work, closing=bool(ended.closed))
-    old, new = start.last_good_plan, after.last_good_plan
-    change = compare(old, new) if old and new else PlanChange()
-    known = {task.key for task in old.tasks} if old else set()
-    failing = None if setup.options.check else monitor.calls.failing
+    """The alerts, and the iteration's end with what later iterations' rules will need of it."""
+    repo, setup, work = worktree.repo, worktree.setup, evidence.work
+    hunks = _hunks(repo, evidence)
+    old_plan, new_plan = evidence.start.last_good_plan, evidence.after.last_good_plan
+    change = plan_change(old_plan, new_plan)
+    known_keys = {task.key for task in old_plan.tasks} if old_plan else set()
+    own_check = None
+    if not setup.options.check and (failing := evidence.calls.failing):
+        own_check = CheckResult(failing.summary, passed=False, excerpt=excerpt(failing.output))
     ended = replace(
-        ended,
-        own_check=failing and CheckResult(failing.summary, False, excerpt=excerpt(failing.output)),
-        reopened=tuple(TaskRef(t.key, t.title, t.id) for t in change.reopened[:_MOST_KEPT]),
+        evidence.ended,
+        own_check=own_check,
+        reopened=tuple(map(TaskRef.of, change.reopened[:_MOST_KEPT])),
         work_paths=tuple(file.path for file in work[:_MOST_KEPT]),
         drift=drift(work, hunks),
     )
     facts = Facts(
-        history=[*lane_history(context.run, worktree.lane), ended],
-        standing=after.standing,
-        had_tasks=new is not None,
-        takes_over=not work and _takes_over(context, worktree),
-        open_before=len(old.open_tasks) if old else 0,
+        history=[*lane_history(run, worktree.lane), ended],
+        standing=evidence.after.plan_status,
+        had_tasks=new_plan is not None,
+        takes_over=not work and _follows_aborted_work(run, previous, repo),
+        open_before=len(old_plan.open_tasks) if old_plan else 0,
         plan_change=change,
-        born_done=sum(task.key not in known for task in change.ticked),
-        changes=changes,
+        born_done=sum(task.key not in known_keys for task in change.ticked),
+        changes=evidence.changes,
         hunks=hunks,
-        uncommitted=[]
-        if context.run.task_progress
-        else _uncommitted(repo, after, ended, changes, work),
-        denied=monitor.calls.denied,
+        # The gate and lanes commit for the agent.
+        uncommitted=[] if run.start.hands_out_tasks else _uncommitted_work(repo, evidence),
+        denied=evidence.calls.denied,
         permissions=setup.options.permissions,
         login_hint=setup.agent.login_hint,
     )
     return ended, alerts_for(facts, setup.options.alerts)
 
 
-def _takes_over(context: Context, worktree: Worktree) -> bool:
-    """The last iteration in this work tree was aborted after it had changed something."""
-    directory = str(worktree.repo.root)
-    here = (
-        it for it in reversed(context.run.iterations) if it.end and it.start.directory == directory
-    )
-    last = next(here, None) or context.earlier_iterations.get(directory)
-    end = last.end if last and not last.undone else None
-    return bool(end and end.verdict == "aborted" and end.after != end.base and not end.closed)
+def _follows_aborted_work(run: Run, previous: PreviousRun, repo: Repo) -> bool:
+    """True if the last iteration in this work tree was aborted after it had changed something."""
+    directory = str(repo.root)
+    here = (old for old in reversed(run.iterations) if old.end and old.start.directory == directory)
+    last = next(here, None) or previous.last_iterations.get(repo.root)
+    if last is None or last.end is None or last.undone:
+        return False
+    return last.verdict == "aborted" and last.end.after != last.end.base and not last.end.closed
 
 
-def _hunks(
-    repo: Repo,
-    start: WorktreeState,
-    after: WorktreeState,
-    work: Sequence[FileChange],
-    *,
-    closing: bool,
-) -> list[Hunk]:
+def _hunks(repo: Repo, evidence: Evidence) -> list[Hunk]:
     """Tests first, then other code, then the rest, as far as is quick to read."""
-    if closing and not any(change.removed or is_code(change.path) for change in work):
+    work = evidence.work
+    if evidence.ended.closed and not any(change.removed or is_code(change.path) for change in work):
         return []
     paths: list[str] = []
     lines = 0
-    for change in sorted(work, key=lambda c: (not is_test(c.path), not is_code(c.path))):
+    for change in sorted(work, key=lambda file: (not is_test(file.path), not is_code(file.path))):
         size = change.added + change.removed
         if size and lines + size <= _MOST_LINES_READ and len(paths) < _MOST_FILES_READ:
             paths.append(change.path)
             lines += size
     if not paths:
         return []
-    text = patch(repo, start.snapshot.tree, after.snapshot.tree, paths, _CONTEXT_LINES)
-    return [hunk for file in parse_patch(text) for hunk in file.hunks]
+    old, new = evidence.start.snapshot.tree, evidence.after.snapshot.tree
+    files = parse_patch(patch(repo, old, new, paths, _CONTEXT_LINES))
+    return [hunk for file in files for hunk in file.hunks]
 
 
-def _uncommitted(
-    repo: Repo,
-    after: WorktreeState,
-    ended: IterationEnded,
-    changes: Sequence[FileChange],
-    work: Sequence[FileChange],
-) -> list[str]:
+def _uncommitted_work(repo: Repo, evidence: Evidence) -> list[str]:
+    """The work that an iteration which closed a task did not commit."""
+    ended, work = evidence.ended, evidence.work
     if not (ended.closed and work):
         return []
-    committed = sum(c.added for c in ended.commits), sum(c.removed for c in ended.commits)
-    changed = sum(c.added for c in changes), sum(c.removed for c in changes)
-    if committed == changed and all(change.added or change.removed for change in work):
+    same_added = sum(c.added for c in ended.commits) == sum(c.added for c in evidence.changes)
+    same_removed = sum(c.removed for c in ended.commits) == sum(c.removed for c in evidence.changes)
+    if same_added and same_removed and all(change.added or change.removed for change in work):
         return []  # The usual case, told without asking git.
-    loose = {c.path for c in changed_files(repo, after.snapshot.head, after.snapshot.tree)}
-    return [change.path for change in work if change.path in loose]
+    snapshot = evidence.after.snapshot
+    uncommitted = changed_paths(repo, snapshot.head, snapshot.tree)
+    return [change.path for change in work if change.path in uncommitted]

@@ -1,4 +1,4 @@
-"""Runs the user's checks, under the keeper, with their output in the transcript."""
+"""Runs the user's checks, smoke tests and setup commands, with their output in the transcript."""
 
 import os
 import re
@@ -14,25 +14,139 @@ from msgspec.structs import replace
 from ralph_tui.agents.entries import Output, Tool, ToolStatus
 from ralph_tui.agents.lines import batches, decode
 from ralph_tui.agents.stream import Stream
-from ralph_tui.engine.context import Context
-from ralph_tui.engine.jobs import pump
-from ralph_tui.engine.worktree import Worktree
+from ralph_tui.engine.jobs import JobRunner
 from ralph_tui.errors import RalphError
-from ralph_tui.git.diff import changed_files
 from ralph_tui.journal.events import CheckResult, ChecksEnded, ChecksStarted
 from ralph_tui.journal.store import TranscriptWriter
 from ralph_tui.process.keeper_client import Job
 from ralph_tui.rules.excerpt import excerpt
 from ralph_tui.text import one_line
 
+CommandKind = Literal["Check", "Smoke", "Setup"]
+
+BEFORE_ANY_ITERATION = 0  # the number of the transcript that gets such output
 _READ_FROM_EACH_END = 2 * 2**20
 _NOT_FOUND_EXIT = 127
 _NOT_FOUND = re.compile(r"([^\s:]+): (?:command )?not found")
 
 
-class _CheckStream(Stream):
-    def __init__(self, name: str, command: str) -> None:
-        self.call = Tool("check", name, one_line(command), "running", started=time.time())
+class Checks:
+    """The checks of one work tree. Their output goes into its latest iteration's transcript."""
+
+    def __init__(self, jobs: JobRunner) -> None:
+        self._jobs = jobs
+        self._journal = jobs.journal
+        self._worktree = jobs.worktree
+        self._options = jobs.worktree.setup.options
+
+    def run(self, number: int | None = None) -> tuple[CheckResult, ...]:
+        """Runs them in order, up to one that is broken. An abort gives no results."""
+        results = self._run_all("Check", self._options.check, number)
+        if results:
+            self._worktree.record_checks(results)
+        return results
+
+    def run_if_stale(self) -> bool:
+        """Between iterations: runs them again if the work has changed. True if they ran."""
+        return self._worktree.checks_are_stale() and bool(self.run())
+
+    def take_baseline(self) -> None:
+        """Shows how the checks stand, and refuses one that cannot run, before anything is spent."""
+        for result in self.run(BEFORE_ANY_ITERATION):
+            if result.exit_code == _NOT_FOUND_EXIT:
+                for program in _NOT_FOUND.findall(result.excerpt):
+                    self._refuse_missing(program, result.command)
+
+    def run_smoke_tests(self) -> CheckResult | None:
+        """Returns the first that fails."""
+        return _failure(self._run_all("Smoke", self._options.smoke, None))
+
+    def run_setup(self) -> CheckResult | None:
+        """Returns the first command that fails."""
+        return _failure(self._run_all("Setup", self._options.setup, BEFORE_ANY_ITERATION))
+
+    def _refuse_missing(self, program: str, command: str) -> None:
+        is_ours_to_find = "/" not in program or os.path.isabs(program)
+        if self._options.sandbox and is_ours_to_find and shutil.which(program):
+            raise RalphError(
+                f"The check `{command}` cannot run: {program} is not in the sandbox.",
+                "Add its folder to sandbox_read in ralph-tui.toml, or put it in the image.",
+            )
+        # A script with a path, or a tool that the check calls, may be for the agent to add.
+        if "/" not in program and program in re.split(r"[\s;&|()]+", command):
+            raise RalphError(
+                f"The check `{command}` cannot run: {program} is not on PATH.",
+                "Install it, or fix the --check command.",
+            )
+
+    def _run_all(
+        self, kind: CommandKind, commands: Sequence[str], number: int | None
+    ) -> tuple[CheckResult, ...]:
+        cancel = self._jobs.cancel
+        if not commands or cancel.aborted:
+            return ()
+        if number is None:
+            last = self._journal.run.last_in_lane(self._worktree.lane)
+            number = last.number if last else BEFORE_ANY_ITERATION
+        are_checks = kind == "Check"
+        # The output files of other commands are numbered after those of the checks.
+        first_index = 1 if are_checks else len(self._options.check) + 1
+
+        self._journal.record(ChecksStarted(number=number))
+        results: list[CheckResult] = []
+        for index, command in enumerate(commands, first_index):
+            result = self._run_one(kind, command, number, index)
+            results.append(result)
+            stops_the_rest = result.broken if are_checks else not result.passed
+            if stops_the_rest or cancel.aborted:
+                break
+        if cancel.aborted:
+            results = []
+        self._journal.record(
+            ChecksEnded(number=number, smoke=not are_checks, results=tuple(results))
+        )
+        return tuple(results)
+
+    def _run_one(self, kind: CommandKind, command: str, number: int, index: int) -> CheckResult:
+        jobs, folder, lane = self._jobs, self._journal.folder, self._worktree.lane
+        shares_transcript = lane and number == BEFORE_ANY_ITERATION
+        stream = _CommandStream(kind, f"lane {lane}: {command}" if shares_transcript else command)
+        output = folder.check_output(number, index, lane)
+        output.unlink(missing_ok=True)
+        job = Job(("/bin/sh", "-c", command), self._worktree.repo.root, jobs.environment(), output)
+        with (
+            jobs.confined(job) as job,
+            closing(TranscriptWriter(folder.transcript(number))) as transcript,
+        ):
+            timeout = self._options.check_timeout
+            ran = jobs.run(
+                job, number=number, stream=stream, transcript=transcript, timeout=timeout
+            )
+            passed = ran.exit_code == 0 and not ran.cut_short
+            status: ToolStatus = "ok" if passed else "failed"
+            if jobs.cancel.aborted:
+                status = "interrupted"
+            why_stopped = ran.cut_short.message if ran.cut_short else ""
+            call = replace(stream.call, status=status, seconds=ran.seconds, output=why_stopped)
+            transcript.write([*stream.close(0, time.time()), call])
+        seconds = round(ran.seconds, 3)
+        if passed:
+            return CheckResult(command, passed=True, seconds=seconds, exit_code=0)
+        return CheckResult(
+            command,
+            passed=False,
+            broken=command in self._journal.run.passed_checks,
+            seconds=seconds,
+            exit_code=None if ran.cut_short else ran.exit_code,
+            excerpt=f"{excerpt(_both_ends(output))}\n{why_stopped}".strip(),
+        )
+
+
+class _CommandStream(Stream):
+    """Shows a command as one open tool call, followed by its output."""
+
+    def __init__(self, kind: CommandKind, command: str) -> None:
+        self.call = Tool("check", kind, one_line(command), "running", started=time.time())
         super().__init__()
 
     @property
@@ -49,111 +163,12 @@ class _CheckStream(Stream):
         pass
 
 
-def baseline(context: Context, worktree: Worktree) -> None:
-    """Shows how the checks stand, and refuses one that cannot run, before anything is spent."""
-    for result in run_checks(context, worktree, 0):
-        missing = _NOT_FOUND.findall(result.excerpt) if result.exit_code == _NOT_FOUND_EXIT else []
-        for name in missing if worktree.setup.options.sandbox else ():
-            if ("/" not in name or os.path.isabs(name)) and shutil.which(name):
-                raise RalphError(
-                    f"The check `{result.command}` cannot run: {name} is not in the sandbox.",
-                    "Add its folder to sandbox_read in ralph-tui.toml, or put it in the image.",
-                )
-        # A script with a path, or a tool that the check calls, may be for the agent to add.
-        for name in set(missing).intersection(re.split(r"[\s;&|()]+", result.command)):
-            if "/" not in name:
-                raise RalphError(
-                    f"The check `{result.command}` cannot run: {name} is not on PATH.",
-                    "Install it, or fix the --check command.",
-                )
-
-
-def recheck(context: Context, worktree: Worktree) -> None:
-    """Between iterations: run them again if the work is no longer what they saw."""
-    if not worktree.setup.options.check or not worktree.checked_tree:
-        return
-    changes = changed_files(worktree.repo, worktree.checked_tree, worktree.look().snapshot.tree)
-    if any(worktree.is_work(change.path) for change in changes):
-        run_checks(context, worktree, context.last_number_in(worktree.lane))
-
-
-def checks_pass(worktree: Worktree) -> bool:
-    return sum(result.passed for result in worktree.checks) == len(worktree.setup.options.check)
-
-
-def run_checks(context: Context, worktree: Worktree, number: int) -> tuple[CheckResult, ...]:
-    if results := run_commands(context, worktree, number, worktree.setup.options.check):
-        worktree.checks = results
-        worktree.forget()  # What the checks leave on disk is no iteration's work.
-        worktree.checked_tree = worktree.look().snapshot.tree
-    return results
-
-
-def run_commands(
-    context: Context,
-    worktree: Worktree,
-    number: int,
-    commands: Sequence[str],
-    *,
-    name: Literal["Check", "Smoke", "Setup"] = "Check",
-) -> tuple[CheckResult, ...]:
-    """In order, up to a broken check or any other failure. An abort gives no results."""
-    if not commands or context.controls.aborted:
-        return ()
-    context.journal.record(ChecksStarted(number=number))
-    results: list[CheckResult] = []
-    smoke = name != "Check"
-    for index, command in enumerate(commands, 1 + smoke * len(worktree.setup.options.check)):
-        results.append(_run_one(context, worktree, number, index, name, command))
-        if results[-1].broken or (smoke and not results[-1].passed) or context.controls.aborted:
-            break
-    ended = ChecksEnded(
-        number=number, smoke=smoke, results=() if context.controls.aborted else tuple(results)
-    )
-    context.journal.record(ended)
-    return ended.results
-
-
-def _run_one(
-    context: Context, worktree: Worktree, number: int, index: int, name: str, command: str
-) -> CheckResult:
-    whose = f"lane {worktree.lane}: " if worktree.lane and not number else ""
-    folder, stream = context.journal.folder, _CheckStream(name, whose + command)
-    output = folder.check_output(number, index, worktree.lane)
-    output.unlink(missing_ok=True)
-    job = Job(("/bin/sh", "-c", command), worktree.repo.root, worktree.environment(), output)
-    with (
-        worktree.confine(job, context.notice) as job,
-        closing(TranscriptWriter(folder.transcript(number))) as transcript,
-    ):
-        ran = pump(
-            context,
-            worktree,
-            job,
-            number=number,
-            stream=stream,
-            transcript=transcript,
-            timeout=worktree.setup.options.check_timeout,
-        )
-        passed = ran.exit_code == 0 and not ran.cut_short
-        status: ToolStatus = (
-            "interrupted" if context.controls.aborted else "ok" if passed else "failed"
-        )
-        why = ran.cut_short.message if ran.cut_short else ""
-        ended = replace(stream.call, status=status, seconds=ran.seconds, output=why)
-        transcript.write([*stream.close(0, time.time()), ended])
-    return CheckResult(
-        command,
-        passed,
-        broken=not passed and command in context.run.passed_checks,
-        seconds=round(ran.seconds, 3),
-        exit_code=None if ran.cut_short else ran.exit_code,
-        excerpt="" if passed else f"{excerpt(_both_ends(output))}\n{why}".strip(),
-    )
+def _failure(results: Sequence[CheckResult]) -> CheckResult | None:
+    return next((result for result in results if not result.passed), None)
 
 
 def _both_ends(path: Path) -> str:
     with path.open("rb") as file:
-        data = file.read(_READ_FROM_EACH_END)
-        file.seek(max(len(data), os.fstat(file.fileno()).st_size - _READ_FROM_EACH_END))
-        return (data + file.read()).decode(errors="replace")
+        start = file.read(_READ_FROM_EACH_END)
+        file.seek(max(len(start), os.fstat(file.fileno()).st_size - _READ_FROM_EACH_END))
+        return (start + file.read()).decode(errors="replace")

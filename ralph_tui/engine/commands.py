@@ -1,15 +1,10 @@
-"""The user's own requests: notes, signs, skips, edits and undo. Served with or without a run.
-
-The commands that only a live run can carry out.
-"""
+"""Carries out control commands: in a live engine, or for the offline ones with no run at all."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
-
-from msgspec import Struct
 
 from ralph_tui.agents.base import Agent
 from ralph_tui.agents.table import AGENTS, installed_agents
@@ -17,25 +12,16 @@ from ralph_tui.config.load import read_config
 from ralph_tui.config.options import merge
 from ralph_tui.config.paths import relative_to_root
 from ralph_tui.control import commands
-from ralph_tui.control.commands import Command
-from ralph_tui.engine.children import kill_child
-from ralph_tui.engine.context import Context
-from ralph_tui.engine.iteration import task_ref
+from ralph_tui.engine.jobs import JobRunner
 from ralph_tui.engine.recovery import recover
-from ralph_tui.engine.server import Handlers, Watchers
+from ralph_tui.engine.server import Watchers
 from ralph_tui.engine.undo import redo, undo
-from ralph_tui.engine.worktree import Worktree
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.files import write_atomically
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.text_merge import merge3
+from ralph_tui.git.trees import read_blob, write_blob
 from ralph_tui.journal import events as ev
-from ralph_tui.journal.events import (
-    ContractChosen,
-    HoldDecided,
-    NoteLeft,
-    SplitRequested,
-)
 from ralph_tui.journal.journal import Journal
 from ralph_tui.journal.lock import locked
 from ralph_tui.journal.store import Store
@@ -47,210 +33,252 @@ from ralph_tui.project.signs import sign_file, with_sign
 from ralph_tui.prompts.contracts import next_contract
 from ralph_tui.text import one_line
 
-Guard = Callable[[], AbstractContextManager[object]]
+_DECISION_WORDS: dict[ev.HoldDecision, str] = {
+    "retry": "Trying again",
+    "merge": "Merging anyway",
+    "skip": "Skipped",
+}
 
 
-class Desk(Struct, frozen=True):
-    repo: Repo
-    journal: Journal
-    agent: Callable[[], Agent | None]
-    plan: Callable[[], Plan | None]
-    editing: Guard = nullcontext  # around a change to one file
-    at_rest: Guard = nullcontext  # around a change that no agent may see half done
+def carry_out_offline(repo: Repo, flags: Mapping[str, Any], command: commands.Command) -> str:
+    """Takes the engine's lock for as long as the command needs."""
+    with locked(Store(repo.state_dir)), closing(Journal(recover(repo))) as journal:
+        return UserCommands(repo, journal, flags).carry_out(command)
 
-    @property
-    def handlers(self) -> Handlers:
-        return {
-            commands.LeaveNote: self._note,
-            commands.AddSign: self._sign,
-            commands.ChooseTask: self._choose,
-            commands.ToggleBreakpoint: self._breakpoint,
-            commands.ToggleSkip: self._skip,
-            commands.SaveEdit: self._edited,
-            commands.Undo: self._undo,
-            commands.Redo: self._redo,
-        }
 
-    def _note(self, command: commands.LeaveNote) -> str:
-        self.journal.record(ev.NoteLeft(text=_text(command)))
-        when = "the next run's first" if self.journal.run.state == "idle" else "the next"
-        return f"The note goes into {when} prompt."
+class UserCommands:
+    """The commands that need no live run: notes, signs, marks on tasks, edits and undo."""
 
-    def _sign(self, command: commands.AddSign) -> str:
-        path = sign_file(self.repo.root, self.agent())
-        with self.editing():
-            self._write(path, with_sign(_content(path), _text(command)), "added a sign")
+    def __init__(self, repo: Repo, journal: Journal, flags: Mapping[str, Any]) -> None:
+        self._repo = repo
+        self._journal = journal
+        self._flags = flags
+
+    def carry_out(self, command: commands.Command) -> str:
+        """Returns the answer for the user, or raises RalphError with the refusal."""
+        match command:
+            case commands.LeaveNote(text):
+                return self._leave_note(_not_empty(text))
+            case commands.AddSign(text):
+                return self._add_sign(_not_empty(text))
+            case commands.ChooseTask():
+                return self._choose(command)
+            case commands.ToggleBreakpoint():
+                return self._toggle_breakpoint(command)
+            case commands.ToggleSkip():
+                return self._toggle_skip(command)
+            case commands.SaveEdit():
+                return self._save_edit(command)
+            case commands.Undo(number, keep):
+                with self._no_agent_running():
+                    return undo(self._repo, self._journal, [number] if number else [], keep)
+            case commands.Redo():
+                with self._no_agent_running():
+                    return redo(self._repo, self._journal)
+        raise RalphError("That command needs a live run.")
+
+    def _agent(self) -> Agent | None:
+        options = merge(read_config(self._repo.root), self._flags)
+        name = options.agent or options.agent_command or self._journal.run.start.agent
+        return AGENTS.get(name or next(installed_agents(), ""))
+
+    def _plan(self) -> Plan | None:
+        return find_sources(self._repo.root, merge(read_config(self._repo.root), self._flags)).plan
+
+    def _changing_a_file(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def _no_agent_running(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def _leave_note(self, text: str) -> str:
+        self._journal.record(ev.NoteLeft(text=text))
+        if self._journal.run.state == "idle":
+            return "The note goes into the next run's first prompt."
+        return "The note goes into the next prompt."
+
+    def _add_sign(self, text: str) -> str:
+        path = sign_file(self._repo.root, self._agent())
+        with self._changing_a_file():
+            self._write(path, with_sign(_content(path), text), "added a sign")
         return f"The sign is in {path.name}, under Gotchas."
 
-    def _choose(self, command: commands.ChooseTask) -> str:
+    def _choose(self, command: commands.TaskCommand) -> str:
         _, task = self._open_task(command)
-        self.journal.record(ev.TaskChosen(task=task_ref(task)))
+        self._journal.record(ev.TaskChosen(task=ev.TaskRef.of(task)))
         return f"Next: {one_line(task.title, 80)}"
 
-    def _breakpoint(self, command: commands.ToggleBreakpoint) -> str:
+    def _toggle_breakpoint(self, command: commands.TaskCommand) -> str:
         _, task = self._open_task(command)
-        on = not any(old.names(task.key, task.title) for old in self.journal.run.breakpoints)
-        self.journal.record(ev.BreakpointSet(task=task_ref(task), on=on))
-        return (
-            f"The run {'pauses' if on else 'no longer pauses'} before: {one_line(task.title, 80)}"
-        )
+        was_on = any(old.names(task.key, task.title) for old in self._journal.run.breakpoints)
+        self._journal.record(ev.BreakpointSet(task=ev.TaskRef.of(task), on=not was_on))
+        pauses = "no longer pauses" if was_on else "pauses"
+        return f"The run {pauses} before: {one_line(task.title, 80)}"
 
-    def _skip(self, command: commands.ToggleSkip) -> str:
-        with self.editing():
+    def _toggle_skip(self, command: commands.TaskCommand) -> str:
+        with self._changing_a_file():
             plan, task = self._open_task(command)
-            skipped = task.aside != "skipped"
-            what = f"{'skipped' if skipped else 'unskipped'} “{one_line(task.title, 80)}”"
-            self._write(*marked(plan, task, skipped=skipped), what)
+            was_skipped = task.aside == "skipped"
+            verb = "unskipped" if was_skipped else "skipped"
+            what = f"{verb} “{one_line(task.title, 80)}”"
+            path, content = marked(plan, task, skipped=not was_skipped)
+            self._write(path, content, what)
         return f"You {what}."
 
-    def _edited(self, command: commands.SaveEdit) -> str:
+    def _save_edit(self, command: commands.SaveEdit) -> str:
         """The user edited a copy, so that what the agent wrote meanwhile is not lost."""
-        path = self.repo.root / command.path
-        opened, saved = (self.repo.run_bytes("cat-file", "blob", blob) for blob in command.blobs)
-        with self.editing():
-            merged = merge3(opened, _content(path), saved, lenient=True)
-            if merged is None:
-                raise RalphError(
-                    f"The agent changed the same lines of {path.name}, so your edit is not in.",
-                    f"`git show {command.blobs[1][:12]}` prints your version.",
-                )
-            self._write(path, merged, f"edited {path.name}")
+        path = self._repo.root / command.path
+        opened, saved = (read_blob(self._repo, blob) for blob in command.blobs)
+        hint = f"`git show {command.blobs[1][:12]}` prints your version."
+        try:
+            with self._changing_a_file():
+                merged = merge3(opened, _content(path), saved, lenient=True)
+                if merged is not None:
+                    self._write(path, merged, f"edited {path.name}")
+        except (RalphError, OSError) as error:
+            raise RalphError(f"Cannot save {path.name}: {error}", hint) from error
+        if merged is None:
+            cause = f"The agent changed the same lines of {path.name}, so your edit is not in."
+            raise RalphError(cause, hint)
         return f"Saved {path.name}."
 
-    def _undo(self, command: commands.Undo) -> str:
-        with self.at_rest():
-            numbers = [command.number] if command.number else []
-            return undo(self.repo, self.journal, numbers, command.keep)
-
-    def _redo(self, _: Command) -> str:
-        with self.at_rest():
-            return redo(self.repo, self.journal)
-
     def _open_task(self, command: commands.TaskCommand) -> tuple[Plan, Task]:
-        if plan := self.plan():
-            named = [task for task in plan.open_tasks if task.title in command.titles]
-            if task := min(named, key=lambda task: task.key != command.key, default=None):
-                return plan, task
-        raise RalphError("That task is not open any more.")
+        plan = self._plan()
+        named = [task for task in plan.open_tasks if task.title in command.titles] if plan else []
+        if plan is None or not named:
+            raise RalphError("That task is not open any more.")
+        return plan, next((task for task in named if task.key == command.key), named[0])
 
-    def _write(self, path: Path, data: bytes, what: str) -> None:
+    def _write(self, path: Path, content: bytes, what: str) -> None:
+        """Changes a file, and journals that as the user's doing."""
         path = Path(os.path.realpath(path))  # CLAUDE.md is often a link to AGENTS.md.
-        existed, root = path.exists(), self.repo.root
+        root = self._repo.root
+        filtered_as = path if path.is_relative_to(root) else None  # as snapshots store it
         edit = ev.UserEdited(
             what=what,
             path=relative_to_root(root, path),
-            old_blob=self._store(path, path.read_bytes()) if existed else "",
-            new_blob=self._store(path, data),
+            old_blob=write_blob(self._repo, path.read_bytes(), filtered_as)
+            if path.exists()
+            else "",
+            new_blob=write_blob(self._repo, content, filtered_as),
         )
-        write_atomically(path, data)
-        self.journal.record(edit)
-
-    def _store(self, path: Path, data: bytes) -> str:
-        as_in_snapshots = [f"--path={path}"] if path.is_relative_to(self.repo.root) else []
-        return self.repo.run("hash-object", "-w", "--stdin", *as_in_snapshots, input=data)
+        write_atomically(path, content)
+        self._journal.record(edit)
 
 
-def live_desk(context: Context, worktree: Worktree) -> Desk:
+class LiveCommands(UserCommands):
+    """All commands, as a live engine carries them out."""
+
+    def __init__(self, jobs: JobRunner, watchers: Watchers) -> None:
+        super().__init__(jobs.worktree.repo, jobs.journal, flags={})
+        self._controls = jobs.controls
+        self._notifier = jobs.notifier
+        self._worktree = jobs.worktree
+        self._watchers = watchers
+
+    def carry_out(self, command: commands.Command) -> str:
+        controls = self._controls
+        match command:
+            case commands.Pause():
+                return controls.pause()
+            case commands.Resume():
+                return controls.resume()
+            case commands.Step():
+                return controls.step()
+            case commands.Abort(lane=0):
+                return controls.abort()
+            case commands.Abort(lane):
+                return controls.abort_lane(lane)
+            case commands.Freeze():
+                return self._freeze()
+            case commands.Thaw():
+                return controls.thaw()
+            case commands.ChangeLimit(by):
+                return controls.change_limit(by)
+            case commands.Finish():
+                return controls.finish()
+            case commands.Detach():
+                return self._watchers.detach()
+            case commands.SwitchContract():
+                return self._switch_contract()
+            case commands.SplitTask():
+                return self._split_task()
+            case commands.DecideHeldTask((decision, key), note):
+                return self._decide(decision, key, note.strip())
+            case commands.KillProcess(pid):
+                return self._kill(pid)
+        return super().carry_out(command)
+
+    def _agent(self) -> Agent | None:
+        return self._worktree.setup.agent
+
+    def _plan(self) -> Plan | None:
+        path = self._worktree.setup.plan
+        return read_plan(path) if path else None
+
+    def _changing_a_file(self) -> AbstractContextManager[object]:
+        return self._worktree.changing()
+
     @contextmanager
-    def editing() -> Iterator[None]:
-        with worktree.editing:
+    def _no_agent_running(self) -> Iterator[None]:
+        with self._controls.kept_paused(), self._worktree.changing():
             yield
-            worktree.forget()
 
-    def plan() -> Plan | None:
-        return read_plan(worktree.setup.plan) if worktree.setup.plan else None
+    def _freeze(self) -> str:
+        sandbox = self._worktree.setup.options.sandbox
+        if sandbox and sandbox != "bwrap":
+            raise RalphError(
+                f"A {sandbox} container's processes cannot be frozen.", "Pause or abort."
+            )
+        return self._controls.freeze()
 
-    agent = context.setup.agent
-    return Desk(
-        context.repo, context.journal, lambda: agent, plan, editing, context.controls.at_rest
-    )
+    def _switch_contract(self) -> str:
+        setup, run = self._worktree.setup, self._journal.run
+        if not run.plan or setup.planning:
+            raise RalphError("A contract needs a plan with tasks.")
+        contract = next_contract(run.contract, setup)
+        self._journal.record(ev.ContractChosen(contract=contract))
+        if contract:
+            return f"The next iteration uses the {contract} contract."
+        return "The next iteration uses your own prompt."
+
+    def _split_task(self) -> str:
+        run = self._journal.run
+        if run.start.parallel:
+            raise RalphError("Tasks cannot be split while lanes run.", "Edit the plan (e) instead.")
+        builds = [iteration for iteration in run.iterations if iteration.start.role == "build"]
+        task = builds[-1].start.task if builds else None
+        if task is None:
+            raise RalphError("No task has been tried yet, so there is none to split.")
+        self._journal.record(ev.SplitRequested(task=task))
+        if self._journal.run.state != "paused":
+            return f"After this iteration the planner splits: {one_line(task.title, 80)}"
+        self._controls.step()
+        return f"The planner is splitting: {one_line(task.title, 80)}"
+
+    def _decide(self, decision: ev.HoldDecision, key: str, note: str) -> str:
+        held = [old.task for old in self._journal.run.task_progress if old.stage == "held"]
+        task = next((task for task in held if task.key == key), None)
+        if task is None:
+            raise RalphError("That task is not held.")
+        notes = [ev.NoteLeft(text=note)] if note else []
+        self._journal.record(*notes, ev.HoldDecided(task=task, decision=decision))
+        self._controls.resume()
+        return f"{_DECISION_WORDS[decision]}: {one_line(task.title, 80)}"
+
+    def _kill(self, pid: int) -> str:
+        from ralph_tui.process.lookup import end_process
+
+        if pid in {activity.pid for activity in self._notifier.activities()}:
+            raise RalphError("That is the agent itself.", "Abort the run with x.")
+        return f"Ended {end_process(pid, self._controls.keeper_pids())} ({pid})."
 
 
-def serve_alone(repo: Repo, flags: Mapping[str, Any], command: Command) -> str:
-    store = Store(repo.state_dir)
-    with locked(store), closing(Journal(recover(repo))) as journal:
-
-        def agent() -> Agent | None:
-            options = merge(read_config(repo.root), flags)
-            installed = next(installed_agents(), "")
-            name = options.agent or options.agent_command or journal.run.start.agent or installed
-            return AGENTS.get(name)
-
-        def plan() -> Plan | None:
-            return find_sources(repo.root, merge(read_config(repo.root), flags)).plan
-
-        return Desk(repo, journal, agent, plan).handlers[type(command)](command)
-
-
-def _text(command: commands.LeaveNote | commands.AddSign) -> str:
-    if not command.text.strip():
+def _not_empty(text: str) -> str:
+    if not text.strip():
         raise UsageError("The note is empty.", "Say what the agent should know.")
-    return command.text.strip()
+    return text.strip()
 
 
 def _content(path: Path) -> bytes:
     return path.read_bytes() if path.exists() else b""
-
-
-def live_handlers(context: Context, watchers: Watchers) -> Handlers:
-    controls = context.controls
-    return {
-        commands.Pause: lambda _: controls.pause(),
-        commands.Resume: lambda _: controls.resume(),
-        commands.Step: lambda _: controls.step(),
-        commands.Abort: lambda command: (
-            controls.abort_lane(command.lane) if command.lane else controls.abort()
-        ),
-        commands.Freeze: lambda _: _freeze(context),
-        commands.Thaw: lambda _: controls.thaw(),
-        commands.ChangeLimit: lambda command: controls.change_limit(command.by),
-        commands.KillProcess: lambda command: kill_child(
-            command.pid, controls.keeper_pids(), [it.pid for it in context.notifier.activities()]
-        ),
-        commands.SwitchContract: lambda _: _switch_contract(context),
-        commands.DecideHeldTask: lambda command: _rule(context, command),
-        commands.SplitTask: lambda _: _ask_for_split(context),
-        commands.Finish: lambda _: controls.finish(),
-        commands.Detach: lambda _: watchers.detach(),
-    }
-
-
-def _switch_contract(context: Context) -> str:
-    setup = context.setup
-    if not context.run.plan or setup.planning:
-        raise RalphError("A contract needs a plan with tasks.")
-    contract = next_contract(context.run.contract, setup)
-    context.journal.record(ContractChosen(contract=contract))
-    named = f"the {contract} contract" if contract else "your own prompt"
-    return f"The next iteration uses {named}."
-
-
-def _ask_for_split(context: Context) -> str:
-    if context.setup.options.parallel:
-        raise RalphError("Tasks cannot be split while lanes run.", "Edit the plan (e) instead.")
-    builds = [it for it in context.run.iterations if it.start.role == "build"]
-    if not builds or not (task := builds[-1].start.task):
-        raise RalphError("No task has been tried yet, so there is none to split.")
-    context.journal.record(SplitRequested(task=task))
-    if context.run.state != "paused":
-        return f"After this iteration the planner splits: {one_line(task.title, 80)}"
-    context.controls.step()
-    return f"The planner is splitting: {one_line(task.title, 80)}"
-
-
-def _rule(context: Context, command: commands.DecideHeldTask) -> str:
-    decision, key = command.decision_and_key
-    held = [progress for progress in context.run.task_progress if progress.stage == "held"]
-    if not (progress := next((progress for progress in held if progress.task.key == key), None)):
-        raise RalphError("That task is not held.")
-    notes = [NoteLeft(text=command.note.strip())] if command.note.strip() else []
-    context.journal.record(*notes, HoldDecided(task=progress.task, decision=decision))
-    context.controls.resume()
-    doing = {"retry": "Trying again", "merge": "Merging anyway", "skip": "Skipped"}[decision]
-    return f"{doing}: {one_line(progress.task.title, 80)}"
-
-
-def _freeze(context: Context) -> str:
-    if (kind := context.setup.options.sandbox) not in ("", "bwrap"):
-        raise RalphError(f"A {kind} container's processes cannot be frozen.", "Pause or abort.")
-    return context.controls.freeze()

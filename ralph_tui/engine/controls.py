@@ -1,4 +1,4 @@
-"""What the user wants of the run. Commands arrive on any thread; drivers wait here."""
+"""Pause, freeze and abort. Commands arrive on any thread, and the loop waits here."""
 
 import threading
 import time
@@ -7,39 +7,55 @@ from contextlib import contextmanager
 
 from ralph_tui.errors import RalphError
 from ralph_tui.journal import events as ev
-from ralph_tui.journal.clock import elapsed
 from ralph_tui.journal.journal import Journal
+from ralph_tui.process.clock import elapsed
 from ralph_tui.process.keeper_client import Job, Keeper
 
 # Signal handlers run only on the main thread, and a signal does not always wake it.
 _WAKE_SECONDS = 1
 
 
+class CancelToken:
+    """Tells the work in one lane, or in the user's work tree, whether it has to stop."""
+
+    def __init__(self, controls: "Controls") -> None:
+        self._controls = controls
+        self._reason: str | None = None
+
+    def cancel(self, reason: str) -> None:
+        self._reason = reason
+
+    @property
+    def aborted(self) -> str | None:
+        """Why the run, or only this lane, was aborted."""
+        return self._controls.aborted or self._reason
+
+    @property
+    def ending(self) -> str | None:
+        """Why no further agent is to be started here."""
+        return self.aborted or self._controls.finishing
+
+
 class Controls:
     def __init__(self, journal: Journal) -> None:
-        self.finishing = ""  # why the run is to end after this iteration
-        self.background: list[Keeper] = []  # stopped by an abort, but never frozen
+        self.aborted: str | None = None  # the reason
+        self.finishing: str | None = None  # why the run is to end after this iteration
         self._journal = journal
         self._changed = threading.Condition()
-        self._aborted: dict[int, str] = {}  # why, for each lane; 0 is the whole run
-        self._thread = threading.local()
-        self._busy: dict[Keeper, int] = {}  # each with its lane
-        self._waiting = 0
+        self._tokens: dict[int, CancelToken] = {}  # by lane
+        self._busy: dict[Keeper, CancelToken] = {}
+        self._services: list[Keeper] = []
+        self._waits_under_way = 0
+        self._waits_cut_short = 0
         self._frozen_at: float | None = None
         self._frozen_seconds = 0.0
-        self._skips = 0
 
     @property
-    def aborted(self) -> str:
-        """Why the run, or the lane that this thread works for, was aborted. Empty until then."""
-        return self._aborted.get(0) or self._aborted.get(getattr(self._thread, "lane", 0), "")
-
-    @property
-    def ending(self) -> str:
+    def ending(self) -> str | None:
         return self.aborted or self.finishing
 
     def clock(self) -> float:
-        """Seconds that stand still while the run is frozen and while the machine sleeps."""
+        """Seconds that do not advance while the run is frozen or the machine sleeps."""
         with self._changed:
             return (self._frozen_at or time.monotonic()) - self._frozen_seconds
 
@@ -47,10 +63,24 @@ class Controls:
         with self._changed:
             return [keeper.pid for keeper in self._busy]
 
+    def token(self, lane: int) -> CancelToken:
+        with self._changed:
+            return self._tokens.setdefault(lane, CancelToken(self))
+
+    def release_lane(self, lane: int) -> None:
+        """The lane's next task gets a new token."""
+        with self._changed:
+            self._tokens.pop(lane, None)
+
+    def add_service(self, keeper: Keeper) -> None:
+        """An abort stops this keeper's job too. A freeze does not reach it."""
+        with self._changed:
+            self._services.append(keeper)
+
     def abort(self, why: str = "You aborted it.") -> str:
         with self._changed:
-            self._aborted.setdefault(0, why)
-            for keeper in (*self._busy, *self.background):
+            self.aborted = self.aborted or why
+            for keeper in (*self._busy, *self._services):
                 keeper.stop()
             self._changed.notify_all()
             self._unfreeze()
@@ -58,32 +88,17 @@ class Controls:
 
     def abort_lane(self, lane: int) -> str:
         with self._changed:
-            at_work = (
-                it
-                for it in self._journal.run.task_progress
-                if not it.settled and it.stage != "held"
-            )
-            if not lane or all(progress.lane != lane for progress in at_work):
+            tasks = self._journal.run.task_progress
+            at_work = {task.lane for task in tasks if not task.settled and task.stage != "held"}
+            if lane not in at_work:
                 raise RalphError(f"No task is under way in lane {lane}.")
-            self._aborted[lane] = "You aborted its lane."
-            for keeper in (keeper for keeper, its in self._busy.items() if its == lane):
-                keeper.stop()
+            token = self.token(lane)
+            token.cancel("You aborted its lane.")
+            for keeper, its_token in self._busy.items():
+                if its_token is token:
+                    keeper.stop()
             self._changed.notify_all()
         return f"Aborted lane {lane}. Its branch is kept."
-
-    def lane_was_aborted(self, lane: int) -> bool:
-        return lane in self._aborted and 0 not in self._aborted
-
-    def free_lane(self, lane: int) -> None:
-        self._aborted.pop(lane, None)
-
-    @contextmanager
-    def in_lane(self, lane: int) -> Iterator[None]:
-        self._thread.lane = lane
-        try:
-            yield
-        finally:
-            del self._thread.lane
 
     def finish(self, why: str = "You quit the dashboard.") -> str:
         with self._changed:
@@ -92,14 +107,14 @@ class Controls:
             self._unfreeze()
         return "The run ends after this iteration."
 
-    def pause(self) -> str:
+    def pause(self, reason: str = "") -> str:
         with self._changed:
             if self.aborted:
                 raise RalphError("The run is being aborted.")
             if self._journal.run.pause == "paused":
                 return "Already paused."
-            if not self._journal.run.pause:
-                self._record(ev.PauseRequested())
+            if reason or not self._journal.run.pause:
+                self._record(ev.PauseRequested(reason=reason))
         return "Pausing after this iteration."
 
     def resume(self) -> str:
@@ -108,7 +123,8 @@ class Controls:
             if run.state == "running":
                 return "Already running."
             self._unfreeze()
-            self._skips += run.state == "waiting" and not run.pause
+            if run.state == "waiting" and not run.pause:
+                self._waits_cut_short += 1
             self._record(ev.Resumed())
         return "Resumed."
 
@@ -116,7 +132,7 @@ class Controls:
         with self._changed:
             if self._journal.run.state not in ("paused", "waiting"):
                 return self.pause()
-            self._skips += 1
+            self._waits_cut_short += 1
             self._record(ev.Resumed(step=True))
         return "Running one iteration."
 
@@ -137,21 +153,22 @@ class Controls:
         return "Thawed."
 
     def change_limit(self, by: int) -> str:
+        """Lowering no limit at all sets it to the iterations that have begun."""
         with self._changed:
             run = self._journal.run
             if not run.max_iterations and by > 0:
                 raise RalphError("This run has no iteration limit.")
-            limit = max(run.max_iterations + by if run.max_iterations else 0, run.builds, 1)
+            limit = max(run.max_iterations + by, run.builds, 1)
             self._record(ev.LimitChanged(max_iterations=limit))
         return f"The limit is now {limit}."
 
     @contextmanager
-    def running(self, keeper: Keeper, job: Job) -> Iterator[int | None]:
+    def running(self, keeper: Keeper, job: Job, cancel: CancelToken) -> Iterator[int | None]:
         """Start a job that abort and freeze will reach. Yields its pid, or None once aborted."""
         with self._changed:
-            self._wait_for(lambda: self._frozen_at is None)
-            pid = None if self.aborted else keeper.start(job)
-            self._busy[keeper] = getattr(self._thread, "lane", 0)
+            self._wait_until(lambda: self._frozen_at is None)
+            pid = None if cancel.aborted else keeper.start(job)
+            self._busy[keeper] = cancel
         try:
             yield pid
         finally:
@@ -159,7 +176,7 @@ class Controls:
                 del self._busy[keeper]
 
     @contextmanager
-    def at_rest(self) -> Iterator[None]:
+    def kept_paused(self) -> Iterator[None]:
         """Keeps a paused or waiting run from going on while the work tree is changed."""
         with self._changed:
             run = self._journal.run
@@ -167,28 +184,35 @@ class Controls:
                 raise RalphError("An iteration is under way.", "Pause or abort the run first.")
             yield
 
-    def hold(self, reason: str = "") -> None:
-        """Pause until the user resumes or ends the run."""
+    def stay_paused(
+        self, cancel: CancelToken, reason: str = "", unless: Callable[[], bool] = lambda: False
+    ) -> None:
+        """Blocks until the user resumes or ends the run."""
         with self._changed:
-            if not self.ending:
-                self._record(ev.Paused(reason=reason))
-                self._wait_for(lambda: self.ending or self._journal.run.pause != "paused")
+            if cancel.ending or unless():
+                return
+            self._record(ev.Paused(reason=reason))
+            self._wait_until(lambda: cancel.ending or self._journal.run.pause != "paused")
 
-    def wait(self, seconds: float, reason: str) -> None:
-        """Count down, unless the user skips it. A pause holds the run here in its place."""
+    def count_down(self, cancel: CancelToken, seconds: float, reason: str) -> None:
+        """Blocks for that long, unless the user cuts it short. A pause takes the wait's place."""
         until = elapsed() + seconds
         with self._changed:
-            skips, paused_before = self._skips, self._journal.run.pause
-            self._waiting += 1
+            cut_short_before = self._waits_cut_short
+            pause_was_pending = bool(self._journal.run.pause)
+            self._waits_under_way += 1
             self._record(ev.WaitStarted(until=time.time() + seconds, reason=reason))
-            while (left := until - elapsed()) > 0 and not self.ending and skips == self._skips:
-                if self._journal.run.pause and not paused_before:
-                    self.hold()
+            while not cancel.ending and self._waits_cut_short == cut_short_before:
+                left = until - elapsed()
+                if left <= 0:
                     break
-                self._changed.wait(min(left, _WAKE_SECONDS))  # This timer stands still in sleep.
-                self._journal.mind_clock()
-            self._waiting -= 1
-            if not self._waiting:
+                if self._journal.run.pause and not pause_was_pending:
+                    self.stay_paused(cancel)
+                    break
+                self._changed.wait(min(left, _WAKE_SECONDS))  # This timer stops in sleep.
+                self._journal.sync_clock()
+            self._waits_under_way -= 1
+            if not self._waits_under_way:
                 self._record(ev.WaitEnded())
 
     def _unfreeze(self) -> None:
@@ -203,6 +227,6 @@ class Controls:
         self._changed.notify_all()
         self._journal.record(event)
 
-    def _wait_for(self, condition: Callable[[], object]) -> None:
+    def _wait_until(self, condition: Callable[[], object]) -> None:
         while not condition():
             self._changed.wait(_WAKE_SECONDS)

@@ -1,7 +1,7 @@
-"""What a keeper becomes when its engine has died.
+"""Records how an agent left its files when the engine died or failed under it.
 
-It records how the agent left the work tree, so that what the user does afterwards is never taken
-for the iteration's. It still holds the keepers' lock, which every other writer waits for.
+Without that, what the user does afterwards would be taken for the iteration's work. A keeper
+whose engine has died becomes this program, and still holds the lock that other writers wait for.
 """
 
 import sys
@@ -9,7 +9,6 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ralph_tui.engine.iteration import task_ref
 from ralph_tui.engine.sandbox.protection import settle_all
 from ralph_tui.errors import RalphError
 from ralph_tui.git.diff import read_files
@@ -20,64 +19,66 @@ from ralph_tui.git.snapshot import Snapshotter
 from ralph_tui.git.snapshot_refs import keep_for_run
 from ralph_tui.git.stale_locks import clear_stale_locks
 from ralph_tui.git.text_merge import apply_edit
-from ralph_tui.journal.events import IterationEnded
+from ralph_tui.journal.events import IterationEnded, TaskRef
 from ralph_tui.journal.fold import CRASHED
 from ralph_tui.journal.journal import Journal, read_run
 from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.journal.store import Store
-from ralph_tui.plans.compare import compare, follow_keys
-from ralph_tui.plans.model import PlanChange
+from ralph_tui.plans.compare import follow_keys
+from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import parse_plan
-from ralph_tui.rules.verdict import closed_tasks
+from ralph_tui.rules.verdict import plan_change, tasks_closed_by
 
 
-def main(directory: str, state: str) -> None:
+def main(directory: str, state_dir: str) -> None:
     with suppress(RalphError, OSError):
         settle_all(Repo.open(Path(directory)))
-    for folder in Store(Path(state)).folders()[-1:]:
+    for folder in Store(Path(state_dir)).folders()[-1:]:
         run = read_run(folder)
-        for it in run.open_iterations:
-            if it.start.directory == directory:
+        for iteration in run.open_iterations:
+            if iteration.start.directory == directory:
                 repo, home = Repo.open(Path(directory)), Repo.open(Path(run.start.root))
                 with closing(Journal(folder)) as journal:
-                    journal.record(ended_as_found(run, it, repo, home, CRASHED))
+                    journal.record(ended_as_found(run, iteration, repo, home, CRASHED))
 
 
-def ended_as_found(run: Run, it: Iteration, repo: Repo, home: Repo, why: str) -> IterationEnded:
+def ended_as_found(
+    run: Run, iteration: Iteration, repo: Repo, home: Repo, why: str
+) -> IterationEnded:
     """`repo` is where the iteration ran, and `home` where the run was started."""
-    clear_stale_locks(repo, it.start.at)
-    after = Snapshotter(
-        repo, [Path(path) for path in (run.plan, run.start.prompt_file) if path]
-    ).take()
-    base = it.start.before or after
-    for edit in it.edits:
+    clear_stale_locks(repo, iteration.start.at)
+    own_files = [Path(path) for path in (run.plan, run.start.prompt_file) if path]
+    after = Snapshotter(repo, own_files).take()
+    base = iteration.start.before or after
+    for edit in iteration.edits:
         tree = apply_edit(repo, base.tree, edit.path, edit.old_blob, edit.new_blob)
         base = Snapshot(tree, base.head, base.branch)
     for snapshot in (base, after):
-        with suppress(GitError):  # The engine may be keeping the same one.
+        with suppress(GitError):  # The engine may be pinning the same one.
             keep_for_run(home, run.start.run, snapshot)
-    change, total, done = PlanChange(), run.start.tasks_total, run.start.tasks_done
-    with suppress(RalphError):
-        if run.plan:
-            files = (read_files(repo, shot.tree, run.plan) for shot in (base, after))
-            old, new = (parse_plan(repo.root / run.plan, content) for content in files)
-            change, total, done = (
-                compare(old, follow_keys(old, new)),
-                len(new.tasks),
-                new.done_count,
-            )
+
+    old, new = _plan_in(repo, base, run.plan), _plan_in(repo, after, run.plan)
+    if old and new:
+        new = follow_keys(old, new)
     return IterationEnded(
-        number=it.number,
+        number=iteration.number,
         verdict="aborted",
         why=why,
-        seconds=run.seconds(time.time(), it),
+        seconds=run.seconds(time.time(), iteration),
         base=base,
         after=after,
-        closed=tuple(map(task_ref, closed_tasks(change))),
+        closed=tuple(map(TaskRef.of, tasks_closed_by(plan_change(old, new)))),
         commits=tuple(new_commits(repo, base, after)),
-        tasks_total=total,
-        tasks_done=done,
+        tasks_total=len(new.tasks) if new else run.start.tasks_total,
+        tasks_done=new.done_count if new else run.start.tasks_done,
     )
+
+
+def _plan_in(repo: Repo, snapshot: Snapshot, name: str) -> Plan | None:
+    with suppress(RalphError):
+        if name and (files := read_files(repo, snapshot.tree, name)):
+            return parse_plan(repo.root / name, files)
+    return None
 
 
 if __name__ == "__main__":

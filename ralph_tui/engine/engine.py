@@ -6,73 +6,135 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
-from msgspec import Struct
-
 from ralph_tui.config.sandbox import sandbox_doubts
 from ralph_tui.config.setup import Setup
-from ralph_tui.engine.commands import live_desk, live_handlers
-from ralph_tui.engine.context import Context
+from ralph_tui.engine.commands import LiveCommands
 from ralph_tui.engine.controls import Controls
-from ralph_tui.engine.drivers import driver_for
-from ralph_tui.engine.iteration import task_ref
-from ralph_tui.engine.notifier import ChangeNotifier
+from ralph_tui.engine.iteration import IterationRunner
+from ralph_tui.engine.jobs import JobRunner, open_keeper, open_sandbox
 from ralph_tui.engine.notify import notify
-from ralph_tui.engine.opening import run_started, tracks_left, wishes_left
 from ralph_tui.engine.recovery import recover
-from ralph_tui.engine.server import Server, Watchers
+from ralph_tui.engine.scheduler import Mode, Scheduler
+from ralph_tui.engine.server import ChangeNotifier, Server, Watchers
+from ralph_tui.engine.services import Services
 from ralph_tui.engine.state_dir_guard import StateDirGuard
-from ralph_tui.engine.worktree import Worktree
+from ralph_tui.engine.worktree import SnapshotPins, Worktree
 from ralph_tui.errors import RalphError
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal import events as ev
-from ralph_tui.journal.journal import Journal, read_run
+from ralph_tui.journal.journal import Journal
 from ralph_tui.journal.lock import locked
+from ralph_tui.journal.previous_run import PreviousRun
 from ralph_tui.journal.state import Iteration
 from ralph_tui.journal.store import Store
-from ralph_tui.process.keeper_client import Keeper, crash_snapshot_command
-from ralph_tui.rules.ending import Ending, limit_notice
+from ralph_tui.project.next_launch import opening_events
+from ralph_tui.project.work_tree import obstacle
+from ralph_tui.rules.ending import End, limit_notice
 
 _LEFT_OPEN_LISTED = 100
 
 
-class Engine(Struct, frozen=True):
-    context: Context
-    worktree: Worktree
-    watchers: Watchers
-    guard: StateDirGuard
+class Engine:
+    """A run that has been journalled as started. `open_engine` makes one."""
+
+    def __init__(self, jobs: JobRunner, previous: PreviousRun, keepers_lock: int) -> None:
+        self.jobs = jobs
+        self.journal = jobs.journal
+        self.notifier = jobs.notifier
+        self.watchers = Watchers(self._on_disconnected)
+        self._worktree = jobs.worktree
+        self._previous = previous
+        self._keepers_lock = keepers_lock
+        self._services = Services(jobs.worktree.setup, jobs.journal, jobs.controls, keepers_lock)
+        self._pins = SnapshotPins(jobs.worktree.repo, jobs.journal)
+        self._guard = StateDirGuard(jobs.worktree.repo, jobs.journal, jobs.controls.abort)
+        self._scheduler: Scheduler | None = None
 
     def run(self) -> None:
-        """Drive the run, and journal its end whatever happens."""
-        context, end = self.context, Ending("error", "The engine failed unexpectedly.")
-        left: tuple[ev.TaskRef, ...] = ()
+        """Runs the loop, and journals its end whatever happens."""
+        end = End("error", "The engine failed unexpectedly.")
+        left_open: tuple[ev.TaskRef, ...] = ()
         try:
-            end = driver_for(context.setup)(context, self.worktree)
-            if not context.setup.planning and (plan := self.worktree.look().last_good_plan):
-                left = tuple(map(task_ref, plan.open_tasks[:_LEFT_OPEN_LISTED]))
+            if refusal := obstacle(self._worktree.repo, self._worktree.setup):
+                raise refusal
+            self._scheduler = Scheduler(self._mode())
+            end = self._scheduler.run()
+            left_open = self._open_tasks()
         except RalphError as error:
-            end = Ending("error", str(error))
+            end = End("error", str(error))
         except OSError as error:
-            end = Ending("error", str(disk_error(error)))
+            end = End("error", str(disk_error(error)))
         finally:
-            context.services.close()
-            self.worktree.keeper.close()
-            if end.outcome in ("aborted", "error") and (loss := self.guard.loss()):
-                end = Ending("error", loss)
-            unfinished = [self._cut(it, end.reason) for it in context.journal.run.open_iterations]
-            self.guard.close()
-            ended = ev.RunEnded(outcome=end.outcome, reason=end.reason, left_open=left)
-            try:
-                context.journal.record(*unfinished, ended)
-            finally:
-                context.finish_errands()
-            context.journal.sync()
-        if self.guard.repo_is_gone:  # No watcher can find the journal to read why.
-            raise RalphError(self.guard.loss())
+            self._record_end(end, left_open)
+        if self._guard.repo_is_gone:  # No watcher can find the journal to read why.
+            raise RalphError(self._guard.loss() or "")
 
-    def _cut(self, it: Iteration, why: str) -> ev.IterationEnded:
+    def close(self) -> None:
+        self._guard.close()
+
+    def notify_end(self) -> None:
+        run = self.journal.run
+        already_told = run.stuck and self._scheduler and run.stuck == self._scheduler.announced
+        if run.end is None or run.end.outcome == "aborted" or already_told:
+            return
+        setup, folder = self._worktree.setup, self.journal.folder
+        if complaint := notify(setup, folder, run, run.end.outcome, run.end.reason):
+            with suppress(OSError):
+                print(f"ralph-tui: {complaint}", file=sys.stderr)
+
+    def _mode(self) -> Mode:
+        """Each is imported only when it is used, to start the first agent sooner."""
+        setup = self._worktree.setup
+        runner = IterationRunner(self.jobs, self._services, self._pins, self._previous)
+        if setup.planning:
+            from ralph_tui.engine.modes.planner import PlannerMode
+
+            return PlannerMode(runner, setup.planning)
+        if setup.options.parallel:
+            from ralph_tui.engine.modes.lanes import LanesMode
+
+            return LanesMode(runner, self._previous, self._keepers_lock)
+        if setup.options.review is not None:
+            from ralph_tui.engine.modes.gate import GateMode
+
+            return GateMode(runner, self._previous)
+        from ralph_tui.engine.modes.plain import PlainMode
+
+        return PlainMode(runner)
+
+    def _open_tasks(self) -> tuple[ev.TaskRef, ...]:
+        plan = self._worktree.state().last_good_plan
+        if plan is None or self._worktree.setup.planning:
+            return ()
+        return tuple(map(ev.TaskRef.of, plan.open_tasks[:_LEFT_OPEN_LISTED]))
+
+    def _record_end(self, end: End, left_open: tuple[ev.TaskRef, ...]) -> None:
+        self._services.close()
+        self.jobs.stop()
+        if end.outcome in ("aborted", "error") and (loss := self._guard.loss()):
+            end = End("error", loss)
+        unfinished = [self._cut_short(old, end.reason) for old in self.journal.run.open_iterations]
+        self._guard.close()
+        ended = ev.RunEnded(outcome=end.outcome, reason=end.reason, left_open=left_open)
+        try:
+            self.journal.record(*unfinished, ended)
+        finally:
+            self._pins.wait()
+            if self._scheduler:
+                self._scheduler.wait_for_notifications()
+        self.journal.sync()
+
+    def _cut_short(self, iteration: Iteration, why: str) -> ev.IterationEnded:
+        """The end of an iteration that an error interrupted."""
         # Git must not run on what a confined agent left until the sandbox has tidied it.
-        found = None if self.context.setup.options.sandbox else self.guard.last_look(it, why)
-        return found or ev.IterationEnded(number=it.number, verdict="aborted", why=why)
+        confined = self._worktree.setup.options.sandbox
+        if not confined and (ended := self._guard.crash_snapshot(iteration, why)):
+            return ended
+        return ev.IterationEnded(number=iteration.number, verdict="aborted", why=why)
+
+    def _on_disconnected(self) -> None:
+        if not self.journal.run.start.headless:
+            self.jobs.controls.finish("The dashboard closed without detaching.")
 
 
 @contextmanager
@@ -84,50 +146,30 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
         with ExitStack() as stack:
             stack.callback(notifier.close)  # Last, so that a watcher finds the lock free.
             keepers_lock = stack.enter_context(locked(store))
-            keeper = stack.enter_context(
-                closing(Keeper(keepers_lock, crash_snapshot_command(repo.root, store.path)))
-            )
+            keeper = stack.enter_context(closing(open_keeper(repo.root, store.path, keepers_lock)))
             server = stack.enter_context(closing(Server(store, notifier)))
-            earlier, folders = read_run(recover(repo)), store.folders()
-            run_id = folders[-1].id + 1 if folders else 1
-            worktree = Worktree(setup, repo, keeper)
-            if setup.options.sandbox:
-                stack.enter_context(closing(worktree.sandbox)).prove()
-            started = run_started(worktree, run_id, earlier, headless)
-            journal = stack.enter_context(closing(Journal(store.folder(run_id), notifier.beat)))
-            context = Context(setup, worktree, journal, notifier, keepers_lock, earlier)
-            _handle_signals(context.controls)
-            guard = stack.enter_context(
-                closing(StateDirGuard(repo, journal, context.controls.abort))
-            )
-            journal.record(
-                started,
-                *wishes_left(earlier),
-                *tracks_left(earlier, repo),
-                *([ev.PauseRequested()] if step else []),
-            )
-            if setup.options.max_iterations != 1:
-                open_tasks = len(worktree.look().standing.required)
-                context.notice(limit_notice(setup.options.max_iterations, open_tasks, headless))
-            for doubt in sandbox_doubts(setup.options, repo.root):
-                context.notice(doubt)
-            deserted = "The dashboard closed without detaching."
-            watchers = Watchers(lambda: headless or context.controls.finish(deserted))
-            desk = live_desk(context, worktree)
-            server.serve({**live_handlers(context, watchers), **desk.handlers}, watchers)
-            yield Engine(context, worktree, watchers, guard)
+            recover(repo)
+            previous = PreviousRun.read(repo)
+            worktree = Worktree(setup, repo)
+            if sandbox := open_sandbox(worktree):
+                stack.enter_context(closing(sandbox)).prove()
+            events = opening_events(repo, setup, worktree.state().plan, previous, headless=headless)
+            if step:
+                events.append(ev.PauseRequested())
+
+            journal = Journal(store.folder(store.next_run()), notifier.notify)
+            stack.callback(journal.close)
+            controls = Controls(journal)
+            _handle_signals(controls)
+            jobs = JobRunner(journal, controls, notifier, worktree, keeper, sandbox)
+            engine = stack.enter_context(closing(Engine(jobs, previous, keepers_lock)))
+            journal.record(*events)
+            _give_opening_notices(journal, worktree)
+            server.serve(LiveCommands(jobs, engine.watchers).carry_out, engine.watchers)
+            yield engine
     except OSError as error:
         raise disk_error(error) from error
-    _call_back(context)  # With the lock free, so that the hook can start another run.
-
-
-def _call_back(context: Context) -> None:
-    run, end = context.run, context.run.end
-    if not end or end.outcome == "aborted" or (run.stuck and run.stuck == context.announced_stuck):
-        return
-    if complaint := notify(context.setup, context.journal.folder, run, end.outcome, end.reason):
-        with suppress(OSError):
-            print(f"ralph-tui: {complaint}", file=sys.stderr)
+    engine.notify_end()  # With the lock free, so that the hook can start another run.
 
 
 def disk_error(error: OSError) -> RalphError:
@@ -136,6 +178,15 @@ def disk_error(error: OSError) -> RalphError:
         f"Cannot record the run: {error.strerror or error}{where}.",
         "Check free space and permissions, then start again.",
     )
+
+
+def _give_opening_notices(journal: Journal, worktree: Worktree) -> None:
+    options = worktree.setup.options
+    if options.max_iterations != 1:  # A single iteration is meant to leave tasks open.
+        open_tasks = len(worktree.state().plan_status.required)
+        journal.notice(limit_notice(options.max_iterations, open_tasks, journal.run.start.headless))
+    for doubt in sandbox_doubts(options, worktree.repo.root):
+        journal.notice(doubt)
 
 
 def _handle_signals(controls: Controls) -> None:

@@ -1,6 +1,6 @@
-"""One iteration: snapshot, agent, snapshot, checks, verdict, alerts. Every driver calls it."""
+"""One iteration: snapshot, agent, snapshot, checks, verdict, alerts. Every mode runs it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
@@ -8,201 +8,227 @@ from msgspec.structs import replace
 
 from ralph_tui.config.setup import Setup
 from ralph_tui.engine.agent import AgentResult, Assignment, run_agent
-from ralph_tui.engine.alert_facts import assess
-from ralph_tui.engine.checks import checks_pass, run_checks
-from ralph_tui.engine.context import Context
-from ralph_tui.engine.worktree import Worktree, WorktreeState
+from ralph_tui.engine.alert_facts import Evidence, find_alerts
+from ralph_tui.engine.checks import Checks
+from ralph_tui.engine.jobs import JobRunner
+from ralph_tui.engine.services import Services
+from ralph_tui.engine.worktree import SnapshotPins, WorktreeState
 from ralph_tui.git.diff import changed_files
-from ralph_tui.git.log import new_commits, recent_commits
-from ralph_tui.git.model import FileChange
+from ralph_tui.git.log import new_commits
+from ralph_tui.git.model import Commit, FileChange
 from ralph_tui.journal import events as ev
-from ralph_tui.plans.compare import compare
-from ralph_tui.plans.model import PlanChange, Task
-from ralph_tui.prompts.compose import base_prompt, build_prompt, checks_section, compose
-from ralph_tui.rules.alerts.table import nudges
-from ralph_tui.rules.queries import chosen_task, next_task
+from ralph_tui.journal.previous_run import PreviousRun
+from ralph_tui.plans.model import Task
+from ralph_tui.prompts.compose import Prompt, build_prompt
 from ralph_tui.rules.sentinel import claims_completion, sentinels
-from ralph_tui.rules.verdict import closed_tasks, judge, judge_helper
-from ralph_tui.text import one_line
+from ralph_tui.rules.verdict import judge_build, judge_other_role, plan_change, tasks_closed_by
+from ralph_tui.text import listed, one_line
 
-_FINAL_KEPT = 2000
-_COMMITS_TOLD = 5
+_FINAL_MESSAGE_KEPT = 2000
+_COMMAND_WORD_KEPT = 200
 
 
 class IterationSpec(Struct, frozen=True, kw_only=True):
-    """What an iteration is for. By default: build the plan's next task."""
+    """An iteration that builds nothing: that of a planner, a reviewer or a merger."""
 
-    role: ev.Role = "build"
+    role: ev.Role
+    prompt: str
+    # Given the agent's final message, it returns why the job is not done.
+    validate: Callable[[str], str | None]
     task: Task | None = None
-    sections: Sequence[str] = ()
-    # For the other roles, which close no tasks:
-    prompt: str = ""
     setup: Setup | None = None  # another agent or model
-    objection: Callable[[WorktreeState, str], str] = lambda look, final: (
-        ""
-    )  # why the job is not done
 
 
-def run_iteration(
-    context: Context, worktree: Worktree, spec: IterationSpec | None = None
-) -> ev.IterationEnded:
-    spec = spec or IterationSpec()
-    context.services.keep_up()
-    base = spec.prompt or base_prompt(replace(context.home.setup, contract=context.run.contract))
-    with worktree.editing:
-        before = worktree.look()
-        assignment = _begin(context, worktree, spec, before, base)
-    context.secure(before.snapshot)
+class IterationRunner:
+    """Runs iterations in one work tree."""
 
-    def closed_a_task() -> bool:
-        looks = _both_ends(context, worktree, assignment.number, before)
-        return spec.role == "build" and bool(_closed(*looks))
+    def __init__(
+        self,
+        jobs: JobRunner,
+        services: Services,
+        pins: SnapshotPins,
+        previous: PreviousRun,
+        prompt_setup: Setup | None = None,
+    ) -> None:
+        """A lane passes the user's setup as `prompt_setup`: that is the prompt file they edit."""
+        self.jobs = jobs
+        self.journal = jobs.journal
+        self.worktree = jobs.worktree
+        self.cancel = jobs.cancel
+        self.checks = Checks(jobs)
+        self.pins = pins
+        self._services = services
+        self._previous = previous
+        self._prompt_setup = prompt_setup
 
-    result = run_agent(context, worktree, assignment, closed_a_task)
-    claimed = claims_completion(result.final, sentinels(base, worktree.setup.options.sentinel))
-    start, after = _both_ends(context, worktree, assignment.number, before)
-    ended = _end(context, worktree, assignment.number, spec, (start, after), result, claimed)
-    context.secure(start.snapshot)
-    context.secure(after.snapshot)
-    _give_notices(context, worktree, ended)
-    return ended
+    def for_lane(self, jobs: JobRunner) -> "IterationRunner":
+        return IterationRunner(jobs, self._services, self.pins, self._previous, self.worktree.setup)
 
+    def start_services(self) -> None:
+        """The files that a service writes as it starts, such as its log, are no agent's work."""
+        if not self.worktree.setup.options.service:
+            return
+        before = self.worktree.state().snapshot
+        with self.worktree.open_to_others():
+            self._services.keep_up()
+        self.worktree.mark_as_service_output(self.worktree.changed_since(before))
 
-def task_ref(task: Task) -> ev.TaskRef:
-    return ev.TaskRef(task.key, task.title, task.id)
+    def build(self, progress: ev.TaskProgress | None = None) -> ev.IterationEnded:
+        """Has the agent work on the plan: on this task, if it has a branch of its own."""
+        worktree, setup = self.worktree, self.worktree.setup
+        self._services.keep_up()
+        with worktree.unchanging():
+            before = worktree.state()
+            with self.journal.exclusive():  # No other lane takes the same number or notes.
+                prompt = build_prompt(
+                    self._prompt_setup or setup,
+                    worktree.repo,
+                    self.journal.run,
+                    before.plan,
+                    progress,
+                    worktree.check_results,
+                )
+                assignment = self._start("build", setup, prompt, before)
 
+        def closed_a_task() -> bool:
+            return bool(_closed_between(*self._start_and_end(assignment.number, before)))
 
-def _begin(
-    context: Context, worktree: Worktree, spec: IterationSpec, before: WorktreeState, base: str
-) -> Assignment:
-    setup, folder, plan = (
-        spec.setup or worktree.setup,
-        context.journal.folder,
-        before.standing.plan,
-    )
-    told = _COMMITS_TOLD if setup.plan_kind == "issues" else 0
-    commits = recent_commits(worktree.repo, told, stats=False) if told else []
-    with context.numbering:
-        run, task, notes = context.run, spec.task, context.run.notes
-        if spec.role == "build":
-            task = task or chosen_task(run, plan.open_tasks if plan else ())
-            sections = [
-                checks_section(worktree.checks),
-                *nudges(run, worktree.lane),
-                *spec.sections,
-            ]
-            prompt = build_prompt(
-                setup, base, run, plan, task=task, commits=commits, sections=sections
-            )
-            expected = task or next_task(run, plan)
-        else:
-            prompt, expected, notes = compose(base, spec.sections), task, ()
-        number = run.last_number + 1
-        folder.prompt(number).write_text(prompt, "utf-8", "surrogateescape")
+        result = run_agent(self.jobs, assignment, is_done=closed_a_task)
+        evidence = self._collect(assignment.number, "build", before, result)
+        known_sentinels = sentinels(prompt.base, setup.options.sentinel)
+        claimed = not result.failure and claims_completion(result.final, known_sentinels)
+        return self._judge_build(replace(evidence, ended=replace(evidence.ended, claimed=claimed)))
+
+    def run(self, spec: IterationSpec) -> ev.IterationEnded:
+        prompt = Prompt(spec.prompt, assigned=spec.task, expected=spec.task)
+        self._services.keep_up()
+        with self.worktree.unchanging():
+            before = self.worktree.state()
+            with self.journal.exclusive():
+                setup = spec.setup or self.worktree.setup
+                assignment = self._start(spec.role, setup, prompt, before)
+        result = run_agent(self.jobs, assignment, is_done=lambda: False)
+        ended = self._collect(assignment.number, spec.role, before, result).ended
+        if why := self._why_aborted(ended):
+            return self._end(replace(ended, why=why, failure=None))
+        verdict, why = judge_other_role(spec.role, result.failure, spec.validate(result.final))
+        return self._end(replace(ended, verdict=verdict, why=why))
+
+    def _start(
+        self, role: ev.Role, setup: Setup, prompt: Prompt, before: WorktreeState
+    ) -> Assignment:
+        number = self.journal.run.last_number + 1
+        prompt_file = self.journal.folder.prompt(number)
+        prompt_file.write_text(prompt.text, "utf-8", "surrogateescape")
+        command = setup.launch(prompt.text, prompt_file).argv
         started = ev.IterationStarted(
             number=number,
-            role=spec.role,
-            lane=worktree.lane,
-            directory=str(worktree.repo.root),
-            task=task_ref(expected) if expected else None,
-            command=tuple(word[:200] for word in setup.launch(prompt, folder.prompt(number)).argv),
+            role=role,
+            lane=self.worktree.lane,
+            directory=str(self.worktree.repo.root),
+            task=ev.TaskRef.of(prompt.expected) if prompt.expected else None,
+            command=tuple(word[:_COMMAND_WORD_KEPT] for word in command),
             before=before.snapshot,
-            notes=notes,
+            notes=prompt.notes,
         )
-        context.journal.record(started)
-    variables = {"RALPH_ITERATION": str(number), "RALPH_ROLE": spec.role}
-    if task:
-        variables["RALPH_TASK"] = one_line(task.label, 500)
-    return Assignment(number, setup, prompt, variables)
+        self.journal.record(started)
+        self.pins.pin(before.snapshot)
+        variables = {"RALPH_ITERATION": str(number), "RALPH_ROLE": role}
+        if prompt.assigned:
+            variables["RALPH_TASK"] = one_line(prompt.assigned.label, 500)
+        return Assignment(number, setup, prompt.text, variables)
 
+    def _start_and_end(
+        self, number: int, before: WorktreeState
+    ) -> tuple[WorktreeState, WorktreeState]:
+        """Two states that differ only by what the agent did: the user's edits are in both."""
+        with self.worktree.unchanging():
+            iteration = self.journal.run.iteration(number)
+            start = self.worktree.with_edits(before, iteration.edits if iteration else ())
+            return start, self.worktree.state_after_agent()
 
-def _both_ends(
-    context: Context, worktree: Worktree, number: int, before: WorktreeState
-) -> tuple[WorktreeState, WorktreeState]:
-    """Two looks that differ by the agent's doing alone."""
-    with worktree.editing:
-        iteration = context.run.iteration(number)
-        start = worktree.with_edits(before, iteration.edits if iteration else ())
-        return start, worktree.look_after_agent()
-
-
-def _closed(start: WorktreeState, after: WorktreeState) -> tuple[Task, ...]:
-    old, new = start.last_good_plan, after.last_good_plan
-    return closed_tasks(compare(old, new) if old and new else PlanChange())
-
-
-def _end(
-    context: Context,
-    worktree: Worktree,
-    number: int,
-    spec: IterationSpec,
-    looks: tuple[WorktreeState, WorktreeState],
-    result: AgentResult,
-    claimed: bool,
-) -> ev.IterationEnded:
-    repo, controls, (start, after) = worktree.repo, context.controls, looks
-    role, plan = spec.role, after.last_good_plan
-    closed = _closed(start, after) if role == "build" else ()
-    with ThreadPoolExecutor(1) as pool:
-        listing = pool.submit(changed_files, repo, start.snapshot.tree, after.snapshot.tree)
-        # What a merger brings in was committed by others.
-        commits = [] if role == "merge" else new_commits(repo, start.snapshot, after.snapshot)
-        changes = listing.result()
-    moved = {change.path for change in changes}
-    for path, digest in sorted(after.submodules.items() - start.submodules.items()):
-        changes += [] if path in moved else [FileChange(path, "M", blob=digest)]
-    work = [change for change in changes if worktree.is_work(change.path)]
-    # Git does not see all that can fix a check, such as an installed package.
-    if role == "build" and (changes or commits or closed or not checks_pass(worktree)):
-        context.services.keep_up()
-        run_checks(context, worktree, number)
-    aborted = controls.aborted or (controls.finishing if result.limit and not closed else "")
-    checks = worktree.checks if role == "build" and not aborted else ()
-    verdict, why = judge(
-        aborted=aborted, checks=checks, failure=result.failure, closed=closed, work_files=len(work)
-    )
-    if role != "build" and not aborted:
-        verdict, why = judge_helper(role, result.failure, spec.objection(after, result.final))
-    ended = ev.IterationEnded(
-        number=number,
-        verdict=verdict,
-        why=why,
-        seconds=round(result.seconds, 3),
-        exit_code=result.exit_code,
-        base=start.snapshot,
-        after=after.snapshot,
-        closed=tuple(map(task_ref, closed)),
-        commits=tuple(commits),
-        work_files=len(work),
-        added=sum(change.added for change in work),
-        removed=sum(change.removed for change in work),
-        tasks_total=len(plan.tasks) if plan else 0,
-        tasks_done=plan.done_count if plan else 0,
-        usage=result.usage,
-        final=result.final[-_FINAL_KEPT:],
-        claimed=claimed and role == "build" and not result.failure,
-        failure=None if aborted else result.failure,
-        checks=checks,
-    )
-    alerts: list[ev.Alert] = []
-    out_of_budget = result.failure and result.failure.kind == "budget" and not closed
-    if role == "build" and not aborted and not out_of_budget:
-        ended, alerts = assess(
-            context,
-            worktree,
-            start=start,
-            after=after,
-            changes=changes,
-            ended=ended,
-            monitor=result.monitor,
+    def _collect(
+        self, number: int, role: ev.Role, before: WorktreeState, result: AgentResult
+    ) -> Evidence:
+        """What the agent did. Until it has been judged, its verdict is `aborted`."""
+        start, after = self._start_and_end(number, before)
+        changes, commits = self._changes_and_commits(role, start, after)
+        work = [change for change in changes if self.worktree.is_work(change.path)]
+        closed = _closed_between(start, after) if role == "build" else ()
+        plan = after.last_good_plan
+        ended = ev.IterationEnded(
+            number=number,
+            verdict="aborted",
+            seconds=round(result.seconds, 3),
+            exit_code=result.exit_code,
+            base=start.snapshot,
+            after=after.snapshot,
+            closed=tuple(map(ev.TaskRef.of, closed)),
+            commits=tuple(commits),
+            work_files=len(work),
+            added=sum(change.added for change in work),
+            removed=sum(change.removed for change in work),
+            tasks_total=len(plan.tasks) if plan else 0,
+            tasks_done=plan.done_count if plan else 0,
+            usage=result.usage,
+            final=result.final[-_FINAL_MESSAGE_KEPT:],
+            failure=result.failure,
         )
-    context.journal.record(ended, *(ev.AlertRaised(number=number, alert=alert) for alert in alerts))
-    return ended
+        return Evidence(ended, start, after, changes, work, result.calls)
+
+    def _changes_and_commits(
+        self, role: ev.Role, start: WorktreeState, after: WorktreeState
+    ) -> tuple[list[FileChange], list[Commit]]:
+        repo = self.worktree.repo
+        with ThreadPoolExecutor(1) as pool:
+            listing = pool.submit(changed_files, repo, start.snapshot.tree, after.snapshot.tree)
+            # What a merger brings in was committed by others.
+            commits = [] if role == "merge" else new_commits(repo, start.snapshot, after.snapshot)
+            changes = listing.result()
+        known = {change.path for change in changes}
+        for path, digest in sorted(after.submodules.items() - start.submodules.items()):
+            if path not in known:
+                changes.append(FileChange(path, "M", blob=digest))
+        return changes, commits
+
+    def _judge_build(self, evidence: Evidence) -> ev.IterationEnded:
+        ended = evidence.ended
+        did_something = evidence.changes or ended.commits or ended.closed
+        # Git does not see all that can fix a check, such as an installed package.
+        if did_something or not self.worktree.checks_pass:
+            self._services.keep_up()
+            self.checks.run(ended.number)
+        if why := self._why_aborted(ended):
+            return self._end(replace(ended, why=why, failure=None))
+
+        ended = replace(ended, checks=self.worktree.check_results)
+        verdict, why = judge_build(ended)
+        ended = replace(ended, verdict=verdict, why=why)
+        if ended.failure and ended.failure.kind == "budget" and not ended.closed:
+            return self._end(ended)  # It was stopped by us, and says nothing about the task.
+        evidence = replace(evidence, ended=ended)
+        ended, alerts = find_alerts(self.journal.run, self._previous, self.worktree, evidence)
+        return self._end(ended, *alerts)
+
+    def _why_aborted(self, ended: ev.IterationEnded) -> str | None:
+        """A run that is told to finish also cuts short an iteration that waits on a limit."""
+        was_waiting = ended.failure and ended.failure.kind == "limit" and not ended.closed
+        return self.cancel.ending if was_waiting else self.cancel.aborted
+
+    def _end(self, ended: ev.IterationEnded, *alerts: ev.Alert) -> ev.IterationEnded:
+        raised = [ev.AlertRaised(number=ended.number, alert=alert) for alert in alerts]
+        self.journal.record(ended, *raised)
+        for snapshot in filter(None, (ended.base, ended.after)):
+            self.pins.pin(snapshot)
+        if too_large := self.worktree.too_large:
+            names = listed(too_large, 3)
+            self.journal.notice(f"Too large to snapshot, so undo cannot bring it back: {names}.")
+        if self.journal.run.start.max_cost and ended.usage.tokens and not ended.usage.cost_usd:
+            self.journal.notice(
+                "The agent reports no cost for this model, so --max-cost cannot stop it."
+            )
+        return ended
 
 
-def _give_notices(context: Context, worktree: Worktree, ended: ev.IterationEnded) -> None:
-    if files := worktree.left_out:
-        names = ", ".join(files[:3]) + (" and more" if len(files) > 3 else "")
-        context.notice(f"Too large to snapshot, so undo cannot bring it back: {names}.")
-    if context.run.start.max_cost and ended.usage.tokens and not ended.usage.cost_usd:
-        context.notice("The agent reports no cost for this model, so --max-cost cannot stop it.")
+def _closed_between(start: WorktreeState, after: WorktreeState) -> tuple[Task, ...]:
+    return tasks_closed_by(plan_change(start.last_good_plan, after.last_good_plan))

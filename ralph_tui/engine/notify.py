@@ -1,10 +1,8 @@
-"""Calls the user back: the `--notify` hook, and a desktop notification where there is one."""
+"""Notifies the user: the `--notify` hook, and a desktop notification where there is one."""
 
 import html
 import json
 import os
-import shutil
-import sys
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -13,33 +11,29 @@ from ralph_tui.config.setup import Setup
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import RunFolder
+from ralph_tui.process.desktop import notification_command
 from ralph_tui.process.keeper_client import Job, Keeper
 from ralph_tui.text import one_line
 
 _HOOK_SECONDS = 30
 _DESKTOP_SECONDS = 3
-_APPLESCRIPT = (
-    "on run a",
-    "display notification (item 2 of a) with title (item 1 of a)",
-    "end run",
-)
 
 
-def notify(setup: Setup, folder: RunFolder, run: Run, event: str, reason: str) -> str:
+def notify(setup: Setup, folder: RunFolder, run: Run, event: str, reason: str) -> str | None:
     """Returns what went wrong with the hook, if anything."""
     title, body = f"ralph-tui: {one_line(setup.root.name)} is {event}", one_line(reason, 500)
     if event in ("limit", "error"):
         title = f"ralph-tui: {one_line(setup.root.name)} stopped ({event})"
-    desktop = _desktop_command(title, body) if setup.options.desktop_notify else ()
+    desktop = notification_command(title, body) if setup.options.desktop_notify else None
     if not (desktop or setup.options.notify):
-        return ""
+        return None
     log, payload = folder.path / "notify.txt", folder.path / "notify.json"
     with closing(Keeper()) as keeper:
         if desktop:
             with suppress(RalphError):
                 _run(keeper, Job(desktop, setup.root, dict(os.environ), log), _DESKTOP_SECONDS)
         if not setup.options.notify:
-            return ""
+            return None
         try:
             described = _describe(run, event, reason, f"{title}. {body}")
             payload.write_text(json.dumps(described) + "\n")
@@ -65,15 +59,6 @@ def _describe(run: Run, event: str, reason: str, message: str) -> dict[str, Any]
     }
 
 
-def _desktop_command(title: str, body: str) -> tuple[str, ...]:
-    if sys.platform == "darwin":
-        return ("osascript", *(word for line in _APPLESCRIPT for word in ("-e", line)), title, body)
-    has_desktop = os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"}
-    if has_desktop and shutil.which("notify-send"):
-        return ("notify-send", "--app-name=ralph-tui", "--", title, html.escape(body, quote=False))
-    return ()
-
-
 def _run(keeper: Keeper, job: Job, seconds: float) -> int | None:
     """The exit code, or None when it had to be stopped."""
     keeper.start(job)
@@ -85,7 +70,7 @@ def _run(keeper: Keeper, job: Job, seconds: float) -> int | None:
     return None
 
 
-def _complaint(exit_code: int | None, log: Path) -> str:
+def _complaint(exit_code: int | None, log: Path) -> str | None:
     if exit_code is None:
         return f"The --notify hook was stopped after {_HOOK_SECONDS} seconds."
-    return f"The --notify hook exited with code {exit_code}: see {log}." if exit_code else ""
+    return f"The --notify hook exited with code {exit_code}: see {log}." if exit_code else None

@@ -27,6 +27,6 @@ def request(repo: Repo, flags: Mapping[str, Any], command: Command) -> str:
     except NoLiveRun:
         if not isinstance(command, commands.OfflineCommand):
             raise
-        from ralph_tui.engine.commands import serve_alone
+        from ralph_tui.engine.commands import carry_out_offline
 
-        return serve_alone(repo, flags, command)
+        return carry_out_offline(repo, flags, command)

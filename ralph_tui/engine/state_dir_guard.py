@@ -17,7 +17,7 @@ from ralph_tui.journal.lock import LOCK_NAME
 from ralph_tui.journal.state import Iteration
 from ralph_tui.threads import in_background
 
-_LOOK_SECONDS = 1
+_POLL_SECONDS = 1
 _SNAPSHOT_BYTES = 256 * 1024
 _JOURNAL_BYTES = 64 * 1024
 
@@ -42,10 +42,10 @@ class StateDirGuard:
     def repo_is_gone(self) -> bool:
         return not os.path.exists(self._repo.git_dir / "HEAD")
 
-    def loss(self) -> str:
-        """Why the run cannot go on, or nothing."""
+    def loss(self) -> str | None:
+        """Why the run cannot go on, if it cannot."""
         if all(map(os.path.exists, self._needed)):
-            return ""
+            return None
         if self.repo_is_gone:
             return f"{self._repo.root} was moved or deleted. Start again where the repo now is."
         return (
@@ -53,18 +53,19 @@ class StateDirGuard:
             "Your files are as the agent left them: start again."
         )
 
-    def last_look(self, it: Iteration, why: str) -> IterationEnded | None:
+    def crash_snapshot(self, iteration: Iteration, why: str) -> IterationEnded | None:
         """How an agent left its files. Without it, the next run would take them for the user's."""
         from ralph_tui.engine.crash_snapshot import ended_as_found
+        from ralph_tui.process.lookup import path_of
 
         with suppress(RalphError, OSError):
             self._reserve.truncate(_JOURNAL_BYTES)
             repo = home = self._repo
-            if self.repo_is_gone:  # Linux can tell where to.
-                repo = home = Repo.open(Path(os.readlink(f"/proc/self/fd/{self._root}")))
-            if it.start.lane:
-                repo = reopen_worktree(home, Path(it.start.directory))
-            return ended_as_found(self._journal.run, it, repo, home, why)
+            if self.repo_is_gone:
+                repo = home = Repo.open(path_of(self._root))
+            if iteration.start.lane:
+                repo = reopen_worktree(home, Path(iteration.start.directory))
+            return ended_as_found(self._journal.run, iteration, repo, home, why)
         return None
 
     def close(self) -> None:
@@ -80,7 +81,7 @@ class StateDirGuard:
                 self._journal.put_back()
 
     def _watch(self, on_lost: Callable[[str], object]) -> None:
-        while not self._closed.wait(_LOOK_SECONDS):
+        while not self._closed.wait(_POLL_SECONDS):
             if loss := self.loss():
                 with suppress(OSError):
                     on_lost(loss)

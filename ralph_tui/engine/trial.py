@@ -17,6 +17,7 @@ from ralph_tui.config.options import Options
 from ralph_tui.config.setup import Setup
 from ralph_tui.engine.sandbox.sandbox import Sandbox
 from ralph_tui.errors import RalphError
+from ralph_tui.git.init import create_repo
 from ralph_tui.git.repo import Repo, own_environment
 from ralph_tui.process.keeper_client import Job, Keeper
 from ralph_tui.text import duration
@@ -71,8 +72,7 @@ def _scratch() -> Iterator[tuple[Path, Keeper]]:
 
 def _scratch_setup(root: Path, options: Options) -> Setup:
     root.mkdir()
-    repo = Repo(root, root / ".git", root / ".git")
-    repo.run("init", "--quiet")
+    repo = create_repo(root)
     options = replace(options, permissions="edits")
     return Setup(root=root, git_dirs=(repo.git_dir,), options=options, plan=None)
 

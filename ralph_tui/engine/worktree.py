@@ -1,155 +1,233 @@
-"""A work tree in which iterations run: its keeper, its snapshots and its plan."""
+"""A work tree in which iterations run: its snapshots, its plan and its check results."""
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.agents.base import Agent, Needs
 from ralph_tui.config.bookkeeping import work_test
 from ralph_tui.config.setup import Setup
-from ralph_tui.git.diff import read_files
+from ralph_tui.git.diff import changed_paths, read_files
 from ralph_tui.git.model import Snapshot
-from ralph_tui.git.push_guard import no_push_env
-from ralph_tui.git.repo import Repo, own_environment
+from ralph_tui.git.repo import GitError, Repo
 from ralph_tui.git.snapshot import Snapshotter
+from ralph_tui.git.snapshot_refs import keep_for_run
 from ralph_tui.git.submodules import submodule_states
 from ralph_tui.git.text_merge import apply_edit
 from ralph_tui.journal.events import CheckResult, UserEdited
+from ralph_tui.journal.journal import Journal
 from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.plans.read import parse_plan, read_plan
-from ralph_tui.process.keeper_client import Job, Keeper
 from ralph_tui.rules.ending import PlanStatus
-
-if TYPE_CHECKING:
-    from ralph_tui.engine.sandbox.sandbox import Sandbox
+from ralph_tui.threads import BackgroundTasks
 
 
 class WorktreeState(Struct, frozen=True):
     """The work tree at one moment."""
 
     snapshot: Snapshot
-    standing: PlanStatus
-    last_good_plan: Plan | None
+    plan_status: PlanStatus
+    last_good_plan: Plan | None  # the latest that could be read and had tasks
     submodules: dict[str, str] = {}
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.plan_status.plan
 
 
 class Worktree:
-    def __init__(self, setup: Setup, repo: Repo, keeper: Keeper, lane: int = 0) -> None:
+    """The user's own work tree, or a lane's.
+
+    `state` is cached. Change files only inside `changing`, and wrap whatever lets others change
+    them in `open_to_others`: both drop the cache.
+    """
+
+    def __init__(self, setup: Setup, repo: Repo, lane: int = 0) -> None:
         self.repo = repo
-        self.keeper = keeper
         self.lane = lane
-        self.editing = threading.RLock()  # keeps a user's edit wholly before or after a look
-        self.checks: tuple[CheckResult, ...] = ()  # the latest results here
-        self.checked_tree = ""  # the tree as they left it
-        self._plan: Plan | None = None
-        self._excused: frozenset[str] = frozenset()
-        self._look: WorktreeState | None = None
-        self.use(setup)
-
-    def use(self, setup: Setup) -> None:
-        self.setup = setup
-        own: list[Path] = [path for path in (setup.plan, setup.prompt_file) if path]
-        self.is_work = work_test(map(setup.relative, own), setup.options.bookkeeping)
-        self._snapshotter = Snapshotter(self.repo, own)
-        self.forget()
-
-    def close(self) -> None:
-        self.keeper.close()
-        if sandbox := self.__dict__.pop("sandbox", None):  # Only one that was used.
-            sandbox.close()
-
-    def look(self) -> WorktreeState:
-        """As it is now. The last look serves again until `forget`."""
-        return self._look or self._take_look(by_user=True)
-
-    def plan_now(self) -> Plan | None:
-        """With no snapshot, for a work tree in which no agent runs."""
-        with self.editing:
-            return self._read_plan(by_user=True).plan
-
-    def look_after_agent(self) -> WorktreeState:
-        return self._take_look(by_user=False)
-
-    def forget(self) -> None:
-        """Time has passed in which the user may have changed things."""
-        self._look = None
-
-    def with_edits(self, look: WorktreeState, edits: Sequence[UserEdited]) -> WorktreeState:
-        """An earlier look, as it would be had the user made these edits before it."""
-        if not (inside := [edit for edit in edits if not os.path.isabs(edit.path)]):
-            return look
-        tree = look.snapshot.tree
-        for edit in inside:
-            tree = apply_edit(self.repo, tree, edit.path, edit.old_blob, edit.new_blob)
-        standing, plan = look.standing, self.setup.plan
-        if plan and any((self.repo.root / edit.path).is_relative_to(plan) for edit in inside):
-            with suppress(PlanError):
-                files = read_files(self.repo, tree, self.setup.relative(plan))
-                standing = self._follow(parse_plan(plan, files), by_user=True)
-        return WorktreeState(
-            replace(look.snapshot, tree=tree), standing, self._plan, look.submodules
-        )
+        self._lock = threading.RLock()  # keeps a change wholly before or after a snapshot
+        self._state: WorktreeState | None = None
+        self._last_good_plan: Plan | None = None
+        self._may_stay_open: frozenset[str] = frozenset()
+        self._service_output: frozenset[str] = frozenset()
+        self._check_results: tuple[CheckResult, ...] = ()
+        self._checked_tree: str | None = None
+        self._use(setup)
 
     @property
-    def left_out(self) -> tuple[str, ...]:
+    def setup(self) -> Setup:
+        return self._setup
+
+    @property
+    def too_large(self) -> tuple[str, ...]:
+        """The untracked files that the last snapshot left out."""
         return self._snapshotter.left_out
 
-    def environment(self, *, for_agent: bool = False) -> dict[str, str]:
-        guard = self._push_guard if for_agent and not self.setup.options.allow_push else {}
-        lane = {"RALPH_LANE": str(self.lane)} if self.lane else {}
-        return {**own_environment(), "PWD": str(self.repo.root), **lane, **guard}
+    @property
+    def service_output(self) -> frozenset[str]:
+        return self._service_output
 
-    def confine(
-        self, job: Job, notice: Callable[[str], object], agent: Agent | None = None, *reads: Path
-    ) -> AbstractContextManager[Job]:
-        """The job as it is to be run. Leave only once it has ended."""
-        if not self.setup.options.sandbox:
-            return nullcontext(job)
-        return self.sandbox.confine(job, notice, agent.needs if agent else Needs(), reads)
+    @property
+    def check_results(self) -> tuple[CheckResult, ...]:
+        return self._check_results
 
-    @cached_property
-    def sandbox(self) -> "Sandbox":
-        from ralph_tui.engine.sandbox.sandbox import Sandbox
+    @property
+    def was_checked(self) -> bool:
+        return self._checked_tree is not None
 
-        return Sandbox(self.setup, self.repo)
+    @property
+    def checks_pass(self) -> bool:
+        passed = [result for result in self._check_results if result.passed]
+        return len(passed) == len(self._setup.options.check)
 
-    @cached_property
-    def _push_guard(self) -> dict[str, str]:
-        return no_push_env(self.repo, os.environ)
+    def state(self) -> WorktreeState:
+        with self._lock:
+            return self._state or self._take_state(by_user=True)
 
-    def _take_look(self, *, by_user: bool) -> WorktreeState:
-        with self.editing:
-            standing = self._read_plan(by_user)
-            self._look = WorktreeState(
-                self._snapshotter.take(), standing, self._plan, submodule_states(self.repo)
-            )
-            return self._look
+    def fresh_state(self) -> WorktreeState:
+        """For the user's work tree beside lanes, where they may be working all along."""
+        with self._lock:
+            return self._take_state(by_user=True)
 
-    def _read_plan(self, by_user: bool) -> PlanStatus:
-        if self.setup.plan is None:
+    def state_after_agent(self) -> WorktreeState:
+        """Unlike the user, an agent cannot let a task stay open by marking it."""
+        with self._lock:
+            return self._take_state(by_user=False)
+
+    def plan_on_disk(self) -> Plan | None:
+        """Reads the plan with no snapshot. Only for a work tree in which no agent runs."""
+        with self._lock:
+            return self._read_plan(by_user=True).plan
+
+    def changed_since(self, earlier: Snapshot) -> set[str]:
+        return changed_paths(self.repo, earlier.tree, self.state().snapshot.tree)
+
+    def is_work(self, path: str) -> bool:
+        return self._is_work(path) and path not in self._service_output
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """For our own changes to files, the index or HEAD."""
+        with self._lock, self.open_to_others():
+            yield
+
+    @contextmanager
+    def open_to_others(self) -> Iterator[None]:
+        """For a time in which a job or the user may change files."""
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._state = None
+
+    @contextmanager
+    def unchanging(self) -> Iterator[None]:
+        """Holds back the user's edits through us, so that a snapshot and the journal agree."""
+        with self._lock:
+            yield
+
+    def adopt_plan(self, plan: Plan) -> None:
+        """For a run that began with no plan."""
+        with self.changing():
+            self._use(replace(self._setup, plan=plan.path, plan_kind=plan.kind))
+
+    def mark_as_service_output(self, paths: Iterable[str]) -> None:
+        self._service_output |= frozenset(paths)
+
+    def record_checks(self, results: Sequence[CheckResult]) -> None:
+        """These results hold for the files as they are now."""
+        self._check_results = tuple(results)
+        self._checked_tree = self.state().snapshot.tree
+
+    def inherit_checks(self, other: "Worktree") -> None:
+        self._check_results = other._check_results
+        self._checked_tree = other._checked_tree
+
+    def checks_are_stale(self) -> bool:
+        """True if the work has changed since the checks last ran."""
+        if self._checked_tree is None:
+            return False
+        return any(map(self.is_work, self.changed_since(Snapshot(self._checked_tree))))
+
+    def with_edits(self, state: WorktreeState, edits: Sequence[UserEdited]) -> WorktreeState:
+        """An earlier state, as it would be had the user made these edits before it."""
+        inside = [edit for edit in edits if not os.path.isabs(edit.path)]
+        if not inside:
+            return state
+        tree = state.snapshot.tree
+        for edit in inside:
+            tree = apply_edit(self.repo, tree, edit.path, edit.old_blob, edit.new_blob)
+        status, plan = state.plan_status, self._setup.plan
+        if plan and any((self.repo.root / edit.path).is_relative_to(plan) for edit in inside):
+            with suppress(PlanError):
+                files = read_files(self.repo, tree, self._setup.relative(plan))
+                status = self._follow_plan(parse_plan(plan, files), by_user=True)
+        snapshot = replace(state.snapshot, tree=tree)
+        return WorktreeState(snapshot, status, self._last_good_plan, state.submodules)
+
+    def _use(self, setup: Setup) -> None:
+        self._setup = setup
+        self._is_work = work_test(map(setup.relative, setup.own_files), setup.options.bookkeeping)
+        self._snapshotter = Snapshotter(self.repo, setup.own_files)
+
+    def _take_state(self, *, by_user: bool) -> WorktreeState:
+        status = self._read_plan(by_user=by_user)
+        snapshot, submodules = self._snapshotter.take(), submodule_states(self.repo)
+        self._state = WorktreeState(snapshot, status, self._last_good_plan, submodules)
+        return self._state
+
+    def _read_plan(self, *, by_user: bool) -> PlanStatus:
+        if self._setup.plan is None:
             return PlanStatus(expected=False, plan=None)
         try:
-            return self._follow(read_plan(self.setup.plan), by_user=by_user)
+            return self._follow_plan(read_plan(self._setup.plan), by_user=by_user)
         except PlanError as error:
             return PlanStatus(expected=True, plan=None, error=error.cause)
 
-    def _follow(self, plan: Plan, *, by_user: bool) -> PlanStatus:
-        known = self._plan
-        plan = follow_keys(known, plan) if known else plan
+    def _follow_plan(self, plan: Plan, *, by_user: bool) -> PlanStatus:
+        known = self._last_good_plan
+        if known:
+            plan = follow_keys(known, plan)
         if by_user:
-            self._excused |= _set_aside(plan) - (_set_aside(known) if known else frozenset())
+            self._may_stay_open |= _set_aside(plan) - _set_aside(known)
         if plan.tasks:
-            self._plan = plan
-        return PlanStatus(expected=True, plan=plan, may_stay_open=self._excused)
+            self._last_good_plan = plan
+        return PlanStatus(expected=True, plan=plan, may_stay_open=self._may_stay_open)
 
 
-def _set_aside(plan: Plan) -> frozenset[str]:
-    return frozenset(task.key for task in plan.tasks if task.aside)
+class SnapshotPins:
+    """Makes a run's snapshots outlast `git gc`, and its journal a power cut, in the background."""
+
+    def __init__(self, repo: Repo, journal: Journal) -> None:
+        self._repo = repo
+        self._journal = journal
+        self._pinned: set[Snapshot] = set()
+        self._tasks = BackgroundTasks()
+
+    def pin(self, snapshot: Snapshot) -> None:
+        if snapshot not in self._pinned:
+            self._pinned.add(snapshot)
+            self._tasks.start(self._pin_or_warn, snapshot)
+
+    def pin_now(self, snapshot: Snapshot) -> None:
+        """For a snapshot that is about to be the only copy."""
+        keep_for_run(self._repo, self._journal.folder.id, snapshot)
+
+    def wait(self) -> None:
+        self._tasks.wait()
+
+    def _pin_or_warn(self, snapshot: Snapshot) -> None:
+        try:
+            self.pin_now(snapshot)
+            self._journal.sync()
+        except (GitError, OSError) as error:
+            with suppress(OSError):  # The loop meets the same full disk, and says so.
+                self._journal.notice(f"A snapshot may not outlast `git gc`: {error}")
+
+
+def _set_aside(plan: Plan | None) -> frozenset[str]:
+    return frozenset(task.key for task in plan.tasks if task.aside) if plan else frozenset()

@@ -40,6 +40,10 @@ def changed_files(repo: Repo, old_tree: str, new_tree: str) -> list[FileChange]:
     ]
 
 
+def changed_paths(repo: Repo, old_tree: str, new_tree: str) -> set[str]:
+    return {change.path for change in changed_files(repo, old_tree, new_tree)}
+
+
 def patch(
     repo: Repo,
     old: str,

@@ -1,4 +1,4 @@
-"""Which remote takes the pull requests, and where it is. Nothing here uses the network."""
+"""Which remote takes the pull requests, and the commands that talk to it."""
 
 import re
 from contextlib import suppress
@@ -28,7 +28,12 @@ def find_remote(repo: Repo, base: str) -> Remote:
             "--pr needs a remote, and this repository has none.",
             "Add one with `git remote add origin URL`, or leave out --pr to merge locally.",
         )
-    wanted = [_setting(repo, f"branch.{base}.remote"), "origin", *names[: len(names) == 1]]
+    wanted = [
+        _setting(repo, f"branch.{base}.remote"),
+        "origin",
+    ]
+    if len(names) == 1:
+        wanted += names
     if not (name := next((name for name in wanted if name in names), "")):
         raise RalphError(
             f"Cannot tell which remote takes the pull requests: {', '.join(names)}.",
@@ -49,3 +54,35 @@ def _setting(repo: Repo, key: str) -> str:
     with suppress(GitError):
         return repo.run("config", "--get", key)
     return ""
+
+
+# The commands below use the network or the user's hooks. The caller runs them under the keeper.
+
+
+def tracking_ref(remote: str, branch: str) -> str:
+    return f"refs/remotes/{remote}/{branch}"
+
+
+def fetch_command(remote: str, branch: str) -> tuple[str, ...]:
+    refspec = f"+refs/heads/{branch}:{tracking_ref(remote, branch)}"
+    return ("git", "fetch", "--no-tags", "--", remote, refspec)
+
+
+def list_branch_command(remote: str, branch: str) -> tuple[str, ...]:
+    return ("git", "ls-remote", "--", remote, f"refs/heads/{branch}")
+
+
+def push_command(remote: str, branch: str) -> tuple[str, ...]:
+    ref = f"refs/heads/{branch}"
+    return ("git", "push", "--porcelain", "--no-follow-tags", "--", remote, f"{ref}:{ref}")
+
+
+def delete_command(remote: str, branch: str, commit: str) -> tuple[str, ...]:
+    """It fails if the remote branch is no longer at that commit."""
+    ref = f"refs/heads/{branch}"
+    lease = f"--force-with-lease={ref}:{commit}"
+    return ("git", "push", "--no-follow-tags", lease, "--", remote, f":{ref}")
+
+
+def hook_path_command(hook: str) -> tuple[str, ...]:
+    return ("git", "rev-parse", "--git-path", f"hooks/{hook}")

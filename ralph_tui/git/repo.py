@@ -17,9 +17,10 @@ from typing import Self
 from msgspec import Struct
 
 from ralph_tui.errors import RalphError
-from ralph_tui.git.operation_lock import shared_lock
+from ralph_tui.process.locks import await_heirs, inheritable_lock
 
 _DISK_FAULTS = ("No space left", "Out of diskspace", "quota exceeded", "Read-only file system")
+_LEFTOVER_SECONDS = 10  # A daemon that git started, such as a signing agent, may keep the lock.
 _SETTINGS = (
     "color.ui=false",
     "core.fsmonitor=false",
@@ -132,7 +133,7 @@ class Repo(Struct, frozen=True):
             input = os.fsencode(os_name(input))
         if args[0] not in _SEEN_THROUGH:
             return self._execute(args, env, input, limit)
-        with shared_lock(self.common_dir) as lock:
+        with inheritable_lock(self.common_dir / "refs") as lock:
             return self._execute(args, env, input, limit, lock)
 
     def _execute(
@@ -196,9 +197,15 @@ class Repo(Struct, frozen=True):
             raise GitError(f"git {command} failed: {reason}")
         return output
 
+    def await_leftover_git(self) -> None:
+        """Waits for a merge, checkout or commit that has outlived a killed engine."""
+        await_heirs(self.common_dir / "refs", _LEFTOVER_SECONDS)
+
     def position(self) -> tuple[str, str]:
         """HEAD's commit (empty before the first) and its branch (empty when detached)."""
-        if (branch := loose_branch(self.git_dir)) and (head := loose_tip(self.common_dir, branch)):
+        if (branch := branch_from_file(self.git_dir)) and (
+            head := tip_from_file(self.common_dir, branch)
+        ):
             return head, branch
         try:
             answer = self.run("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--")
@@ -290,12 +297,12 @@ _ON_A_BRANCH = "ref: refs/heads/"
 _HEX = set("0123456789abcdef")
 
 
-def loose_branch(git_dir: Path) -> str:
+def branch_from_file(git_dir: Path) -> str:
     head = _line(git_dir / "HEAD")
     return head.removeprefix(_ON_A_BRANCH) if head.startswith(_ON_A_BRANCH) else ""
 
 
-def loose_tip(common_dir: Path, branch: str) -> str:
+def tip_from_file(common_dir: Path, branch: str) -> str:
     commit = _line(common_dir / f"refs/heads/{branch}")
     return commit if len(commit) in (40, 64) and _HEX.issuperset(commit) else ""
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +11,15 @@ from ralph_tui.errors import RalphError
 from ralph_tui.git.identity import commit_identity
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError, Repo, os_name
-from ralph_tui.git.trees import PLAIN_INDEX, edit_index, edit_tree, list_index, scratch_index
+from ralph_tui.git.trees import (
+    PLAIN_INDEX,
+    differences,
+    edit_index,
+    edit_tree,
+    list_index,
+    list_tree,
+    scratch_index,
+)
 from ralph_tui.git.undo import UndoPlan
 
 
@@ -90,3 +99,16 @@ def _install(source: Path, file: Path) -> None:
         shutil.copy2(source, beside, follow_symlinks=False)
         source = beside
     os.replace(source, file)
+
+
+def put_back(repo: Repo, now: Snapshot, earlier: Snapshot) -> list[str]:
+    """Makes the files as they were, and returns their paths. The caller has kept `now`."""
+    edits = differences(list_tree(repo, now.tree), list_tree(repo, earlier.tree))
+    if edits:
+        restore(repo, UndoPlan(now, edits, {}, {}, ()), Snapshot(earlier.tree, now.head), "")
+    return list(edits)
+
+
+def discard_changes(repo: Repo, paths: Sequence[str]) -> None:
+    """Makes these tracked files as they are in HEAD."""
+    repo.run("checkout", "--quiet", "HEAD", "--", *paths)

@@ -3,7 +3,6 @@
 Snapshots for looking at. They share no index or lock, and add nothing to the repository.
 """
 
-import fcntl
 import os
 import re
 import shutil
@@ -18,6 +17,7 @@ from pathlib import Path
 
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError, Repo, decode
+from ralph_tui.process.locks import exclusive_lock
 
 MAX_UNTRACKED_BYTES = 10 * 2**20
 
@@ -65,8 +65,7 @@ class Snapshotter:
     def take(self) -> Snapshot:
         try:
             self._repo.state_dir.mkdir(exist_ok=True)
-            with open(self._repo.state_dir / "snapshot.lock", "wb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with exclusive_lock(self._repo.state_dir / "snapshot.lock"):
                 # Nobody else is using the index, so git's lock on it was left by a crash.
                 Path(f"{self._index}.lock").unlink(missing_ok=True)
                 return Snapshot(self._tree(), *self._repo.position())

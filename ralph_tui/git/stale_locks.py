@@ -8,12 +8,8 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ralph_tui.git.repo import Repo
-
-if TYPE_CHECKING:
-    import psutil
 
 _CLOCK_SLACK_SECONDS = 0.02  # files are stamped by a coarser clock
 _SETTLE_SECONDS = 0.2  # in which a lock that is in brief use goes by itself
@@ -34,7 +30,10 @@ def clear_stale_locks(repo: Repo, since: float) -> None:
 def _locks(repo: Repo, since: float) -> dict[Path, tuple[int, int]]:
     """Each with what tells it from a later lock of the same name."""
     shared = ("packed-refs.lock", "config.lock", "objects/maintenance.lock", "refs/heads/**/*.lock")
-    paths = [*repo.git_dir.glob("*.lock"), *(p for it in shared for p in repo.common_dir.glob(it))]
+    paths = [
+        *repo.git_dir.glob("*.lock"),
+        *(path for name in shared for path in repo.common_dir.glob(name)),
+    ]
     found = {}
     for path in paths:
         with suppress(FileNotFoundError):
@@ -44,27 +43,20 @@ def _locks(repo: Repo, since: float) -> dict[Path, tuple[int, int]]:
     return found
 
 
-def _possible_holders(repo: Repo, locks: set[str]) -> "list[psutil.Process]":
-    """Whoever has one open, and any git in this repo: it closes a lock that it still holds."""
-    import psutil
+def _possible_holders(repo: Repo, locks: set[str]) -> list[int]:
+    from ralph_tui.process.lookup import possible_lock_holders
 
     links = repo.common_dir.glob("worktrees/*/gitdir")
-    places = [repo.root, repo.common_dir.parent]
-    places += [Path(os.fsdecode(link.read_bytes().strip())).parent for link in links]
-    holders = []
-    for process in psutil.process_iter(["name", "cwd", "open_files", "status"]):
-        name, cwd, files, status = map(process.info.get, ("name", "cwd", "open_files", "status"))
-        is_here = not cwd or any(map(Path(cwd).is_relative_to, places))
-        is_git = name == "git" and status != psutil.STATUS_ZOMBIE
-        if (is_git and is_here) or any(file.path in locks for file in files or ()):
-            holders.append(process)
-    return holders
+    worktrees = [Path(os.fsdecode(link.read_bytes().strip())).parent for link in links]
+    return possible_lock_holders(locks, [repo.root, repo.common_dir.parent, *worktrees])
 
 
-def _all_end(processes: "list[psutil.Process]") -> bool:
-    """Not `psutil.wait_procs`, which would reap a git that another thread is waiting for."""
+def _all_end(pids: list[int]) -> bool:
+    """It only looks: to wait for them would reap a git that another thread is waiting for."""
+    from ralph_tui.process.lookup import is_running
+
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while any(process.is_running() for process in processes):
+    while any(map(is_running, pids)):
         if time.monotonic() > deadline:
             return False
         time.sleep(0.02)

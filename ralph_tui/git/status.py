@@ -53,3 +53,7 @@ def is_ignored(repo: Repo, path: str) -> bool:
     with suppress(GitError):  # It exits 1 for a path that is not.
         return bool(repo.run("check-ignore", "--", f"./{path}", env={"GIT_LITERAL_PATHSPECS": "0"}))
     return False
+
+
+def changed_tracked_files(repo: Repo) -> set[str]:
+    return {path for path, untracked in uncommitted_files(repo).items() if not untracked}

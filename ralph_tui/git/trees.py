@@ -43,8 +43,10 @@ def read_blob(repo: Repo, sha: str) -> bytes:
     return repo.run_bytes("cat-file", "blob", sha) if sha else b""
 
 
-def write_blob(repo: Repo, content: bytes) -> str:
-    return repo.run("hash-object", "-w", "--stdin", input=content)
+def write_blob(repo: Repo, content: bytes, path: Path | None = None) -> str:
+    """With a `path`, the content passes through the filters that git applies to that file."""
+    filters = [f"--path={path}"] if path else []
+    return repo.run("hash-object", "-w", "--stdin", *filters, input=content)
 
 
 def edit_index(repo: Repo, edits: Edits, env: Mapping[str, str] | None = None) -> None:

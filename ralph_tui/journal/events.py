@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, field
 
 from ralph_tui.agents.entries import Failure, Usage
 from ralph_tui.git.model import Commit, Snapshot
+from ralph_tui.plans.model import Task
 
 JOURNAL_VERSION = 1
 
@@ -17,7 +18,7 @@ Outcome = Literal["complete", "error", "stuck", "limit", "aborted"]
 Verdict = Literal["aborted", "failed", "done", "progress", "idle"]
 Role = Literal["build", "review", "plan", "merge"]
 Level = Literal["warning", "stuck"]
-# A task's way through the gate. It rests at "held" (stuck), and ends as one of the last three.
+# A task's way through the gate. It stops at "held" (stuck), and ends as one of the last three.
 Stage = Literal[
     "build", "fix", "smoke", "review", "ci", "merge", "held", "merged", "open", "skipped"
 ]
@@ -34,8 +35,16 @@ class TaskRef(Struct, frozen=True):
     title: str
     id: str = ""
 
+    @classmethod
+    def of(cls, task: Task) -> "TaskRef":
+        return cls(task.key, task.title, task.id)
+
+    @property
+    def label(self) -> str:
+        return Task(self.key, self.title, done=False, id=self.id).label
+
     def names(self, key: str, title: str) -> bool:
-        """Two readers that began at different times can know a reworded task by different keys."""
+        """True for the same key or title: a reworded task may be known by different keys."""
         return key == self.key or title == self.title
 
 
@@ -82,7 +91,13 @@ class TaskProgress(Struct, frozen=True, kw_only=True):
     approved: str = ""  # the commit that passed
 
     @property
+    def working_stage(self) -> Stage:
+        """Its stage; for a held task, the one at which a retry takes it up."""
+        return self.held_at if self.stage == "held" else self.stage
+
+    @property
     def settled(self) -> bool:
+        """True once it has left the gate: merged, left for a person to merge, or skipped."""
         return self.stage in ("merged", "open", "skipped")
 
 
@@ -263,8 +278,8 @@ class AlertRaised(Event, frozen=True, kw_only=True):
     alert: Alert
 
 
-class PauseRequested(Event, frozen=True):
-    pass
+class PauseRequested(Event, frozen=True, kw_only=True):
+    reason: str = ""  # empty when the user asked
 
 
 class Paused(Event, frozen=True, kw_only=True):

@@ -1,8 +1,8 @@
 """The one pure function from events to state."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
-from functools import reduce
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -10,175 +10,226 @@ from ralph_tui.journal import events as ev
 from ralph_tui.journal.state import Iteration, Run
 
 _T = TypeVar("_T")
+
 CRASHED = "The engine stopped unexpectedly."
 
 
 def fold(run: Run, event: ev.Event) -> Run:
-    return _keep_time(_apply(run, event), event.at)
+    return fold_all([event], run)
 
 
 def fold_all(events: Iterable[ev.Event], run: Run | None = None) -> Run:
-    return reduce(fold, events, run or Run())
+    """The state after these events. The time it takes is linear in their number."""
+    builder = _RunBuilder(run or Run())
+    for event in events:
+        builder.add(event)
+    return builder.build()
 
 
 def crash_events(run: Run) -> list[ev.Event]:
     """The events that close a run whose engine died before it could."""
     if run.state == "idle":
         return []
-    at, why = run.last_event_at, CRASHED
-    closing: list[ev.Event] = [
-        ev.IterationEnded(
-            at=at, number=it.number, verdict="aborted", why=why, seconds=run.seconds(at, it)
+    at = run.last_event_at
+    closing: list[ev.Event] = []
+    for iteration in run.open_iterations:
+        seconds = run.seconds(at, iteration)
+        closing.append(
+            ev.IterationEnded(
+                at=at, number=iteration.number, verdict="aborted", why=CRASHED, seconds=seconds
+            )
         )
-        for it in run.open_iterations
-    ]
-    return [*closing, ev.RunEnded(at=at, outcome="aborted", reason=why)]
+    return [*closing, ev.RunEnded(at=at, outcome="aborted", reason=CRASHED)]
 
 
-def _apply(run: Run, event: ev.Event) -> Run:
-    match event:
-        case ev.RunStarted():
-            return Run(
-                start=event,
-                max_iterations=event.max_iterations,
-                plan=event.plan,
-                contract=event.contract,
-                passed_checks=frozenset(event.passed_checks),
-            )
-        case ev.PlanFound():
-            return replace(run, plan=event.plan)
-        case ev.IterationStarted():
-            started = Iteration(_sharing(event, run), stopped_before=run.stopped_seconds)
-            if event.role == "plan":  # A new plan is a new start.
-                run = replace(run, split=None, count_from=len(run.iterations))
-            notes = tuple(note for note in run.notes if note not in event.notes)
-            chosen = run.chosen if run.chosen and not _takes(event, run.chosen) else None
-            return replace(run, iterations=(*run.iterations, started), notes=notes, chosen=chosen)
-        case ev.IterationEnded() if it := run.iteration(event.number):
-            ended = replace(event, base=_same(event.base, it.start.before))
-            return _with(run, replace(it, end=ended))
-        case ev.AlertRaised(alert=alert):
-            if it := run.iteration(event.number):
-                alerts = (*(old for old in it.alerts if old.kind != alert.kind), alert)
-                run = _with(run, replace(it, alerts=alerts))
-            return replace(run, stuck=(*run.stuck, alert)) if alert.level == "stuck" else run
-        case ev.TaskProgressed(progress=progress):
-            return _with_track(run, progress)
-        case ev.Reviewed():
-            return replace(run, reviews=(*run.reviews, event))
-        case ev.HoldDecided():
-            return replace(run, decided=event, stuck=() if run.start.parallel else run.stuck)
-        case ev.ChecksStarted():
-            return replace(run, checking=run.checking | {event.number})
-        case ev.ChecksEnded():
-            return replace(
-                run,
-                checks=run.checks if event.smoke else event.results or run.checks,
-                checking=run.checking - {event.number},
-                passed_checks=run.passed_checks | {r.command for r in event.results if r.passed},
-            )
-        case ev.NoteLeft():
-            return replace(run, notes=(*run.notes, event.text))
-        case ev.UserEdited():
-            for it in (it for it in run.open_iterations if not it.start.lane):
-                run = _with(run, replace(it, edits=(*it.edits, event)))
-            return replace(run, edited=run.edited | {event.path})
-        case ev.ContractChosen():
-            return replace(run, contract=event.contract)
-        case ev.SplitRequested():
-            return replace(run, split=event.task)
-        case ev.BreakpointSet(task=task):
-            others = [old for old in run.breakpoints if not old.names(task.key, task.title)]
-            return replace(run, breakpoints=(*others, task) if event.on else tuple(others))
-        case ev.TaskChosen():
-            return replace(run, chosen=event.task)
-        case ev.TaskSkipped():
-            skipped = (*run.skipped, event)
-            return replace(run, skipped=skipped, stuck=(), count_from=len(run.iterations))
-        case ev.Undone() | ev.Redone():
-            for it in filter(None, map(run.iteration, event.numbers)):
-                run = _with(run, replace(it, undone=isinstance(event, ev.Undone)))
-            return run
-        case ev.PauseRequested():
-            return replace(run, pause="requested")
-        case ev.Paused():
-            return replace(run, pause="paused", pause_reason=event.reason)
-        case ev.Resumed():
-            if run.stuck and run.pause == "paused":
-                run = replace(run, stuck=(), count_from=len(run.iterations))
-            return replace(run, pause="requested" if event.step else "", pause_reason="")
-        case ev.Frozen() | ev.Thawed():
-            return replace(run, frozen=isinstance(event, ev.Frozen))
-        case ev.WaitStarted():
-            return replace(run, wait=event)
-        case ev.WaitEnded():
-            return replace(run, wait=None)
-        case ev.ClockJumped() if not run.end:
-            return replace(
-                run,
-                stopped_seconds=run.stopped_seconds + event.by,
-                stopped_at=run.stopped_at and run.stopped_at + event.by,
-                wait=run.wait and replace(run.wait, until=run.wait.until + event.by - event.slept),
-            )
-        case ev.LimitChanged():
-            return replace(run, max_iterations=event.max_iterations)
-        case ev.Noticed():
-            return replace(run, notices=(*run.notices, event.text))
-        case ev.RunEnded():
-            return replace(run, end=event, pause="", frozen=False, wait=None, checking=frozenset())
-        case _:
-            return run
+class _RunBuilder:
+    """A run whose long lists can be changed in place, so that no event has to copy them."""
+
+    def __init__(self, run: Run) -> None:
+        self._start_from(run)
+
+    def add(self, event: ev.Event) -> None:
+        self._apply(event)
+        self._keep_time(event.at)
+
+    def build(self) -> Run:
+        return replace(
+            self._run,
+            iterations=tuple(self._iterations),
+            task_progress=tuple(self._progress.values()),
+            reviews=tuple(self._reviews),
+            notices=tuple(self._notices),
+        )
+
+    def _start_from(self, run: Run) -> None:
+        self._run = run
+        self._iterations = list(run.iterations)
+        self._progress = {
+            (progress.branch, progress.task): progress for progress in run.task_progress
+        }
+        self._reviews = list(run.reviews)
+        self._notices = list(run.notices)
+
+    def _set(self, **fields: Any) -> None:
+        self._run = replace(self._run, **fields)
+
+    def _apply(self, event: ev.Event) -> None:
+        run = self._run
+        match event:
+            case ev.RunStarted():
+                self._start_from(Run(start=event))
+                self._set(max_iterations=event.max_iterations, plan=event.plan)
+                self._set(contract=event.contract, passed_checks=frozenset(event.passed_checks))
+            case ev.PlanFound():
+                self._set(plan=event.plan)
+            case ev.IterationStarted():
+                self._start_iteration(event)
+            case ev.IterationEnded() if iteration := self._iteration(event.number):
+                base = _reuse(iteration.start.before, event.base)
+                self._change(iteration, end=replace(event, base=base))
+            case ev.AlertRaised():
+                self._raise_alert(event.number, event.alert)
+            case ev.TaskProgressed():
+                self._update_progress(event.progress)
+            case ev.Reviewed():
+                self._reviews.append(event)
+            case ev.HoldDecided():
+                others = [old for old in run.decisions if old.task != event.task]
+                self._set(decisions=(*others, event), stuck=())
+            case ev.ChecksStarted():
+                self._set(checking=run.checking | {event.number})
+            case ev.ChecksEnded():
+                self._end_checks(event)
+            case ev.NoteLeft():
+                self._set(notes=(*run.notes, event.text))
+            case ev.UserEdited():
+                self._record_edit(event)
+            case ev.ContractChosen():
+                self._set(contract=event.contract)
+            case ev.SplitRequested():
+                self._set(split=event.task)
+            case ev.BreakpointSet(task=task):
+                breakpoints = [
+                    old for old in run.breakpoints if not old.names(task.key, task.title)
+                ]
+                if event.on:
+                    breakpoints.append(task)
+                self._set(breakpoints=tuple(breakpoints))
+            case ev.TaskChosen():
+                self._set(chosen=event.task)
+            case ev.TaskSkipped():
+                self._set(skipped=(*run.skipped, event), stuck=(), count_from=len(self._iterations))
+            case ev.Undone() | ev.Redone():
+                for undone in filter(None, map(self._iteration, event.numbers)):
+                    self._change(undone, undone=isinstance(event, ev.Undone))
+            case ev.PauseRequested():
+                self._set(pause="requested", pause_reason=event.reason)
+            case ev.Paused():
+                self._set(pause="paused", pause_reason=event.reason)
+            case ev.Resumed():
+                if run.pause == "paused" and (run.stuck or run.decisions):
+                    self._set(stuck=(), count_from=len(self._iterations))
+                self._set(pause="requested" if event.step else "", pause_reason="")
+            case ev.Frozen() | ev.Thawed():
+                self._set(frozen=isinstance(event, ev.Frozen))
+            case ev.WaitStarted():
+                self._set(wait=event)
+            case ev.WaitEnded():
+                self._set(wait=None)
+            case ev.ClockJumped() if not run.end:
+                self._follow_clock(event)
+            case ev.LimitChanged():
+                self._set(max_iterations=event.max_iterations)
+            case ev.Noticed():
+                self._notices.append(event.text)
+            case ev.RunEnded():
+                self._set(end=event, pause="", frozen=False, wait=None, checking=frozenset())
+
+    def _start_iteration(self, event: ev.IterationStarted) -> None:
+        run = self._run
+        if event.role == "plan":  # A new plan is a new start.
+            self._set(split=None, count_from=len(self._iterations))
+        if run.chosen and event.task and run.chosen.names(event.task.key, event.task.title):
+            self._set(chosen=None)
+        self._set(notes=tuple(note for note in run.notes if note not in event.notes))
+        if self._iterations:
+            event = _share_values(event, self._iterations[-1])
+        self._iterations.append(Iteration(event, stopped_before=run.stopped_seconds))
+
+    def _raise_alert(self, number: int, alert: ev.Alert) -> None:
+        if iteration := self._iteration(number):
+            others = [old for old in iteration.alerts if old.kind != alert.kind]
+            self._change(iteration, alerts=(*others, alert))
+        if alert.level == "stuck":
+            self._set(stuck=(*self._run.stuck, alert))
+
+    def _update_progress(self, new: ev.TaskProgress) -> None:
+        run = self._run
+        pending = tuple(decided for decided in run.decisions if decided.task != new.task)
+        if pending != run.decisions:  # The task's alert may have been raised after the decision.
+            self._set(decisions=pending, stuck=())
+        old = self._progress.get((new.branch, new.task))
+        retried = old is not None and old.stage == "held" and new.stage != "held"
+        if old is None or old.lane != new.lane or retried:
+            self._set(fresh_from={**run.fresh_from, new.lane: len(self._iterations)})
+        self._progress[new.branch, new.task] = new
+
+    def _end_checks(self, event: ev.ChecksEnded) -> None:
+        run = self._run
+        passed = {result.command for result in event.results if result.passed}
+        self._set(checking=run.checking - {event.number}, passed_checks=run.passed_checks | passed)
+        if event.results and not event.smoke:
+            self._set(checks=event.results)
+
+    def _record_edit(self, edit: ev.UserEdited) -> None:
+        self._set(edited=self._run.edited | {edit.path})
+        in_work_tree = (old for old in reversed(self._iterations) if not old.start.lane)
+        latest = next(in_work_tree, None)
+        if latest and latest.end is None:
+            self._change(latest, edits=(*latest.edits, edit))
+
+    def _follow_clock(self, jump: ev.ClockJumped) -> None:
+        run = self._run
+        self._set(stopped_seconds=run.stopped_seconds + jump.by)
+        if run.stopped_at:
+            self._set(stopped_at=run.stopped_at + jump.by)
+        if run.wait:
+            self._set(wait=replace(run.wait, until=run.wait.until + jump.by - jump.slept))
+
+    def _keep_time(self, at: float) -> None:
+        run = self._run
+        stopped_seconds = run.stopped_seconds
+        if run.stopped_at is not None:
+            stopped_seconds += max(0, at - run.stopped_at)
+        stopped_at = at if run.state in ("paused", "frozen", "waiting") else None
+        self._set(stopped_at=stopped_at, stopped_seconds=stopped_seconds, last_event_at=at)
+
+    def _iteration(self, number: int) -> Iteration | None:
+        index = self._index(number)
+        if index < len(self._iterations) and self._iterations[index].number == number:
+            return self._iterations[index]
+        return None
+
+    def _change(self, iteration: Iteration, **fields: Any) -> None:
+        if self._iteration(
+            iteration.number
+        ):  # Not in a damaged journal, with numbers out of order.
+            self._iterations[self._index(iteration.number)] = replace(iteration, **fields)
+
+    def _index(self, number: int) -> int:
+        return bisect_left(self._iterations, number, key=lambda iteration: iteration.number)
 
 
-def _sharing(event: ev.IterationStarted, run: Run) -> ev.IterationStarted:
-    """An equal event. Half of a record repeats the one before, and a long run keeps them all."""
-    if not run.iterations:
-        return event
-    last = run.iterations[-1]
+def _share_values(event: ev.IterationStarted, last: Iteration) -> ev.IterationStarted:
+    """An equal event that reuses the last iteration's objects, to keep a long run small."""
     return replace(
         event,
-        directory=_same(event.directory, last.start.directory),
-        command=_same(event.command, last.start.command),
-        task=_same(event.task, last.start.task),
-        before=_same(event.before, last.end.after if last.end else None),
+        directory=_reuse(last.start.directory, event.directory),
+        command=_reuse(last.start.command, event.command),
+        task=_reuse(last.start.task, event.task),
+        before=_reuse(last.end and last.end.after, event.before),
     )
 
 
-def _same(new: _T, old: _T) -> _T:
+def _reuse(old: _T, new: _T) -> _T:
     return old if old == new else new
-
-
-def _with_track(run: Run, progress: ev.TaskProgress) -> Run:
-    if run.decided and run.decided.task == progress.task:
-        # A lane's alert follows its hold by a moment, and a ruling can come in between.
-        run = replace(run, decided=None, stuck=() if run.start.parallel else run.stuck)
-    same = (progress.branch, progress.task)
-    old = next((it for it in run.task_progress if (it.branch, it.task) == same), None)
-    if old is None or old.lane != progress.lane or (old.stage == "held" != progress.stage):
-        run = replace(run, fresh_from={**run.fresh_from, progress.lane: len(run.iterations)})
-    task_progress = (
-        tuple(progress if it is old else it for it in run.task_progress)
-        if old
-        else (*run.task_progress, progress)
-    )
-    return replace(run, task_progress=task_progress)
-
-
-def _takes(started: ev.IterationStarted, task: ev.TaskRef) -> bool:
-    return started.task is not None and task.names(started.task.key, started.task.title)
-
-
-def _with(run: Run, changed: Iteration) -> Run:
-    iterations = run.iterations
-    index = len(iterations) - 1
-    while iterations[index].number != changed.number:
-        index -= 1
-    return replace(run, iterations=(*iterations[:index], changed, *iterations[index + 1 :]))
-
-
-def _keep_time(run: Run, at: float) -> Run:
-    stopped_seconds = run.stopped_seconds
-    if run.stopped_at is not None:
-        stopped_seconds += max(0, at - run.stopped_at)
-    stopped_at = at if run.state in ("paused", "frozen", "waiting") else None
-    return replace(run, stopped_at=stopped_at, stopped_seconds=stopped_seconds, last_event_at=at)

@@ -3,19 +3,20 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from typing import Union
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ralph_tui.errors import RalphError
-from ralph_tui.journal.clock import WallClock
-from ralph_tui.journal.events import JOURNAL_VERSION, Event
-from ralph_tui.journal.fold import crash_events, fold, fold_all
+from ralph_tui.journal.events import JOURNAL_VERSION, ClockJumped, Event, Noticed
+from ralph_tui.journal.fold import crash_events, fold_all
 from ralph_tui.journal.jsonl import Appender, Decoder, Tail, encode
 from ralph_tui.journal.lock import is_locked
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import RunFolder, Store
+from ralph_tui.process.clock import WallClock
 
 decode_event: Decoder[Event] = Decoder(Union[*Event.__subclasses__()])
 
@@ -47,22 +48,35 @@ class Journal:
         self.run = read_run(folder)
         self._file = Appender(folder.journal)
         self._on_event = on_event
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._clock = WallClock()
 
     def record(self, *events: Event) -> None:
         """Append the events in one write, so that readers see them together."""
         with self._lock:
-            if not (events := (*self._clock.jumps(), *events)):
+            if jump := self._clock.jump():
+                events = (ClockJumped(by=jump.by, slept=jump.slept), *events)
+            if not events:
                 return
             stamped = [event if event.at else replace(event, at=time.time()) for event in events]
             self._file.append(b"".join(map(encode, stamped)))
             self.run = fold_all(stamped, self.run)
         self._on_event()
 
-    def mind_clock(self) -> None:
-        """Afterwards `run` can be measured against the wall clock, even one that has jumped."""
+    def notice(self, text: str | None) -> None:
+        """Tell the user something, but only once."""
+        with self._lock:
+            if text and text not in self.run.notices:
+                self.record(Noticed(text=text))
+
+    def exclusive(self) -> AbstractContextManager[object]:
+        """Inside, no other thread records, so that an event can depend on the latest `run`."""
+        return self._lock
+
+    def sync_clock(self) -> float:
+        """The time. Any jump of the clock is recorded first, so read `run` afterwards."""
         self.record()
+        return time.time()
 
     def put_back(self) -> None:
         with self._lock:
@@ -86,8 +100,8 @@ class Follower:
 
     def poll(self) -> list[Event]:
         events = self._tail.read()
-        for event in events:
-            self.run = fold(self.run, event)
+        if events:
+            self.run = fold_all(events, self.run)
         return events
 
     def settle(self) -> None:

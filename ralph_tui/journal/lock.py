@@ -1,6 +1,5 @@
 """The file lock that proves an engine is alive and keeps out a second one."""
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.store import Store
-from ralph_tui.process.locks import await_lock, try_lock
+from ralph_tui.process import locks
 
 LOCK_NAME = "engine.lock"
 # A reader's probe holds the lock for an instant, and must not be taken for an engine.
@@ -25,14 +24,7 @@ class AlreadyRunning(RalphError):
 
 
 def is_locked(store: Store) -> bool:
-    try:
-        fd = os.open(store.path / LOCK_NAME, os.O_RDONLY)
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-    try:
-        return not try_lock(fd, fcntl.LOCK_SH)
-    finally:
-        os.close(fd)
+    return locks.is_locked(store.path / LOCK_NAME)
 
 
 @contextmanager
@@ -78,5 +70,5 @@ def _held(path: Path, patience: float) -> Iterator[int]:
 
 
 def _take(fd: int, patience: float) -> None:
-    if not await_lock(fd, patience):
+    if not locks.await_lock(fd, patience):
         raise AlreadyRunning

@@ -39,6 +39,12 @@ class Iteration(Struct, frozen=True):
         return (self.end and self.end.base) or self.start.before
 
     @property
+    def changed_files(self) -> bool:
+        if not (self.base and self.end and self.end.after):
+            return False
+        return self.end.after.tree != self.base.tree
+
+    @property
     def number(self) -> int:
         return self.start.number
 
@@ -70,8 +76,8 @@ class Run(Struct, frozen=True):
     breakpoints: tuple[TaskRef, ...] = ()  # the run pauses before these tasks
     task_progress: tuple[TaskProgress, ...] = ()  # in the order in which they began
     reviews: tuple[Reviewed, ...] = ()
-    decided: HoldDecided | None = None  # not yet acted on
-    fresh_from: dict[int, int] = {}  # for each lane, where its present track's iterations begin
+    decisions: tuple[HoldDecided, ...] = ()  # not yet acted on
+    fresh_from: dict[int, int] = {}  # for each lane, where its present task's iterations begin
     edited: frozenset[str] = frozenset()  # the files that the user changed through us
     skipped: tuple[TaskSkipped, ...] = ()
     pause: Literal["", "requested", "paused"] = ""
@@ -125,6 +131,13 @@ class Run(Struct, frozen=True):
 
     def iteration(self, number: int) -> Iteration | None:
         return next((it for it in reversed(self.iterations) if it.number == number), None)
+
+    def last_in_lane(self, lane: int) -> Iteration | None:
+        """The latest iteration in the user's work tree (0), or of a lane's present task."""
+        since = self.fresh_from.get(lane, 0) if lane else 0
+        return next(
+            (old for old in reversed(self.iterations[since:]) if old.start.lane == lane), None
+        )
 
     def seconds(self, now: float, iteration: Iteration | None = None) -> float:
         """Working time of the run or of one iteration: pauses, freezes and waits do not count."""

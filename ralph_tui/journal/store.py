@@ -53,6 +53,9 @@ class Store(Struct, frozen=True):
     def folder(self, run: int) -> RunFolder:
         return RunFolder(self.path / "runs" / f"{run:04}")
 
+    def next_run(self) -> int:
+        return max((folder.id for folder in self.folders()), default=0) + 1
+
     def folders(self) -> list[RunFolder]:
         """Oldest first."""
         found = (path for path in self.path.glob("runs/*") if path.name.isdecimal())

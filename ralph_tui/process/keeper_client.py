@@ -216,18 +216,6 @@ def _encode(word: str) -> bytes:
     )
 
 
-def crash_snapshot_command(directory: Path, state: Path) -> tuple[str, ...]:
-    """The command that snapshots a work tree whose engine has died, for `on_engine_death`."""
-    return (
-        sys.executable,
-        "-P",
-        "-m",
-        "ralph_tui.engine.crash_snapshot",
-        str(directory),
-        str(state),
-    )
-
-
 KeeperReply = tuple[Any, ...] | None  # None when the keeper is gone
 
 

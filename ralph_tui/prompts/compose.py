@@ -1,22 +1,62 @@
-"""The prompt: the user's words, then one short block when the loop has something to say.
-
-What the loop has to tell the agent, beyond the prompt.
-"""
+"""Puts a build's prompt together: the user's words, then what the loop has to add."""
 
 import re
 from collections.abc import Sequence
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ralph_tui.prompts.prompt_file import read_prompt_file
 from ralph_tui.config.setup import Setup
-from ralph_tui.git.model import Commit
-from ralph_tui.journal.events import CheckResult
+from ralph_tui.git.log import recent_commits
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.events import CheckResult, TaskProgress
 from ralph_tui.journal.state import Run
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.prompts.contracts import contract_text
-from ralph_tui.prompts.prompt_file import read_prompt_file
-from ralph_tui.rules.queries import next_task
+from ralph_tui.rules.alerts.table import nudges
+from ralph_tui.rules.queries import chosen_task, next_task, task_of
 
 MAX_ISSUES_LISTED = 300
 _ISSUE_TEXT_BUDGET = 60_000
+_COMMITS_LISTED = 5
+_ON_A_BRANCH = "You are on this task's own branch. Commit there, and do not switch or merge."
+
+
+class Prompt(Struct, frozen=True):
+    text: str
+    base: str = ""  # the part that the user or a contract wrote, which names the sentinels
+    assigned: Task | None = None  # the task that it tells the agent to do
+    expected: Task | None = None  # that one, or else the one that the agent is likely to pick
+    notes: tuple[str, ...] = ()  # the user's notes that it carries
+
+
+def build_prompt(
+    setup: Setup,
+    repo: Repo,
+    run: Run,
+    plan: Plan | None,
+    progress: TaskProgress | None = None,
+    checks: Sequence[CheckResult] = (),
+) -> Prompt:
+    """The prompt of the run's next build. `progress` is given for a task on its own branch."""
+    base = base_prompt(replace(setup, contract=run.contract))
+    if progress:
+        assigned: Task | None = task_of(progress, plan)
+    else:
+        assigned = chosen_task(run, plan.open_tasks if plan else ())
+    expected = assigned or next_task(run, plan)
+
+    sections = [_plan_section(setup, repo, base, plan)]
+    if assigned:
+        sections.append(f"Work on this task, and only this one: {assigned.label}")
+    sections += [_skipped_section(run), _breakpoints_section(run, plan, expected)]
+    sections += [_failing_check(check) for check in checks if not check.passed]
+    sections += nudges(run, progress.lane if progress else 0)
+    if progress:
+        sections += [_ON_A_BRANCH, progress.feedback]
+    sections += [f"A note from the user: {note}" for note in run.notes]
+    return Prompt(with_sections(base, sections), base, assigned, expected, run.notes)
 
 
 def base_prompt(setup: Setup) -> str:
@@ -24,74 +64,51 @@ def base_prompt(setup: Setup) -> str:
     if setup.contract and setup.plan_kind:
         plan, notes = setup.relative(setup.plan), setup.agent.notes_file
         return contract_text(setup.contract, plan, setup.plan_kind, notes, setup.options)
-    return read_prompt_file(setup.prompt_file) if setup.prompt_file else setup.options.prompt
+    if setup.prompt_file:
+        return read_prompt_file(setup.prompt_file)
+    return setup.options.prompt
 
 
-def compose(base: str, sections: Sequence[str]) -> str:
-    if not (said := [section.strip() for section in sections if section]):
+def with_sections(base: str, sections: Sequence[str]) -> str:
+    """The base prompt, followed by one block with the sections that are not empty."""
+    said = [section.strip() for section in sections if section]
+    if not said:
         return base
-    gap = "\n" if base.endswith("\n") else "\n\n"
-    return base + gap + "\n\n".join(["---\nFrom the loop that runs you:", *said]) + "\n"
+    block = "\n\n".join(["---\nFrom the loop that runs you:", *said])
+    return base.removesuffix("\n") + f"\n\n{block}\n"
 
 
-def plan_section(setup: Setup, base: str, plan: Plan | None, commits: Sequence[Commit]) -> str:
+def _plan_section(setup: Setup, repo: Repo, base: str, plan: Plan | None) -> str:
     if plan is None:
         return ""
     where = setup.relative(setup.plan)
     if plan.kind == "issues":
-        return _issues_section(where, plan, commits)
+        return _issues_section(where, plan, repo)
     # A whole name: PLAN.md is not named by IMPLEMENTATION_PLAN.md.
-    named = re.search(rf"(?<![\w-]){re.escape(where)}(?![\w-])", base)
-    return "" if named or setup.plan == setup.prompt_file else f"The plan is {where}."
+    is_named = re.search(rf"(?<![\w-]){re.escape(where)}(?![\w-])", base)
+    if is_named or setup.plan == setup.prompt_file:
+        return ""
+    return f"The plan is {where}."
 
 
-def _issues_section(where: str, plan: Plan, commits: Sequence[Commit]) -> str:
-    lines, budget = [f"The open issues (finished ones go to {where}/done/):"], _ISSUE_TEXT_BUDGET
+def _issues_section(where: str, plan: Plan, repo: Repo) -> str:
+    lines = [f"The open issues (finished ones go to {where}/done/):"]
+    characters_left = _ISSUE_TEXT_BUDGET
     for task in plan.open_tasks[:MAX_ISSUES_LISTED]:
-        budget -= len(task.detail)
+        characters_left -= len(task.detail)
         lines.append(f"\n## {where}/{task.file}: {task.title}")
-        if budget > 0 and task.detail:  # Past that, the agent can read the file.
+        if characters_left > 0 and task.detail:  # Past that, the agent can read the file.
             lines.append(task.detail.strip())
-    if (unlisted := len(plan.open_tasks) - MAX_ISSUES_LISTED) > 0:
+    unlisted = len(plan.open_tasks) - MAX_ISSUES_LISTED
+    if unlisted > 0:
         lines.append(f"\nAnd {unlisted:,} more in {where}/.")
-    if commits:
+    if commits := recent_commits(repo, _COMMITS_LISTED, stats=False):
         lines.append("\nThe last commits:")
         lines += [f"- {commit.sha[:7]} {commit.subject}" for commit in commits]
     return "\n".join(lines)
 
 
-def build_prompt(
-    setup: Setup,
-    base: str,
-    run: Run,
-    plan: Plan | None,
-    *,
-    task: Task | None,
-    commits: Sequence[Commit],
-    sections: Sequence[str] = (),
-) -> str:
-    return compose(
-        base,
-        [
-            plan_section(setup, base, plan, commits),
-            task_section(task),
-            skipped_section(run),
-            breakpoints_section(run, plan, task or next_task(run, plan)),
-            *sections,
-            notes_section(run.notes),
-        ],
-    )
-
-
-def task_section(task: Task | None) -> str:
-    return f"Work on this task, and only this one: {task.label}" if task else ""
-
-
-def notes_section(notes: Sequence[str]) -> str:
-    return "\n\n".join(f"A note from the user: {note}" for note in notes)
-
-
-def skipped_section(run: Run) -> str:
+def _skipped_section(run: Run) -> str:
     if not run.skipped:
         return ""
     listed = "\n".join(f"- {skip.task.title}" for skip in run.skipped)
@@ -101,25 +118,22 @@ def skipped_section(run: Run) -> str:
     )
 
 
-def breakpoints_section(run: Run, plan: Plan | None, expected: Task | None) -> str:
+def _breakpoints_section(run: Run, plan: Plan | None, expected: Task | None) -> str:
     """The agent picks its own task, and could pick one before the run has paused for it."""
-    held = [
+    if plan is None or not run.breakpoints:
+        return ""
+    marked = [
         f"- {task.label}"
-        for task in (plan.open_tasks if plan and run.breakpoints else ())
+        for task in plan.open_tasks
         if task != expected and any(mark.names(task.key, task.title) for mark in run.breakpoints)
     ]
-    return "\n".join(["Do not start these tasks yet:", *held]) if held else ""
+    return "\n".join(["Do not start these tasks yet:", *marked]) if marked else ""
 
 
-def checks_section(results: Sequence[CheckResult]) -> str:
-    return "\n\n".join(_failing(result) for result in results if not result.passed)
-
-
-def _failing(result: CheckResult) -> str:
-    standing = (
-        "passed before and fails now. Fix that first"
-        if result.broken
-        else "has not passed yet, and must pass before the work is complete"
-    )
-    output = "\n".join(f"    {line}" for line in result.excerpt.splitlines() or ["(no output)"])
-    return f"The check `{result.command}` {standing}. Its output:\n\n{output}"
+def _failing_check(check: CheckResult) -> str:
+    if check.broken:
+        state = "passed before and fails now. Fix that first"
+    else:
+        state = "has not passed yet, and must pass before the work is complete"
+    output = "\n".join(f"    {line}" for line in check.excerpt.splitlines() or ["(no output)"])
+    return f"The check `{check.command}` {state}. Its output:\n\n{output}"

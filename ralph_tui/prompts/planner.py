@@ -1,7 +1,10 @@
 """Sets up a run of the planner, and words its prompts."""
 
+from collections.abc import Sequence
+
 from ralph_tui.config.setup import Planning, Setup
 from ralph_tui.plans.formats import FORMATS
+from ralph_tui.plans.model import Task
 
 _PROMPT = """\
 You are the planner for a loop in which a coding agent does one task at a time, each with a fresh
@@ -19,6 +22,24 @@ Rules:
 - Tick nothing, change no other file, and ask no questions: decide.
 - Commit the plan and nothing else. Never push.
 """
+
+
+_DEPENDENCIES = """\
+Several agents are about to work on these tasks at the same time, each on its own branch:
+
+{tasks}
+
+Read {plan} and the code, and decide which task needs another to be finished first. Two tasks that
+would rewrite the same lines should not run together either. Change no file, and ask no questions.
+
+End your final message with one line of JSON that maps each task's number to the numbers that it
+needs, in the form {{"<number>": [<number>, ...], ...}}.
+"""
+
+
+def dependencies_prompt(setup: Setup, tasks: Sequence[Task]) -> str:
+    numbered = "\n".join(f"{number}. {task.label}" for number, task in enumerate(tasks, 1))
+    return _DEPENDENCIES.format(tasks=numbered, plan=setup.relative(setup.plan))
 
 
 def planner_prompt(setup: Setup, job: str) -> str:

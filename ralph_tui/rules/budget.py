@@ -8,11 +8,13 @@ from ralph_tui.text import compact, duration, spend
 
 _FIRST_BACKOFF_SECONDS = 10
 _LONGEST_BACKOFF_SECONDS = 900
+_MOST_DOUBLINGS = 20
 _RESET_MARGIN_SECONDS = 2
+_RESETS_TRUSTED = 2
 
 
-def spent(run: Run, now: float, live: Sequence[Usage] = ()) -> str:
-    """Which budget is used up, or nothing. `live` is what open iterations have used so far."""
+def spent(run: Run, now: float, live: Sequence[Usage] = ()) -> str | None:
+    """Which budget is used up, if any. `live` is what open iterations have used so far."""
     limits = run.start
     if limits.max_cost and cost_left(run, live) <= 0:
         return cost_reason(run)
@@ -20,13 +22,14 @@ def spent(run: Run, now: float, live: Sequence[Usage] = ()) -> str:
         return f"The budget of {compact(limits.max_tokens)} tokens is used up."
     if limits.max_time and run.seconds(now) >= limits.max_time:
         return f"The time budget of {duration(limits.max_time)} is used up."
-    return ""
+    return None
 
 
-def agent_kept_it(run: Run) -> bool:
-    """An agent that was given what was left of the money stopped just short of it."""
-    failures = (end.failure for end in run.ended) if run.start.max_cost else ()
-    return any(failure and failure.kind == "budget" for failure in failures)
+def agent_stopped_short(run: Run) -> bool:
+    """True if an agent that was given the rest of the money stopped just before it ran out."""
+    if not run.start.max_cost:
+        return False
+    return any(end.failure and end.failure.kind == "budget" for end in run.ended)
 
 
 def cost_reason(run: Run) -> str:
@@ -38,7 +41,14 @@ def cost_left(run: Run, live: Sequence[Usage] = ()) -> float:
     return round(run.start.max_cost - used, 6)
 
 
-def added(earlier: Usage, later: Usage) -> Usage:
+def agent_allowance(run: Run, live: Sequence[Usage] = ()) -> float:
+    """The dollars that one agent may spend; 0 is no limit. Lanes get equal shares."""
+    if not run.start.max_cost:
+        return 0
+    return cost_left(run, live) / max(1, run.start.parallel)
+
+
+def add_usage(earlier: Usage, later: Usage) -> Usage:
     costs = [usage.cost_usd for usage in (earlier, later) if usage.cost_usd is not None]
     return Usage(
         input=earlier.input + later.input,
@@ -50,8 +60,12 @@ def added(earlier: Usage, later: Usage) -> Usage:
 
 
 def limit_wait(limit: Failure, waits_so_far: int, now: float) -> float:
-    """To the reported reset, else backing off. A reset that proves wrong backs off too."""
-    backoff: float = min(_FIRST_BACKOFF_SECONDS * 2**waits_so_far, _LONGEST_BACKOFF_SECONDS)
-    if limit.resets_at and limit.resets_at > now:
-        return max(limit.resets_at - now + _RESET_MARGIN_SECONDS, backoff * (waits_so_far > 2))
-    return backoff
+    """Seconds to wait on a usage limit: until the reported reset, or else longer each time."""
+    doublings = min(waits_so_far, _MOST_DOUBLINGS)
+    backoff: float = min(_FIRST_BACKOFF_SECONDS * 2**doublings, _LONGEST_BACKOFF_SECONDS)
+    if not limit.resets_at or limit.resets_at <= now:
+        return backoff
+    until_reset = limit.resets_at - now + _RESET_MARGIN_SECONDS
+    if waits_so_far > _RESETS_TRUSTED:  # The reported resets keep proving wrong.
+        return max(until_reset, backoff)
+    return until_reset

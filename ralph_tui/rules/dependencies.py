@@ -1,33 +1,25 @@
-"""Which tasks may run side by side."""
+"""Which tasks may run side by side in lanes."""
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 
 from ralph_tui.errors import RalphError
+from ralph_tui.journal.state import Run
 from ralph_tui.plans.keys import ids_of, needed_ids
 from ralph_tui.plans.lint import find_cycles, unknown_dependencies
 from ralph_tui.plans.model import Plan, Task
+from ralph_tui.rules.queries import tasks_without_branch
 
-Needs = Mapping[str, frozenset[str]]  # from a task's key to the keys that it waits for
+Dependencies = Mapping[str, frozenset[str]]  # from a task's key to the keys that it waits for
 
 # Even an empty list, or "Blocked by: none", says that the author has thought about it.
 _STATED = re.compile(
     r"""(?im)^\W*blocked[ _-]?by\b|(^|[{,])[\s-]*["']?(depends_?on|dependencies)["']?\s*:"""
 )
 _MOST_ASKED_ABOUT = 300
-
-_QUESTION = """\
-Several agents are about to work on these tasks at the same time, each on its own branch:
-
-{tasks}
-
-Read {plan} and the code, and decide which task needs another to be finished first. Two tasks that
-would rewrite the same lines should not run together either. Change no file, and ask no questions.
-
-End your final message with one line of JSON that maps each task's number to the numbers that it
-needs, in the form {{"<number>": [<number>, ...], ...}}.
-"""
 
 
 def refuse_broken_dependencies(plan: Plan) -> None:
@@ -40,70 +32,75 @@ def refuse_broken_dependencies(plan: Plan) -> None:
 
 
 def states_dependencies(plan: Plan) -> bool:
+    if any(task.depends_on or task.parallel for task in plan.tasks):
+        return True
     texts = (plan.text, *(task.detail for task in plan.tasks))
-    return any(task.depends_on or task.parallel for task in plan.tasks) or any(
-        map(_STATED.search, texts)
-    )
+    return any(_STATED.search(text) for text in texts)
 
 
-def stated_needs(plan: Plan) -> Needs:
+def stated_dependencies(plan: Plan) -> Dependencies:
     """By id; and where there are [P] marks, only neighbours that both have one run together."""
-    keys: dict[str, set[str]] = {}
+    keys_by_id: dict[str, set[str]] = defaultdict(set)
     for task in plan.tasks:
-        for id in ids_of(task):
-            keys.setdefault(id, set()).add(task.key)
+        for task_id in ids_of(task):
+            keys_by_id[task_id].add(task.key)
     has_marks = any(task.parallel for task in plan.tasks)
-    needs: dict[str, frozenset[str]] = {}
-    earlier: frozenset[str] = frozenset()
+
+    dependencies: dict[str, frozenset[str]] = {}
+    group_before: frozenset[str] = frozenset()
     group: list[Task] = []
     for task in plan.waiting:
-        together = (
-            group and task.parallel and group[-1].parallel and task.headings == group[-1].headings
-        )
-        if has_marks and not together:
-            earlier, group = frozenset(member.key for member in group), []
+        if has_marks and not (group and _run_together(group[-1], task)):
+            group_before = frozenset(member.key for member in group)
+            group = []
         group.append(task)
-        named = {key for id in needed_ids(task) for key in keys.get(id, ())}
-        # A whole group shares one set, unless a task names more.
-        needs[task.key] = earlier | named if named else earlier
-    return needs
+        dependencies[task.key] = group_before  # A whole group shares one set, to save memory.
+        if named := {key for task_id in needed_ids(task) for key in keys_by_id[task_id]}:
+            dependencies[task.key] = group_before | named
+    return dependencies
 
 
-def ready_tasks(candidates: Sequence[Task], plan: Plan, needs: Needs) -> list[Task]:
-    """A task of which nothing is known waits for all before it."""
+def ready_tasks(run: Run, plan: Plan, proposed: Dependencies) -> list[Task]:
+    """The tasks that a lane could begin. One of which nothing is known waits for all before it."""
+    dependencies = stated_dependencies(plan) if states_dependencies(plan) else proposed
     unmerged = [task.key for task in plan.waiting]
-    first, waiting = unmerged[:1], set(unmerged)
-    return [
-        task
-        for task in candidates
-        if (waiting.isdisjoint(needs[task.key]) if task.key in needs else task.key in first)
-    ]
+    unmerged_keys = set(unmerged)
+
+    def is_ready(task: Task) -> bool:
+        if task.key in dependencies:
+            return unmerged_keys.isdisjoint(dependencies[task.key])
+        return task.key in unmerged[:1]
+
+    return list(filter(is_ready, tasks_without_branch(run, plan)))
 
 
-def question(tasks: Sequence[Task], plan: str) -> str:
-    listed = (f"{number}. {task.label}" for number, task in enumerate(tasks[:_MOST_ASKED_ABOUT], 1))
-    return _QUESTION.format(tasks="\n".join(listed), plan=plan)
+def tasks_to_ask_about(run: Run, plan: Plan) -> list[Task]:
+    """The tasks whose order the planner is to propose; none if there is no need to ask."""
+    if states_dependencies(plan) or len(tasks_without_branch(run, plan)) < 2:
+        return []
+    return plan.waiting[:_MOST_ASKED_ABOUT]
 
 
-def proposed_needs(answer: str, tasks: Sequence[Task]) -> Needs:
-    """Raises ValueError with the reason when the answer is unusable."""
-    tasks = tasks[:_MOST_ASKED_ABOUT]
-    found = re.findall(r"\{[^{}]*\}", answer)
+def proposed_dependencies(answer: str, tasks: Sequence[Task]) -> Dependencies:
+    """Reads the planner's answer. Raises ValueError with the reason when it is unusable."""
     try:
-        table = json.loads(found[-1])
+        table = json.loads(re.findall(r"\{[^{}]*\}", answer)[-1])
     except (IndexError, ValueError, RecursionError):
         raise ValueError("It holds no JSON object.") from None
     keys = {str(number): task.key for number, task in enumerate(tasks, 1)}
-    needs = dict.fromkeys(keys.values(), frozenset[str]())
+    dependencies = dict.fromkeys(keys.values(), frozenset[str]())
     for number, wanted in table.items():
         if not isinstance(wanted, list) or not {number, *map(str, wanted)} <= keys.keys():
             raise ValueError(f"Its entry {number!r} does not name tasks by their numbers.")
-        needs[keys[number]] = frozenset(
-            keys[str(other)] for other in wanted if str(other) != number
-        )
-    settled: set[str] = set()
-    while free := {key for key, wanted in needs.items() if wanted <= settled} - settled:
-        settled |= free
-    if circle := [task.title for task in tasks if task.key not in settled]:
-        raise ValueError(f"It has a cycle among {', '.join(circle[:5])}.")
-    return needs
+        others = set(map(str, wanted)) - {number}
+        dependencies[keys[number]] = frozenset(keys[other] for other in others)
+    try:
+        TopologicalSorter(dependencies).prepare()
+    except CycleError as error:
+        titles = [task.title for task in tasks if task.key in error.args[1]]
+        raise ValueError(f"It has a cycle among {', '.join(titles[:5])}.") from None
+    return dependencies
+
+
+def _run_together(first: Task, second: Task) -> bool:
+    return first.parallel and second.parallel and first.headings == second.headings

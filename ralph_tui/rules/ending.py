@@ -1,22 +1,26 @@
-"""When a run stops, and as what."""
+"""Whether the work is complete, and with which outcome and reason a run ends."""
+
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ralph_tui.journal.events import Outcome
+from ralph_tui.journal.events import Outcome, TaskRef
 from ralph_tui.journal.state import Run
 from ralph_tui.plans.model import Plan, Task
-from ralph_tui.rules import budget
-from ralph_tui.rules.queries import not_skipped
-from ralph_tui.text import plural
+from ralph_tui.rules.queries import not_skipped, tasks_with_branch
+from ralph_tui.rules.skipping import StuckTask, unraised_alerts
+from ralph_tui.text import listed, plural
+
+_ALERTS_QUOTED = 3
 
 
-class Ending(Struct, frozen=True):
+class End(Struct, frozen=True):
     outcome: Outcome
     reason: str
 
 
 class PlanStatus(Struct, frozen=True):
-    """How the plan stands now."""
+    """The plan as it is now, or why it cannot be read."""
 
     expected: bool  # the run has a plan, even if it cannot be read now
     plan: Plan | None
@@ -30,43 +34,70 @@ class PlanStatus(Struct, frozen=True):
         return [task for task in open_tasks if not (task.aside and task.key in self.may_stay_open)]
 
 
-def completion(standing: PlanStatus, claimed: bool) -> str:
-    """Why the work is complete, or nothing when it is not."""
-    plan = standing.plan
-    if not standing.expected:
-        return "The agent gave the sentinel." if claimed else ""
+def completion(status: PlanStatus, claimed: bool) -> str | None:
+    """Why the plan counts as finished, if it does. `claimed`: the agent gave the sentinel."""
+    plan = status.plan
+    if not status.expected:
+        return "The agent gave the sentinel." if claimed else None
     if plan is None or not plan.tasks:
-        return ""
+        return None
     if not plan.open_tasks:
         return f"No task is open ({len(plan.tasks):,} done)."
-    if claimed and not standing.required:
+    if claimed and not status.required:
         return f"Only {plural(len(plan.open_tasks), 'task')} set aside in the plan stayed open."
-    return ""
+    return None
 
 
-def ending(run: Run, standing: PlanStatus, checks_pass: bool, now: float) -> Ending | None:
-    if run.stuck:
-        return _stuck(run, standing, run.stuck[0].evidence)
+def has_work_left(run: Run, status: PlanStatus, checks_pass: bool) -> bool:
+    """For a loop in which the agent picks its own task: whether another iteration has a point."""
     last = run.iterations[-1].end if run.iterations else None
-    if checks_pass and (reason := completion(standing, claimed=bool(last and last.claimed))):
-        return Ending("complete", reason)
-    limit = limit_reached(run, now)
-    if _still_skipped(run, standing) and (limit or not not_skipped(run, standing.required)):
-        return _stuck(run, standing, limit or "No other task is left.")
-    return Ending("limit", limit) if limit else None
+    if checks_pass and completion(status, claimed=bool(last and last.claimed)):
+        return False
+    only_skipped = _still_skipped(run, status.plan) and not not_skipped(run, status.required)
+    return not only_skipped
 
 
-def limit_reached(run: Run, now: float) -> str:
-    if reason := budget.spent(run, now):
-        return reason
-    if budget.agent_kept_it(run):
-        return budget.cost_reason(run)
-    if 0 < run.max_iterations <= run.builds:
-        return f"The limit of {plural(run.max_iterations, 'iteration')} is reached."
-    return ""
+def when_no_work_is_left(run: Run, status: PlanStatus, checks_pass: bool) -> End:
+    """How a run ends in which no further task can be started."""
+    if status.expected and status.plan is None:
+        return End("stuck", status.error)
+    branches = tasks_with_branch(run, status.plan) if status.plan else []
+    delivered = {
+        task.key for progress, task in branches if progress.stage == "open" and not task.done
+    }
+    forced = {
+        task.key for progress, task in branches if progress.forced and progress.stage == "merged"
+    }
+    unfinished = [task for task in status.required if task.key not in delivered]
+
+    if unticked := [task for task in unfinished if task.key in forced]:
+        hint = "Tick it in the plan, or run again to have it finished."
+        return End("stuck", f"Merged anyway, but not ticked: {_titles(unticked)}. {hint}")
+    if unfinished:
+        return _stuck(run, status.plan, f"No open task can be started: {_titles(unfinished)}.")
+    if delivered:
+        return End("complete", f"Every task has passed. Left to merge: {len(delivered)}.")
+    if not checks_pass:
+        return End("stuck", "No task is open, but a check fails. Add a task that fixes it.")
+    if reason := completion(status, claimed=True):
+        return End("complete", reason)
+    return End("stuck", "The plan has no tasks.")
+
+
+def when_stuck(run: Run, plan: Plan | None, stuck: Sequence[StuckTask]) -> End:
+    alerts = [*run.stuck, *unraised_alerts(run, stuck)]
+    return _stuck(run, plan, " · ".join(alert.evidence for alert in alerts[:_ALERTS_QUOTED]))
+
+
+def at_limit(run: Run, plan: Plan | None, reason: str) -> End:
+    """A run that had to skip a task was stuck, whatever ended it."""
+    if _still_skipped(run, plan):
+        return _stuck(run, plan, reason)
+    return End("limit", reason)
 
 
 def limit_notice(max_iterations: int, open_tasks: int, headless: bool = True) -> str:
+    """A warning if the iteration limit is too low for the plan; empty otherwise."""
     if not 0 < max_iterations < open_tasks:
         return ""
     hint = "Raise it with -n, or lift it with -n 0." if headless else "Raise it with +."
@@ -74,11 +105,19 @@ def limit_notice(max_iterations: int, open_tasks: int, headless: bool = True) ->
     return f"The limit of {limit} is below the {open_tasks:,} open tasks. {hint}"
 
 
-def _stuck(run: Run, standing: PlanStatus, reason: str) -> Ending:
-    skipped = ", ".join(f"“{title}”" for title in _still_skipped(run, standing))
-    return Ending("stuck", f"{reason} Skipped: {skipped}." if skipped else reason)
+def _stuck(run: Run, plan: Plan | None, reason: str) -> End:
+    if skipped := _still_skipped(run, plan):
+        reason += f" Skipped: {_titles(skipped)}."
+    return End("stuck", reason)
 
 
-def _still_skipped(run: Run, standing: PlanStatus) -> list[str]:
-    open_keys = {task.key for task in standing.plan.open_tasks} if standing.plan else set()
-    return [skip.task.title for skip in run.skipped if skip.task.key in open_keys]
+def _still_skipped(run: Run, plan: Plan | None) -> list[TaskRef]:
+    """The skipped tasks that did not get done after all."""
+    if plan is None or not run.skipped:
+        return []
+    open_keys = {task.key for task in plan.open_tasks}
+    return [skip.task for skip in run.skipped if skip.task.key in open_keys]
+
+
+def _titles(tasks: Iterable[Task | TaskRef]) -> str:
+    return listed([f"“{task.title}”" for task in tasks], 5)

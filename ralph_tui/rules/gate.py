@@ -1,16 +1,14 @@
-"""The gate's decisions: which task is next, whether it is closed, and what a review said."""
+"""The gate's rules: what a review said, and what becomes of a task that is held."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
-from ralph_tui.journal.events import BUILDING, TaskRef
+from msgspec.structs import replace
+
+from ralph_tui.journal.events import Alert, HoldDecision, TaskProgress, TaskRef
 from ralph_tui.journal.state import Run
-from ralph_tui.plans.compare import next_task
-from ralph_tui.plans.model import Plan, Task
-from ralph_tui.rules import budget
-from ralph_tui.rules.ending import Ending, PlanStatus, completion, limit_reached
-from ralph_tui.rules.queries import chosen_task, tasks_with_branch
-from ralph_tui.text import listed, plain
+from ralph_tui.rules.skipping import StuckTask
+from ralph_tui.text import one_line, plain
 
 _SCORE = re.compile(r"<score>\s*(100|[0-9]{1,2})\s*</score>")
 _FINDINGS_KEPT = 8000
@@ -19,60 +17,67 @@ _FINDINGS_KEPT = 8000
 def score_of(final_message: str) -> int | None:
     """Only the last line counts, so a score quoted from the diff or the prompt never does."""
     last_line = plain(final_message).strip().rpartition("\n")[2]
-    return int(match[1]) if (match := _SCORE.fullmatch(last_line.strip(" \t*`"))) else None
+    match = _SCORE.fullmatch(last_line.strip(" \t*`"))
+    return int(match[1]) if match else None
 
 
 def findings_of(message: str) -> str:
-    rest, _, last_line = plain(message).strip().rpartition("\n")
-    return (rest if "<score>" in last_line else f"{rest}\n{last_line}").strip()[-_FINDINGS_KEPT:]
+    """The end of a reviewer's message, without its score."""
+    lines = plain(message).strip().split("\n")
+    if "<score>" in lines[-1]:
+        lines.pop()
+    return "\n".join(lines).strip()[-_FINDINGS_KEPT:]
 
 
-def first_of(run: Run, candidates: Plan | None) -> Task | None:
-    return (chosen_task(run, candidates.tasks) or next_task(candidates)) if candidates else None
+def held_alert(run: Run, progress: TaskProgress) -> Alert:
+    title = one_line(progress.task.title, 80)
+    return Alert(
+        kind="lane" if run.start.review is None else "review",
+        level="stuck",
+        evidence=f"“{title}” is held on {progress.branch}. {progress.why_held}",
+        next_move=f"None of it is on {progress.base}. Retry with a note, merge anyway, or skip it.",
+    )
 
 
-def stop_before(run: Run, stage: str, now: float) -> Ending | None:
-    return Ending("stuck", run.stuck[0].evidence) if run.stuck else budget_stop(run, stage, now)
+def stuck_task(run: Run, held: TaskProgress) -> StuckTask:
+    attempts = tuple(
+        iteration
+        for iteration in run.iterations
+        if iteration.start.lane == held.lane
+        and iteration.start.task
+        and iteration.start.task.key == held.task.key
+    )
+    return StuckTask(held.task, attempts, held, held_alert(run, held))
 
 
-def budget_stop(run: Run, stage: str, now: float) -> Ending | None:
-    """The iteration limit stops only builds, and no budget stops a merge."""
-    if stage in BUILDING:
-        reason = limit_reached(run, now)
-    else:
-        reason = budget.spent(run, now) if stage == "review" else ""
-    if reason and run.skipped:
-        return Ending("stuck", f"{reason} Skipped: {_titles(it.task for it in run.skipped)}.")
-    return Ending("limit", reason) if reason else None
+def unfinished_tasks(
+    run: Run, base: str, *, merging: bool, retried: Collection[TaskRef]
+) -> list[TaskProgress]:
+    """The base's tasks that have a stage left, as they are once pending decisions are applied.
+
+    `retried` are held tasks that get another try although the user has not decided on them.
+    With `merging`, a branch that an earlier run left for a person to merge is taken up again.
+    """
+    decisions: dict[TaskRef, HoldDecision] = dict.fromkeys(retried, "retry")
+    decisions |= {decided.task: decided.decision for decided in run.decisions}
+    unfinished = []
+    for progress in run.task_progress:
+        if progress.base != base:
+            continue
+        if progress.stage == "held" and progress.task in decisions:
+            unfinished.append(apply_decision(progress, decisions[progress.task]))
+        elif progress.stage == "open" and merging:
+            unfinished.append(replace(progress, stage="merge", rounds=0))
+        elif not progress.settled:
+            unfinished.append(progress)
+    return unfinished
 
 
-def when_none_is_left(run: Run, standing: PlanStatus, checks_pass: bool) -> Ending:
-    """No task can be started. The gate picks the tasks, so it needs no sentinel."""
-    if standing.plan is None:
-        return Ending("stuck", standing.error)
-    task_progress = tasks_with_branch(run, standing.plan)
-    waiting = {
-        task.key for progress, task in task_progress if progress.stage == "open" and not task.done
-    }
-    unfinished = [task for task in standing.required if task.key not in waiting]
-    forced = {
-        task.key
-        for progress, task in task_progress
-        if progress.forced and progress.stage == "merged"
-    }
-    if unticked := [task for task in unfinished if task.key in forced]:
-        hint = "Tick it in the plan, or run again to have it finished."
-        return Ending("stuck", f"Merged anyway, but not ticked: {_titles(unticked)}. {hint}")
-    if unfinished:
-        skipped = f" Skipped: {_titles(it.task for it in run.skipped)}." if run.skipped else ""
-        return Ending("stuck", f"No open task can be started: {_titles(unfinished)}.{skipped}")
-    if waiting:
-        return Ending("complete", f"Every task has passed. Left to merge: {len(waiting)}.")
-    if not checks_pass:
-        return Ending("stuck", "No task is open, but a check fails. Add a task that fixes it.")
-    reason = completion(standing, claimed=True)
-    return Ending("complete", reason) if reason else Ending("stuck", "The plan has no tasks.")
-
-
-def _titles(tasks: Iterable[Task | TaskRef]) -> str:
-    return listed([f"“{task.title}”" for task in tasks], 5)
+def apply_decision(held: TaskProgress, decision: HoldDecision) -> TaskProgress:
+    match decision:
+        case "retry":
+            return replace(held, stage=held.held_at, rounds=0, why_held="")
+        case "merge":
+            return replace(held, stage="merge", forced=True, why_held="")
+        case "skip":
+            return replace(held, stage="skipped")

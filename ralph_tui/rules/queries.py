@@ -114,6 +114,12 @@ def find_task(plan: Plan | None, wanted: TaskRef) -> Task | None:
     return next(by_key, None) or next(by_title, None)
 
 
+def task_of(progress: TaskProgress, plan: Plan | None) -> Task:
+    """A branch's task as the plan has it. One that is gone from the plan counts as done."""
+    known = progress.task
+    return find_task(plan, known) or Task(known.key, known.title, done=True, id=known.id)
+
+
 def is_closed(plan: Plan | None, wanted: TaskRef) -> bool:
     """True if the task is ticked, or gone from a plan that deletes what is finished."""
     if plan is None or not plan.tasks:

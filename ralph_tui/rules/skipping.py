@@ -1,4 +1,4 @@
-"""What `--on-stuck skip` sets aside."""
+"""Which task a run is stuck on, and whether `--on-stuck skip` may set it aside."""
 
 import re
 from collections.abc import Sequence
@@ -7,57 +7,86 @@ from itertools import takewhile
 from msgspec import Struct
 
 from ralph_tui.agents.entries import LOCKED_OUT
-from ralph_tui.journal.events import TaskRef
+from ralph_tui.config.options import Options
+from ralph_tui.journal.events import Alert, TaskProgress, TaskRef
 from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.rules.queries import not_skipped
 
 MOST_SKIPS = 3
+# These would strike the next task too, so that skipping one would only hide the fault.
+_GENERAL_FAILURES = (*LOCKED_OUT, "overloaded")
+_GENERAL_ALERTS = ("plan-changed", "empty-tick")
+_SHORTEST_TELLING_ID = 4
 
 
-class Skip(Struct, frozen=True):
+class StuckTask(Struct, frozen=True):
     task: TaskRef
-    iterations: tuple[int, ...]
+    attempts: tuple[Iteration, ...]  # oldest first
+    held: TaskProgress | None = None  # its branch, under the gate or in a lane
+    alert: Alert | None = None  # the one that says that it is held
 
 
-def what_to_skip(run: Run, plan: Plan, lane: int = 0) -> Skip | None:
-    """None when no task is to blame, so that skipping one would only hide the fault."""
-    builds = [
-        it
-        for it in run.iterations[run.count_from :]
-        if it.start.lane == lane and it.start.role == "build"
-    ]
-    attempts = list(takewhile(lambda it: it.verdict != "done", reversed(builds)))[::-1]
-    failure = attempts[-1].end.failure if attempts and attempts[-1].end else None
-    if (
-        not attempts
-        or len(run.skipped) >= MOST_SKIPS
-        or any(alert.kind in ("plan-changed", "empty-tick") for alert in run.stuck)
-        or (failure and failure.kind in (*LOCKED_OUT, "overloaded"))
-    ):
+def may_skip(run: Run, options: Options, stuck: StuckTask) -> bool:
+    if options.on_stuck != "skip" or len(run.skipped) >= MOST_SKIPS:
+        return False
+    if stuck.attempts and _has_general_fault(stuck.attempts[-1]):
+        return False
+    return not no_task_is_to_blame(run)
+
+
+def no_task_is_to_blame(run: Run) -> bool:
+    """True if the run is stuck on a login, an overload, a lost plan or empty ticks."""
+    if not run.stuck:
+        return False
+    stuck = [old for old in run.iterations if any(alert in run.stuck for alert in old.alerts)]
+    return any(_has_general_fault(iteration) for iteration in stuck)
+
+
+def unraised_alerts(run: Run, stuck: Sequence[StuckTask]) -> list[Alert]:
+    """A decision about one task clears every alert. These are for the tasks that are still held."""
+    if run.stuck and not run.start.parallel:
+        return []
+    return [task.alert for task in stuck if task.alert and task.alert not in run.stuck]
+
+
+def task_stuck_on(run: Run, plan: Plan) -> StuckTask | None:
+    """In the plain loop: the task that the iterations since the last `done` were working on."""
+    builds = [old for old in run.iterations[run.count_from :] if old.start.role == "build"]
+    attempts = list(takewhile(lambda old: old.verdict != "done", reversed(builds)))[::-1]
+    if not attempts:
         return None
-    task = _culprit(attempts, not_skipped(run, plan.open_tasks))
-    return Skip(task, tuple(it.number for it in attempts if not it.undone)) if task else None
+    task = _attempted_task(attempts, not_skipped(run, plan.open_tasks))
+    return StuckTask(task, tuple(attempts)) if task else None
 
 
-def _culprit(attempts: Sequence[Iteration], candidates: Sequence[Task]) -> TaskRef | None:
+def _has_general_fault(iteration: Iteration) -> bool:
+    failure = iteration.end.failure if iteration.end else None
+    if failure and failure.kind in _GENERAL_FAILURES:
+        return True
+    stuck_kinds = {alert.kind for alert in iteration.alerts if alert.level == "stuck"}
+    return not stuck_kinds.isdisjoint(_GENERAL_ALERTS)
+
+
+def _attempted_task(attempts: Sequence[Iteration], candidates: Sequence[Task]) -> TaskRef | None:
     """The agent picks its own task, so what it ticked or named outweighs what we expected."""
-    ends = [it.end for it in attempts if it.end]
-    if ticked := [task for end in ends for task in end.closed]:
-        return ticked[0]
-    said = "\n".join(
-        text for end in ends for text in (end.final, *(commit.subject for commit in end.commits))
-    ).lower()
-    named = [task for task in candidates if _names(said, task)]
+    said = []
+    for attempt in attempts:
+        if attempt.end and attempt.end.closed:
+            return attempt.end.closed[0]
+        if attempt.end:
+            said += [attempt.end.final, *(commit.subject for commit in attempt.end.commits)]
+    text = "\n".join(said).lower()
+    named = [task for task in candidates if _mentions(text, task)]
     expected = attempts[-1].start.task
-    if named and not (expected and any(task.key == expected.key for task in named)):
-        return TaskRef(named[0].key, named[0].title, named[0].id)
-    return expected
+    if not named or (expected and any(task.key == expected.key for task in named)):
+        return expected
+    return TaskRef.of(named[0])
 
 
-def _names(said: str, task: Task) -> bool:
-    names = (task.title.lower(), task.id.lower() if len(task.id) > 3 else "")
-    return any(
-        name and name in said and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", said)
-        for name in names
-    )
+def _mentions(text: str, task: Task) -> bool:
+    names = [task.title.lower()]
+    if len(task.id) >= _SHORTEST_TELLING_ID:
+        names.append(task.id.lower())
+    present = [name for name in names if name and name in text]  # Far quicker than the pattern.
+    return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for name in present)

@@ -3,42 +3,81 @@
 from collections.abc import Sequence
 
 from ralph_tui.agents.entries import Failure
-from ralph_tui.journal.events import CheckResult, Role, Verdict
-from ralph_tui.plans.model import PlanChange, Task
-from ralph_tui.text import one_line, plural
+from ralph_tui.journal.events import IterationEnded, Role, Verdict
+from ralph_tui.plans.compare import compare
+from ralph_tui.plans.model import Plan, PlanChange, Task
+from ralph_tui.rules.ending import PlanStatus
+from ralph_tui.text import listed, one_line, plural
 
 
-def closed_tasks(change: PlanChange) -> tuple[Task, ...]:
-    """Some plans delete what is finished. Tasks that were only split or swapped do not count."""
-    removed = change.vanished[: max(0, len(change.vanished) - len(change.added))]
-    closed = change.ticked + removed
+def plan_change(old: Plan | None, new: Plan | None) -> PlanChange:
+    return compare(old, new) if old and new else PlanChange()
+
+
+def tasks_closed_by(change: PlanChange) -> tuple[Task, ...]:
+    """Ticked tasks, and deleted ones. Tasks that were only split or swapped do not count."""
+    fewer = max(0, len(change.vanished) - len(change.added))
+    closed = change.ticked + change.vanished[:fewer]
     return closed if len(closed) > len(change.reopened) else ()
 
 
-def judge(
-    *,
-    aborted: str,
-    checks: Sequence[CheckResult],
-    failure: Failure | None,
-    closed: Sequence[Task],
-    work_files: int,
-) -> tuple[Verdict, str]:
+def judge_build(ended: IterationEnded) -> tuple[Verdict, str]:
     """The verdict, and why in a sentence."""
-    if aborted:
-        return "aborted", aborted
-    if broken := [check.command for check in checks if check.broken]:
+    if broken := [check.command for check in ended.checks if check.broken]:
         return "failed", f"A check is broken: {one_line(broken[0], 120)}"
-    if failure and not closed:
-        return "failed", one_line(failure.message, 300)
-    if closed:
-        return "done", f"It closed {plural(len(closed), 'task')}."
-    if work_files:
-        return "progress", f"It changed {plural(work_files, 'file')} and closed no task."
+    if ended.closed:
+        return "done", f"It closed {plural(len(ended.closed), 'task')}."
+    if ended.failure:
+        return "failed", one_line(ended.failure.message, 300)
+    if ended.work_files:
+        return "progress", f"It changed {plural(ended.work_files, 'file')} and closed no task."
     return "idle", "It changed no work and closed no task."
 
 
-def judge_helper(role: Role, failure: Failure | None, objection: str) -> tuple[Verdict, str]:
+def judge_other_role(
+    role: Role, failure: Failure | None, problem: str | None
+) -> tuple[Verdict, str]:
     """A planner, reviewer or merger closes no task. It does its job, or fails."""
     if failure:
         return "failed", one_line(failure.message, 300)
-    return ("failed", objection) if objection else ("progress", f"It gave a usable {role}.")
+    if problem:
+        return "failed", problem
+    return "progress", f"It gave a usable {role}."
+
+
+def planner_problem(old: Plan | None, new: PlanStatus, split: Task | None) -> str | None:
+    """Why a planner's result is unusable, if it is. `split` is a task that it was to replace."""
+    if damage := plan_damage(old, new, split):
+        return damage
+    if new.plan is None:
+        return new.error
+    name = new.plan.path.name
+    if not new.plan.tasks:
+        return f"{name} holds no task in the format that was asked for."
+    if old and not compare(old, new.plan).added:
+        return f"No open task was added to {name}."
+    if not new.plan.open_tasks:
+        return f"{name} holds no open task."
+    return None
+
+
+def plan_damage(old: Plan | None, new: PlanStatus, split: Task | None) -> str | None:
+    """What a planner did to the tasks that were already there, if anything."""
+    if not (old and old.tasks):
+        return None
+    if new.plan is None:
+        return new.error
+    accounted_for = {task.key for task in new.plan.tasks}
+    if split:
+        accounted_for.add(split.key)
+    if lost := [task for task in old.tasks if task.key not in accounted_for]:
+        return f"Tasks that were in the plan are gone: {_titles(lost)}."
+    change = compare(old, new.plan)
+    known = {task.key for task in old.tasks}
+    if flipped := [task for task in change.ticked + change.reopened if task.key in known]:
+        return f"The marks of existing tasks were changed: {_titles(flipped)}."
+    return None
+
+
+def _titles(tasks: Sequence[Task]) -> str:
+    return listed([f"“{one_line(task.title, 60)}”" for task in tasks], 3)

@@ -19,4 +19,4 @@ def test_a_ruling_that_beats_its_lanes_alert_leaves_no_alert_behind():
         ]
     )
 
-    assert (run.stuck, run.decided) == ((), None)
+    assert (run.stuck, run.decisions) == ((), ())

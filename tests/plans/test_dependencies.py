@@ -4,7 +4,7 @@ import pytest
 
 from ralph_tui.plans.compare import next_task
 from ralph_tui.plans.read import parse_plan
-from ralph_tui.rules.dependencies import refuse_broken_dependencies, stated_needs
+from ralph_tui.rules.dependencies import refuse_broken_dependencies, stated_dependencies
 from tests.plans.test_track import plan
 
 
@@ -43,7 +43,12 @@ def test_a_group_passes_its_dependencies_down_and_stands_for_its_boxes():
     receipt, pay, ship, cart = (task.key for task in read.tasks)
 
     refuse_broken_dependencies(read)
-    assert stated_needs(read) == {receipt: {pay, ship}, pay: {cart}, ship: {cart}, cart: set()}
+    assert stated_dependencies(read) == {
+        receipt: {pay, ship},
+        pay: {cart},
+        ship: {cart},
+        cart: set(),
+    }
     assert next_task(read).key == cart
 
 

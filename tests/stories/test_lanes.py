@@ -9,7 +9,7 @@ from ralph_tui.journal.journal import latest_run
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import Store
 from ralph_tui.plans.read import parse_plan
-from ralph_tui.rules.dependencies import stated_needs
+from ralph_tui.rules.dependencies import stated_dependencies
 from tests.support.stage import alive, checklist, claude_says, wait_until
 
 # $LOG is beside the repo. A task's own script, in $LOG/<task>, runs before its commit.
@@ -139,7 +139,12 @@ def test_p_marks_let_neighbours_run_together(tmp_path):
     plan = parse_plan(tmp_path / "tasks.md", {"": text.encode()})
     first, left, right, join = (task.key for task in plan.tasks)
 
-    assert stated_needs(plan) == {first: set(), left: {first}, right: {first}, join: {left, right}}
+    assert stated_dependencies(plan) == {
+        first: set(),
+        left: {first},
+        right: {first},
+        join: {left, right},
+    }
 
 
 def test_an_ignored_plan_and_prompt_reach_the_lanes(repo, lanes):

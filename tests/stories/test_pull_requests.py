@@ -42,13 +42,13 @@ def github(repo, monkeypatch):
 class Gate:
     """Calls as the gate does. Each call starts afresh, as after a crash."""
 
-    def __init__(self, context, worktree, pool):
-        self.context, self.controls, self.links = context, context.controls, []
-        self._workspace, self._pool = worktree, pool
+    def __init__(self, jobs, pool):
+        self.jobs, self.controls, self.links = jobs, jobs.controls, []
+        self._pool = pool
 
     @property
     def pulls(self):
-        return Pulls(self.context, self._workspace)
+        return Pulls(self.jobs)
 
     def start(self, findings="Fine.", merge=True, **changes):
         progress, opened = replace(TRACK, **changes), self.links.append
@@ -67,8 +67,8 @@ def gate(repo, github):
     with open_engine(setup, headless=True) as engine, ThreadPoolExecutor() as pool:
         for number, handler in handlers.items():  # They stay the test runner's.
             signal.signal(number, handler)
-        yield Gate(engine.context, engine.worktree, pool)
-        engine.context.controls.abort()
+        yield Gate(engine.jobs, pool)
+        engine.jobs.controls.abort()
 
 
 def in_turn(*looks):
@@ -258,7 +258,7 @@ def test_a_merge_queue_is_waited_for(gate, github, repo):
 def test_a_pause_holds_before_the_merge(gate, github, order, state):
     gate.controls.pause()
     delivering = gate.start()
-    wait_until(lambda: gate.context.run.state == "paused")
+    wait_until(lambda: gate.jobs.journal.run.state == "paused")
     assert github.pulls[0].state == "OPEN"
     getattr(gate.controls, order)()
     assert delivering.result(60).state == state
@@ -267,12 +267,12 @@ def test_a_pause_holds_before_the_merge(gate, github, order, state):
 
 def test_waiting_for_ci_is_quiet_and_can_be_paused_and_aborted(gate, github):
     github.ci = in_turn([commit_status("PENDING")])
-    journal = gate.context.journal.folder.journal
+    journal = gate.jobs.journal.folder.journal
     before, delivering = journal.read_text(), gate.start()
     wait_until(lambda: github.pulls and github.pulls[0].looks > 1)
     assert journal.read_text() == before
     gate.controls.pause()
-    wait_until(lambda: gate.context.run.state == "paused")
+    wait_until(lambda: gate.jobs.journal.run.state == "paused")
     gate.controls.abort()
     assert delivering.result(60).state == "interrupted"
 

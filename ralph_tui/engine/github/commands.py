@@ -6,15 +6,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ralph_tui.engine.context import Context
-from ralph_tui.engine.worktree import Worktree
+from ralph_tui.engine.jobs import JobRunner
 from ralph_tui.errors import RalphError
 from ralph_tui.files import end_of
 from ralph_tui.process.keeper_client import Job
-from ralph_tui.text import duration, one_line
+from ralph_tui.text import one_line
 
 _TIMEOUT_SECONDS = 120
-_GLANCE_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 _MOST_BYTES = 16 * 2**20
 _QUIET = {
     "GCM_INTERACTIVE": "never",
@@ -53,13 +52,12 @@ class Ran(Struct, frozen=True):
 
 
 class Commands:
-    def __init__(self, context: Context, worktree: Worktree) -> None:
-        self._controls = context.controls
-        self._folder = context.journal.folder.path
-        self._workspace = worktree
+    def __init__(self, jobs: JobRunner) -> None:
+        self._jobs = jobs
+        self._controls = jobs.controls
 
     def scratch(self, kind: str) -> Path:
-        return self._folder / f"forge-{self._workspace.lane}.{kind}"
+        return self._jobs.journal.folder.path / f"forge-{self._jobs.worktree.lane}.{kind}"
 
     def output(self, *argv: str, patience: float) -> str:
         ran = self.persist(*argv, patience=patience)
@@ -83,32 +81,28 @@ class Commands:
             gap = min(gap * 2, 30)
 
     def run(self, *argv: str, timeout: float = _TIMEOUT_SECONDS) -> Ran:
-        controls, keeper = self._controls, self._workspace.keeper
         out, err = self.scratch("stdout"), self.scratch("stderr")
         out.write_bytes(b"")
         err.write_bytes(b"")
-        inherited = self._workspace.environment().items()
+        inherited = self._jobs.environment().items()
         env = {name: value for name, value in inherited if name not in _NOT_INHERITED} | _QUIET
-        job = Job(argv, self._workspace.repo.root, env, out, err)
-        deadline, late, exit_code = controls.clock() + timeout, False, None
-        with controls.running(keeper, job) as pid:
-            while pid is not None and (exit_code := keeper.wait(1)) is None:
-                if not late and controls.clock() > deadline:
-                    late = True
-                    keeper.stop()
-        if controls.aborted:
+        job = Job(argv, self._jobs.worktree.repo.root, env, out, err)
+        result = self._jobs.run_silently(job, timeout)
+        if self._jobs.cancel.aborted:
             raise InterruptedByUserError
-        if late:
-            return Ran(None, "", f"It timed out after {duration(timeout)}.")
+        if result.cut_short:
+            return Ran(None, "", result.cut_short.message)
         return Ran(
-            exit_code, end_of(out, _MOST_BYTES), _LOGIN_IN_URL.sub("", end_of(err, _MOST_BYTES))
+            result.exit_code,
+            end_of(out, _MOST_BYTES),
+            _LOGIN_IN_URL.sub("", end_of(err, _MOST_BYTES)),
         )
 
     def sleep(self, seconds: float) -> None:
         """Unlike a countdown, it writes nothing in the journal."""
         until = time.monotonic() + seconds
-        while not self._controls.ending:
+        while not self._jobs.cancel.ending:
             if (left := until - time.monotonic()) <= 0:
                 return
-            time.sleep(min(left, _GLANCE_SECONDS))
+            time.sleep(min(left, _POLL_SECONDS))
         raise InterruptedByUserError

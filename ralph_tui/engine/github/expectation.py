@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ralph_tui.engine.github.model import Check, Checked
 from ralph_tui.git.repo import Repo
+from ralph_tui.git.trees import list_tree, read_blob
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _OTHER_CI = (
@@ -33,12 +34,11 @@ class Expectation(Struct, frozen=True):
 
 def expect(repo: Repo, commit: str, base: str, merged: Sequence[Checked]) -> Expectation:
     """From the commit's CI files, and from what reported on the pull requests merged last."""
-    listing = repo.run("ls-tree", "-rz", "--name-only", commit, "--", ".github", *_OTHER_CI)
-    paths = listing.split("\0")
+    paths = list_tree(repo, commit, ".github", *_OTHER_CI)
     files = list(filter(_WORKFLOW.fullmatch, paths))
     sure, possible = set(), False
     for path in files:
-        workflow = _parse(repo.run("cat-file", "blob", f"{commit}:{path}"))
+        workflow = _parse(read_blob(repo, paths[path].sha))
         chances = [_fires(event, rules, base) for event, rules in _triggers(workflow).items()]
         possible = possible or None in chances or not workflow
         if any(chances):
@@ -53,7 +53,7 @@ def expect(repo: Repo, commit: str, base: str, merged: Sequence[Checked]) -> Exp
     return Expectation(bool(files), frozenset(sure), other_ci, grace)
 
 
-def _parse(text: str) -> dict[str, Any]:
+def _parse(text: bytes) -> dict[str, Any]:
     import yaml
 
     try:

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from ralph_tui.engine.context import Context
 from ralph_tui.engine.github import description
 from ralph_tui.engine.github.commands import Commands, InterruptedByUserError
 from ralph_tui.engine.github.expectation import expect
@@ -13,13 +12,12 @@ from ralph_tui.engine.github.github import BRIEF_PATIENCE, GitHub
 from ralph_tui.engine.github.model import Delivery, Project, Pull
 from ralph_tui.engine.github.upstream import Upstream
 from ralph_tui.engine.github.watch import Watch, closed, merged, retargeted
-from ralph_tui.engine.worktree import Worktree
+from ralph_tui.engine.jobs import JobRunner
 from ralph_tui.errors import RalphError
+from ralph_tui.git import branches
 from ralph_tui.git.remotes import find_remote
 from ralph_tui.journal.events import TaskProgress
 from ralph_tui.text import plural
-
-__all__ = ["Delivery", "Pulls"]
 
 _LISTING_DELAYS = (0, 0.5, 1, 2, 4)  # A new pull request can take a moment to be listed.
 
@@ -31,11 +29,10 @@ class _Forge(Struct, frozen=True):
 
 
 class Pulls:
-    def __init__(self, context: Context, worktree: Worktree) -> None:
-        self._context = context
-        self._workspace = worktree
-        self._repo = worktree.repo
-        self._commands = Commands(context, worktree)
+    def __init__(self, jobs: JobRunner) -> None:
+        self._jobs = jobs
+        self._repo = jobs.worktree.repo
+        self._commands = Commands(jobs)
         self._forges: dict[str, _Forge] = {}
 
     def prepare(self, base: str) -> None:
@@ -48,7 +45,7 @@ class Pulls:
                     "Log in with an account that can, or leave out --pr.",
                 )
             tip, remote = forge.upstream.fetch(base, BRIEF_PATIENCE), forge.upstream.name
-            if ahead := int(self._repo.run("rev-list", "--count", f"{tip}..refs/heads/{base}")):
+            if ahead := branches.commits_ahead(self._repo, f"refs/heads/{base}", tip):
                 raise RalphError(
                     f"{base} has {plural(ahead, 'commit')} that {remote} lacks, "
                     "which would slip into the first pull request.",
@@ -59,7 +56,7 @@ class Pulls:
         """The remote base's commit. If the run ends meanwhile, the local one: nothing to do."""
         with suppress(InterruptedByUserError):
             return self._forge(base).upstream.fetch(base)
-        return self._repo.run("rev-parse", "--verify", f"refs/heads/{base}")
+        return branches.tip(self._repo, base)
 
     def deliver(
         self,
@@ -70,17 +67,15 @@ class Pulls:
         on_opened: Callable[[str], None],
     ) -> Delivery:
         try:
-            if self._context.controls.ending:
+            if self._jobs.cancel.ending:
                 raise InterruptedByUserError
             forge = self._forge(progress.base)
             commit = forge.upstream.local_tip(progress.branch)
             delivery = self._deliver(forge, progress, commit, findings, merge, on_opened)
         except InterruptedByUserError:
-            return Delivery("interrupted", self._context.controls.ending)
+            return Delivery("interrupted", self._jobs.cancel.ending or "")
         except RalphError as error:
             return Delivery("blocked", str(error))
-        finally:
-            self._workspace.forget()  # Hooks have run, and time has passed.
         if delivery.state == "merged":
             self._remove_branch(forge, progress, commit)
         return delivery
@@ -94,7 +89,7 @@ class Pulls:
         merge: bool,
         on_opened: Callable[[str], None],
     ) -> Delivery:
-        body = description.body(progress, self._workspace.look().last_good_plan, findings)
+        body = description.body(progress, self._jobs.worktree.state().last_good_plan, findings)
         pull = _ours(
             forge.github, progress, commit
         )  # Before the push, which would revive a branch.
@@ -108,10 +103,12 @@ class Pulls:
         elif (body := description.refreshed(pull.body, body)) != pull.body:
             ran = forge.github.set_body(pull, body)
             if not ran.ok:
-                self._context.notice(f"{pull.url} still shows an older review: {ran.complaint}")
+                self._jobs.journal.notice(
+                    f"{pull.url} still shows an older review: {ran.complaint}"
+                )
         on_opened(pull.url)
         return Watch(
-            self._context,
+            self._jobs,
             self._commands,
             forge.github,
             forge.upstream,
@@ -139,7 +136,9 @@ class Pulls:
             with suppress(InterruptedByUserError):
                 forge.upstream.remove(progress.branch, commit)
         except RalphError as error:
-            self._context.notice(f"{progress.branch} is merged but still on the remote: {error}")
+            self._jobs.journal.notice(
+                f"{progress.branch} is merged but still on the remote: {error}"
+            )
 
     def _forge(self, base: str) -> _Forge:
         if base not in self._forges:

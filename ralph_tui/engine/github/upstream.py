@@ -1,12 +1,11 @@
 """Git's side of a pull request: fetch the base, push a branch, remove it."""
 
-from contextlib import suppress
-
 from ralph_tui.engine.github.commands import Commands
 from ralph_tui.engine.github.github import PATIENCE
 from ralph_tui.engine.github.model import Delivery
 from ralph_tui.errors import RalphError
-from ralph_tui.git.repo import GitError, Repo
+from ralph_tui.git import branches, remotes
+from ralph_tui.git.repo import Repo
 from ralph_tui.rules.excerpt import excerpt
 from ralph_tui.text import one_line
 
@@ -20,8 +19,7 @@ class Upstream:
         self.name = name
 
     def fetch(self, base: str, patience: float = PATIENCE) -> str:
-        tracking = f"refs/remotes/{self.name}/{base}"
-        fetching = ("git", "fetch", "--no-tags", "--", self.name, f"+refs/heads/{base}:{tracking}")
+        fetching = remotes.fetch_command(self.name, base)
         ran = self._commands.persist(*fetching, patience=patience, timeout=_TRANSFER_SECONDS)
         if "couldn't find remote ref" in ran.err:
             raise RalphError(
@@ -33,41 +31,29 @@ class Upstream:
                 f"Cannot fetch {base} from {self.name}: {ran.complaint}",
                 f"Make `git fetch {self.name}` work without a prompt.",
             )
-        return self._repo.run("rev-parse", "--verify", tracking)
+        return branches.resolve(self._repo, remotes.tracking_ref(self.name, base))
 
     def tip(self, branch: str) -> str:
         """Empty if the remote has no such branch."""
         ref = f"refs/heads/{branch}"
-        listing = self._commands.output("git", "ls-remote", "--", self.name, ref, patience=PATIENCE)
+        listing = self._commands.output(
+            *remotes.list_branch_command(self.name, branch), patience=PATIENCE
+        )
         rows = (line.partition("\t") for line in listing.splitlines())
         return next((commit for commit, _, name in rows if name == ref), "")
 
     def local_tip(self, branch: str) -> str:
-        return self._repo.run("rev-parse", "--verify", f"refs/heads/{branch}")
+        return branches.resolve(self._repo, f"refs/heads/{branch}")
 
     def has_merged(self, commit: str, base: str) -> bool:
         """Whether the remote base holds this commit, or the same files."""
         tip = self.fetch(base)
-        with suppress(GitError):
-            self._repo.run("merge-base", "--is-ancestor", commit, tip)
-            return True
-        return (
-            len(set(self._repo.run("rev-parse", f"{commit}^{{tree}}", f"{tip}^{{tree}}").split()))
-            == 1
-        )
+        repo = self._repo
+        return branches.contains(repo, tip, commit) or branches.have_same_files(repo, commit, tip)
 
     def push(self, branch: str) -> Delivery | None:
         """None once it is there."""
-        ref = f"refs/heads/{branch}"
-        pushing = (
-            "git",
-            "push",
-            "--porcelain",
-            "--no-follow-tags",
-            "--",
-            self.name,
-            f"{ref}:{ref}",
-        )
+        pushing = remotes.push_command(self.name, branch)
         ran = self._commands.persist(*pushing, patience=PATIENCE, timeout=_TRANSFER_SECONDS)
         if ran.ok:
             return None
@@ -86,15 +72,11 @@ class Upstream:
     def remove(self, branch: str, commit: str) -> None:
         """Only while it is still at the commit that was merged."""
         if self.tip(branch) == commit:
-            ref = f"refs/heads/{branch}"
-            lease = f"--force-with-lease={ref}:{commit}"
-            ran = self._commands.run(
-                "git", "push", "--no-follow-tags", lease, "--", self.name, f":{ref}"
-            )
+            ran = self._commands.run(*remotes.delete_command(self.name, branch, commit))
             if not ran.ok and self.tip(branch):  # GitHub may have been quicker.
                 raise RalphError(ran.complaint)
 
     def _has_hook(self) -> bool:
         # Asked as the user's git, since our own is told that there are no hooks.
-        hook = self._commands.run("git", "rev-parse", "--git-path", "hooks/pre-push").out
+        hook = self._commands.run(*remotes.hook_path_command("pre-push")).out
         return (self._repo.root / hook.removesuffix("\n")).is_file()

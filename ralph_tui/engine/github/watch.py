@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ralph_tui.engine.context import Context
 from ralph_tui.engine.github.commands import Commands, InterruptedByUserError
 from ralph_tui.engine.github.expectation import Expectation
 from ralph_tui.engine.github.github import GitHub
 from ralph_tui.engine.github.model import Check, Delivery, Pull, Status
 from ralph_tui.engine.github.upstream import Upstream
+from ralph_tui.engine.jobs import JobRunner
 from ralph_tui.journal.events import TaskProgress
 from ralph_tui.text import duration, one_line
 
@@ -30,7 +30,7 @@ _REVIEWS = {
 class Watch:
     def __init__(
         self,
-        context: Context,
+        jobs: JobRunner,
         commands: Commands,
         github: GitHub,
         upstream: Upstream,
@@ -41,9 +41,9 @@ class Watch:
         expected: Expectation,
         methods: Sequence[str] | None,  # None: leave the merge to a person
     ) -> None:
-        self._context, self._commands = context, commands
+        self._jobs, self._commands = jobs, commands
         self._github, self._upstream = github, upstream
-        self._track, self._pull, self._commit = progress, pull, commit
+        self._progress, self._pull, self._commit = progress, pull, commit
         self._expected, self._methods = expected, methods
         self._began = self._now()
         self._gap = _FIRST_GAP
@@ -51,7 +51,7 @@ class Watch:
         self._refused_at: float | None = None
         self._accepted = False  # GitHub has taken the merge, perhaps into a queue
         # A step leaves a pause pending, which must not stop the very work that it asked for.
-        self._pause_was_pending = bool(context.run.pause)
+        self._pause_was_pending = bool(jobs.journal.run.pause)
         self._stepping = False
 
     def until_settled(self) -> Delivery:
@@ -64,19 +64,19 @@ class Watch:
         self._green = None
         if status.state == "MERGED":
             pull = replace(self._pull, head_ref_oid=status.head_ref_oid)
-            return merged(self._github, self._upstream, pull, self._track, self._commit)
+            return merged(self._github, self._upstream, pull, self._progress, self._commit)
         if status.state == "CLOSED":
             return closed(self._pull)
-        if status.base_ref_name != self._track.base:
-            return retargeted(self._pull, self._track)
+        if status.base_ref_name != self._progress.base:
+            return retargeted(self._pull, self._progress)
         if status.head_ref_oid != self._commit:
-            if self._upstream.tip(self._track.branch) != self._commit:
-                return self._blocked(f"Someone else has changed {self._track.branch} on GitHub.")
+            if self._upstream.tip(self._progress.branch) != self._commit:
+                return self._blocked(f"Someone else has changed {self._progress.branch} on GitHub.")
             return self._give_up_after(_START_SECONDS, "GitHub has not shown the pushed commit")
         if status.mergeable == "CONFLICTING" or status.merge_state_status == "DIRTY":
-            return Delivery("behind", f"It conflicts with {self._track.base}, which has moved.")
+            return Delivery("behind", f"It conflicts with {self._progress.base}, which has moved.")
         if status.merge_state_status == "BEHIND" and not self._accepted:
-            return Delivery("behind", f"It must be up to date with {self._track.base}.")
+            return Delivery("behind", f"It must be up to date with {self._progress.base}.")
         checks = self._checks(status)
         if pending := [check.label for check in checks if not check.result]:
             return self._give_up_after(_CI_SECONDS, f"CI has not finished ({_some(pending)})")
@@ -97,7 +97,7 @@ class Watch:
         checks = list(status.checks)
         if self._expected.has_workflows and all(check.result for check in checks):
             shown = {check.workflow_name for check in checks}
-            runs = self._github.workflow_runs(self._track.branch, self._commit)
+            runs = self._github.workflow_runs(self._progress.branch, self._commit)
             checks += [
                 run.as_check()
                 for run in runs
@@ -124,10 +124,10 @@ class Watch:
             return self._blocked(reason)
         if self._hold_if_paused():
             return None  # Anything may have changed meanwhile.
-        if self._context.controls.ending:
+        if self._jobs.cancel.ending:
             raise InterruptedByUserError
-        if self._upstream.local_tip(self._track.branch) != self._commit:
-            return self._blocked(f"{self._track.branch} has changed here since it was pushed.")
+        if self._upstream.local_tip(self._progress.branch) != self._commit:
+            return self._blocked(f"{self._progress.branch} has changed here since it was pushed.")
         complaint = "the repository allows no merge method."
         for method in methods:
             ran = self._github.merge(self._pull, self._commit, method)
@@ -151,19 +151,20 @@ class Watch:
         until = self._now() + self._gap
         self._gap = min(self._gap * 1.5, _LONGEST_GAP)
         while (left := until - self._now()) > 0:
-            self._pause_was_pending &= bool(self._context.run.pause)
+            self._pause_was_pending &= bool(self._jobs.journal.run.pause)
             if not self._pause_was_pending and self._hold_if_paused():
                 return
             self._commands.sleep(min(left, 0.1))
 
     def _hold_if_paused(self) -> bool:
-        self._stepping &= bool(self._context.run.pause)
-        if self._stepping or not self._context.run.pause:
+        self._stepping &= bool(self._jobs.journal.run.pause)
+        if self._stepping or not self._jobs.journal.run.pause:
             return False
         since = self._now()
-        self._context.controls.hold("before the merge")
+        with self._jobs.worktree.open_to_others():
+            self._jobs.controls.stay_paused(self._jobs.cancel, "before the merge")
         self._began += self._now() - since
-        self._stepping = bool(self._context.run.pause)
+        self._stepping = bool(self._jobs.journal.run.pause)
         self._gap, self._refused_at = _FIRST_GAP, None
         return True
 
@@ -176,7 +177,7 @@ class Watch:
         return Delivery("blocked", f"{reason} See {self._pull.url}")
 
     def _now(self) -> float:
-        return self._context.controls.clock()
+        return self._jobs.controls.clock()
 
 
 def merged(

@@ -1,124 +1,149 @@
-"""Takes one task at a time through the gate, in the user's own work tree."""
+"""The serial gate: one task at a time on a branch of its own, in the user's own work tree."""
 
-import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 
-from ralph_tui.agents.entries import LOCKED_OUT
-from ralph_tui.engine.checks import checks_pass, recheck
-from ralph_tui.engine.context import Context
-from ralph_tui.engine.gate.branch import TaskBranch, new_track
-from ralph_tui.engine.gate.holding import carry_out, held_alert
-from ralph_tui.engine.gate.recovery import commit_users_edits, unsettled_tracks
+from ralph_tui.engine.gate.ignored_files import carry_ticks
+from ralph_tui.engine.gate.merge_queue import USERS_EDITS, MergeQueue
 from ralph_tui.engine.gate.stages import advance
-from ralph_tui.engine.gate.work_tree import intrusion, leaving_no_trace, prepare, return_to_base
+from ralph_tui.engine.gate.task_branch import TaskBranch
+from ralph_tui.engine.iteration import IterationRunner
 from ralph_tui.engine.modes.planner import split_task
-from ralph_tui.engine.resting import hold_if_stuck, rest
-from ralph_tui.engine.warming import warm_up
-from ralph_tui.engine.worktree import Worktree
+from ralph_tui.engine.scheduler import Mode
+from ralph_tui.git import branches, commits, status
 from ralph_tui.git.repo import GitError
-from ralph_tui.journal.events import BUILDING, Alert, AlertRaised, HoldDecision
-from ralph_tui.rules.ending import Ending
-from ralph_tui.rules.gate import stop_before, when_none_is_left
+from ralph_tui.git.restore import discard_changes
+from ralph_tui.journal.events import Alert, AlertRaised, TaskProgress, TaskRef
+from ralph_tui.journal.previous_run import PreviousRun
+from ralph_tui.project.work_tree import checked_out_task, swept_in
+from ralph_tui.rules.ending import End, when_no_work_is_left
+from ralph_tui.rules.gate import stuck_task
 from ralph_tui.rules.queries import next_task
-from ralph_tui.rules.skipping import MOST_SKIPS
+from ralph_tui.rules.schedule import Backlog, Work
+from ralph_tui.rules.skipping import StuckTask
 
 
-def drive(context: Context, worktree: Worktree) -> Ending:
-    base = prepare(context, worktree)
-    with leaving_no_trace(context):
-        warm_up(context, worktree)
-    while True:
-        if progress := next(iter(unsettled_tracks(context, base)), None):
-            branch = TaskBranch(context, worktree, progress)
+class GateMode(Mode):
+    def __init__(self, runner: IterationRunner, previous: PreviousRun) -> None:
+        super().__init__(runner)
+        self._previous = previous
+        self._queue = MergeQueue(runner, previous)
+        self._taken_up: str | None = None  # the branch of the task that is being worked on
+
+    def prepare(self) -> None:
+        if progress := checked_out_task(self.worktree.repo, self._previous):
+            branch = self._branch(progress)
+            branch.recover(self._previous)
+            if progress.settled:
+                self._return_to_base(branch.progress)
+        self._queue.prepare()
+        with self._leaving_no_trace():
+            self.runner.start_services()
+            self.runner.checks.take_baseline()
+
+    def backlog(self, busy: Sequence[Work]) -> Backlog:
+        for progress in self._queue.unfinished():
+            if progress.stage == "skipped":
+                self._skip(progress)
+                continue
+            plan = self.worktree.state().plan
+            if progress.stage == "held":
+                return Backlog(stuck=(stuck_task(self.journal.run, progress),), plan=plan)
+            if self.journal.run.split:
+                return Backlog(ready=(Work("plan", progress.task, progress=progress),), plan=plan)
+            return Backlog(ready=(Work.next_stage(progress, lane=0),), plan=plan)
+
+        with self._leaving_no_trace():
+            self.runner.checks.run_if_stale()
+        run, state = self.journal.run, self.worktree.state()
+        if task := next_task(run, state.plan):
+            return Backlog(ready=(Work("build", TaskRef.of(task)),), plan=state.plan)
+        return Backlog(
+            ending=when_no_work_is_left(run, state.plan_status, self.worktree.checks_pass)
+        )
+
+    def start(self, work: Work) -> Callable[[], object]:
+        return partial(self._take_stage, work, self._branch(self._queue.claim(work)))
+
+    def skip(self, stuck: StuckTask) -> None:
+        if stuck.held:
+            self._skip(stuck.held)
+
+    def retry_stuck(self) -> None:
+        self._queue.retry_held()
+
+    def close(self, end: End | None) -> None:
+        """An aborted run stays on the task's branch, with the files as they were."""
+        if end and end.outcome != "aborted":
+            with suppress(GitError):
+                for progress in self._queue.unfinished():
+                    self._return_to_base(progress)
+
+    def _branch(self, progress: TaskProgress) -> TaskBranch:
+        return TaskBranch(self.runner, progress)
+
+    def _take_stage(self, work: Work, branch: TaskBranch) -> None:
+        if self._taken_up != branch.name:
+            branch.check_out()
+            self._taken_up = branch.name
+        if why := self._users_changes(branch):
+            alert = Alert("uncommitted", "stuck", why, "Put that right, then resume.")
+            self.journal.record(AlertRaised(number=self.journal.run.last_number, alert=alert))
+            return
+        self._queue.commit_users_edits()
+        if work.kind == "plan":
+            # A task that was split is gone from the plan, so its branch goes on to the review.
+            split_task(self.runner)
+            branch.commit(branch.changed_since_last_stage(), "Split a task")
+            branch.record()
         else:
-            with leaving_no_trace(context):
-                recheck(context, worktree)
-            standing = worktree.look().standing
-            if not (task := next_task(context.run, standing.plan)):
-                return when_none_is_left(context.run, standing, checks_pass(worktree))
-            if end := _must_stop(context, "build"):
-                return end
-            branch = TaskBranch(context, worktree, new_track(context, task, base))
-        if end := _take(branch):
-            return end
+            advance(branch, self._queue)
+        if branch.progress.settled:
+            self._return_to_base(branch.progress)
 
-
-def _take(branch: TaskBranch) -> Ending | None:
-    branch.check_out()
-    if branch.progress.stage in ("held", "open"):  # What stopped an earlier run is tried again.
-        branch.record(
-            stage=branch.progress.held_at if branch.progress.stage == "held" else "merge", rounds=0
-        )
-    branch.record()
-    while not branch.progress.settled:
-        if end := _await_turn(branch):
-            if end.outcome != "aborted":
-                with suppress(GitError):
-                    return_to_base(branch)
-            return end
-        if branch.context.run.split:
-            _split(branch)
-        elif not branch.progress.settled:
-            advance(branch)
-    return_to_base(branch)
-    return None
-
-
-def _await_turn(branch: TaskBranch) -> Ending | None:
-    """Returns when the next stage may start, or else with the reason that none will."""
-    context, worktree = branch.context, branch.worktree
-    waited = _ask_if_stuck(branch)
-    if branch.progress.settled:
+    def _users_changes(self, branch: TaskBranch) -> str | None:
+        """What the user has done between two stages that would be swept into the task."""
+        checked_out = self.worktree.state().snapshot.branch
+        if checked_out != branch.name:
+            return f"The work tree is on {checked_out or 'a detached HEAD'}, not on {branch.name}."
+        changed = branch.changed_since_last_stage() - self.journal.run.edited
+        if changed and (theirs := changed & status.uncommitted_files(branch.repo).keys()):
+            return swept_in(theirs)
         return None
-    if end := _must_stop(context, branch.progress.stage):
-        return end
-    building = branch.progress.stage in BUILDING
-    if waited or rest(context, worktree, branch.task, building=building):
-        worktree.forget()
-    while not (end := _must_stop(context, branch.progress.stage)) and (why := intrusion(branch)):
-        alert = Alert("uncommitted", "stuck", why, "Put that right, then resume.")
-        context.journal.record(AlertRaised(number=context.run.last_number, alert=alert))
-        hold_if_stuck(context)
-        worktree.forget()
-    if not end:
-        commit_users_edits(context)
-    return end
 
+    def _skip(self, progress: TaskProgress) -> None:
+        self._return_to_base(self._queue.skip(progress))
 
-def _ask_if_stuck(branch: TaskBranch) -> bool:
-    context, run = branch.context, branch.context.run
-    if branch.progress.stage != "held":
-        return False
-    if not run.stuck:
-        context.journal.record(
-            AlertRaised(number=run.last_number, alert=held_alert(run, branch.progress))
-        )
-    decision: HoldDecision = "skip"
-    last = run.iterations[-1].end if run.iterations else None
-    logged_out = last and last.failure and last.failure.kind in LOCKED_OUT
-    if context.setup.options.on_stuck != "skip" or len(run.skipped) >= MOST_SKIPS or logged_out:
-        hold_if_stuck(context)
-        decision = context.run.decided.decision if context.run.decided else "retry"
-        branch.worktree.forget()
-        if context.run.stuck:
-            return True
-    if decision == "merge" and intrusion(branch):
-        decision = "retry"
-    carry_out(branch, decision)
-    return True
+    def _return_to_base(self, progress: TaskProgress) -> None:
+        repo = self.worktree.repo
+        if progress.uncommitted or repo.branch() != progress.branch:
+            return
+        self._taken_up = None
+        with self.worktree.changing():
+            branches.switch(repo, progress.base)
+            if progress.stage == "merged":
+                branches.delete(repo, progress.branch)
+                return
+            if progress.last_snapshot:
+                carry_ticks(self.worktree, progress.last_snapshot.tree, progress.origin)
+            if progress.stage == "skipped":
+                commits.copy_commits(repo, progress.branch, USERS_EDITS)
 
-
-def _must_stop(context: Context, stage: str) -> Ending | None:
-    controls = context.controls
-    if controls.aborted:
-        return Ending("aborted", controls.aborted)
-    if end := stop_before(context.run, stage, time.time()):
-        return end
-    return Ending("aborted", controls.finishing) if controls.finishing else None
-
-
-def _split(branch: TaskBranch) -> None:
-    """A task that was split is gone from the plan, so its branch goes on to the review."""
-    split_task(branch.context, branch.worktree)
-    branch.commit_loose(branch.changed_since(branch.progress.last_snapshot), "Split a task")
-    branch.record()
+    @contextmanager
+    def _leaving_no_trace(self) -> Iterator[None]:
+        """A tracked file that a check rewrites on the base would stand in the way of a switch."""
+        worktree = self.worktree
+        before = worktree.state().snapshot
+        yield
+        run, now = self.journal.run, worktree.state().snapshot
+        on_a_task = any(progress.branch == now.branch for progress in run.task_progress)
+        if now == before or on_a_task:
+            return
+        changed = worktree.changed_since(before) - run.edited
+        rewritten = changed & status.changed_tracked_files(worktree.repo)
+        if rewritten:
+            self.runner.pins.pin_now(now)
+            with worktree.changing():
+                discard_changes(worktree.repo, sorted(rewritten))
+            worktree.record_checks(worktree.check_results)

@@ -1,357 +1,162 @@
-"""Runs several tasks at once. This thread decides; each lane's stages run on other threads.
+"""Lanes: several tasks at once, each on its own branch in its own worktree."""
 
-Before the first lane: what lanes cannot work with, and which tasks wait for which.
-"""
-
-import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
-from pathlib import Path
-from queue import Empty, SimpleQueue
 
-from msgspec.structs import replace
-
-from ralph_tui.agents.entries import LOCKED_OUT
-from ralph_tui.engine.checks import checks_pass, recheck, run_checks
-from ralph_tui.engine.context import Context
-from ralph_tui.engine.gate.branch import TaskBranch, new_track
-from ralph_tui.engine.gate.holding import carry_out, held_alert
-from ralph_tui.engine.gate.recovery import base_branch, commit_users_edits, unsettled_tracks
-from ralph_tui.engine.iteration import IterationSpec, run_iteration
-from ralph_tui.engine.modes.lane import Lane, open_workspace
-from ralph_tui.engine.resting import hold_if_stuck, reached_breakpoint
-from ralph_tui.engine.warming import warm_up
-from ralph_tui.engine.worktree import Worktree, WorktreeState
-from ralph_tui.errors import RalphError
-from ralph_tui.git import status, worktrees
-from ralph_tui.git.status import refuse_if_busy
-from ralph_tui.git.undo import within
-from ralph_tui.journal.events import (
-    BUILDING,
-    AlertRaised,
-    HoldDecision,
-    PauseRequested,
-    TaskProgress,
-    TaskProgressed,
-    TaskSkipped,
-)
-from ralph_tui.journal.state import Run
-from ralph_tui.plans.model import Plan
-from ralph_tui.rules import budget, dependencies
-from ralph_tui.rules.dependencies import Needs
-from ralph_tui.rules.ending import Ending
-from ralph_tui.rules.gate import budget_stop, first_of, when_none_is_left
-from ralph_tui.rules.queries import tasks_without_branch
-from ralph_tui.rules.skipping import MOST_SKIPS
-from ralph_tui.text import plural
-from ralph_tui.threads import in_background
-
-_LOOK_SECONDS = 0.25  # how soon a resume or a ruling is acted on while lanes are at work
+from ralph_tui.engine.checks import BEFORE_ANY_ITERATION
+from ralph_tui.engine.gate.lane import Lane, LaneWorktrees
+from ralph_tui.engine.gate.merge_queue import MergeQueue
+from ralph_tui.engine.iteration import IterationRunner, IterationSpec
+from ralph_tui.engine.scheduler import Mode
+from ralph_tui.journal.events import TaskProgress, TaskRef
+from ralph_tui.journal.previous_run import PreviousRun
+from ralph_tui.plans.model import Plan, Task
+from ralph_tui.prompts.planner import dependencies_prompt
+from ralph_tui.rules import dependencies
+from ralph_tui.rules.ending import End, when_no_work_is_left
+from ralph_tui.rules.gate import stuck_task
+from ralph_tui.rules.queries import first_of
+from ralph_tui.rules.schedule import Backlog, Work
+from ralph_tui.rules.skipping import StuckTask
 
 
-def drive(context: Context, worktree: Worktree) -> Ending:
-    refuse_the_unworkable(context)
-    base = base_branch(context)
-    warm_up(context, worktree)
-    lanes = _Lanes(context, base)
-    try:
-        return lanes.drive()
-    finally:
-        lanes.close()
-
-
-class _Lanes:
-    def __init__(self, context: Context, base: str) -> None:
-        self._context = context
-        self._base = base
+class LanesMode(Mode):
+    def __init__(self, runner: IterationRunner, previous: PreviousRun, keepers_lock: int) -> None:
+        super().__init__(runner)
+        self._options = runner.worktree.setup.options
+        self._previous = previous
+        self._queue = MergeQueue(runner, previous)
+        self._worktrees = LaneWorktrees(runner, keepers_lock)
         self._lanes: dict[int, Lane] = {}
-        self._finished: SimpleQueue[Lane] = SimpleQueue()
-        self._queue: list[tuple[TaskProgress, HoldDecision | None]] = [
-            (progress, "retry" if progress.stage == "held" else None)
-            for progress in unsettled_tracks(context, base)
+        self._to_ask_about: list[Task] = []
+        self._proposed: dependencies.Dependencies = {}
+        # A crash can come between a merge and the removal of its worktree.
+        self._to_remove = [old for old in previous.unfinished if old.stage == "merged"]
+
+    def prepare(self) -> None:
+        self._queue.prepare()
+        self.runner.start_services()
+        if not self._options.setup:  # Otherwise it is taken in a lane, where the setup has run.
+            self.runner.checks.take_baseline()
+        if plan := self.worktree.state().plan:
+            self._to_ask_about = dependencies.tasks_to_ask_about(self.journal.run, plan)
+
+    def backlog(self, busy: Sequence[Work]) -> Backlog:
+        plan = self.worktree.plan_on_disk()
+        if self._to_ask_about:
+            return Backlog(ready=() if busy else (Work("plan", lane=1),), plan=plan)
+        self._queue.commit_users_edits()
+        busy_lanes = {work.lane for work in busy}
+        self._release_finished_lanes(busy_lanes)
+
+        ready = [
+            Work.next_stage(lane.progress, number)
+            for number, lane in self._lanes.items()
+            if number not in busy_lanes
         ]
-        # A crash can come between a merge and the clearing away.
-        self._queue += [(it, None) for it in context.run.task_progress if it.stage == "merged"]
-        self._proposed: dependencies.Needs = {}
-        self._pause_reason = ""
-        self._logged_out = False
-        self._seen = _wishes(context.run)
+        taken = {work.task.key for work in (*busy, *ready) if work.task}
+        waiting = [old for old in self._waiting_for_a_lane() if old.task.key not in taken]
+        held = [old for old in waiting if old.stage == "held"]
+        if free_lane := self._free_lane(busy_lanes):
+            ready += [Work.next_stage(old, free_lane) for old in waiting if old.stage != "held"]
+            if task := self._next_task(plan, taken):
+                ready.append(Work("build", TaskRef.of(task), free_lane))
+        if not (ready or held or busy):
+            return Backlog(ending=self._ending())
+        stuck = tuple(stuck_task(self.journal.run, progress) for progress in held)
+        return Backlog(ready=tuple(ready), stuck=stuck, plan=plan)
 
-    def drive(self) -> Ending:
-        context, controls = self._context, self._context.controls
-        self._learn_dependencies()
-        stepping = True  # The first round starts even when a pause is already asked for.
-        while True:
-            self._seen = _wishes(context.run)
-            self._take_ruling()
-            self._start_what_may(stepping or not context.run.pause)
-            stepping = False
-            if any(lane.busy for lane in self._lanes.values()):
-                self._await_change()
-                continue
-            if controls.aborted:
-                return Ending("aborted", controls.aborted)
-            if context.run.pause and not controls.finishing and self._has_work():
-                controls.hold(self._pause_reason)
-            elif not (self._raise_held() and hold_if_stuck(context) and not context.run.stuck):
-                return self._ending()
-            elif not context.run.decided:
-                self._queue += [(progress, "retry") for progress in self._held()]
-            self._pause_reason, self._logged_out, stepping = "", False, True
-            context.home.forget()
+    def start(self, work: Work) -> Callable[[], object]:
+        if work.kind == "plan":
+            return partial(self._ask_for_dependencies, work.lane)
+        if work.lane not in self._lanes:
+            progress = self._queue.claim(work)
+            self._to_remove = [old for old in self._to_remove if old.branch != progress.branch]
+            self._lanes[work.lane] = Lane(progress, self._worktrees, self._queue, self._previous)
+        return self._lanes[work.lane].take_stage
 
-    def close(self) -> None:
-        if any(lane.busy for lane in self._lanes.values()):
-            self._context.controls.abort("The engine failed.")
-        while any(lane.busy for lane in self._lanes.values()):
-            self._finished.get().busy = False
+    def skip(self, stuck: StuckTask) -> None:
+        """Its branch and worktree stay as they are."""
+        if stuck.held:
+            self._queue.skip(stuck.held)
+
+    def retry_stuck(self) -> None:
+        self._queue.retry_held()
+
+    def close(self, end: End | None) -> None:
         for lane in self._lanes.values():
             lane.close()
 
-    def _learn_dependencies(self) -> None:
-        plan = self._context.home.look().standing.plan
-        if (
-            plan
-            and not dependencies.states_dependencies(plan)
-            and len(tasks_without_branch(self._context.run, plan)) > 1
-        ):
-            self._proposed = ask_for_needs(self._context, plan)
+    def _release_finished_lanes(self, busy_lanes: set[int]) -> None:
+        for number in self._lanes.keys() - busy_lanes:
+            progress = self._lanes[number].progress
+            if progress.settled or progress.stage == "held":
+                self._lanes.pop(number).close()
+                self.runner.jobs.controls.release_lane(number)
 
-    def _start_what_may(self, unpaused: bool) -> None:
-        context = self._context
-        if context.controls.aborted:
-            return
-        may_spend = unpaused and not (
-            context.controls.finishing or context.run.wait or self._logged_out
-        )
-        may_spend = may_spend and not budget.spent(context.run, time.time())
-        for lane in self._lanes.values():
-            stage = lane.progress.stage
-            # With no review to read first, a merge is the end of its iteration.
-            free = stage in ("merge", "ci") and (unpaused or context.setup.options.review is None)
-            if not lane.busy and (
-                free or (may_spend and (stage not in BUILDING or self._may_build()))
-            ):
-                self._start(lane)
-        while may_spend and len(self._lanes) < context.setup.options.parallel:
-            if self._queue:
-                progress, decision = self._queue.pop(0)
-            elif self._may_build() and (fresh := self._next_track()):
-                progress, decision = fresh, None
+    def _waiting_for_a_lane(self) -> list[TaskProgress]:
+        waiting = []
+        for progress in self._queue.unfinished():
+            if progress.stage == "skipped":
+                self._queue.skip(progress)
             else:
-                return
-            if decision == "skip":  # Its worktree stays as it is, and may not even open.
-                skipped = TaskSkipped(task=progress.task, why=progress.why_held)
-                context.journal.record(
-                    skipped, TaskProgressed(progress=replace(progress, stage="skipped"))
-                )
-                continue
-            number = min(set(range(1, len(self._lanes) + 2)) - self._lanes.keys())
-            stage = "merge" if progress.stage == "open" else progress.stage
-            self._lanes[number] = lane = Lane(context, replace(progress, lane=number, stage=stage))
-            if decision or stage not in BUILDING or self._may_build():
-                self._start(lane, partial(carry_out, decision=decision) if decision else None)
+                waiting.append(progress)
+        return [*waiting, *self._to_remove]
 
-    def _may_build(self) -> bool:
-        """Builds that are about to begin count too."""
-        run, options = self._context.run, self._context.setup.options
-        ended = sum(it.start.role == "build" for it in run.iterations if it.end)
-        builds = ended + sum(
-            it.busy and it.progress.stage in BUILDING for it in self._lanes.values()
-        )
-        if 0 < options.pause_after <= builds and not self._context.paused_as_asked:
-            self._context.paused_as_asked = True
-            return self._pause(f"after {plural(builds, 'iteration')}, as you asked")
-        if self._pause_reason or budget.agent_kept_it(run):
-            return False
-        return not run.max_iterations or builds < run.max_iterations
+    def _free_lane(self, busy_lanes: set[int]) -> int | None:
+        taken = busy_lanes | self._lanes.keys()
+        numbers = range(1, self._options.parallel + 1)
+        return next((number for number in numbers if number not in taken), None)
 
-    def _next_track(self) -> TaskProgress | None:
-        context = self._context
-        commit_users_edits(self._context)
-        if not (task := first_of(context.run, self._ready())):
-            return None
-        if reason := reached_breakpoint(context, context.home, task):
-            self._pause(reason)
-            return None
-        return new_track(context, task, self._base)
-
-    def _ready(self) -> Plan | None:
+    def _next_task(self, plan: Plan | None, taken: set[str]) -> Task | None:
         # The plan on disk follows the base only while the base is checked out here.
-        plan = self._context.home.plan_now()
-        if not plan or self._context.repo.branch() != self._base:
+        if plan is None or self.worktree.repo.branch() != self._queue.base:
             return None
-        stated = dependencies.states_dependencies(plan)
-        needs = dependencies.stated_needs(plan) if stated else self._proposed
-        candidates = tasks_without_branch(self._context.run, plan)
-        landing = {lane.progress.task.key for lane in self._lanes.values()}
-        ready = dependencies.ready_tasks(candidates, plan, needs)
-        return replace(plan, tasks=tuple(task for task in ready if task.key not in landing))
+        run = self.journal.run
+        ready = dependencies.ready_tasks(run, plan, self._proposed)
+        return first_of(run, plan, [task for task in ready if task.key not in taken])
 
-    def _pause(self, reason: str) -> bool:
-        self._pause_reason = reason
-        self._context.journal.record(PauseRequested())
-        return False
+    def _ask_for_dependencies(self, lane: int) -> None:
+        """One planner call, in a worktree that is thrown away. If it fails, tasks go in order."""
+        tasks = self._to_ask_about
+        proposed: dict[str, frozenset[str]] = {}
 
-    def _has_work(self) -> bool:
-        run = self._context.run
-        if budget_stop(run, "build", time.time()):
-            return any(
-                lane.progress.stage not in BUILDING for lane in self._lanes.values()
-            ) and not budget.spent(run, time.time())
-        return bool(self._lanes or self._queue or first_of(run, self._ready()))
+        def validate(answer: str) -> str | None:
+            try:
+                proposed.update(dependencies.proposed_dependencies(answer, tasks))
+            except ValueError as error:
+                return str(error)
+            return None
 
-    def _start(self, lane: Lane, first: Callable[[TaskBranch], None] | None = None) -> None:
-        def work() -> None:
-            lane.step(first)
-            self._finished.put(lane)
-
-        commit_users_edits(self._context)
-        lane.busy = True
-        in_background(work)
-
-    def _await_change(self) -> None:
-        while not self._collect() and _wishes(self._context.run) == self._seen:
-            pass
-        if not self._context.run.pause:
-            self._pause_reason = ""
-
-    def _collect(self) -> bool:
-        with suppress(Empty):
-            lane = self._finished.get(timeout=_LOOK_SECONDS)
-            lane.busy = False
-            if lane.crash:
-                raise lane.crash
-            if lane.progress.settled or lane.progress.stage == "held":
-                lane.close()
-                del self._lanes[lane.progress.lane]
-                self._context.controls.free_lane(lane.progress.lane)
-            if lane.progress.stage == "held":
-                self._on_held(lane.progress)
-            return True
-        return False
-
-    def _on_held(self, progress: TaskProgress) -> None:
-        context, run = self._context, self._context.run
-        number = context.last_number_in(progress.lane)
-        last = it.end if (it := run.iteration(number)) else None
-        self._logged_out |= bool(last and last.failure and last.failure.kind in LOCKED_OUT)
-        skips = len(run.skipped) + sum(decision == "skip" for _, decision in self._queue)
-        if context.setup.options.on_stuck == "skip" and skips < MOST_SKIPS and not self._logged_out:
-            self._queue.append((progress, "skip"))
-        else:
-            context.journal.record(AlertRaised(number=number, alert=held_alert(run, progress)))
-
-    def _held(self) -> list[TaskProgress]:
-        in_hand = {it.progress.branch for it in self._lanes.values()} | {
-            it.branch for it, _ in self._queue
-        }
-        return [
-            it
-            for it in self._context.run.task_progress
-            if it.stage == "held" and it.base == self._base and it.branch not in in_hand
-        ]
-
-    def _raise_held(self) -> bool:
-        """A resume or a ruling clears every alert, also of tasks that are still held."""
-        run = self._context.run
-        for alert in [held_alert(run, progress) for progress in self._held()]:
-            if alert not in run.stuck:
-                self._context.journal.record(AlertRaised(number=0, alert=alert))
-        return bool(self._context.run.stuck)
-
-    def _take_ruling(self) -> None:
-        if decided := self._context.run.decided:
-            self._queue += [
-                (it, decided.decision) for it in self._held() if it.task == decided.task
-            ]
-
-    def _ending(self) -> Ending:
-        context, home = self._context, self._context.home
-        if context.run.stuck:
-            return Ending("stuck", " · ".join(alert.evidence for alert in context.run.stuck[:3]))
-        home.forget()
-        if self._lanes or self._queue or first_of(context.run, self._ready()):
-            stop = budget_stop(context.run, "build", time.time())
-            return stop or Ending("aborted", context.controls.finishing)
-        if home.look().snapshot.branch != self._base:
-            return Ending(
-                "stuck", f"The work tree has left {self._base}. Switch back, and run again."
+        prompt = dependencies_prompt(self.worktree.setup, tasks)
+        with self._worktrees.temporary() as repo:
+            runner = self._worktrees.open_runner(repo, lane)
+            with closing(runner.jobs):
+                ended = runner.run(IterationSpec(role="plan", prompt=prompt, validate=validate))
+        if ended.verdict == "progress":
+            self._proposed = proposed
+        elif ended.verdict != "aborted":
+            self.journal.notice(
+                f"The planner's dependencies are unusable, so tasks go in order. {ended.why}"
             )
-        passing = self._base_has_passed()
-        return when_none_is_left(context.run, home.look().standing, passing)
+        self._to_ask_about = []
 
-    def _base_has_passed(self) -> bool:
+    def _ending(self) -> End:
+        state, base = self.worktree.fresh_state(), self._queue.base
+        if state.snapshot.branch != base:
+            return End("stuck", f"The work tree has left {base}. Switch back, and run again.")
+        checks_pass = self._base_passes(state.snapshot.head)
+        return when_no_work_is_left(self.journal.run, state.plan_status, checks_pass)
+
+    def _base_passes(self, head: str) -> bool:
         """The queue's results count first: the user's tree has had no setup, and may be dirty."""
-        context, home = self._context, self._context.home
-        landed = [it for it in context.run.task_progress if it.stage in ("merged", "open")]
-        is_at_one = any(it.approved == home.look().snapshot.head for it in landed)
-        prepared = landed and context.setup.options.setup
-        if (is_at_one or prepared) and not any(it.forced for it in landed):
+        landed = [old for old in self.journal.run.task_progress if old.stage in ("merged", "open")]
+        checked_in_a_lane = any(old.approved == head or self._options.setup for old in landed)
+        if checked_in_a_lane and not any(old.forced for old in landed):
             return True
-        if home.checked_tree:
-            recheck(context, home)
+        if self.worktree.was_checked:
+            self.runner.checks.run_if_stale()
         else:
-            run_checks(context, home, 0)
-        return checks_pass(home)
-
-
-def _wishes(run: Run) -> tuple[object, ...]:
-    """What can let more start while every lane is still at work."""
-    return run.pause, run.wait, run.decided, run.max_iterations, run.edited
-
-
-def refuse_the_unworkable(context: Context) -> None:
-    home = context.home
-    name, look = home.setup.relative(home.setup.plan), home.look()
-    if Path(name).is_absolute():
-        raise RalphError(
-            "Lanes need the plan inside the repo.", "Move it there; it may be ignored."
-        )
-    refuse_if_busy(home.repo)
-    if any(
-        within(path, [name])
-        for path in status.uncommitted_files(home.repo).keys() - context.earlier_edits
-    ):
-        raise RalphError(
-            f"Lanes start from the last commit, which lacks {name} as it is now.", "Commit it."
-        )
-    if any(progress.branch == look.snapshot.branch for progress in context.run.task_progress):
-        raise RalphError("The work tree is on a task's branch.", "Switch to its base first.")
-    if look.standing.plan:
-        dependencies.refuse_broken_dependencies(look.standing.plan)
-
-
-def ask_for_needs(context: Context, plan: Plan) -> Needs:
-    """One planner call, in a worktree that is thrown away. Empty means: in order."""
-    tasks = plan.waiting
-    needs: Needs = {}
-
-    def objection(_: WorktreeState, final: str) -> str:
-        nonlocal needs
-        try:
-            needs = dependencies.proposed_needs(final, tasks)
-        except ValueError as error:
-            return str(error)
-        return ""
-
-    home, place = context.repo, worktrees.lanes_folder(context.repo) / ".planner"
-    if place.exists():
-        worktrees.remove_worktree(home, place)
-    worktree = open_workspace(context, worktrees.add_worktree(home, place, "--detach", "HEAD"), 1)
-    try:
-        with closing(worktree):
-            prompt = dependencies.question(tasks, context.setup.relative(plan.path))
-            ended = run_iteration(
-                context, worktree, IterationSpec(role="plan", prompt=prompt, objection=objection)
-            )
-    finally:
-        worktrees.remove_worktree(home, place)
-    if ended.verdict == "progress":
-        return needs
-    if ended.verdict != "aborted":
-        context.notice(
-            f"The planner's dependencies are unusable, so tasks go in order. {ended.why}"
-        )
-    return {}
+            self.runner.checks.run(BEFORE_ANY_ITERATION)
+        return self.worktree.checks_pass

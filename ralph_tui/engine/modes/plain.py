@@ -1,75 +1,85 @@
 """The plain loop: one iteration after another in the user's own work tree."""
 
-import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
-from msgspec.structs import replace
-
-from ralph_tui.engine.checks import checks_pass, recheck
-from ralph_tui.engine.context import Context
-from ralph_tui.engine.iteration import run_iteration
+from ralph_tui.engine.iteration import IterationRunner
 from ralph_tui.engine.modes.planner import split_task
-from ralph_tui.engine.resting import hold_if_stuck, rest
-from ralph_tui.engine.skip import skip_stuck_task
-from ralph_tui.engine.warming import warm_up
-from ralph_tui.engine.worktree import Worktree
+from ralph_tui.engine.scheduler import Mode
+from ralph_tui.engine.undo import undo
 from ralph_tui.errors import RalphError
-from ralph_tui.git.status import refuse_if_busy, unfinished_operation
-from ralph_tui.journal.events import PlanFound
+from ralph_tui.git.status import unfinished_operation
+from ralph_tui.journal.events import PlanFound, TaskRef, TaskSkipped
 from ralph_tui.plans.find import find_plans, names_plan
 from ralph_tui.prompts.compose import base_prompt
-from ralph_tui.rules.ending import Ending, ending
+from ralph_tui.rules.ending import has_work_left, when_no_work_is_left
+from ralph_tui.rules.queries import next_task
+from ralph_tui.rules.schedule import Backlog, Work
+from ralph_tui.rules.skipping import StuckTask, task_stuck_on
 
 
-def drive(context: Context, worktree: Worktree) -> Ending:
-    # The task's commits would land in the middle of it. A prompt of -p may be about just that.
-    if unfinished_operation(worktree.repo) and not context.setup.options.prompt:
-        refuse_if_busy(worktree.repo)
-    warm_up(context, worktree)
-    while not (end := await_turn(context, worktree)):
-        if context.run.split:
-            split_task(context, worktree)
-            continue
-        run_iteration(context, worktree)
-        if operation := unfinished_operation(worktree.repo):
-            context.notice(
+class PlainMode(Mode):
+    def __init__(self, runner: IterationRunner) -> None:
+        super().__init__(runner)
+        self._unskippable: StuckTask | None = None
+
+    def prepare(self) -> None:
+        self.runner.start_services()
+        self.runner.checks.take_baseline()
+
+    def backlog(self, busy: Sequence[Work]) -> Backlog:
+        if self.journal.run.stuck:
+            return self._stuck_backlog()
+        self.runner.checks.run_if_stale()
+        run, state, checks_pass = self.journal.run, self.worktree.state(), self.worktree.checks_pass
+        if not has_work_left(run, state.plan_status, checks_pass):
+            return Backlog(ending=when_no_work_is_left(run, state.plan_status, checks_pass))
+        if run.split:
+            return Backlog(ready=(Work("plan", run.split),), plan=state.plan)
+        task = next_task(run, state.plan)
+        return Backlog(ready=(Work("build", TaskRef.of(task) if task else None),), plan=state.plan)
+
+    def start(self, work: Work) -> Callable[[], object]:
+        return partial(split_task, self.runner) if work.kind == "plan" else self._build
+
+    def skip(self, stuck: StuckTask) -> None:
+        """Undoes the attempts at the task, so that the next one starts from a clean state."""
+        why = self.journal.run.stuck[0].evidence
+        numbers = [old.number for old in stuck.attempts if old.changed_files and not old.undone]
+        try:
+            if numbers:
+                with self.worktree.changing():
+                    undo(self.worktree.repo, self.journal, numbers)
+        except RalphError as error:
+            self._unskippable = stuck
+            self.journal.notice(f"“{stuck.task.title}” could not be skipped. {error.cause}")
+        else:
+            self.journal.record(TaskSkipped(task=stuck.task, why=why, iterations=tuple(numbers)))
+
+    def _stuck_backlog(self) -> Backlog:
+        plan = self.worktree.state().plan
+        stuck = task_stuck_on(self.journal.run, plan) if plan else None
+        if stuck is None or stuck == self._unskippable:
+            return Backlog(plan=plan)
+        return Backlog(stuck=(stuck,), plan=plan)
+
+    def _build(self) -> None:
+        self.runner.build()
+        if operation := unfinished_operation(self.worktree.repo):
+            self.journal.notice(
                 f"A {operation} is in progress. Aborting it drops the commits made in it."
             )
-        if worktree.setup.plan is None:
-            _adopt_new_plan(context, worktree)
-        if context.run.stuck and context.setup.options.on_stuck == "skip":
-            skip_stuck_task(context, worktree)
-    return end
+        if self.worktree.setup.plan is None:
+            with suppress(RalphError):
+                self._adopt_new_plan()
 
-
-def await_turn(context: Context, worktree: Worktree) -> Ending | None:
-    """Returns when the next iteration may start, or else with the reason that none will."""
-    held = hold_if_stuck(context)
-    if not held and ((end := decide(context, worktree)) or not rest(context, worktree)):
-        return end
-    worktree.forget()
-    return decide(context, worktree)
-
-
-def decide(context: Context, worktree: Worktree) -> Ending | None:
-    controls = context.controls
-    if not controls.ending and not context.run.stuck:
-        recheck(context, worktree)
-    if controls.aborted:
-        return Ending("aborted", controls.aborted)
-    standing = worktree.look().standing
-    if end := ending(context.run, standing, checks_pass(worktree), time.time()):
-        return end
-    return Ending("aborted", controls.finishing) if controls.finishing else None
-
-
-def _adopt_new_plan(context: Context, worktree: Worktree) -> None:
-    """Many prompts have the first iteration write the plan that they name."""
-    setup = worktree.setup
-    with suppress(RalphError):
+    def _adopt_new_plan(self) -> None:
+        """Many prompts have the first iteration write the plan that they name."""
+        setup = self.worktree.setup
         prompt = base_prompt(setup)
         for plan in find_plans(setup.root, prompt):
             if plan.open_tasks and names_plan(prompt, plan.path, setup.root):
-                worktree.use(replace(setup, plan=plan.path, plan_kind=plan.kind))
-                context.journal.record(PlanFound(plan=setup.relative(plan.path)))
+                self.worktree.adopt_plan(plan)
+                self.journal.record(PlanFound(plan=setup.relative(plan.path)))
                 return

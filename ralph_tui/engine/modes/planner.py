@@ -1,77 +1,100 @@
-"""The planner: an iteration that writes the plan, which is then read back and verified."""
+"""The planner: an iteration that writes the plan or splits a task. Its result is verified."""
 
-import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ralph_tui.agents.entries import LOCKED_OUT
-from ralph_tui.engine.context import Context
-from ralph_tui.engine.iteration import IterationSpec, run_iteration
+from ralph_tui.config.setup import Planning
+from ralph_tui.engine.iteration import IterationRunner, IterationSpec
+from ralph_tui.engine.scheduler import Mode
 from ralph_tui.engine.undo import undo
-from ralph_tui.engine.worktree import Worktree
 from ralph_tui.errors import RalphError
 from ralph_tui.git.init import commit_new
 from ralph_tui.git.repo import GitError
 from ralph_tui.journal.events import SplitRequested
 from ralph_tui.plans.model import Task
+from ralph_tui.prompts.compose import with_sections
 from ralph_tui.prompts.planner import planner_prompt, planning_job, splitting_job
 from ralph_tui.rules import budget
-from ralph_tui.rules.ending import Ending
-from ralph_tui.rules.planning import damage, objection
+from ralph_tui.rules.ending import End
+from ralph_tui.rules.queries import find_task
+from ralph_tui.rules.schedule import Backlog, Work
+from ralph_tui.rules.verdict import plan_damage, planner_problem
 from ralph_tui.text import plural
 
 _TRIES = 2
 
 
-def drive(context: Context, worktree: Worktree) -> Ending:
-    setup = context.setup
-    assert setup.planning
-    why_not = _plan(context, worktree, planning_job(setup, setup.planning))
-    if context.controls.aborted:
-        return Ending("aborted", context.controls.aborted)
-    if why_not or not (plan := worktree.look().standing.plan):
-        return Ending("error", f"The planner gave no usable plan. {why_not}")
-    if setup.planning.commits:
-        try:
-            commit_new(worktree.repo, [setup.relative(plan.path)], "Add the plan")
-        except GitError as error:
-            context.notice(f"The plan is not committed: {error.cause}")
-        worktree.forget()
-    tasks = plural(len(plan.open_tasks), "open task")
-    return Ending("complete", f"{setup.relative(plan.path)} now has {tasks}.")
+class PlannerMode(Mode):
+    """A run that only writes the plan."""
+
+    def __init__(self, runner: IterationRunner, planning: Planning) -> None:
+        super().__init__(runner)
+        self._planning = planning
+        self._ending: End | None = None
+
+    def backlog(self, busy: Sequence[Work]) -> Backlog:
+        return Backlog(ending=self._ending) if self._ending else Backlog(ready=(Work("plan"),))
+
+    def start(self, work: Work) -> Callable[[], object]:
+        return self._write_plan
+
+    def _write_plan(self) -> None:
+        setup = self.worktree.setup
+        problem = _run_planner(self.runner, planning_job(setup, self._planning))
+        plan = self.worktree.state().plan
+        if problem or plan is None:
+            self._ending = End("error", f"The planner gave no usable plan. {problem}")
+            return
+        name = setup.relative(plan.path)
+        if self._planning.commits:
+            try:
+                with self.worktree.changing():
+                    commit_new(self.worktree.repo, [name], "Add the plan")
+            except GitError as error:
+                self.journal.notice(f"The plan is not committed: {error.cause}")
+        self._ending = End(
+            "complete", f"{name} now has {plural(len(plan.open_tasks), 'open task')}."
+        )
 
 
-def split_task(context: Context, worktree: Worktree) -> None:
-    wanted, plan = context.run.split, worktree.look().standing.plan
-    tasks = plan.open_tasks if plan and wanted else []
-    task = next((task for task in tasks if wanted and wanted.names(task.key, task.title)), None)
-    if task is None:
-        context.journal.record(SplitRequested(task=None))
-    elif why_not := _plan(context, worktree, splitting_job(task.label), task):
-        context.notice(f"The planner did not split “{task.title}”. {why_not}")
+def split_task(runner: IterationRunner) -> None:
+    """Has the planner replace the task that the user named by smaller ones."""
+    wanted = runner.journal.run.split
+    task = find_task(runner.worktree.state().plan, wanted) if wanted else None
+    if task is None or task.done:
+        runner.journal.record(SplitRequested(task=None))
+    elif problem := _run_planner(runner, splitting_job(task.label), task):
+        runner.journal.notice(f"The planner did not split “{task.title}”. {problem}")
 
 
-def _plan(context: Context, worktree: Worktree, job: str, splitting: Task | None = None) -> str:
+def _run_planner(runner: IterationRunner, job: str, split: Task | None = None) -> str | None:
     """Tries twice, the second time with the reason. Returns why it failed, if it did."""
-    old, key, why_not = worktree.look().standing.plan, splitting.key if splitting else "", ""
+    worktree, journal = runner.worktree, runner.journal
+    old = worktree.state().plan
+    problem = None
     for _ in range(_TRIES):
-        again = f"An earlier try did not give a usable plan. {why_not}" if why_not else ""
+        prompt = planner_prompt(worktree.setup, job)
+        if problem:
+            prompt = with_sections(
+                prompt, [f"An earlier try did not give a usable plan. {problem}"]
+            )
         spec = IterationSpec(
             role="plan",
-            task=splitting,
-            prompt=planner_prompt(worktree.setup, job),
-            sections=(again,),
-            objection=lambda look, _: objection(old, look.standing, key),
+            task=split,
+            prompt=prompt,
+            validate=lambda _: planner_problem(old, worktree.state().plan_status, split),
         )
-        ended = run_iteration(context, worktree, spec)
+        ended = runner.run(spec)
         if ended.verdict == "progress":
-            return ""
-        why_not = ended.why
-        if ended.verdict != "aborted" and damage(old, worktree.look().standing, key):
-            with suppress(RalphError), worktree.editing:
-                undo(worktree.repo, context.journal, [ended.number])
-            worktree.forget()
+            return None
+        problem = ended.why
+        if ended.verdict != "aborted" and plan_damage(old, worktree.state().plan_status, split):
+            with suppress(RalphError), worktree.changing():
+                undo(worktree.repo, journal, [ended.number])
         if ended.failure and ended.failure.kind in LOCKED_OUT:
-            return f"{why_not} {worktree.setup.agent.login_hint}"
-        if context.controls.ending or budget.spent(context.run, time.time()):
+            return f"{problem} {worktree.setup.agent.login_hint}"
+        now = journal.sync_clock()
+        if runner.cancel.ending or budget.spent(journal.run, now):
             break
-    return why_not
+    return problem

@@ -1,0 +1,210 @@
+"""The loop itself. It asks `rules/schedule.py` what to do next, and has a mode do it."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from queue import Empty, SimpleQueue
+
+from ralph_tui.engine.iteration import IterationRunner
+from ralph_tui.engine.notify import notify
+from ralph_tui.journal.events import Alert, AlertRaised, BreakpointSet, PauseRequested
+from ralph_tui.journal.state import Run
+from ralph_tui.rules.ending import End
+from ralph_tui.rules.schedule import (
+    Backlog,
+    Busy,
+    Conditions,
+    Pause,
+    Skip,
+    Start,
+    Wait,
+    Work,
+    next_step,
+    pause_after_is_due,
+)
+from ralph_tui.rules.skipping import StuckTask, unraised_alerts
+from ralph_tui.threads import BackgroundTasks, in_background
+
+_POLL_SECONDS = 0.25  # how soon a resume or a decision is acted on while lanes are at work
+
+
+class Mode:
+    """Says which work there is, and does one step of it. It knows nothing of pauses or limits.
+
+    The function that `start` returns runs on a thread of its own; the rest, on the scheduler's.
+    """
+
+    def __init__(self, runner: IterationRunner) -> None:
+        self.runner = runner  # for the user's work tree
+        self.journal = runner.journal
+        self.worktree = runner.worktree
+
+    def prepare(self) -> None:
+        """Whatever comes before the first step."""
+
+    def backlog(self, busy: Sequence[Work]) -> Backlog:
+        """What could be done now, beside the work that is busy."""
+        raise NotImplementedError
+
+    def start(self, work: Work) -> Callable[[], object]:
+        """Claims the work, and returns the function that does it."""
+        raise NotImplementedError
+
+    def skip(self, stuck: StuckTask) -> None:
+        """Sets aside a task that the backlog listed as stuck."""
+
+    def retry_stuck(self) -> None:
+        """The user has resumed a stuck run without deciding on any task."""
+
+    def close(self, end: End | None) -> None:
+        """Tidies up. `end` is None after an error."""
+
+
+class Scheduler:
+    def __init__(self, mode: Mode) -> None:
+        self.announced: tuple[Alert, ...] = ()  # the stuck alerts that the user was notified of
+        self._mode = mode
+        self._journal = mode.journal
+        self._controls = mode.runner.jobs.controls
+        self._options = mode.worktree.setup.options
+        self._notifications = BackgroundTasks()
+        self._busy: dict[int, Busy] = {}  # by lane
+        self._finished: SimpleQueue[tuple[int, Exception | None]] = SimpleQueue()
+        self._just_resumed = True
+        self._delayed_lanes: set[int] = set()
+        self._paused_after = False
+
+    def run(self) -> End:
+        end = None
+        try:
+            self._mode.prepare()
+            while end is None:
+                end = self._take_step()
+            return end
+        finally:
+            self._stop_busy_work()
+            self._mode.close(end)
+
+    def wait_for_notifications(self) -> None:
+        self._notifications.wait()
+
+    def _take_step(self) -> End | None:
+        seen = self._wake_key()
+        if len(self._busy) >= max(1, self._options.parallel):
+            self._wait_for_change(seen)
+            return None
+        backlog = Backlog()
+        if not self._controls.aborted:
+            backlog = self._mode.backlog([busy.work for busy in self._busy.values()])
+        conditions = self._conditions()
+        match next_step(self._journal.run, self._options, backlog, conditions):
+            case Start(work):
+                self._delayed_lanes.discard(work.lane)
+                self._occupy_lane(work, self._mode.start(work))
+            case Wait(before=Work() as work, seconds=seconds):
+                self._delayed_lanes.add(work.lane)
+                self._occupy_lane(work, partial(self._delay, work.lane, seconds))
+            case Wait():
+                self._wait_for_change(seen)
+            case Skip(stuck):
+                self._mode.skip(stuck)
+            case Pause() as pause:
+                self._paused_after |= pause_after_is_due(
+                    self._journal.run, self._options, conditions
+                )
+                self._pause(pause, backlog)
+            case End() as end:
+                if end.outcome == "stuck":
+                    self._raise_alerts(backlog)
+                return end
+        return None
+
+    def _conditions(self) -> Conditions:
+        return Conditions(
+            now=self._journal.sync_clock(),
+            busy=tuple(self._busy.values()),
+            aborted=self._controls.aborted,
+            finishing=self._controls.finishing,
+            just_resumed=self._just_resumed,
+            delayed_lanes=frozenset(self._delayed_lanes),
+            paused_after=self._paused_after,
+        )
+
+    def _occupy_lane(self, work: Work, do: Callable[[], object]) -> None:
+        def do_and_report() -> None:
+            try:
+                do()
+            except Exception as error:
+                self._finished.put((work.lane, error))
+            else:
+                self._finished.put((work.lane, None))
+
+        self._busy[work.lane] = Busy(work, after=self._journal.run.last_number)
+        in_background(do_and_report)
+
+    def _delay(self, lane: int, seconds: float) -> None:
+        with self._mode.worktree.open_to_others():
+            self._controls.count_down(
+                self._controls.token(lane), seconds, "delay between iterations"
+            )
+
+    def _wait_for_change(self, seen: object) -> None:
+        """Until some work finishes, or something happens that may let more start."""
+        self._just_resumed = False
+        while self._wake_key() == seen:
+            try:
+                lane, error = self._finished.get(timeout=_POLL_SECONDS)
+            except Empty:
+                continue
+            del self._busy[lane]
+            if error:
+                raise error
+            return
+
+    def _wake_key(self) -> object:
+        run = self._journal.run
+        return run.pause, run.wait, run.decisions, run.max_iterations, run.edited
+
+    def _pause(self, pause: Pause, backlog: Backlog) -> None:
+        if pause.breakpoint:
+            self._journal.record(BreakpointSet(task=pause.breakpoint, on=False))
+        if self._busy:
+            self._journal.record(PauseRequested(reason=pause.reason))
+            self._just_resumed = False
+            return
+        with self._mode.worktree.open_to_others():
+            if pause.stuck:
+                self._pause_as_stuck(backlog)
+            else:
+                self._controls.stay_paused(self._mode.runner.cancel, pause.reason)
+        self._just_resumed = True
+
+    def _pause_as_stuck(self, backlog: Backlog) -> None:
+        stuck_tasks = {stuck.task for stuck in backlog.stuck}
+
+        def has_decided() -> bool:
+            return any(decided.task in stuck_tasks for decided in self._journal.run.decisions)
+
+        self._raise_alerts(backlog)
+        run = self._journal.run
+        if run.stuck:  # A decision may have cleared them just now.
+            self.announced = run.stuck
+            self._notifications.start(self._notify_stuck, run)
+        self._controls.stay_paused(self._mode.runner.cancel, "stuck", unless=has_decided)
+        if not self._controls.ending and not has_decided():
+            self._mode.retry_stuck()
+
+    def _raise_alerts(self, backlog: Backlog) -> None:
+        alerts = unraised_alerts(self._journal.run, backlog.stuck)
+        self._journal.record(*(AlertRaised(number=0, alert=alert) for alert in alerts))
+
+    def _notify_stuck(self, run: Run) -> None:
+        setup, reason = self._mode.worktree.setup, run.stuck[0].evidence
+        self._journal.notice(notify(setup, self._journal.folder, run, "stuck", reason))
+
+    def _stop_busy_work(self) -> None:
+        """Only an error leaves any."""
+        if self._busy:
+            self._controls.abort("The engine failed.")
+        while self._busy:
+            lane, _ = self._finished.get()
+            del self._busy[lane]
