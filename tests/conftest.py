@@ -51,3 +51,13 @@ def ralph(repo):
 def loop(ralph, agent):
     """`ralph-tui run` with the scripted agent."""
     return lambda *arguments: ralph("run", "--agent-command", agent.command, *arguments)
+
+
+@pytest.fixture(params=["plain", "gate", "lanes"])
+def mode(request, repo, agent, ralph):
+    """Runs a story in each mode. Its turns, verdicts and alerts are those of the builds."""
+    config = {"plain": "", "gate": "review = 75\n", "lanes": "parallel = 1\n"}[request.param]
+    repo.write({"ralph-tui.toml": config, ".git/info/exclude": "/ralph-tui.toml\n"})
+    agent.play_only_builds()
+    ralph.only_builds = True
+    return request.param

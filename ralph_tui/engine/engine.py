@@ -55,7 +55,7 @@ class Engine:
         end = End("error", "The engine failed unexpectedly.")
         left_open: tuple[ev.TaskRef, ...] = ()
         try:
-            if refusal := obstacle(self._worktree.repo, self._worktree.setup):
+            if refusal := obstacle(self._worktree.repo, self._worktree.setup, self._previous):
                 raise refusal
             self._scheduler = Scheduler(self._mode())
             end = self._scheduler.run()

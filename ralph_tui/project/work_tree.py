@@ -26,13 +26,13 @@ from ralph_tui.text import listed
 ChangedSince = Callable[[Snapshot], set[str]]  # the paths that differ from an earlier snapshot
 
 
-def obstacle(repo: Repo, setup: Setup) -> RalphError | None:
+def obstacle(repo: Repo, setup: Setup, previous: PreviousRun | None = None) -> RalphError | None:
     """Why a run could not start in this work tree, if there is a reason."""
     try:
         if setup.options.parallel:
-            _check_for_lanes(repo, setup)
+            _check_for_lanes(repo, setup, previous or PreviousRun.read(repo))
         elif setup.options.review is not None:
-            _check_for_gate(repo, setup)
+            _check_for_gate(repo, setup, previous or PreviousRun.read(repo))
         elif status.unfinished_operation(repo) and not (setup.options.prompt or setup.planning):
             # The task's commits would land in the middle of it. A -p prompt may be about just that.
             status.refuse_if_busy(repo)
@@ -80,8 +80,7 @@ def swept_in(paths: Collection[str]) -> str:
     )
 
 
-def _check_for_gate(repo: Repo, setup: Setup) -> None:
-    previous = PreviousRun.read(repo)
+def _check_for_gate(repo: Repo, setup: Setup, previous: PreviousRun) -> None:
 
     @cache
     def changed_since(earlier: Snapshot) -> set[str]:
@@ -102,8 +101,7 @@ def _check_for_gate(repo: Repo, setup: Setup) -> None:
         _check_base(repo)
 
 
-def _check_for_lanes(repo: Repo, setup: Setup) -> None:
-    previous = PreviousRun.read(repo)
+def _check_for_lanes(repo: Repo, setup: Setup, previous: PreviousRun) -> None:
     plan = setup.relative(setup.plan)
     if os.path.isabs(plan):
         raise RalphError(

@@ -13,7 +13,7 @@ def plan(repo):
 
 
 @pytest.mark.parametrize("budget", [("--max-cost", "0.40"), ("--max-tokens", "25")])
-def test_a_budget_ends_the_run_as_limit(agent, ralph, budget):
+def test_a_budget_ends_the_run_as_limit(mode, agent, ralph, budget):
     agent.pose_as("claude")
     agent.does("One", "Two", "Three", events=claude_says("Ok"))
 
@@ -21,7 +21,7 @@ def test_a_budget_ends_the_run_as_limit(agent, ralph, budget):
     assert ralph.verdicts() == ["done", "done"]
 
 
-def test_what_is_left_is_passed_on(agent, ralph):
+def test_what_is_left_is_passed_on(mode, agent, ralph):
     agent.pose_as("claude")
     agent.does("One", "Two", events=claude_says("Ok"))
 
@@ -31,7 +31,7 @@ def test_what_is_left_is_passed_on(agent, ralph):
     assert float(argv[argv.index("--max-budget-usd") + 1]) == 0.75
 
 
-def test_time_stops_an_agent_at_work(agent, ralph, loop):
+def test_time_stops_an_agent_at_work(mode, agent, ralph, loop):
     agent.turn(waits=True)
 
     assert loop("--max-time", "2s").exit_code == 4
@@ -69,7 +69,7 @@ def test_a_usage_limit_is_a_wait_that_costs_no_iteration(agent, ralph, capture):
     assert [(it["number"], it["tasks_closed"]) for it in ralph.report()["iterations"]] == [(1, 1)]
 
 
-def test_a_wait_ends_by_itself_at_the_reset(agent, ralph, loop):
+def test_a_wait_ends_by_itself_at_the_reset(mode, agent, ralph, loop):
     agent.turn(runs='echo "Claude AI usage limit reached|$(($(date +%s) + 2))"', exits=1)
     agent.does("One")
 
@@ -77,7 +77,7 @@ def test_a_wait_ends_by_itself_at_the_reset(agent, ralph, loop):
     assert ralph.verdicts() == ["done"]
 
 
-def test_a_wait_can_be_aborted(agent, ralph):
+def test_a_wait_can_be_aborted(mode, agent, ralph):
     zoned = time.strftime("%I%p", time.gmtime(time.time() + 3 * 3600)).lower()
     agent.turn(says=f"You've hit your limit · resets {zoned} (UTC)", exits=1)
     run = ralph.start("run", "--agent-command", agent.command)
@@ -90,7 +90,7 @@ def test_a_wait_can_be_aborted(agent, ralph):
 
 
 @pytest.mark.parametrize("name", ["claude", "opencode", "codex", "gemini"])
-def test_a_login_error_stops_at_once_and_says_how_to_log_in(agent, ralph, name):
+def test_a_login_error_stops_at_once_and_says_how_to_log_in(mode, agent, ralph, name):
     agent.pose_as(name)
     agent.turn(runs=f"cat '{CAPTURES / name}-auth-error.jsonl'", exits=1)
 

@@ -10,7 +10,7 @@ def counted(name, then="true"):
     return f"echo {name} >> ../ran; {then}"
 
 
-def test_a_broken_check_keeps_the_run_open_and_goes_into_the_prompt(repo, agent, ralph, loop):
+def test_a_broken_check_keeps_the_run_open_and_goes_into_the_prompt(mode, repo, agent, ralph, loop):
     repo.commit({"PRD.md": checklist("One")})
     agent.turn(writes={"broken": "1"}, ticks="One", commits=True, says=COMPLETE)
     agent.turn(runs="git rm -q broken", writes={"a.py": "1"}, commits=True)
@@ -35,7 +35,7 @@ def test_they_stop_at_a_broken_one_but_not_at_one_that_never_passed(repo, agent,
 
 
 def test_a_check_that_never_passed_fails_no_iteration_but_blocks_completion(
-    repo, agent, ralph, loop
+    mode, repo, agent, ralph, loop
 ):
     repo.commit({"PRD.md": checklist("One")})
     agent.does("One")
@@ -67,7 +67,7 @@ def test_an_idle_iteration_runs_no_check_and_their_litter_is_no_work(repo, agent
     assert ralph.verdicts() == ["idle", "idle"]
 
 
-def test_a_missing_program_is_refused_before_anything_is_spent(repo, agent, loop):
+def test_a_missing_program_is_refused_before_anything_is_spent(mode, repo, agent, loop):
     repo.commit({"PRD.md": checklist("One")})
     agent.turn()
 
@@ -134,10 +134,22 @@ def test_a_service_that_cannot_start_is_refused(repo, agent, loop):
     assert "port in use" in result.err
 
 
-def test_a_services_log_is_no_work(repo, agent, ralph, loop):
+def test_a_services_log_is_no_work(mode, repo, agent, ralph, loop):
     repo.commit({"PRD.md": checklist("One")})
     agent.turn(runs="n=$(wc -l < server.out); until [ $(wc -l < server.out) -gt $n ]; do :; done")
 
     loop("--service", "while :; do echo up >> server.out; sleep 0.05; done", "-n", 1)
 
     assert ralph.verdicts() == ["idle"]
+
+
+def test_a_services_output_is_no_work_once_an_iteration_has_written_the_plan(
+    repo, agent, ralph, loop
+):
+    repo.commit({"PROMPT.md": "Write PRD.md if it is missing, else work on it."})
+    agent.turn(writes={"PRD.md": checklist("One")})
+    agent.turn(runs="echo request >> server.out")
+
+    loop("--service", "echo started > server.out; sleep 100")
+
+    assert ralph.verdicts() == ["idle", "idle", "idle"]

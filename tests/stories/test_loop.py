@@ -23,7 +23,7 @@ def test_a_plan_is_worked_to_completion(repo, agent, ralph, loop):
     assert report["iterations"][1]["commit_ids"] == [repo.git("rev-parse", "HEAD")]
 
 
-def test_claiming_completion_does_not_end_the_run(repo, agent, ralph, loop):
+def test_claiming_completion_does_not_end_the_run(mode, repo, agent, ralph, loop):
     repo.commit({"PRD.md": checklist("One")})
     agent.turn(says=COMPLETE)
     agent.does("One")
@@ -33,7 +33,7 @@ def test_claiming_completion_does_not_end_the_run(repo, agent, ralph, loop):
     assert "claimed that all is complete" in agent.prompts[1]
 
 
-def test_an_idle_agent_is_stopped_after_three(repo, agent, ralph, loop):
+def test_an_idle_agent_is_stopped_after_three(mode, repo, agent, ralph, loop):
     repo.commit({"PRD.md": checklist("One")})
     agent.turn(runs="echo thinking >> progress.txt", commits=True)
 
@@ -41,7 +41,7 @@ def test_an_idle_agent_is_stopped_after_three(repo, agent, ralph, loop):
     assert ralph.alerts() == [{}, {"no-progress": "warning"}, {"no-progress": "stuck"}]
 
 
-def test_a_failing_agent_is_stopped_with_its_own_words(repo, agent, ralph, loop):
+def test_a_failing_agent_is_stopped_with_its_own_words(mode, repo, agent, ralph, loop):
     repo.commit({"PRD.md": checklist("One")})
     agent.turn(complains="cannot reach the model\n", exits=7)
 
@@ -52,7 +52,7 @@ def test_a_failing_agent_is_stopped_with_its_own_words(repo, agent, ralph, loop)
     assert "cannot reach the model" in ralph.report()["reason"]
 
 
-def test_a_closed_task_is_done_whatever_the_exit_code(repo, agent, ralph, loop):
+def test_a_closed_task_is_done_whatever_the_exit_code(mode, repo, agent, ralph, loop):
     repo.commit({"PRD.md": checklist("One")})
     agent.does("One", exits=1)
 
@@ -71,7 +71,7 @@ def test_the_limit_is_announced_and_numbers_count_on(repo, agent, ralph, loop):
     assert [call["env"]["RALPH_ITERATION"] for call in agent.calls] == ["1", "2", "3"]
 
 
-def test_a_finished_plan_spends_nothing(repo, agent, loop):
+def test_a_finished_plan_spends_nothing(mode, repo, agent, loop):
     repo.commit({"PRD.md": "- [x] One\n"})
     agent.turn()
 
@@ -79,7 +79,7 @@ def test_a_finished_plan_spends_nothing(repo, agent, loop):
     assert agent.calls == []
 
 
-def test_a_timeout_fails_the_iteration(repo, agent, ralph, loop):
+def test_a_timeout_fails_the_iteration(mode, repo, agent, ralph, loop):
     repo.commit({"PRD.md": checklist("One")})
     agent.turn(waits=True)
 
@@ -101,7 +101,7 @@ def test_an_echo_of_the_prompt_is_no_sentinel(repo, ralph):
     assert ralph("run", "--agent-command", "cat", "-p", f"Say\n\n{COMPLETE}").exit_code == 3
 
 
-def test_the_sentinel_lets_optional_tasks_stay_open(repo, agent, ralph, loop):
+def test_the_sentinel_lets_optional_tasks_stay_open(mode, repo, agent, ralph, loop):
     repo.commit({"PRD.md": "# Now\n- [ ] One\n# Future\n- [ ] Some day\n"})
     agent.does("One", says=COMPLETE)
 
@@ -109,7 +109,7 @@ def test_the_sentinel_lets_optional_tasks_stay_open(repo, agent, ralph, loop):
     assert ralph.report()["outcome"] == "complete"
 
 
-def test_tasks_that_the_agent_set_aside_do_not_complete_a_run(repo, agent, loop):
+def test_tasks_that_the_agent_set_aside_do_not_complete_a_run(mode, repo, agent, loop):
     repo.commit({"PRD.md": checklist("One", "Hard")})
     agent.turn(writes={"PRD.md": "- [x] One\n# Future\n- [ ] Hard\n", "a.py": "1"}, says=COMPLETE)
 
@@ -154,7 +154,7 @@ def test_agent_text_stays_text(repo, agent, loop):
 @pytest.mark.parametrize(
     ("turn", "exit_code"), [({"writes": {"a.py": "1"}}, 0), ({"ticks": "One"}, 0), ({}, 4)]
 )
-def test_once_exits_by_its_verdict(repo, agent, ralph, turn, exit_code):
+def test_once_exits_by_its_verdict(mode, repo, agent, ralph, turn, exit_code):
     repo.commit({"PRD.md": checklist("One", "Two")})
     agent.turn(**turn)
 

@@ -38,7 +38,7 @@ def test_pause_step_and_resume(repo, agent, ralph):
     assert [it["commits"] for it in ralph.report()["iterations"]] == [1, 1, 1, 1]
 
 
-def test_a_delay_is_a_wait_that_resume_skips(repo, agent, ralph):
+def test_a_delay_is_a_wait_that_resume_skips(mode, repo, agent, ralph):
     repo.commit({"PRD.md": checklist("One", "Two")})
     agent.does("One", "Two")
     run = ralph.start("run", "--agent-command", agent.command, "--delay", "1h")
@@ -72,7 +72,9 @@ def test_a_normal_end_leaves_nothing_alive(repo, agent, loop):
     assert not any(map(alive, started_by_agent(repo, agent)))
 
 
-def test_a_killed_engine_leaves_nothing_alive_and_the_next_run_goes_on(repo, agent, ralph, loop):
+def test_a_killed_engine_leaves_nothing_alive_and_the_next_run_goes_on(
+    mode, repo, agent, ralph, loop
+):
     repo.commit({"PRD.md": checklist("One")})
     agent.turn(runs=HOSTILE, waits=True)
     agent.does("One")

@@ -26,19 +26,21 @@ def plan(repo):
     repo.commit({"PRD.md": checklist("One", "Two", "Three")})
 
 
-def test_pause_after_hands_back_control_once(agent, ralph):
+def test_pause_after_hands_back_control_once(mode, agent, ralph):
     agent.does("One", "Two", "Three")
     run = ralph.start("run", "--agent-command", agent.command, "--pause-after", 1)
-    ralph.wait_for_state("paused", 1)
+    ralph.wait_for_state("paused")
+    assert len(agent.calls) == 1
     ralph("resume")
     assert ralph.finish(run).exit_code == 0
 
 
-def test_a_breakpoint_pauses_before_its_task(repo, agent, ralph):
+def test_a_breakpoint_pauses_before_its_task(mode, repo, agent, ralph):
     agent.does("One", "Two", "Three")
     ask(repo, commands.ToggleBreakpoint.on("", "Three"))
     run = ralph.start("run", "--agent-command", agent.command)
-    ralph.wait_for_state("paused", 2)
+    ralph.wait_for_state("paused")
+    assert len(agent.calls) == 2
     ralph("resume")
 
     assert "breakpoint before “Three”" in ralph.finish(run).out
@@ -57,7 +59,7 @@ def test_a_detached_run_goes_on_and_calls_back(repo, agent, ralph, loop):
     assert ralph.report()["outcome"] == "complete"
 
 
-def test_a_stuck_detached_run_pauses_and_calls_back_once(repo, agent, ralph, loop):
+def test_a_stuck_detached_run_pauses_and_calls_back_once(mode, repo, agent, ralph, loop):
     agent.turn(complains="<!channel> $(touch owned)\n", exits=1)
     loop("--detach", "--notify", HOOK)
     engine = ralph.wait_for_state("paused")["pid"]
@@ -71,7 +73,7 @@ def test_a_stuck_detached_run_pauses_and_calls_back_once(repo, agent, ralph, loo
     assert not (repo.path / "owned").exists()
 
 
-def test_a_failing_hook_is_reported_and_changes_no_outcome(repo, agent, loop):
+def test_a_failing_hook_is_reported_and_changes_no_outcome(mode, repo, agent, loop):
     agent.does("One")
 
     result = loop("-n", 1, "--notify", f"{HOOK}; exit 9")

@@ -20,8 +20,20 @@ def tick(title, plan):
     sys.exit(f"no open task {title}")
 
 
+def play_other_role(role):
+    """Passes every review, and leaves the tasks in their order."""
+    sys.stdin.read()
+    answer = "<score>100</score>" if role == "review" else "I cannot tell."
+    poses_as_claude = "stream-json" in sys.argv
+    print(json.dumps({"type": "result", "result": answer}) if poses_as_claude else answer)
+
+
 def main():
     folder = Path(sys.argv[1])
+    role = os.environ.get("RALPH_ROLE")
+    if role != "build" and (folder / "only-builds").exists():
+        play_other_role(role)
+        return
     turns = json.loads((folder / "turns.json").read_text())
     index = len(list(folder.glob("call-*.json")))
     turn = turns[min(index, len(turns) - 1)]

@@ -91,6 +91,10 @@ class ScriptedAgent:
             work = {f"src/{title.lower().replace(' ', '_')}.txt": f"{title}\n"}
             self.turn(**{"writes": work, "ticks": title, "commits": f"feat: {title}", **more})
 
+    def play_only_builds(self):
+        """Reviews and the planner's calls then use up no turn, and are not among `calls`."""
+        (self.folder / "only-builds").touch()
+
     def pose_as(self, name):
         """Be found on PATH as one of the known agents."""
         program = self.folder.parent / "bin" / name
@@ -128,6 +132,7 @@ class Ralph:
 
     def __init__(self, directory):
         self.directory = directory
+        self.only_builds = False
         self._started = []
 
     def __call__(self, *arguments, **popen):
@@ -147,12 +152,16 @@ class Ralph:
     def report(self):
         return self("report", "--json").json
 
+    def iterations(self):
+        iterations = self.report()["iterations"]
+        return [it for it in iterations if it["role"] == "build" or not self.only_builds]
+
     def verdicts(self):
-        return [iteration["verdict"] for iteration in self.report()["iterations"]]
+        return [iteration["verdict"] for iteration in self.iterations()]
 
     def alerts(self):
         """For each iteration, the level of each kind of alert."""
-        iterations = self.report()["iterations"]
+        iterations = self.iterations()
         return [{alert["kind"]: alert["level"] for alert in it["alerts"]} for it in iterations]
 
     def wait_for_state(self, state, iteration=None):

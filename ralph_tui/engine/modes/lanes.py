@@ -60,7 +60,7 @@ class LanesMode(Mode):
         held = [old for old in waiting if old.stage == "held"]
         if free_lane := self._free_lane(busy_lanes):
             ready += [Work.next_stage(old, free_lane) for old in waiting if old.stage != "held"]
-            if task := self._next_task(plan, taken):
+            if task := self._next_task(plan, busy):
                 ready.append(Work("build", TaskRef.of(task), free_lane))
         if not (ready or held or busy):
             return Backlog(ending=self._ending())
@@ -109,10 +109,14 @@ class LanesMode(Mode):
         numbers = range(1, self._options.parallel + 1)
         return next((number for number in numbers if number not in taken), None)
 
-    def _next_task(self, plan: Plan | None, taken: set[str]) -> Task | None:
+    def _next_task(self, plan: Plan | None, busy: Sequence[Work]) -> Task | None:
         # The plan on disk follows the base only while the base is checked out here.
         if plan is None or self.worktree.repo.branch() != self._queue.base:
             return None
+        taken = {work.task.key for work in busy if work.task}
+        merging = {work.task.key for work in busy if work.task and work.kind == "merge"}
+        if any(task.done and task.key in merging for task in plan.tasks):
+            return None  # It has just been merged. In a moment its lane is free for the next.
         run = self.journal.run
         ready = dependencies.ready_tasks(run, plan, self._proposed)
         return first_of(run, plan, [task for task in ready if task.key not in taken])
