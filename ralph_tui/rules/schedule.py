@@ -162,13 +162,13 @@ def _start_or_hold_back(work: Work, run: Run, options: Options, conditions: Cond
         return Pause(f"after {plural(_builds(run, conditions), 'iteration')}, as you asked")
     if run.wait and not delayed:  # Another lane is waiting, perhaps on a usage limit.
         return Wait()
-    if work.kind == "build" and options.delay and not had_a_break and _was_used(work.lane, run):
+    if work.kind == "build" and options.delay and not had_a_break and _has_built(work.lane, run):
         return Wait(work, options.delay)
     return Start(work)
 
 
-def _was_used(lane: int, run: Run) -> bool:
-    return any(iteration.start.lane == lane for iteration in run.iterations)
+def _has_built(lane: int, run: Run) -> bool:
+    return any(old.start.lane == lane and old.start.role == "build" for old in run.iterations)
 
 
 def _breakpoint_before(work: Work, run: Run) -> TaskRef | None:

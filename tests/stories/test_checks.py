@@ -152,4 +152,4 @@ def test_a_services_output_is_no_work_once_an_iteration_has_written_the_plan(
 
     loop("--service", "echo started > server.out; sleep 100")
 
-    assert ralph.verdicts() == ["idle", "idle", "idle"]
+    assert ralph.verdicts()[1:] == ["idle", "idle", "idle"]

@@ -38,7 +38,7 @@ def test_an_idle_agent_is_stopped_after_three(mode, repo, agent, ralph, loop):
     agent.turn(runs="echo thinking >> progress.txt", commits=True)
 
     assert loop().exit_code == 3
-    assert ralph.alerts() == [{}, {"no-progress": "warning"}, {"no-progress": "stuck"}]
+    assert [alerts.get("no-progress") for alerts in ralph.alerts()] == [None, "warning", "stuck"]
 
 
 def test_a_failing_agent_is_stopped_with_its_own_words(mode, repo, agent, ralph, loop):

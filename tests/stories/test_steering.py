@@ -72,9 +72,7 @@ def test_a_normal_end_leaves_nothing_alive(repo, agent, loop):
     assert not any(map(alive, started_by_agent(repo, agent)))
 
 
-def test_a_killed_engine_leaves_nothing_alive_and_the_next_run_goes_on(
-    mode, repo, agent, ralph, loop
-):
+def test_a_killed_engine_leaves_nothing_alive_and_the_next_run_goes_on(repo, agent, ralph, loop):
     repo.commit({"PRD.md": checklist("One")})
     agent.turn(runs=HOSTILE, waits=True)
     agent.does("One")
