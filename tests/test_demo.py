@@ -9,9 +9,9 @@ import pytest
 from ralph_tui.demo import agent
 from ralph_tui.demo.stage import prepare_demo
 from ralph_tui.errors import RalphError
-from ralph_tui.prompts.compose import compose
+from ralph_tui.prompts.compose import with_sections
 
-NUDGED = compose("Work.", ["Nothing has changed."])
+NUDGED = with_sections("Work.", ["Nothing has changed."])
 
 
 @pytest.fixture

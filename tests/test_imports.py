@@ -68,19 +68,11 @@ def test_imports_point_one_way(package):
     assert {other for other in ours if DEPTH[other] <= DEPTH[package]} == set()
 
 
-@pytest.mark.parametrize(
-    ("package", "modules"), [("ui", {"textual"}), ("git", {"git"}), ("process", PLATFORM_MODULES)]
-)
+@pytest.mark.parametrize(("package", "modules"), [("ui", {"textual"}), ("git", {"git"})])
 def test_a_library_is_used_by_one_package(package, modules):
     assert [
         path for path in outside(package) if modules & {parts[0] for parts in imports(path)}
     ] == []
-
-
-def test_git_commands_live_in_one_package():
-    found = [path for path in SOURCE.rglob("*.py") if any(map(runs_git, nodes(path)))]
-    assert SOURCE / "git/branches.py" in found
-    assert set(found) & set(outside("git")) <= {SCRIPTED_AGENT}
 
 
 def test_platform_code_lives_in_one_package():

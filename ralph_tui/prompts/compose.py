@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.prompts.prompt_file import read_prompt_file
 from ralph_tui.config.setup import Setup
 from ralph_tui.git.log import recent_commits
 from ralph_tui.git.repo import Repo
@@ -14,6 +13,7 @@ from ralph_tui.journal.events import CheckResult, TaskProgress
 from ralph_tui.journal.state import Run
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.prompts.contracts import contract_text
+from ralph_tui.prompts.prompt_file import read_prompt_file
 from ralph_tui.rules.alerts.table import nudges
 from ralph_tui.rules.queries import chosen_task, next_task, task_of
 

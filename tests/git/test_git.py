@@ -28,8 +28,8 @@ def test_opens_a_folder_with_a_line_break_in_its_name(work):
 
 def test_opening_does_not_load_gitpython(work):
     code = (
-        "import sys, pathlib; from ralph_tui.repo import git, log, diff, snapshot;"
-        "git.Repo.open(pathlib.Path()); print('git' in sys.modules)"
+        "import sys, pathlib; from ralph_tui.git import repo, log, diff, snapshot;"
+        "repo.Repo.open(pathlib.Path()); print('git' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=work.root) == b"False\n"
 

@@ -142,8 +142,8 @@ def test_an_unreadable_file_keeps_its_last_content(work):
     for name in ("secret", "never", "shut"):
         (work.root / name).chmod(0)
     code = (
-        "import pathlib; from ralph_tui.repo import git, snapshot;"
-        "print(snapshot.Snapshotter(git.Repo.open(pathlib.Path()), []).take().tree)"
+        "import pathlib; from ralph_tui.git import repo, snapshot;"
+        "print(snapshot.Snapshotter(repo.Repo.open(pathlib.Path()), []).take().tree)"
     )
     tree = subprocess.check_output([*prefix, sys.executable, "-c", code], cwd=work.root, text=True)
     (work.root / "shut").chmod(0o700)

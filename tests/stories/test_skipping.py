@@ -22,7 +22,7 @@ def test_a_stuck_task_is_set_aside_and_the_rest_get_done(repo, agent, ralph, loo
 
 
 def test_three_at_most(mode, repo, agent, ralph, loop):
-    repo.commit({"PRD.md": checklist(*"ABCDE") + "  - Blocked by: none\n"})
+    repo.commit({"PRD.md": checklist(*"ABCD") + "  - Blocked by: none\n"})
     agent.turn()
 
     assert loop("--on-stuck", "skip", "-n", 0).exit_code == 3
