@@ -149,7 +149,7 @@ class Scheduler:
 
     def _wait_for_change(self, seen: object) -> None:
         """Until some work finishes, or something happens that may let more start."""
-        self._just_resumed = False
+        self._just_resumed &= all(busy.work.preparatory for busy in self._busy.values())
         while self._wake_key() == seen:
             try:
                 lane, error = self._finished.get(timeout=_POLL_SECONDS)

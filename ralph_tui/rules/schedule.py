@@ -30,6 +30,7 @@ class Work(Struct, frozen=True):
     task: TaskRef | None = None
     lane: int = 0  # 0 is the user's work tree
     progress: TaskProgress | None = None  # of a task that has a branch already
+    preparatory: bool = False  # it only leads up to the first round, and uses up no `step`
 
     @classmethod
     def next_stage(cls, progress: TaskProgress, lane: int) -> "Work":

@@ -45,7 +45,8 @@ class LanesMode(Mode):
     def backlog(self, busy: Sequence[Work]) -> Backlog:
         plan = self.worktree.plan_on_disk()
         if self._to_ask_about:
-            return Backlog(ready=() if busy else (Work("plan", lane=1),), plan=plan)
+            question = Work("plan", lane=1, preparatory=True)
+            return Backlog(ready=() if busy else (question,), plan=plan)
         self._queue.commit_users_edits()
         busy_lanes = {work.lane for work in busy}
         self._release_finished_lanes(busy_lanes)
