@@ -15,8 +15,7 @@ from pathlib import Path
 
 from ralph_tui.config.thresholds import Threshold
 from ralph_tui.demo.stage import prepare_demo
-from ralph_tui.engine.request import request
-from ralph_tui.engine.spawn import spawn_engine
+from ralph_tui.engine.client import request, spawn_engine
 from ralph_tui.git.repo import Repo
 from ralph_tui.project.launcher import Launcher
 from ralph_tui.ui.app import Dashboard

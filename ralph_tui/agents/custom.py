@@ -10,7 +10,7 @@ from ralph_tui.agents.failures import failure_in_last_lines
 from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
 from ralph_tui.agents.stream import Stream
 from ralph_tui.errors import RalphError, UsageError
-from ralph_tui.process.argument_limit import argument_bytes, fits_command_line
+from ralph_tui.process.system import argument_bytes, fits_command_line
 from ralph_tui.text import one_line, plain
 
 _PLACEHOLDER = re.compile(r"\{prompt(_file)?\}")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ralph_tui.control import commands
 from ralph_tui.control.client import send
-from ralph_tui.engine.request import request
+from ralph_tui.engine.client import request
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.journal import latest_run
 from ralph_tui.journal.lock import is_locked

@@ -10,8 +10,7 @@ from typing import Any
 from ralph_tui.config.setup import Setup
 from ralph_tui.control import commands
 from ralph_tui.control.client import NoLiveRun, send
-from ralph_tui.engine.request import request
-from ralph_tui.engine.spawn import spawn_engine
+from ralph_tui.engine.client import request, spawn_engine
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.events import EXIT_CODES

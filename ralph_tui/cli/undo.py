@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ralph_tui.control import commands
-from ralph_tui.engine.request import request
+from ralph_tui.engine.client import request
 from ralph_tui.errors import UsageError
 from ralph_tui.git.repo import Repo, decode
 from ralph_tui.project.undo_history import UndoPreview, preview_undo

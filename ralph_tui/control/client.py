@@ -72,7 +72,7 @@ def send(store: Store, command: Command) -> str:
     return reply.message
 
 
-class Watch:
+class UpdateStream:
     """An open connection, which tells the engine that a dashboard is watching."""
 
     def __init__(self, store: Store) -> None:

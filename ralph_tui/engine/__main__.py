@@ -6,9 +6,9 @@ import pickle
 import sys
 from contextlib import suppress
 
+from ralph_tui.engine.client import STARTED
 from ralph_tui.engine.engine import open_engine
 from ralph_tui.engine.server import Watchers
-from ralph_tui.engine.spawn import STARTED
 from ralph_tui.errors import RalphError
 from ralph_tui.threads import in_background
 

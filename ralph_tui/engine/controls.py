@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from ralph_tui.errors import RalphError
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Journal
-from ralph_tui.process.clock import elapsed
 from ralph_tui.process.keeper_client import Job, Keeper
+from ralph_tui.process.system import elapsed
 
 # Signal handlers run only on the main thread, and a signal does not always wake it.
 _WAKE_SECONDS = 1

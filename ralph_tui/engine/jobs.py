@@ -102,10 +102,10 @@ class JobRunner:
         """Runs the job as part of iteration `number`, whose transcript gets the output."""
         with ExitStack() as stack:
             stack.callback(self.notifier.retire, number)
-            outputs = [stack.enter_context(closing(_Output(job.stdout, stream.feed)))]
+            outputs = [stack.enter_context(closing(_OutputFile(job.stdout, stream.feed)))]
             if job.stderr:
                 outputs.append(
-                    stack.enter_context(closing(_Output(job.stderr, stream.feed_stderr)))
+                    stack.enter_context(closing(_OutputFile(job.stderr, stream.feed_stderr)))
                 )
             started_at = time.time()
             pid = stack.enter_context(self._started(job))
@@ -145,7 +145,7 @@ class JobRunner:
 
     def _follow(
         self,
-        outputs: Sequence["_Output"],
+        outputs: Sequence["_OutputFile"],
         read_output: Callable[[bool], Failure | None],
         timeout: float,
     ) -> JobResult:
@@ -178,7 +178,7 @@ class JobRunner:
 
 def open_keeper(directory: Path, state_dir: Path, keepers_lock: int) -> Keeper:
     """A keeper for the work tree in `directory`. If the engine dies, it takes a last snapshot."""
-    program = (sys.executable, "-P", "-m", "ralph_tui.engine.crash_snapshot")
+    program = (sys.executable, "-P", "-m", "ralph_tui.engine.recovery")
     return Keeper(keepers_lock, (*program, str(directory), str(state_dir)))
 
 
@@ -190,7 +190,7 @@ def open_sandbox(worktree: Worktree) -> "Sandbox | None":
     return Sandbox(worktree.setup, worktree.repo)
 
 
-class _Output:
+class _OutputFile:
     """One of a job's output files, read as it grows."""
 
     def __init__(self, path: Path, parse: Callable[[bytes, float], list[Entry]]) -> None:

@@ -11,8 +11,8 @@ from ralph_tui.config.setup import Setup
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import RunFolder
-from ralph_tui.process.desktop import notification_command
 from ralph_tui.process.keeper_client import Job, Keeper
+from ralph_tui.process.system import notification_command
 from ralph_tui.text import one_line
 
 _HOOK_SECONDS = 30

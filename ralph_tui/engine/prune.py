@@ -3,7 +3,7 @@
 import shutil
 
 from ralph_tui.git.repo import Repo
-from ralph_tui.git.snapshot_refs import release_runs
+from ralph_tui.git.snapshot import release_runs
 from ralph_tui.journal.journal import runs
 from ralph_tui.journal.lock import locked
 from ralph_tui.journal.store import Store

@@ -1,12 +1,32 @@
-"""Closes a run whose engine died. Whoever takes the engine's lock does this first."""
+"""Closes a run whose engine died, and records how its agent left the files.
+
+Without that record, what the user does afterwards would be taken for the iteration's work. A
+keeper whose engine has died runs this module, and still holds the lock that other writers wait for.
+"""
 
 import shutil
-from contextlib import closing
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
 
-from ralph_tui.git.repo import Repo
-from ralph_tui.journal.fold import crash_events
+from ralph_tui.errors import RalphError
+from ralph_tui.git.diff import read_files
+from ralph_tui.git.log import new_commits
+from ralph_tui.git.model import Snapshot
+from ralph_tui.git.repo import GitError, Repo
+from ralph_tui.git.snapshot import Snapshotter, keep_for_run
+from ralph_tui.git.stale_locks import clear_stale_locks
+from ralph_tui.git.text_merge import apply_edit
+from ralph_tui.journal.events import IterationEnded, TaskRef
+from ralph_tui.journal.fold import CRASHED, crash_events
 from ralph_tui.journal.journal import Journal, latest_run, read_run
+from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.journal.store import RunFolder, Store
+from ralph_tui.plans.compare import follow_keys
+from ralph_tui.plans.model import Plan
+from ralph_tui.plans.read import parse_plan
+from ralph_tui.rules.verdict import plan_change, tasks_closed_by
 
 
 def recover(repo: Repo) -> RunFolder:
@@ -21,3 +41,61 @@ def recover(repo: Repo) -> RunFolder:
         with closing(Journal(latest.folder)) as journal:
             journal.record(*closing_events)
     return latest.folder
+
+
+def main(directory: str, state_dir: str) -> None:
+    from ralph_tui.engine.sandbox.protection import settle_all
+
+    with suppress(RalphError, OSError):
+        settle_all(Repo.open(Path(directory)))
+    for folder in Store(Path(state_dir)).folders()[-1:]:
+        run = read_run(folder)
+        for iteration in run.open_iterations:
+            if iteration.start.directory == directory:
+                repo, home = Repo.open(Path(directory)), Repo.open(Path(run.start.root))
+                with closing(Journal(folder)) as journal:
+                    journal.record(ended_as_found(run, iteration, repo, home, CRASHED))
+
+
+def ended_as_found(
+    run: Run, iteration: Iteration, repo: Repo, home: Repo, why: str
+) -> IterationEnded:
+    """`repo` is where the iteration ran, and `home` where the run was started."""
+    clear_stale_locks(repo, iteration.start.at)
+    own_files = [Path(path) for path in (run.plan, run.start.prompt_file) if path]
+    after = Snapshotter(repo, own_files).take()
+    base = iteration.start.before or after
+    for edit in iteration.edits:
+        tree = apply_edit(repo, base.tree, edit.path, edit.old_blob, edit.new_blob)
+        base = Snapshot(tree, base.head, base.branch)
+    for snapshot in (base, after):
+        with suppress(GitError):  # The engine may be pinning the same one.
+            keep_for_run(home, run.start.run, snapshot)
+
+    old, new = _plan_in(repo, base, run.plan), _plan_in(repo, after, run.plan)
+    if old and new:
+        new = follow_keys(old, new)
+    return IterationEnded(
+        number=iteration.number,
+        verdict="aborted",
+        why=why,
+        seconds=run.seconds(time.time(), iteration),
+        base=base,
+        after=after,
+        closed=tuple(map(TaskRef.of, tasks_closed_by(plan_change(old, new)))),
+        commits=tuple(new_commits(repo, base, after)),
+        tasks_total=len(new.tasks) if new else run.start.tasks_total,
+        tasks_done=new.done_count if new else run.start.tasks_done,
+    )
+
+
+def _plan_in(repo: Repo, snapshot: Snapshot, name: str) -> Plan | None:
+    with suppress(RalphError):
+        if name and (files := read_files(repo, snapshot.tree, name)):
+            return parse_plan(repo.root / name, files)
+    return None
+
+
+if __name__ == "__main__":
+    with suppress(RalphError, OSError):  # The next run then closes the iteration, with less detail.
+        main(*sys.argv[1:])

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from ralph_tui.control.client import SOCKET_NAME
+from ralph_tui.engine.recovery import ended_as_found
 from ralph_tui.errors import RalphError
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.worktrees import reopen_worktree
@@ -55,7 +56,6 @@ class StateDirGuard:
 
     def crash_snapshot(self, iteration: Iteration, why: str) -> IterationEnded | None:
         """How an agent left its files. Without it, the next run would take them for the user's."""
-        from ralph_tui.engine.crash_snapshot import ended_as_found
         from ralph_tui.process.lookup import path_of
 
         with suppress(RalphError, OSError):

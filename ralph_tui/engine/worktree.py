@@ -13,8 +13,7 @@ from ralph_tui.config.setup import Setup
 from ralph_tui.git.diff import changed_paths, read_files
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError, Repo
-from ralph_tui.git.snapshot import Snapshotter
-from ralph_tui.git.snapshot_refs import keep_for_run
+from ralph_tui.git.snapshot import Snapshotter, keep_for_run
 from ralph_tui.git.submodules import submodule_states
 from ralph_tui.git.text_merge import apply_edit
 from ralph_tui.journal.events import CheckResult, UserEdited

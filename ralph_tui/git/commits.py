@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from ralph_tui.git.identity import commit_identity
+from ralph_tui.git.config import commit_identity
 from ralph_tui.git.repo import GitError, Repo
 from ralph_tui.git.status import is_merging, unmerged
 
@@ -80,3 +80,18 @@ def read_conflict(repo: Repo, path: str) -> Conflict | None:
     if ours is None or theirs is None:
         return None
     return Conflict(version(1) or b"", ours, theirs)
+
+
+def commit_new(repo: Repo, paths: Sequence[str], message: str) -> list[str]:
+    """Commits those that git neither tracks nor ignores. What the user has staged stays staged."""
+    listing = ("ls-files", "-z", "--others", "--exclude-standard", "--")
+    new = repo.run(*listing, *paths).split("\0")[:-1] if paths else []
+    if new:
+        repo.run("add", "--", *new)
+        try:
+            repo.run("commit", "--quiet", "--only", "--message", message, "--", *new)
+        except GitError:
+            with suppress(GitError):
+                repo.run("rm", "--quiet", "--cached", "--", *new)
+            raise
+    return new

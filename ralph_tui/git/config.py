@@ -1,10 +1,11 @@
-"""Reads git's configuration with the file that each setting comes from, and writes a copy."""
+"""Git's configuration: its settings, and whose name goes on a commit."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_tui.git.repo import Repo, os_name
+from ralph_tui.git.repo import GitError, Repo, os_name
 
 
 class ConfigEntry(NamedTuple):
@@ -38,3 +39,29 @@ def config_text(entries: Iterable[ConfigEntry]) -> str:
 
 def _quoted(value: str) -> str:
     return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+@lru_cache(maxsize=32)
+def commit_identity(repo: Repo) -> dict[str, str]:
+    """Ours, where git knows none."""
+    env: dict[str, str] = {}
+    for role in ("AUTHOR", "COMMITTER"):
+        try:
+            repo.run("var", f"GIT_{role}_IDENT")
+        except GitError:
+            env |= {f"GIT_{role}_NAME": "ralph-tui", f"GIT_{role}_EMAIL": "ralph-tui@localhost"}
+    return env
+
+
+def identity(directory: Path) -> str:
+    """`Name <email>`, or nothing where git would refuse to commit. Needs no repo."""
+    try:
+        Repo.at(directory).run("var", "GIT_COMMITTER_IDENT")
+        return Repo.at(directory).run("var", "GIT_AUTHOR_IDENT").rsplit(" ", 2)[0]
+    except GitError:
+        return ""
+
+
+def set_identity(repo: Repo, name: str, email: str) -> None:
+    repo.run("config", "--local", "--", "user.name", name)
+    repo.run("config", "--local", "--", "user.email", email)

@@ -1,7 +1,4 @@
-"""Compares and reads trees. Wherever a tree is asked for, a commit will do.
-
-Finds moved files, for a reader. The loop's rules see a move as a deletion and an addition.
-"""
+"""Compares and reads trees. Wherever a tree is asked for, a commit will do."""
 
 import io
 import posixpath
@@ -56,7 +53,9 @@ def patch(
     """A unified diff. One that is too long ends at a whole line, followed by `PATCH_CUT`."""
     if old == new:
         return ""
-    options = ("--patch", f"--unified={context}", *["--find-renames"] * moves)
+    options = ["--patch", f"--unified={context}"]
+    if moves:
+        options.append("--find-renames")
     command = (*_DIFF, *options, *_ends(repo, old, new))
     output = b""
     for batch in _batches(paths):

@@ -1,16 +1,15 @@
-"""What `init` asks of git: a new repo, an identity, and a commit of its own files."""
+"""Makes a new repository."""
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from pathlib import Path
 
 from ralph_tui.git.repo import GitError, Repo
 
 
 def create_repo(directory: Path) -> Repo:
-    _at(directory).run("init", "--quiet")
+    Repo.at(directory).run("init", "--quiet")
     return Repo.open(directory)
 
 
@@ -30,22 +29,3 @@ def create_isolated_repo(
         result = subprocess.run(["git", *command], cwd=directory, env=env, capture_output=True)
         if result.returncode:
             raise GitError(result.stderr.decode(errors="replace").strip())
-
-
-def commit_new(repo: Repo, paths: Sequence[str], message: str) -> list[str]:
-    """Commits those that git neither tracks nor ignores. What the user has staged stays staged."""
-    listing = ("ls-files", "-z", "--others", "--exclude-standard", "--")
-    new = repo.run(*listing, *paths).split("\0")[:-1] if paths else []
-    if new:
-        repo.run("add", "--", *new)
-        try:
-            repo.run("commit", "--quiet", "--only", "--message", message, "--", *new)
-        except GitError:
-            with suppress(GitError):
-                repo.run("rm", "--quiet", "--cached", "--", *new)
-            raise
-    return new
-
-
-def _at(directory: Path) -> Repo:
-    return Repo(directory, directory / ".git", directory / ".git")

@@ -1,8 +1,7 @@
-"""Runs git beside a working agent: no lock taken, no hook run, the same output for every user.
+"""Opens a repository, and runs git beside a working agent: with no lock taken and no hook run.
 
-Reads HEAD and a branch from their own files, which saves starting git many times a task.
-
-An empty answer means "ask git": the ref may be packed, in a reftable, symbolic or unborn.
+GitPython only starts the processes. Its object layer keeps helper processes alive and is slow on
+long logs, so the other modules here parse git's machine-readable output instead.
 """
 
 import os
@@ -104,6 +103,11 @@ class Repo(Struct, frozen=True):
         if len(answers) != len(questions):  # A folder's name holds a line break.
             answers = [_locate(directory, question) for question in questions]
         return cls(*((directory / answer).resolve() for answer in answers))
+
+    @classmethod
+    def at(cls, directory: Path) -> Self:
+        """For commands that need no repository, or make one. Nothing is checked."""
+        return cls(directory, directory / ".git", directory / ".git")
 
     @property
     def state_dir(self) -> Path:

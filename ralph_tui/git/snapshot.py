@@ -1,7 +1,4 @@
-"""Records the work tree as a git tree, through an index of our own.
-
-Snapshots for looking at. They share no index or lock, and add nothing to the repository.
-"""
+"""Records the work tree as a git tree, through an index of our own, and keeps it from `git gc`."""
 
 import os
 import re
@@ -9,7 +6,7 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from enum import Enum, auto
@@ -274,7 +271,7 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-class _Overlay(Repo, frozen=True):
+class _ScratchRepo(Repo, frozen=True):
     """Reads the repository's objects, and writes its own elsewhere."""
 
     scratch: Path
@@ -303,7 +300,7 @@ class TempSnapshot:
         (scratch / "objects/info").mkdir(parents=True)
         (scratch / "real").symlink_to(repo.common_dir / "objects")  # Its path may need quoting.
         (scratch / "objects/info/alternates").write_text("../real\n")
-        self.repo: Repo = _Overlay(repo.root, repo.git_dir, repo.common_dir, scratch)
+        self.repo: Repo = _ScratchRepo(repo.root, repo.git_dir, repo.common_dir, scratch)
         self._snapshotter = Snapshotter(self.repo, always)
 
     @property
@@ -315,3 +312,48 @@ class TempSnapshot:
 
     def close(self) -> None:
         self._folder.cleanup()
+
+
+def keep_for_run(repo: Repo, run: int, snapshot: Snapshot) -> None:
+    keep(repo, f"run-{run}/{_name(snapshot)}", [snapshot])
+
+
+def exists(repo: Repo, name: str) -> bool:
+    return not repo.run("cat-file", "--batch-check", input=f"{name}\n").endswith(" missing")
+
+
+def head_tree(repo: Repo, snapshot: Snapshot) -> str:
+    """HEAD's files at a snapshot, even if that commit was amended away and collected."""
+    if not snapshot.head or exists(repo, snapshot.head):
+        return snapshot.head
+    for ref in _refs(repo):
+        if ref.endswith(f"/{_name(snapshot)}"):
+            trees = repo.run("ls-tree", "--name-only", ref).split()
+            return next((tree for tree in trees if tree != snapshot.tree), snapshot.tree)
+    return snapshot.tree
+
+
+def release_runs(repo: Repo, runs: Collection[int]) -> None:
+    prefixes = tuple(f"{repo.own_refs}run-{run}/" for run in runs)
+    orders = [f"delete {ref}\n" for ref in _refs(repo) if f"{ref}/".startswith(prefixes)]
+    repo.run("update-ref", "--stdin", input="".join(orders))
+
+
+def _name(snapshot: Snapshot) -> str:
+    return f"{snapshot.tree[:12]}-{snapshot.head[:12]}"
+
+
+def _refs(repo: Repo) -> list[str]:
+    return repo.run("for-each-ref", "--format=%(refname)", repo.own_refs).splitlines()
+
+
+def keep(repo: Repo, name: str, snapshots: Iterable[Snapshot]) -> None:
+    """Shields snapshots from `git gc`, in place of whatever was kept under this name.
+
+    The ref names a tree of trees. It holds no commit, so no log or list of branches shows it.
+    """
+    names = [f"{id}^{{tree}}\n" for shot in snapshots for id in (shot.tree, shot.head) if id]
+    found = repo.run("cat-file", "--batch-check=%(objectname)", input="".join(names))
+    trees = {line for line in found.splitlines() if not line.endswith(" missing")}
+    bundle = repo.run("mktree", input="".join(f"040000 tree {sha}\t{sha}\n" for sha in trees))
+    repo.run("update-ref", repo.own_refs + name, bundle)

@@ -1,4 +1,4 @@
-"""Tells when git is in the middle of something that a commit of ours would spoil."""
+"""The state of the work tree: what is uncommitted or ignored, and what git is in the middle of."""
 
 from contextlib import suppress
 
@@ -15,7 +15,9 @@ _UNFINISHED = {
 
 
 def unfinished_operation(repo: Repo) -> str:
-    return next((it for name, it in _UNFINISHED.items() if (repo.git_dir / name).exists()), "")
+    return next(
+        (operation for name, operation in _UNFINISHED.items() if (repo.git_dir / name).exists()), ""
+    )
 
 
 def refuse_if_busy(repo: Repo) -> None:

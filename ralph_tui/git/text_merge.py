@@ -11,7 +11,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from ralph_tui.git.repo import Repo
-from ralph_tui.git.trees import FILE, LINK, Entry, edit_tree, list_tree, read_blob, write_blob
+from ralph_tui.git.trees import FILE, LINK, TreeEntry, edit_tree, list_tree, read_blob, write_blob
 
 _T = TypeVar("_T")
 _Resolver = Callable[[bytes, bytes, bytes], bytes | None]  # from base, ours and theirs
@@ -56,10 +56,10 @@ def apply_edit(repo: Repo, tree: str, path: str, old_blob: str, new_blob: str) -
         return tree
     if not new_blob:
         return edit_tree(repo, tree, {path: None})
-    entry = entry or Entry(FILE, "")
+    entry = entry or TreeEntry(FILE, "")
     old, ours, new = (read_blob(repo, blob) for blob in (old_blob, entry.sha, new_blob))
     blob = write_blob(repo, merge_edit(old, ours, new))
-    return edit_tree(repo, tree, {path: Entry(entry.mode, blob)})
+    return edit_tree(repo, tree, {path: TreeEntry(entry.mode, blob)})
 
 
 def merge_edit(old: bytes, ours: bytes, new: bytes) -> bytes:

@@ -13,28 +13,28 @@ FILE, PROGRAM, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
 
 
-class Entry(Struct, frozen=True):
+class TreeEntry(Struct, frozen=True):
     mode: str
     sha: str
 
 
-Files = dict[str, Entry]
-Edits = Mapping[str, Entry | None]  # None deletes
+Files = dict[str, TreeEntry]
+Edits = Mapping[str, TreeEntry | None]  # None deletes
 
 
 def list_tree(repo: Repo, tree: str, *paths: str) -> Files:
     """An empty name stands for the empty tree."""
     listing = repo.run("ls-tree", "-r", "-z", "--end-of-options", tree, *paths) if tree else ""
     rows = (row.split("\t", 1) for row in listing.split("\0")[:-1])
-    return {path: Entry(details[:6], details.rpartition(" ")[2]) for details, path in rows}
+    return {path: TreeEntry(details[:6], details.rpartition(" ")[2]) for details, path in rows}
 
 
 def list_index(repo: Repo) -> Files:
     rows = (row.split("\t", 1) for row in repo.run("ls-files", "-z", "--stage").split("\0")[:-1])
-    return {path: Entry(*details.split()[:2]) for details, path in rows}
+    return {path: TreeEntry(*details.split()[:2]) for details, path in rows}
 
 
-def differences(old: Files, new: Files) -> dict[str, Entry | None]:
+def differences(old: Files, new: Files) -> dict[str, TreeEntry | None]:
     paths = sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
     return {path: new.get(path) for path in paths}
 

@@ -1,6 +1,6 @@
 """Works out what taking changes back would do to the work tree, HEAD and the index.
 
-It writes git objects and nothing else. `repo/restore.py` carries the result out.
+It writes git objects and nothing else. `git/restore.py` carries the result out.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,17 +10,16 @@ from msgspec import Struct
 
 from ralph_tui.errors import RalphError
 from ralph_tui.git.model import Snapshot
-from ralph_tui.git.overwrite_guard import ignored_in, in_the_way, on_disk_already
 from ralph_tui.git.repo import GitError, Repo
-from ralph_tui.git.snapshot_refs import exists, head_tree
+from ralph_tui.git.restore import UndoPlan, ignored_in, in_the_way, on_disk_already
+from ralph_tui.git.snapshot import exists, head_tree
 from ralph_tui.git.text_merge import changed_side, merge3
 from ralph_tui.git.trees import (
     FILE,
     PROGRAM,
     SUBMODULE,
-    Edits,
-    Entry,
     Files,
+    TreeEntry,
     differences,
     list_index,
     list_tree,
@@ -28,7 +27,7 @@ from ralph_tui.git.trees import (
     write_blob,
 )
 
-_CONFLICT = Entry("conflict", "")
+_CONFLICT = TreeEntry("conflict", "")
 
 
 class Change(Struct, frozen=True):
@@ -40,45 +39,37 @@ class Change(Struct, frozen=True):
     exact: bool = False  # we made it, so a file that appears in it is known to be new
 
 
-class UndoPlan(Struct, frozen=True):
-    now: Snapshot
-    work: Edits
-    head: Edits
-    index: Edits
-    conflicts: tuple[str, ...]
-
-
 class _Versions(Struct, frozen=True):
-    """One path around a doing, on disk and in HEAD."""
+    """One path around a change, on disk and in HEAD."""
 
-    before: Entry | None
-    after: Entry | None
-    head_before: Entry | None
-    head_after: Entry | None
+    before: TreeEntry | None
+    after: TreeEntry | None
+    head_before: TreeEntry | None
+    head_after: TreeEntry | None
 
 
 def reverse(
     repo: Repo,
     now: Snapshot,
-    doings: Sequence[Change],
+    changes: Sequence[Change],
     *,
     is_notes: Callable[[str], bool],
     always: Sequence[str] = (),
     leave_out: Sequence[str] = (),
 ) -> UndoPlan:
-    """Takes the doings back in the order given. `always` is snapshotted even when ignored."""
+    """Takes the changes back in the order given. `always` is snapshotted even when ignored."""
     start = (list_tree(repo, now.tree), list_tree(repo, now.head), list_index(repo))
     work, head, index = (dict(files) for files in start)
     conflicts: set[str] = set()
     touched: set[str] = set()
-    for doing in doings:
-        changes = _changes(repo, doing, is_notes)
-        touched |= changes.keys()
-        new = [path for path, v in changes.items() if v.after and not v.before]
-        new = [path for path in new if not doing.exact and not within(path, always)]
+    for change in changes:
+        paths = _versions(repo, change, is_notes)
+        touched |= paths.keys()
+        new = [path for path, v in paths.items() if v.after and not v.before]
+        new = [path for path in new if not change.exact and not within(path, always)]
         # It may have been there all along, unseen: the agent only stopped git ignoring it.
-        spared = ignored_in(repo, doing.before.tree, new)
-        for path, versions in changes.items():
+        spared = ignored_in(repo, change.before.tree, new)
+        for path, versions in paths.items():
             if within(path, leave_out):
                 continue
             merger = _Merger(repo, is_notes(path))
@@ -118,12 +109,12 @@ def within(path: str, places: Sequence[str]) -> bool:
     return any(f"{path}/".startswith(f"{place}/") for place in places)
 
 
-def _changes(repo: Repo, doing: Change, is_notes: Callable[[str], bool]) -> dict[str, _Versions]:
-    before, after = (list_tree(repo, shot.tree) for shot in (doing.before, doing.after))
+def _versions(repo: Repo, change: Change, is_notes: Callable[[str], bool]) -> dict[str, _Versions]:
+    before, after = (list_tree(repo, shot.tree) for shot in (change.before, change.after))
     head_before, head_after = (
-        list_tree(repo, head_tree(repo, shot)) for shot in (doing.before, doing.after)
+        list_tree(repo, head_tree(repo, shot)) for shot in (change.before, change.after)
     )
-    if arrival := _arrival(repo, doing):
+    if arrival := _arrival(repo, change):
         # What the other branch already held is not the iteration's work.
         found = list_tree(repo, arrival)
         for path, entry in differences(head_before, found).items():
@@ -132,25 +123,25 @@ def _changes(repo: Repo, doing: Change, is_notes: Callable[[str], bool]) -> dict
             if moved is not _CONFLICT:
                 _put(before, path, moved)
         head_before = found
-    changes = {}
+    versions = {}
     for path in differences(before, after) | differences(head_before, head_after):
         entries = [files.get(path) for files in (before, after, head_before, head_after)]
         if not any(entry and entry.mode == SUBMODULE for entry in entries):
-            changes[path] = _Versions(*entries)
-    return changes
+            versions[path] = _Versions(*entries)
+    return versions
 
 
-def _arrival(repo: Repo, doing: Change) -> str:
+def _arrival(repo: Repo, change: Change) -> str:
     """If the agent went to another branch, the commit that it started from there."""
-    if doing.before.branch == doing.after.branch or not doing.after.head:
+    if change.before.branch == change.after.branch or not change.after.head:
         return ""
-    commit = f"{doing.first_commit}^" if doing.first_commit else doing.after.head
+    commit = f"{change.first_commit}^" if change.first_commit else change.after.head
     with suppress(GitError):
         return repo.run("rev-parse", "--verify", commit) if exists(repo, commit) else ""
     return ""
 
 
-def _put(files: Files, path: str, entry: Entry | None) -> None:
+def _put(files: Files, path: str, entry: TreeEntry | None) -> None:
     if entry:
         files[path] = entry
     else:
@@ -161,7 +152,9 @@ class _Merger(Struct, frozen=True):
     repo: Repo
     lenient: bool
 
-    def merge(self, base: Entry | None, ours: Entry | None, theirs: Entry | None) -> Entry | None:
+    def merge(
+        self, base: TreeEntry | None, ours: TreeEntry | None, theirs: TreeEntry | None
+    ) -> TreeEntry | None:
         if base in (ours, theirs) or ours == theirs:
             return changed_side(base, ours, theirs)
         sides = (base, ours, theirs)
@@ -174,9 +167,9 @@ class _Merger(Struct, frozen=True):
         if merged is None:
             return _CONFLICT
         mode = changed_side(*((side or ours).mode for side in sides))
-        return Entry(mode, write_blob(self.repo, merged)) if merged or theirs else None
+        return TreeEntry(mode, write_blob(self.repo, merged)) if merged or theirs else None
 
-    def committed(self, path: _Versions, head: Entry | None) -> Entry | None:
+    def committed(self, path: _Versions, head: TreeEntry | None) -> TreeEntry | None:
         """What HEAD should hold."""
         if head == path.head_after:
             return path.head_before
@@ -187,8 +180,12 @@ class _Merger(Struct, frozen=True):
         return self._without_edits(path, head)
 
     def staged(
-        self, path: _Versions, staged: Entry | None, head: Entry | None, new_head: Entry | None
-    ) -> Entry | None:
+        self,
+        path: _Versions,
+        staged: TreeEntry | None,
+        head: TreeEntry | None,
+        new_head: TreeEntry | None,
+    ) -> TreeEntry | None:
         """What the index should hold: the user's staging, and none of the agent's."""
         if staged == head:
             return new_head
@@ -199,8 +196,8 @@ class _Merger(Struct, frozen=True):
             merged = self._without_edits(path, staged)
         return staged if merged is _CONFLICT else merged
 
-    def _without_edits(self, path: _Versions, entry: Entry | None) -> Entry | None:
-        """Takes out loose edits that were staged or committed since."""
+    def _without_edits(self, path: _Versions, entry: TreeEntry | None) -> TreeEntry | None:
+        """Takes out uncommitted edits that were staged or committed since."""
         # Uncommitted work that the agent destroyed comes back uncommitted.
         tolerant = _Merger(self.repo, lenient=True)
         survived = tolerant.merge(path.head_before, path.after, path.before) == path.after

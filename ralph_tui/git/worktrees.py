@@ -43,7 +43,7 @@ def reopen_worktree(repo: Repo, path: Path) -> Repo:
 
 
 def remove_worktree(repo: Repo, path: Path) -> None:
-    """Only for one whose work is all committed: ignored files and litter go with it."""
+    """Only for one whose work is all committed: ignored and generated files go with it."""
     try:
         repo.run("worktree", "remove", "--force", "--force", str(path))
     except GitError:

@@ -16,7 +16,7 @@ from ralph_tui.journal.jsonl import Appender, Decoder, Tail, encode
 from ralph_tui.journal.lock import is_locked
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import RunFolder, Store
-from ralph_tui.process.clock import WallClock
+from ralph_tui.process.system import WallClock
 
 decode_event: Decoder[Event] = Decoder(Union[*Event.__subclasses__()])
 

@@ -6,7 +6,7 @@ from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.git.diff import read_files
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import Repo
-from ralph_tui.git.snapshot_refs import exists
+from ralph_tui.git.snapshot import exists
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Follower, decode_event, runs
 from ralph_tui.journal.jsonl import Tail

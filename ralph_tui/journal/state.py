@@ -109,16 +109,16 @@ class Run(Struct, frozen=True):
 
     @property
     def open_iterations(self) -> list[Iteration]:
-        return [it for it in self.iterations if it.end is None]
+        return [iteration for iteration in self.iterations if iteration.end is None]
 
     @property
     def ended(self) -> list[IterationEnded]:
-        return [it.end for it in self.iterations if it.end]
+        return [iteration.end for iteration in self.iterations if iteration.end]
 
     @property
     def builds(self) -> int:
         """How many iterations count toward the limit."""
-        return sum(it.start.role == "build" for it in self.iterations)
+        return sum(iteration.start.role == "build" for iteration in self.iterations)
 
     @property
     def cost_usd(self) -> float | None:
@@ -130,7 +130,10 @@ class Run(Struct, frozen=True):
         return sum(end.usage.tokens for end in self.ended)
 
     def iteration(self, number: int) -> Iteration | None:
-        return next((it for it in reversed(self.iterations) if it.number == number), None)
+        return next(
+            (iteration for iteration in reversed(self.iterations) if iteration.number == number),
+            None,
+        )
 
     def last_in_lane(self, lane: int) -> Iteration | None:
         """The latest iteration in the user's work tree (0), or of a lane's present task."""

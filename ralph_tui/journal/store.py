@@ -1,8 +1,6 @@
-"""Where a work tree's runs are kept: `<git-dir>/ralph-tui/runs/<run>/`.
+"""The files of a work tree's runs, in `<git-dir>/ralph-tui/runs/<run>/`, and their transcripts.
 
-An iteration's output as common entries, one a line.
-
-Each line stands alone, so a viewer can start anywhere in a file of any size.
+Each line of a transcript stands alone, so a viewer can start anywhere in a file of any size.
 """
 
 from collections.abc import Sequence

@@ -7,8 +7,9 @@ from ralph_tui.config.load import CONFIG_NAME
 from ralph_tui.config.paths import existing_path
 from ralph_tui.config.save import add_keys, config_text, describe_conflicts, unsaved_keys
 from ralph_tui.errors import RalphError
-from ralph_tui.git.identity import set_identity
-from ralph_tui.git.init import commit_new, create_repo
+from ralph_tui.git.commits import commit_new
+from ralph_tui.git.config import set_identity
+from ralph_tui.git.init import create_repo
 from ralph_tui.git.repo import GitError, Repo
 from ralph_tui.project.init_plan import PROMPT_NAME, InitPlan
 from ralph_tui.project.starters import notes_text, starter_plan

@@ -28,7 +28,7 @@ from ralph_tui.config.sandbox import (
 )
 from ralph_tui.config.setup import Setup
 from ralph_tui.errors import RalphError
-from ralph_tui.git.identity import identity
+from ralph_tui.git.config import identity
 from ralph_tui.git.remotes import find_remote
 from ralph_tui.git.repo import GitError, NotARepo, Repo
 from ralph_tui.git.status import (

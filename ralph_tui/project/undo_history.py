@@ -12,11 +12,11 @@ from ralph_tui.git.branches import contains
 from ralph_tui.git.diff import changed_files
 from ralph_tui.git.model import Commit, FileChange, Snapshot
 from ralph_tui.git.repo import Repo
-from ralph_tui.git.snapshot import Snapshotter
-from ralph_tui.git.snapshot_refs import exists
+from ralph_tui.git.restore import UndoPlan
+from ralph_tui.git.snapshot import Snapshotter, exists
 from ralph_tui.git.status import refuse_if_busy
 from ralph_tui.git.trees import edit_tree
-from ralph_tui.git.undo import Change, UndoPlan, reverse, within
+from ralph_tui.git.undo import Change, reverse, within
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Follower
 from ralph_tui.journal.lock import is_locked
@@ -36,12 +36,12 @@ class UndoPreview(Struct, frozen=True):
 
 def preview_undo(repo: Repo, number: int = 0, leave_out: Sequence[str] = ()) -> UndoPreview:
     """0 is the last iteration that changed something and is not undone."""
-    history = History(repo, live=is_locked(Store(repo.state_dir)))
+    history = UndoHistory(repo, live=is_locked(Store(repo.state_dir)))
     (iteration,) = history.choose([number] if number else [])
-    reversal = history.reversal([history.doing(iteration)], leave_out)
-    now = reversal.now
-    in_head_only = {path: e for path, e in reversal.head.items() if path not in reversal.work}
-    files = changed_files(repo, now.tree, edit_tree(repo, now.tree, reversal.work))
+    plan = history.plan_undo([history.change_of(iteration)], leave_out)
+    now = plan.now
+    in_head_only = {path: e for path, e in plan.head.items() if path not in plan.work}
+    files = changed_files(repo, now.tree, edit_tree(repo, now.tree, plan.work))
     if in_head_only:
         files += changed_files(repo, now.head, edit_tree(repo, now.head, in_head_only))
     return UndoPreview(
@@ -50,12 +50,12 @@ def preview_undo(repo: Repo, number: int = 0, leave_out: Sequence[str] = ()) -> 
         reopens=history.reopened([iteration], leave_out),
         commits=iteration.end.commits if iteration.end else (),
         files=tuple(sorted(files, key=lambda change: change.path)),
-        conflicts=reversal.conflicts,
+        conflicts=plan.conflicts,
         staying=frozenset(in_head_only),
     )
 
 
-class History:
+class UndoHistory:
     """Every recorded iteration and undo, and the work tree as it is now."""
 
     def __init__(self, repo: Repo, *, live: bool = False) -> None:
@@ -72,9 +72,9 @@ class History:
             follower = Follower(folder)
             events += follower.poll()
             run = follower.run
-            self._iterations |= {it.number: it for it in run.iterations}
-            self._plans |= {it.number: run.plan for it in run.iterations}
-            self._running = {it.number for it in run.open_iterations if live}
+            self._iterations |= {iteration.number: iteration for iteration in run.iterations}
+            self._plans |= {iteration.number: run.plan for iteration in run.iterations}
+            self._running = {iteration.number for iteration in run.open_iterations if live}
             own |= {run.plan, run.start.prompt_file}
             patterns.update(run.start.bookkeeping)
         self._follow(events)
@@ -95,14 +95,17 @@ class History:
             self._check(number, undone)
         if numbers:
             return [self._iterations[number] for number in sorted(set(numbers), reverse=True)]
-        for number, it in sorted(self._iterations.items(), reverse=True):
-            if number not in undone | self._running and self._is_here(it):
-                doing = self.doing(it)
-                if (doing.before.tree, doing.before.head) != (doing.after.tree, doing.after.head):
-                    return [it]
+        for number, iteration in sorted(self._iterations.items(), reverse=True):
+            if number not in undone | self._running and self._is_here(iteration):
+                change = self.change_of(iteration)
+                if (change.before.tree, change.before.head) != (
+                    change.after.tree,
+                    change.after.head,
+                ):
+                    return [iteration]
         raise RalphError("Nothing to undo yet.")
 
-    def doing(self, iteration: Iteration) -> Change:
+    def change_of(self, iteration: Iteration) -> Change:
         end = iteration.end
         after = (end and end.after) or self._next_seen.get(iteration.number) or self.now
         starts = filter(None, (iteration.base, iteration.start.before))
@@ -116,12 +119,12 @@ class History:
             return Change(before, Snapshot(after.tree, after.head, before.branch))
         return Change(before, after, end.commits[0].sha if end.commits else "")
 
-    def reversal(self, doings: Sequence[Change], leave_out: Sequence[str] = ()) -> UndoPlan:
+    def plan_undo(self, changes: Sequence[Change], leave_out: Sequence[str] = ()) -> UndoPlan:
         refuse_if_busy(self._repo)
         return reverse(
             self._repo,
             self.now,
-            doings,
+            changes,
             is_notes=lambda path: not self._is_work(path),
             always=self._own,
             leave_out=leave_out,
@@ -133,18 +136,18 @@ class History:
         """A plan that is left out, or lies outside the repo, keeps its ticks."""
         return tuple(
             task.title
-            for it in iterations
-            if it.end and not within(self._plans[it.number], [*leave_out, "", ".."])
-            for task in it.end.closed
+            for iteration in iterations
+            if iteration.end and not within(self._plans[iteration.number], [*leave_out, "", ".."])
+            for task in iteration.end.closed
         )
 
-    def _is_here(self, it: Iteration) -> bool:
-        """A lane's build is, once it has been merged."""
-        head = it.end.after.head if it.end and it.end.after else ""
-        if not it.start.lane:
-            return it.start.role != "review"
+    def _is_here(self, iteration: Iteration) -> bool:
+        """True if it changed the user's work tree. A lane's build has, once it is merged."""
+        head = iteration.end.after.head if iteration.end and iteration.end.after else ""
+        if not iteration.start.lane:
+            return iteration.start.role != "review"
         return (
-            it.start.role == "build"
+            iteration.start.role == "build"
             and exists(self._repo, head)
             and contains(self._repo, self.now.head, head)
         )

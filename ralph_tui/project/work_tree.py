@@ -14,8 +14,7 @@ from ralph_tui.git import status
 from ralph_tui.git.diff import changed_paths
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import Repo
-from ralph_tui.git.snapshot import TempSnapshot
-from ralph_tui.git.snapshot_refs import exists
+from ralph_tui.git.snapshot import TempSnapshot, exists
 from ralph_tui.git.undo import within
 from ralph_tui.journal.events import TaskProgress
 from ralph_tui.journal.previous_run import PreviousRun

@@ -51,6 +51,7 @@ Rules:
 
 
 def contract_text(name: str, plan: str, kind: PlanKind, notes: str, options: Options) -> str:
+    """The built-in prompt of that name, for this plan and the agent's notes file."""
     checks = ", ".join(f"`{check}`" for check in options.check) or "the project's tests and checks"
     steps = _STEPS[name].format(
         plan=plan,
@@ -62,6 +63,10 @@ def contract_text(name: str, plan: str, kind: PlanKind, notes: str, options: Opt
 
 
 def next_contract(current: str, setup: Setup) -> str:
-    """In turn. The user's own prompt, where there is one, takes its turn as the empty name."""
-    names = [*CONTRACTS, *([""] if setup.prompt_file or setup.options.prompt else [])]
-    return names[(names.index(current) + 1) % len(names)] if current in names else names[0]
+    """The one after `current`. The empty name stands for the user's own prompt, if any."""
+    names = list(CONTRACTS)
+    if setup.prompt_file or setup.options.prompt:
+        names.append("")
+    if current not in names:
+        return names[0]
+    return names[(names.index(current) + 1) % len(names)]

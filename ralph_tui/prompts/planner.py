@@ -1,4 +1,4 @@
-"""Sets up a run of the planner, and words its prompts."""
+"""The planner's built-in prompts: to write a plan, to split a task, and to order tasks."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ The plan is {plan}. {shape}
 
 Rules:
 - Look at the code that exists first, and plan only what is missing.
-- Each task fits one short sitting, leaves the project working, and has acceptance criteria.
+- Each task can be done in one iteration, leaves the project working, and has acceptance criteria.
 - Put the tasks in the order in which they should be done.
 - Keep every task that is in the plan already, with its mark, and follow the format in use there.
 - Tick nothing, change no other file, and ask no questions: decide.

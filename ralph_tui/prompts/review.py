@@ -1,4 +1,4 @@
-"""Who reviews, and what reviewers and mergers are told."""
+"""The built-in prompts of the reviewer and the merger."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ free of placeholders and weakened tests. Change nothing: any change you make is 
 _VERDICT = """\
 ## Your answer
 
-List your findings, the gravest first, each with its file and line. Then give a whole number from
+List your findings, the worst first, each with its file and line. Then give a whole number from
 0 to 100, where {mark} or more means fit to merge. End your final message with it, as
 <score>NN</score> on a line of its own."""
 

@@ -12,7 +12,7 @@ from ralph_tui.errors import RalphError
 from ralph_tui.git.diff import changed_files
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import Repo
-from ralph_tui.git.snapshot_refs import head_tree
+from ralph_tui.git.snapshot import head_tree
 from ralph_tui.journal.events import Reviewed, TaskRef
 from ralph_tui.journal.journal import Follower
 from ralph_tui.journal.past_runs import plan_at, read_events, snapshots, undone_numbers

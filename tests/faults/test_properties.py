@@ -16,7 +16,7 @@ from ralph_tui.cli.log_lines import event_lines
 from ralph_tui.cli.main import main
 from ralph_tui.cli.summary import summary_lines
 from ralph_tui.control import commands
-from ralph_tui.engine.request import request
+from ralph_tui.engine.client import request
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.snapshot import Snapshotter
 from ralph_tui.journal import events as ev

@@ -8,8 +8,7 @@ import pytest
 from ralph_tui.git.diff import changed_files, patch
 from ralph_tui.git.log import recent_commits
 from ralph_tui.git.repo import GitError, Repo
-from ralph_tui.git.snapshot import Snapshotter
-from ralph_tui.git.snapshot_refs import keep
+from ralph_tui.git.snapshot import Snapshotter, keep
 
 
 def test_opens_from_a_subfolder_and_in_a_linked_worktree(work):

@@ -9,8 +9,7 @@ import pytest
 from ralph_tui.git.diff import read_files
 from ralph_tui.git.log import recent_commits
 from ralph_tui.git.repo import GitError
-from ralph_tui.git.snapshot import MAX_UNTRACKED_BYTES, Snapshotter
-from ralph_tui.git.snapshot_refs import keep
+from ralph_tui.git.snapshot import MAX_UNTRACKED_BYTES, Snapshotter, keep
 
 
 @pytest.fixture

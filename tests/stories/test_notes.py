@@ -1,7 +1,7 @@
 import pytest
 
 from ralph_tui.control import commands
-from ralph_tui.engine.request import request
+from ralph_tui.engine.client import request
 from ralph_tui.git.repo import Repo
 from ralph_tui.project.signs import with_sign
 from tests.support.stage import COMPLETE, checklist, wait_until

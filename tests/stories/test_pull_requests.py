@@ -9,10 +9,9 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from ralph_tui.engine.engine import open_engine
-from ralph_tui.engine.github import description
-from ralph_tui.engine.github.expectation import expect
-from ralph_tui.engine.github.model import Check, Checked
-from ralph_tui.engine.github.pulls import Pulls
+from ralph_tui.engine.github.ci import expected_ci
+from ralph_tui.engine.github.gh import Check, Checked
+from ralph_tui.engine.github.pull_request import Pulls, pull_body, pull_title, refreshed_body
 from ralph_tui.errors import RalphError
 from ralph_tui.git.remotes import find_remote
 from ralph_tui.git.repo import Repo
@@ -339,7 +338,7 @@ def test_text_from_agents_and_plans_stays_text():
     progress = replace(TRACK, task=TaskRef("k", hostile))
     task = Task("k", hostile, False, detail=f"```\n{hostile}", criteria=(hostile,) * 999)
     findings = f"<!-- /ralph-tui -->\n````\n{hostile}\n" * 999
-    body = description.body(progress, Plan(None, "markdown", (task,)), findings)
+    body = pull_body(progress, Plan(None, "markdown", (task,)), findings)
 
     blocks = MarkdownIt().parse(body)
     inline = [token for block in blocks for token in block.children or ()]
@@ -347,10 +346,10 @@ def test_text_from_agents_and_plans_stays_text():
     assert not set("#@<[`\x1b") & set("".join(t.content for t in inline if t.type == "text"))
     assert sum(block.type == "html_block" for block in blocks) == 2
     assert len(body) < 65536
-    assert description.refreshed(f"a{body}b", "new") == "anewb"
-    assert description.refreshed("all theirs", "new") == "all theirs"
+    assert refreshed_body(f"a{body}b", "new") == "anewb"
+    assert refreshed_body("all theirs", "new") == "all theirs"
     for active in ("#1", "GH-2", "@team", "[skip ci]", "://", "\x1b"):
-        assert active not in description.title(progress)
+        assert active not in pull_title(progress)
 
 
 def test_which_ci_to_expect(repo):
@@ -358,7 +357,7 @@ def test_which_ci_to_expect(repo):
 
     def expected(triggers, merged=unchecked, **files):
         repo.commit({".github/workflows/ci.yml": f"name: CI\non: {triggers}\n", **files})
-        found = expect(Repo.open(repo.path), "HEAD", "main", merged)
+        found = expected_ci(Repo.open(repo.path), "HEAD", "main", merged)
         return "sure" if found.missing([]) else found.grace
 
     assert expected("push") == "sure"

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from ralph_tui.control import commands
-from ralph_tui.engine.request import request
+from ralph_tui.engine.client import request
 from ralph_tui.errors import RalphError
 from ralph_tui.git.repo import Repo
 from tests.support.stage import alive, checklist, wait_until

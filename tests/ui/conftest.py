@@ -4,8 +4,7 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 
-from ralph_tui.engine.request import request
-from ralph_tui.engine.spawn import spawn_engine
+from ralph_tui.engine.client import request, spawn_engine
 from ralph_tui.git.repo import Repo
 from ralph_tui.project.launcher import Launcher
 from ralph_tui.ui.app import Dashboard

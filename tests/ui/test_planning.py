@@ -1,4 +1,4 @@
-from ralph_tui.engine.spawn import spawn_engine
+from ralph_tui.engine.client import spawn_engine
 from ralph_tui.project.planning import planning_setup
 from ralph_tui.project.survey import survey
 from tests.support.stage import checklist

@@ -7,7 +7,7 @@ import threading
 import psutil
 import pytest
 
-from ralph_tui.engine.spawn import spawn_engine
+from ralph_tui.engine.client import spawn_engine
 from ralph_tui.git.repo import Repo
 from ralph_tui.project.discover import discover
 from tests.support.stage import alive, checklist

@@ -5,7 +5,7 @@ from collections.abc import Set
 
 from msgspec.structs import replace
 
-from ralph_tui.engine.github.pulls import Pulls
+from ralph_tui.engine.github.pull_request import Pulls
 from ralph_tui.engine.iteration import IterationRunner
 from ralph_tui.git import branches, commits, status
 from ralph_tui.journal.events import TaskProgress, TaskProgressed, TaskRef, TaskSkipped

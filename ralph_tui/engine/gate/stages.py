@@ -7,7 +7,7 @@ from ralph_tui.engine.gate.conflicts import merge_base_in, resolve_conflicts
 from ralph_tui.engine.gate.merge_queue import MergeQueue
 from ralph_tui.engine.gate.review import review
 from ralph_tui.engine.gate.task_branch import TaskBranch
-from ralph_tui.engine.github.pulls import Pulls
+from ralph_tui.engine.github.pull_request import Pulls
 from ralph_tui.git import branches
 from ralph_tui.git.diff import changed_paths
 from ralph_tui.git.repo import GitError

@@ -1,8 +1,6 @@
 """Git's side of a pull request: fetch the base, push a branch, remove it."""
 
-from ralph_tui.engine.github.commands import Commands
-from ralph_tui.engine.github.github import PATIENCE
-from ralph_tui.engine.github.model import Delivery
+from ralph_tui.engine.github.gh import PATIENCE, Delivery, NetworkCommands
 from ralph_tui.errors import RalphError
 from ralph_tui.git import branches, remotes
 from ralph_tui.git.repo import Repo
@@ -13,14 +11,16 @@ _TRANSFER_SECONDS = 1800  # A pre-push hook may run the whole test suite.
 
 
 class Upstream:
-    def __init__(self, commands: Commands, repo: Repo, name: str) -> None:
+    def __init__(self, commands: NetworkCommands, repo: Repo, name: str) -> None:
         self._commands = commands
         self._repo = repo
         self.name = name
 
     def fetch(self, base: str, patience: float = PATIENCE) -> str:
         fetching = remotes.fetch_command(self.name, base)
-        ran = self._commands.persist(*fetching, patience=patience, timeout=_TRANSFER_SECONDS)
+        ran = self._commands.run_with_retries(
+            *fetching, patience=patience, timeout=_TRANSFER_SECONDS
+        )
         if "couldn't find remote ref" in ran.err:
             raise RalphError(
                 f"The branch {base} is not on {self.name}, so no pull request can be aimed at it.",
@@ -28,7 +28,7 @@ class Upstream:
             )
         if not ran.ok:
             raise RalphError(
-                f"Cannot fetch {base} from {self.name}: {ran.complaint}",
+                f"Cannot fetch {base} from {self.name}: {ran.error_text}",
                 f"Make `git fetch {self.name}` work without a prompt.",
             )
         return branches.resolve(self._repo, remotes.tracking_ref(self.name, base))
@@ -54,7 +54,9 @@ class Upstream:
     def push(self, branch: str) -> Delivery | None:
         """None once it is there."""
         pushing = remotes.push_command(self.name, branch)
-        ran = self._commands.persist(*pushing, patience=PATIENCE, timeout=_TRANSFER_SECONDS)
+        ran = self._commands.run_with_retries(
+            *pushing, patience=PATIENCE, timeout=_TRANSFER_SECONDS
+        )
         if ran.ok:
             return None
         rejection = next((line for line in ran.out.splitlines() if line.startswith("!\t")), "")
@@ -66,7 +68,7 @@ class Upstream:
             )
         if ran.exit_code == 1 and not rejection and self._has_hook():
             return Delivery("red", f"The pre-push hook failed:\n{excerpt(ran.out + ran.err)}")
-        why = one_line(rejection.rpartition("\t")[2] + " " + ran.complaint, 700)
+        why = one_line(rejection.rpartition("\t")[2] + " " + ran.error_text, 700)
         return Delivery("blocked", f"Cannot push {branch} to {self.name}: {why}")
 
     def remove(self, branch: str, commit: str) -> None:
@@ -74,7 +76,7 @@ class Upstream:
         if self.tip(branch) == commit:
             ran = self._commands.run(*remotes.delete_command(self.name, branch, commit))
             if not ran.ok and self.tip(branch):  # GitHub may have been quicker.
-                raise RalphError(ran.complaint)
+                raise RalphError(ran.error_text)
 
     def _has_hook(self) -> bool:
         # Asked as the user's git, since our own is told that there are no hooks.

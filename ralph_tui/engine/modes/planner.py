@@ -9,7 +9,7 @@ from ralph_tui.engine.iteration import IterationRunner, IterationSpec
 from ralph_tui.engine.scheduler import Mode
 from ralph_tui.engine.undo import undo
 from ralph_tui.errors import RalphError
-from ralph_tui.git.init import commit_new
+from ralph_tui.git.commits import commit_new
 from ralph_tui.git.repo import GitError
 from ralph_tui.journal.events import SplitRequested
 from ralph_tui.plans.model import Task

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from ralph_tui.control.client import NoLiveRun, Watch
+from ralph_tui.control.client import NoLiveRun, UpdateStream
 from ralph_tui.journal.journal import Follower, latest_run, read_run
 from ralph_tui.journal.lock import is_locked
 from ralph_tui.journal.state import Run
@@ -27,7 +27,7 @@ class Attachment:
         self._on_new_plan = on_new_plan
         self._lock = threading.RLock()
         self._follower: Follower | None = None
-        self._watch: Watch | None = None
+        self._watch: UpdateStream | None = None
         self._runs_stamp = 0
 
     def open(self) -> None:
@@ -103,7 +103,7 @@ class Attachment:
 
     def _connect(self, follower: Follower) -> None:
         try:
-            watch = self._watch = Watch(self._store)
+            watch = self._watch = UpdateStream(self._store)
         except NoLiveRun:
             if is_locked(self._store):
                 self.catch_up()  # The engine is on its way in or out: `serve` tries again.
@@ -112,7 +112,7 @@ class Attachment:
         else:
             self._threads.start(lambda: self._listen(watch, follower))
 
-    def _listen(self, watch: Watch, follower: Follower) -> None:
+    def _listen(self, watch: UpdateStream, follower: Follower) -> None:
         self.catch_up()
         for update in watch:
             with self._lock:

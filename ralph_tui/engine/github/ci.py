@@ -2,17 +2,113 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.engine.github.commands import Commands, InterruptedByUserError
-from ralph_tui.engine.github.expectation import Expectation
-from ralph_tui.engine.github.github import GitHub
-from ralph_tui.engine.github.model import Check, Delivery, Pull, Status
+from ralph_tui.engine.github.gh import (
+    Check,
+    Checked,
+    Delivery,
+    GitHub,
+    InterruptedByUserError,
+    NetworkCommands,
+    Pull,
+    Status,
+)
 from ralph_tui.engine.github.upstream import Upstream
 from ralph_tui.engine.jobs import JobRunner
+from ralph_tui.git.repo import Repo
+from ralph_tui.git.trees import list_tree, read_blob
 from ralph_tui.journal.events import TaskProgress
 from ralph_tui.text import duration, one_line
+
+_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+_OTHER_CI = (
+    *(".buildkite", ".circleci", ".cirrus.yml", ".drone.yml", ".semaphore", ".travis.yml"),
+    *(".woodpecker", ".woodpecker.yml", "Jenkinsfile", "appveyor.yml", "azure-pipelines.yml"),
+)
+_PULL_EVENTS = ("pull_request", "pull_request_target")
+_SECONDS_IF_POSSIBLE = 60
+_SECONDS_IF_UNKNOWN = 10
+
+
+class ExpectedCi(Struct, frozen=True):
+    has_workflows: bool = False
+    workflows: frozenset[str] = frozenset()  # those that are sure to run, by name
+    other_ci: bool = False  # something besides GitHub Actions is sure to report
+    grace: float = 0  # seconds to allow for checks that may or may not come
+
+    def missing(self, checks: Sequence[Check]) -> list[str]:
+        seen = {check.workflow_name for check in checks}
+        other = ["the CI outside GitHub Actions"] if self.other_ci and "" not in seen else []
+        return [*sorted(self.workflows - seen), *other]
+
+
+def expected_ci(repo: Repo, commit: str, base: str, merged: Sequence[Checked]) -> ExpectedCi:
+    """Tells "no CI" from "CI has not started", which look the same on a new pull request.
+
+    It goes by the commit's CI files, and by what reported on the pull requests merged last.
+    """
+    paths = list_tree(repo, commit, ".github", *_OTHER_CI)
+    files = list(filter(_WORKFLOW.fullmatch, paths))
+    sure, possible = set(), False
+    for path in files:
+        workflow = _parse(read_blob(repo, paths[path].sha))
+        chances = [_fires(event, rules, base) for event, rules in _triggers(workflow).items()]
+        possible = possible or None in chances or not workflow
+        if any(chances):
+            sure.add(str(workflow.get("name") or path))
+    configured = any(path.partition("/")[0] in _OTHER_CI for path in paths)
+    reported = [any(not check.workflow_name for check in pull.checks) for pull in merged]
+    other_ci = all(reported) if merged else configured
+    if possible or (not other_ci and (configured or any(reported))):
+        grace = _SECONDS_IF_POSSIBLE
+    elif merged or sure or other_ci:
+        grace = 0
+    else:
+        grace = _SECONDS_IF_UNKNOWN
+    return ExpectedCi(bool(files), frozenset(sure), other_ci, grace)
+
+
+def _parse(text: bytes) -> dict[str, Any]:
+    import yaml
+
+    try:
+        workflow = yaml.load(text, yaml.BaseLoader)  # all strings, or `on` would be read as true
+    except (yaml.YAMLError, RecursionError):
+        return {}
+    return workflow if isinstance(workflow, dict) else {}
+
+
+def _triggers(workflow: dict[str, Any]) -> dict[str, Any]:
+    events = workflow.get("on", {})
+    return events if isinstance(events, dict) else dict.fromkeys(_listed(events))
+
+
+def _fires(event: str, rules: Any, base: str) -> bool | None:
+    """None when it depends on filters that only GitHub can be trusted to apply."""
+    if event not in ("push", *_PULL_EVENTS):
+        return False
+    rules = dict(rules) if isinstance(rules, dict) else {}
+    branches = _listed(rules.pop("branches", []))
+    patterned = any(re.search(r"[*?+!\[]", branch) for branch in branches)
+    if event == "push":
+        only_tags = not branches and rules and rules.keys() <= {"tags", "tags-ignore"}
+        if only_tags or (branches and not patterned):  # A task's branch is not listed by name.
+            return False
+        return None if rules or branches else True
+    types = {"opened", "synchronize"}
+    wanted = types.intersection(_listed(rules.pop("types", list(types))))
+    if not wanted or (branches and not patterned and base not in branches):
+        return False
+    return None if rules or patterned or wanted != types else True
+
+
+def _listed(value: Any) -> list[str]:
+    return [str(item) for item in value] if isinstance(value, list) else [str(value)]
+
 
 _CI_SECONDS = 3600
 _START_SECONDS = 300
@@ -27,18 +123,18 @@ _REVIEWS = {
 }
 
 
-class Watch:
+class CiWatch:
     def __init__(
         self,
         jobs: JobRunner,
-        commands: Commands,
+        commands: NetworkCommands,
         github: GitHub,
         upstream: Upstream,
         *,
         progress: TaskProgress,
         pull: Pull,
         commit: str,
-        expected: Expectation,
+        expected: ExpectedCi,
         methods: Sequence[str] | None,  # None: leave the merge to a person
     ) -> None:
         self._jobs, self._commands = jobs, commands
@@ -56,7 +152,7 @@ class Watch:
 
     def until_settled(self) -> Delivery:
         while not (end := self._poll()):
-            self._rest()
+            self._wait_for_next_poll()
         return end
 
     def _poll(self) -> Delivery | None:
@@ -128,26 +224,26 @@ class Watch:
             raise InterruptedByUserError
         if self._upstream.local_tip(self._progress.branch) != self._commit:
             return self._blocked(f"{self._progress.branch} has changed here since it was pushed.")
-        complaint = "the repository allows no merge method."
+        error_text = "the repository allows no merge method."
         for method in methods:
             ran = self._github.merge(self._pull, self._commit, method)
             if ran.ok:
                 self._accepted, self._began, self._gap = True, self._now(), _FIRST_GAP
                 return self._poll()
             # A branch's rules can forbid a method that the repository allows.
-            if not _WRONG_METHOD.search(complaint := ran.complaint):
+            if not _WRONG_METHOD.search(error_text := ran.error_text):
                 break
         # A required check may be yet to start, or the answer was lost: the next poll tells.
         self._refused_at = self._refused_at or self._now()
         if self._now() - self._refused_at < _REFUSED_SECONDS and not _WRONG_METHOD.search(
-            complaint
+            error_text
         ):
             return None
         # gh goes on to suggest ways round the protection.
-        reason = complaint.partition(" To have the pull request merged")[0]
+        reason = error_text.partition(" To have the pull request merged")[0]
         return self._blocked(f"GitHub refuses the merge: {reason}")
 
-    def _rest(self) -> None:
+    def _wait_for_next_poll(self) -> None:
         until = self._now() + self._gap
         self._gap = min(self._gap * 1.5, _LONGEST_GAP)
         while (left := until - self._now()) > 0:
