@@ -56,10 +56,16 @@ def one_of(*choices: str) -> ValueType:
     return ValueType(expected, Literal[choices], str, "|".join(choices), choices)
 
 
+def _parse_text(written: str) -> str:
+    if "\0" in written:  # No program can be given a NUL byte.
+        raise ValueError
+    return written
+
+
 def _parse_texts(written: str | tuple[str, ...]) -> tuple[str, ...]:
     if isinstance(written, str):
-        return (written,)
-    return written
+        written = (written,)
+    return tuple(map(_parse_text, written))
 
 
 def _parse_pass_mark(written: bool | int | str) -> int | None:
@@ -100,16 +106,12 @@ def _finite(number: float) -> float:
     return number
 
 
-_Text = matching(r"[^\x00]*")  # A program cannot be given a NUL byte.
 _Number = Annotated[float, Meta(ge=0)]
 
-TEXT = ValueType("text in quotes", _Text, str, "TEXT")
-PATH = ValueType("text in quotes", _Text, str, "PATH")
+TEXT = ValueType("text in quotes", str, _parse_text, "TEXT")
+PATH = ValueType("text in quotes", str, _parse_text, "PATH")
 TEXTS = ValueType(
-    'a list of texts, such as ["one", "two"]',
-    _Text | tuple[_Text, ...],  # type: ignore[valid-type]
-    _parse_texts,
-    "TEXT",
+    'a list of texts, such as ["one", "two"]', str | tuple[str, ...], _parse_texts, "TEXT"
 )
 SWITCH = ValueType("true or false, with no quotes", bool, bool)
 COUNT = whole_number("a whole number, 0 or more", least=0)

@@ -33,17 +33,16 @@ from ralph_tui.git.remotes import find_remote
 from ralph_tui.git.repo import GitError, NotARepo, Repo
 from ralph_tui.git.status import (
     changed_paths,
-    refuse_if_busy,
-    uncommitted_files,
     unfinished_operation,
 )
-from ralph_tui.git.undo import within
+from ralph_tui.journal.journal import refuse_newer
 from ralph_tui.journal.lock import AlreadyRunning, is_locked
 from ralph_tui.journal.store import Store
 from ralph_tui.plans.find import find_file
 from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.lint import Finding, lint
-from ralph_tui.plans.model import Plan
+from ralph_tui.plans.model import Plan, PlanError
+from ralph_tui.project import work_tree
 from ralph_tui.project.check_commands import missing_program, suggest_checks
 from ralph_tui.project.discover import Sources, look_for_sources, with_agent
 from ralph_tui.project.starters import is_starter
@@ -178,6 +177,14 @@ class ProjectSurvey:
         return self.require_setup()
 
     @cached_property
+    def obstacle(self) -> RalphError | None:
+        """Why the engine would refuse this work tree or plan in the chosen mode."""
+        with suppress(OSError):  # The git finding says why the records cannot be read.
+            if self.repo and not self.has_live_run:
+                return work_tree.obstacle(self.repo, self._make_setup(self.repo, self.options))
+        return None
+
+    @cached_property
     def findings(self) -> list[ProjectFinding]:
         findings = []
         for name, examine in _EXAMINERS.items():
@@ -229,9 +236,9 @@ class ProjectSurvey:
         repo = self.require_repo()
         for error in self.setup_errors.values():
             raise error
-        return self.setup_with(repo, with_agent(self.options, self.root))
+        return self._make_setup(repo, with_agent(self.options, self.root))
 
-    def setup_with(self, repo: Repo, options: Options) -> Setup:
+    def _make_setup(self, repo: Repo, options: Options) -> Setup:
         """The sources as a Setup, whether or not a run could start with it."""
         plan = self.plan
         return Setup(
@@ -337,6 +344,8 @@ def _examine_git(project: ProjectSurvey) -> ProjectFinding:
         raise RalphError(
             f"Cannot write to {records}.", "Runs are recorded there: make it a writable folder."
         )
+    if runs := Store(repo.state_dir).folders():
+        refuse_newer(runs[-1])
     head, branch = repo.position()
     detail = f"{repo.root}, on {branch or 'a detached HEAD'}"
     if not head:
@@ -356,24 +365,24 @@ def _examine_identity(project: ProjectSurvey) -> ProjectFinding:
 
 
 def _examine_tree(project: ProjectSurvey) -> ProjectFinding:
-    repo, options = project.repo, project.options
+    repo = project.repo
     if repo is None:
         return ProjectFinding("tree", "missing", "There is no work tree yet.")
-    if unfinished_operation(repo) and not options.prompt:
-        refuse_if_busy(repo)
     paths = changed_paths(repo)
+    if (error := project.obstacle) and not isinstance(error, PlanError):
+        if unfinished_operation(repo):
+            raise error
+        return ProjectFinding("tree", "warning", error.cause, error.hint, blocks=True)
     if not paths:
         return ProjectFinding("tree", "found", "clean")
-    detail = f"{plural(len(paths), 'uncommitted change')}: {listed(paths, _PATHS_LISTED)}"
-    hint, blocks = "Commit first, or the agent may commit them as its own.", False
-    if options.parallel:
-        plan = relative_to_root(project.root, project.plan.path) if project.plan else ""
-        blocks = any(new for path, new in uncommitted_files(repo).items() if within(path, [plan]))
+    if project.options.parallel:
         hint = "Lanes start from the last commit, and will not see them."
-    elif options.review is not None:
-        hint = "Commit first: the gate does not start beside work of yours."
-        blocks = not repo.state_dir.exists()
-    return ProjectFinding("tree", "warning", detail, hint, blocks=blocks)
+    elif project.options.review is not None:
+        hint = "The last run left them, so they do not stop the gate."
+    else:
+        hint = "Commit first, or the agent may commit them as its own."
+    detail = f"{plural(len(paths), 'uncommitted change')}: {listed(paths, _PATHS_LISTED)}"
+    return ProjectFinding("tree", "warning", detail, hint)
 
 
 def _examine_config(project: ProjectSurvey) -> ProjectFinding:
@@ -402,12 +411,15 @@ def _examine_plan(project: ProjectSurvey) -> ProjectFinding:
         f"{plan.done_count:,} of {plural(len(plan.tasks), 'task')} done, "
         f"{len(plan.open_tasks):,} open"
     )
+    problems = tuple(lint(plan.tasks, project.options.max_iterations))
+    if isinstance(error := project.obstacle, PlanError):
+        return ProjectFinding(
+            "plan", "warning", error.cause, error.hint, blocks=True, lint=problems
+        )
     if not plan.open_tasks:
         return ProjectFinding("plan", "warning", detail, "Add a task: there is nothing left to do.")
-    if problems := tuple(lint(plan.tasks, project.options.max_iterations)):
-        unordered = any(problem.kind in ("cycle", "unknown-dependency") for problem in problems)
-        blocks = bool(project.options.parallel and unordered)
-        return ProjectFinding("plan", "warning", detail, blocks=blocks, lint=problems)
+    if problems:
+        return ProjectFinding("plan", "warning", detail, lint=problems)
     return ProjectFinding("plan", "found", detail)
 
 

@@ -6,11 +6,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from ralph_tui.errors import RalphError
 from ralph_tui.journal.state import Run
 from ralph_tui.plans.keys import ids_of, needed_ids
 from ralph_tui.plans.lint import find_cycles, unknown_dependencies
-from ralph_tui.plans.model import Plan, Task
+from ralph_tui.plans.model import Plan, PlanError, Task
 from ralph_tui.rules.queries import tasks_without_branch
 
 Dependencies = Mapping[str, frozenset[str]]  # from a task's key to the keys that it waits for
@@ -25,10 +24,10 @@ _MOST_ASKED_ABOUT = 300
 def refuse_broken_dependencies(plan: Plan) -> None:
     if unknown := unknown_dependencies(plan.tasks):
         named = "; ".join(f"{task.label} needs {needed}" for task, needed in unknown[:5])
-        raise RalphError(f"The plan depends on ids that no task has: {named}.", "Fix those ids.")
+        raise PlanError(f"The plan depends on ids that no task has: {named}.", "Fix those ids.")
     if cycles := find_cycles(plan.tasks):
         ring = " → ".join(task.label for task in (*cycles[0][:10], cycles[0][0]))
-        raise RalphError(f"The plan has a dependency cycle: {ring}.", "Remove one of those links.")
+        raise PlanError(f"The plan has a dependency cycle: {ring}.", "Remove one of those links.")
 
 
 def states_dependencies(plan: Plan) -> bool:

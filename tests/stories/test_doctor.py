@@ -1,3 +1,4 @@
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,34 @@ def test_it_agrees_with_run(repo, agent, doctor, loop, written, arguments, block
     assert bool(loop("--dry-run", *arguments).err) == bool(blocks)
     loop("-n", "1", *arguments)
     assert bool(agent.calls) == (not blocks)
+
+
+CYCLE = checklist("T001 Cart (depends on T002)", "T002 Pay (depends on T001)")
+
+
+@pytest.mark.parametrize(
+    ("plan", "change", "mode", "blocked"),
+    [
+        (PLAN["PRD.md"], "git rev-parse HEAD > .git/MERGE_HEAD", [], "tree"),
+        (PLAN["PRD.md"], "git checkout -q --detach", ["--review"], "tree"),
+        (PLAN["PRD.md"], "mkdir .git/ralph-tui; touch mine.txt", ["--review"], "tree"),
+        (PLAN["PRD.md"], "echo '- [ ] Two' >> PRD.md", ["--parallel", "2"], "tree"),
+        (CYCLE, "true", ["--parallel", "2"], "plan"),
+    ],
+)
+def test_it_gives_the_engines_reason(repo, agent, doctor, loop, plan, change, mode, blocked):
+    repo.commit({"PRD.md": plan})
+    subprocess.run(change, shell=True, cwd=repo.path, check=True)
+
+    examined = doctor("--json", *mode)
+    dry_run = loop("--dry-run", *mode)
+    refused = loop("--json", *mode)
+
+    assert (blocking(examined), examined.exit_code) == ([blocked], 1)
+    reason = items(examined)[blocked]["detail"]
+    assert reason in dry_run.err and reason in refused.err
+    assert (refused.exit_code, agent.calls) == (1, [])
+    assert '"run-started"' in refused.out and '"run-ended"' in refused.out
 
 
 def test_a_bad_config_key_is_a_usage_error(repo, doctor):
