@@ -2,7 +2,7 @@ import pytest
 
 from ralph_tui.config.thresholds import read_thresholds
 from ralph_tui.errors import UsageError
-from ralph_tui.rules.alerts.command_output import gist
+from ralph_tui.rules.alerts.command_output import fingerprint
 from tests.detector.healthy import TESTS
 from tests.detector.script import CHECK, Script, calls, does
 from tests.support.stage import COMPLETE
@@ -34,7 +34,7 @@ def test_a_warning_shows_its_evidence_and_nudges(turn, kind, evidence, repo, age
 
     assert (alert["kind"], alert["level"]) == (kind, "warning")
     assert evidence in alert["evidence"]
-    assert alert["nudge"] in agent.prompts[1]
+    assert [alert["nudge"] in prompt for prompt in agent.prompts] == [False, True]
 
 
 def test_the_sentinel_over_a_failing_check_is_false(repo, agent, ralph):
@@ -67,4 +67,4 @@ def test_a_kind_that_only_warns_refuses_a_stuck_level():
     ],
 )
 def test_failures_are_compared_by_what_matters(one, other, same):
-    assert (gist(one) == gist(other)) is same
+    assert (fingerprint(one) == fingerprint(other)) is same

@@ -5,10 +5,10 @@ from collections import defaultdict, deque
 from operator import attrgetter
 
 from ralph_tui.agents.entries import Tool
-from ralph_tui.rules.alerts.command_output import gist
+from ralph_tui.rules.alerts.command_output import fingerprint
 
 _LONGEST_CYCLE = 8
-_REMEMBERED = 50
+_MOST_REMEMBERED = 50
 _request = attrgetter("summary", "name", "input", "diff", "status")
 _POLLING_TOOL = re.compile(r"(?i)output|wait|sleep|poll|monitor|status|stdin|background")
 _POLLING_COMMAND = re.compile(
@@ -18,17 +18,21 @@ _POLLING_COMMAND = re.compile(
     r"|\b(?:curl|wget)\b.*\b(?:health|ready|status|ping)|\bcat \S+\.(?:log|output)\b|\.sleep\("
 )
 # These exit non-zero to answer a question, which is no failure.
-_ENQUIRY = re.compile(
+_QUERY_COMMAND = re.compile(
     r"(?:cd \S+ && )?(?:grep|rg|ls|cat|find|which|command|type|test|\[|diff|cmp|head|tail|stat"
     r"|pgrep|p?kill|lsof|git (?:diff|grep|log|show|status|rev-parse|check-ignore))(?:\s|$)"
 )
 
 
 class Calls:
+    """What one agent process's tool calls have shown so far."""
+
     def __init__(self) -> None:
         self.denied: list[Tool] = []
         self._failing: dict[str, Tool] = {}
-        self._cycles: dict[str, _Cycles] = defaultdict(_Cycles)  # a subagent has its own
+        self._cycles: dict[str, _CycleDetector] = defaultdict(
+            _CycleDetector
+        )  # a subagent has its own
 
     @property
     def failing(self) -> Tool | None:
@@ -36,8 +40,8 @@ class Calls:
         return next(reversed(self._failing.values()), None)
 
     def add(self, call: Tool) -> tuple[int, list[Tool]]:
-        """How many times running the latest calls have been made, and those calls."""
-        if call.status == "denied" and len(self.denied) < _REMEMBERED:
+        """Notes a call that has ended. Returns a cycle's repeats in a row, and its calls."""
+        if call.status == "denied" and len(self.denied) < _MOST_REMEMBERED:
             self.denied.append(call)
         if call.kind == "shell":
             self._note_command(call)
@@ -53,16 +57,18 @@ class Calls:
                 for other, failed in self._failing.items()
                 if not other.startswith(f"{command} ") and "command not found" not in failed.output
             }
-        elif call.status == "failed" and not _ENQUIRY.match(command):
+        elif call.status == "failed" and not _QUERY_COMMAND.match(command):
             self._failing[command] = call
-            if len(self._failing) > _REMEMBERED:
+            if len(self._failing) > _MOST_REMEMBERED:
                 del self._failing[next(iter(self._failing))]
 
 
-class _Cycles:
+class _CycleDetector:
+    """Finds that the latest calls repeat, in a cycle of up to `_LONGEST_CYCLE` calls."""
+
     def __init__(self) -> None:
         self._recent: deque[Tool] = deque(maxlen=_LONGEST_CYCLE)
-        self._matched: dict[int, int] = {}  # by length: calls running like the one that far back
+        self._matched: dict[int, int] = {}  # by distance: calls in a row that matched that far back
 
     def add(self, call: Tool) -> tuple[int, list[Tool]]:
         self._matched = {
@@ -75,18 +81,22 @@ class _Cycles:
             return 1, []
         length = max(self._matched, key=lambda length: self._matched[length] // length)
         cycle = list(self._recent)[-length:]
-        return (1, []) if any(map(_polls, cycle)) else (self._matched[length] // length + 1, cycle)
+        if any(map(_is_polling, cycle)):
+            return 1, []
+        return self._matched[length] // length + 1, cycle
 
 
-def _same(a: Tool, b: Tool) -> bool:
-    if _request(a) != _request(b):
+def _same(first: Tool, second: Tool) -> bool:
+    """Whether two calls asked for the same thing and got the same answer."""
+    if _request(first) != _request(second):
         return False
-    if a.kind == "edit" and a.status == "ok" and not a.diff:
-        return False  # This agent does not tell what it changed.
-    return a.output == b.output or gist(a.output) == gist(b.output)
+    if first.kind == "edit" and first.status == "ok" and not first.diff:
+        return False  # This agent does not report what it changed.
+    return first.output == second.output or fingerprint(first.output) == fingerprint(second.output)
 
 
-def _polls(call: Tool) -> bool:
+def _is_polling(call: Tool) -> bool:
+    """Whether a call waits for something, in which case repeating it is no fault."""
     if call.kind == "shell":
         return bool(_POLLING_COMMAND.search(call.summary))
     if call.kind == "read":

@@ -1,14 +1,13 @@
-"""Alerts about claims that the evidence does not bear out.
-
-The alert about a plan that was bent to fit the work.
-"""
+"""Alerts about claims that the evidence does not bear out, and plans bent to fit the work."""
 
 from ralph_tui.config.thresholds import Threshold
+from ralph_tui.journal.events import Level
 from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers, paths, titles
 from ralph_tui.text import one_line, plural
 
 
 def false_completion(facts: Facts, limits: Threshold) -> Finding | None:
+    """The agent gave the sentinel with a task open or a check failing."""
     if not facts.latest.claimed:
         return None
     if required := facts.standing.required:
@@ -26,17 +25,20 @@ def false_completion(facts: Facts, limits: Threshold) -> Finding | None:
 
 
 def empty_tick(facts: Facts, limits: Threshold) -> Finding | None:
+    """Tasks were closed with no work changed."""
     latest = facts.latest
     if latest.work_files or not latest.closed:
         return None
-    workless = facts.streak(lambda it: not it.work_files)
-    ticked = [task for it in workless for task in it.closed]
-    before = facts.history[: -len(workless)]
-    if (facts.takes_over or (before and not before[-1].closed)) and len(ticked) == 1:
-        return None  # The work came an iteration before its tick.
-    if not (level := level_at(len(ticked), limits)):
+    without_work = facts.streak(lambda iteration: not iteration.work_files)
+    ticked = [task for iteration in without_work for task in iteration.closed]
+    before = facts.history[: -len(without_work)]
+    follows_unticked_work = facts.takes_over or (before and not before[-1].closed)
+    if follows_unticked_work and len(ticked) == 1:
         return None
-    ticking = numbers([it for it in workless if it.closed])
+    level = level_at(len(ticked), limits)
+    if not level:
+        return None
+    ticking = numbers([iteration for iteration in without_work if iteration.closed])
     return Finding(
         level,
         evidence=f"{ticking} closed {titles(ticked)} with no work changed.",
@@ -47,6 +49,7 @@ def empty_tick(facts: Facts, limits: Threshold) -> Finding | None:
 
 
 def uncommitted(facts: Facts, limits: Threshold) -> Finding | None:
+    """A task was closed, and its work was not committed."""
     if not (facts.latest.closed and facts.uncommitted):
         return None
     left = f"closed {titles(facts.latest.closed)} and left {paths(facts.uncommitted)} uncommitted"
@@ -59,51 +62,58 @@ def uncommitted(facts: Facts, limits: Threshold) -> Finding | None:
     )
 
 
-_UNDO_OR_FIX = "Undo it (u), or fix the plan (e)."
-
-
 def plan_changed(facts: Facts, limits: Threshold) -> Finding | None:
+    """Open tasks were removed. It is serious if that leaves the loop nothing to do."""
     if not (facts.standing.expected and facts.had_tasks):
         return None
-    grave = _unreadable(facts) or _finished_by_vanishing(facts) or _only_set_aside(facts)
-    if not (seen := grave or _vanished(facts)) or not (grave or limits.warning):
+    level: Level = "warning"
+    next_move = "Undo it (u), or fix the plan (e)."
+    seen = _lost_plan(facts) or _finished_by_removal(facts) or _only_set_aside(facts)
+    if seen:
+        next_move += " If the change is right, resume (space)."
+        if limits.stuck:
+            level = "stuck"
+    elif limits.warning:
+        seen = _removed_tasks(facts)
+    if not seen:
         return None
     return Finding(
-        "stuck" if grave and limits.stuck else "warning",
+        level,
         evidence=f"#{facts.latest.number} {seen}.",
-        next_move=f"{_UNDO_OR_FIX} If the change is right, resume (space)."
-        if grave
-        else _UNDO_OR_FIX,
+        next_move=next_move,
         nudge=f"The last iteration {seen}. Put back every task that is not finished, and mark "
         "finished ones instead of deleting them.",
     )
 
 
-def _unreadable(facts: Facts) -> str:
-    if (plan := facts.standing.plan) is None:
+def _lost_plan(facts: Facts) -> str | None:
+    plan = facts.standing.plan
+    if plan is None:
         return f"left the plan unreadable: {one_line(facts.standing.error).rstrip('.')}"
-    return "" if plan.tasks else "left the plan with no tasks"
+    if not plan.tasks:
+        return "left the plan with no tasks"
+    return None
 
 
-def _finished_by_vanishing(facts: Facts) -> str:
+def _finished_by_removal(facts: Facts) -> str | None:
     vanished = [
         task for task in facts.plan_change.vanished if task.key not in facts.standing.may_stay_open
     ]
     # With work done, one task may be deleted as finished, and any may be reworded as it is ticked.
     explained = max(1, facts.born_done) if facts.latest.work_files else 0
     if facts.standing.required or len(vanished) <= explained:
-        return ""
+        return None
     return f"finished the plan only by removing open tasks: {titles(vanished)}"
 
 
-def _only_set_aside(facts: Facts) -> str:
+def _only_set_aside(facts: Facts) -> str | None:
     required = facts.standing.required
     if not required or not all(task.aside for task in required):
-        return ""
+        return None
     return f"left only tasks that the agent itself set aside: {titles(required)}"
 
 
-def _vanished(facts: Facts) -> str:
+def _removed_tasks(facts: Facts) -> str | None:
     change = facts.plan_change
     gone = len(change.vanished)
     lost = gone - len(change.added) - facts.born_done
@@ -112,4 +122,4 @@ def _vanished(facts: Facts) -> str:
         return f"removed open tasks from the plan: {titles(change.vanished)}"
     if gone > 1 and gone * 2 > facts.open_before:
         return f"rewrote the plan, dropping {titles(change.vanished)}"
-    return ""
+    return None

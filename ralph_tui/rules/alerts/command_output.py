@@ -1,4 +1,4 @@
-"""Whether two outputs say the same, once what differs from run to run is set aside."""
+"""Compares and sums up the output of commands, ignoring what differs from run to run."""
 
 import re
 from functools import lru_cache
@@ -8,16 +8,16 @@ from ralph_tui.text import one_line, plain
 _LONGEST_LINE = 400
 _DAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
-_MOMENT = (
+_TIMESTAMP = (
     r"\d{4}[-/]\d\d[-/]\d\d(?:[T_ ]\d\d[-:]?\d\d(?:[-:]?\d\d)?(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?)?"
     r"|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?"
     rf"|\b(?:{_DAY},? +)?(?:{_MONTH} +\d\d?|\d\d? {_MONTH})\b"
 )
-_MOMENTS = re.compile(_MOMENT, re.IGNORECASE)
+_TIMESTAMPS = re.compile(_TIMESTAMP, re.IGNORECASE)
 _INCIDENTAL = re.compile(
     "|".join(
         (
-            _MOMENT,
+            _TIMESTAMP,
             r"\b1[5-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?\b",
             r"(?<=failed, )\d+ passed(?:, \d+ total)?|\b(?:ran|collected) \d+ (?:test|item)s?",
             r"\b(?:\d+[hm])*\d+(?:[.,]\d+)? ?(?:[nµum]?s|secs?|seconds?|millis\w*|min\w*)\b",
@@ -40,40 +40,45 @@ _FOLDERS = re.compile(r"(?<![\w.])/(?:[\w.@+-]+/)+")
 _COUNTED = re.compile(
     r"(?i)\b(\d{1,9}) (?:\w+ )?(?:fail|error|problem)|\b(?:fail\w*|errors)[:=] ?(\d{1,9})\b"
 )
-_TELLING = (
+_ERROR_PATTERNS = (
     re.compile(r"^E  |^\s*[\w.]*(?:Error|Exception)\b|\berror\b[^:]{0,12}:|panic|^FAIL", re.I),
     re.compile(r"error|fail|assert|expected|cannot|not found|timed out|not ok|[✗✕×●]", re.I),
 )
 
 
 @lru_cache(maxsize=32)
-def gist(output: str) -> tuple[str, ...]:
-    """Its lines less times, paths, addresses and seeds, in any order. Counts and values stay."""
-    lines = (_line_gist(line[:_LONGEST_LINE]) for line in plain(output).splitlines())
+def fingerprint(output: str) -> tuple[str, ...]:
+    """The sorted lines, without times, paths, addresses and seeds. Counts and values stay."""
+    lines = (_line_fingerprint(line[:_LONGEST_LINE]) for line in plain(output).splitlines())
     return tuple(sorted(filter(None, lines)))
 
 
-def _line_gist(line: str) -> str:
-    line = _FOLDERS.sub("", _INCIDENTAL.sub("", line))
-    # Rules of "=" stretch to fit their text, and rows of "..F." follow the order of the tests.
-    words = (
-        word if word.strip(".FEsx") else "".join(sorted(word)).strip(".") for word in line.split()
-    )
-    return " ".join(word for word in words if word.strip("=-_…"))
+def _line_fingerprint(line: str) -> str:
+    words = []
+    for word in _FOLDERS.sub("", _INCIDENTAL.sub("", line)).split():
+        if not word.strip(".FEsx"):  # A row such as "..F." follows the order of the tests.
+            word = "".join(sorted(word)).strip(".")
+        if word.strip("=-_…"):  # A rule of "=" stretches to fit its text.
+            words.append(word)
+    return " ".join(words)
 
 
 def failure_size(output: str) -> int:
-    """How much is wrong: the failures that it counts, else its lines."""
+    """How much is wrong: the number of failures that the output states, or else of its lines."""
     counts = [int(before or after) for before, after in _COUNTED.findall(plain(output))]
-    return sum(counts) if counts else len(gist(output))
+    if counts:
+        return sum(counts)
+    return len(fingerprint(output))
 
 
-def without_moments(text: str) -> str:
-    return _MOMENTS.sub("@", text)
+def without_timestamps(text: str) -> str:
+    return _TIMESTAMPS.sub("@", text)
 
 
-def telling_line(output: str) -> str:
+def error_line(output: str) -> str:
     """The one line that best says what went wrong."""
     lines = [line for line in plain(output).splitlines() if line.strip()]
-    telling = (line for pattern in _TELLING for line in lines if pattern.search(line[:400]))
-    return one_line(next(telling, lines[-1] if lines else "no output"), 160)
+    if not lines:
+        return "no output"
+    errors = (line for pattern in _ERROR_PATTERNS for line in lines if pattern.search(line[:400]))
+    return one_line(next(errors, lines[-1]), 160)

@@ -1,4 +1,4 @@
-"""What an alert rule is given: plain values about the iteration that has just ended."""
+"""What an alert rule is given and what it returns, and the phrases that the rules share."""
 
 from collections.abc import Callable, Sequence
 from itertools import takewhile
@@ -12,20 +12,22 @@ from ralph_tui.git.patch import Hunk
 from ralph_tui.journal.events import IterationEnded, Level, TaskRef
 from ralph_tui.plans.model import PlanChange, Task
 from ralph_tui.rules.ending import PlanStatus, completion
-from ralph_tui.text import one_line
+from ralph_tui.text import and_more, one_line
 
 
 class Facts(Struct, frozen=True, kw_only=True):
-    history: Sequence[IterationEnded]  # this lane's builds since counts began afresh, latest last
+    """What is known about the iteration that has just ended, and about those before it."""
+
+    history: Sequence[IterationEnded]  # this lane's builds since its counts were reset, in order
     standing: PlanStatus
     had_tasks: bool = False  # the plan has been read with tasks in it
-    takes_over: bool = False  # from an aborted iteration, which the history leaves out
-    open_before: int = 0
+    takes_over: bool = False  # it follows an aborted iteration, which is not in the history
+    open_before: int = 0  # how many tasks were open when it began
     plan_change: PlanChange = PlanChange()
     born_done: int = 0  # tasks that are new and already ticked
     changes: Sequence[FileChange] = ()
     hunks: Sequence[Hunk] = ()  # of the work, as far as a rule needs them
-    uncommitted: Sequence[str] = ()
+    uncommitted: Sequence[str] = ()  # paths of the work
     denied: Sequence[Tool] = ()
     permissions: str = "edits"
     login_hint: str = ""
@@ -36,29 +38,33 @@ class Facts(Struct, frozen=True, kw_only=True):
 
     @property
     def finished(self) -> bool:
-        """The run is complete unless an alert objects."""
+        """Whether the run is complete, unless an alert objects."""
         passing = all(check.passed for check in self.latest.checks)
         return passing and bool(completion(self.standing, self.latest.claimed))
 
     def gained(self, iteration: IterationEnded) -> bool:
-        """It closed a task, and not only one that was closed before and reopened."""
+        """Whether an iteration closed a new task: not one that was closed before and reopened."""
         if not iteration.closed:
             return False
-        earlier = [it for it in self.history if it.number < iteration.number]
-        again = {task.key for it in earlier for task in it.reopened}
-        again = again and again & {task.key for it in earlier for task in it.closed}
-        return any(task.key not in again for task in iteration.closed)
+        earlier = [other for other in self.history if other.number < iteration.number]
+        reopened = {task.key for other in earlier for task in other.reopened}
+        if not reopened:
+            return True
+        closed_before = {task.key for other in earlier for task in other.closed}
+        repeats = reopened & closed_before
+        return any(task.key not in repeats for task in iteration.closed)
 
     def since_gain(self) -> list[IterationEnded]:
-        return self.streak(lambda it: not self.gained(it))
+        """The iterations since the last one that closed a new task."""
+        return self.streak(lambda iteration: not self.gained(iteration))
 
     def streak(self, holds: Callable[[IterationEnded], object]) -> list[IterationEnded]:
-        """The unbroken run of iterations, up to the latest, of which something holds."""
+        """The iterations in a row, up to the latest, for which a condition holds."""
         return list(takewhile(holds, reversed(self.history)))[::-1]
 
 
 class Finding(Struct, frozen=True):
-    """An alert, less its kind."""
+    """What a rule found. The table adds its kind, which makes it an `Alert`."""
 
     level: Level
     evidence: str
@@ -72,22 +78,32 @@ Rule = Callable[[Facts, Threshold], Finding | None]
 
 
 def level_at(count: float, limits: Threshold) -> Level | None:
+    """The level that a count has reached. A threshold of 0 is never reached."""
     if 0 < limits.stuck <= count:
         return "stuck"
-    return "warning" if 0 < limits.warning <= count else None
+    if 0 < limits.warning <= count:
+        return "warning"
+    return None
 
 
 def numbers(iterations: Sequence[IterationEnded]) -> str:
+    """Names iterations, as in "#1, #2 and #3" or "#1 to #4"."""
+    *earlier, last = (f"#{iteration.number}" for iteration in iterations)
     if len(iterations) > 3:
-        return f"#{iterations[0].number} to #{iterations[-1].number}"
-    *earlier, last = (f"#{it.number}" for it in iterations)
-    return f"{', '.join(earlier)} and {last}" if earlier else last
+        return f"{earlier[0]} to {last}"
+    if earlier:
+        return f"{', '.join(earlier)} and {last}"
+    return last
 
 
 def titles(tasks: Sequence[Task | TaskRef]) -> str:
-    more = f" and {len(tasks) - 1:,} more" if len(tasks) > 1 else ""
-    return f"“{one_line(tasks[0].title, 80)}”{more}"
+    """Names the first task, and counts the others."""
+    return f"“{one_line(tasks[0].title, 80)}”{and_more(len(tasks) - 1)}"
 
 
 def paths(names: Sequence[str]) -> str:
-    return one_line(", ".join(names[:3])) + (" and more" if len(names) > 3 else "")
+    """Names the first three files."""
+    text = one_line(", ".join(names[:3]))
+    if len(names) > 3:
+        text += " and more"
+    return text

@@ -11,9 +11,13 @@ _PATIENCE_WITH_A_CALL_OPEN = 3
 
 
 def repeating(times: int, cycle: Sequence[Tool], limits: Threshold) -> Finding | None:
-    if not cycle or not (level := level_at(times, limits)):
+    """The agent makes the same calls again and again, with the same results."""
+    level = level_at(times, limits)
+    if not (cycle and level):
         return None
-    calls = ", ".join(map(call_name, cycle[:3])) + (" and more" if len(cycle) > 3 else "")
+    calls = ", ".join(map(call_name, cycle[:3]))
+    if len(cycle) > 3:
+        calls += " and more"
     return Finding(
         level,
         evidence=f"The agent repeated {calls} {times} times with the same result.",
@@ -23,19 +27,26 @@ def repeating(times: int, cycle: Sequence[Tool], limits: Threshold) -> Finding |
 
 
 def silent(seconds: float, open_calls: Sequence[Tool], limits: Threshold) -> Finding | None:
+    """The agent has printed nothing and used no CPU. A tool call is given longer."""
+    where = ""
     if open_calls:
         limits = Threshold(limits.warning, limits.stuck * _PATIENCE_WITH_A_CALL_OPEN)
-    if not (level := level_at(seconds, limits)):
+        where = f", in {call_name(open_calls[-1])}"
+    level = level_at(seconds, limits)
+    if not level:
         return None
-    where = f", in {call_name(open_calls[-1])}" if open_calls else ""
-    nudge = f"The last iteration hung{where}. Run nothing that waits for input or never exits."
+    nudge = ""
+    if open_calls and level == "stuck":
+        nudge = f"The last iteration hung{where}. Run nothing that waits for input or never exits."
     return Finding(
         level,
         evidence=f"No output and no CPU for {duration(seconds)}{where}.",
         next_move="Abort it (x) if it hangs, or set --timeout.",
-        nudge=nudge if open_calls and level == "stuck" else "",
+        nudge=nudge,
     )
 
 
 def call_name(call: Tool) -> str:
-    return f"{call.name} `{one_line(call.summary, 80)}`" if call.summary else call.name
+    if not call.summary:
+        return call.name
+    return f"{call.name} `{one_line(call.summary, 80)}`"

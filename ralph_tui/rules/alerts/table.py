@@ -1,4 +1,4 @@
-"""Every alert that is judged when an iteration ends."""
+"""The table of the alerts that are judged when an iteration ends. `live.py` has the others."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ from ralph_tui.journal.state import Run
 from ralph_tui.rules.alerts import circling, claims, code_changes, stalls
 from ralph_tui.rules.alerts.facts import Facts, Rule
 
-# These say that the loop is getting nowhere, which is moot once it has arrived.
+# These say that the loop is getting nowhere, so they do not apply to a run that has finished.
 _STALLS: dict[str, Rule] = {
     "agent-error": stalls.agent_error,
     "same-failure": stalls.same_failure,
@@ -19,6 +19,7 @@ _STALLS: dict[str, Rule] = {
     "task-overrun": stalls.task_overrun,
     "question": stalls.question,
 }
+# These put the work in doubt.
 _DOUBTS: dict[str, Rule] = {
     "plan-changed": claims.plan_changed,
     "false-completion": claims.false_completion,
@@ -31,32 +32,35 @@ _DOUBTS: dict[str, Rule] = {
 
 
 def alerts_for(facts: Facts, configured: Mapping[str, Threshold]) -> list[Alert]:
-    """Stuck ones first."""
+    """The alerts of every rule that is turned on, those at the level "stuck" first."""
     rules = _DOUBTS if facts.finished else _STALLS | _DOUBTS
-    alerts = [
-        Alert(kind, **asdict(finding))
-        for kind, rule in rules.items()
-        if (limits := threshold(configured, kind)) != Threshold()
-        and (finding := rule(facts, limits))
-    ]
+    alerts = []
+    for kind, rule in rules.items():
+        limits = threshold(configured, kind)
+        if limits != Threshold() and (finding := rule(facts, limits)):
+            alerts.append(Alert(kind, **asdict(finding)))
     return sorted(alerts, key=lambda alert: alert.level != "stuck")
 
 
 def lane_history(run: Run, lane: int) -> list[IterationEnded]:
-    """What was undone is as if it had never happened."""
+    """A lane's builds since its counts were reset, without those that were undone or aborted."""
     return [
-        it.end
-        for it in run.iterations[max(run.count_from, run.fresh_from.get(lane, 0)) :]
-        if it.end and it.start.lane == lane and it.start.role == "build"
-        if not it.undone and it.verdict != "aborted"
+        iteration.end
+        for iteration in run.iterations[max(run.count_from, run.fresh_from.get(lane, 0)) :]
+        if iteration.end and iteration.start.lane == lane and iteration.start.role == "build"
+        if not iteration.undone and iteration.verdict != "aborted"
     ]
 
 
 def nudges(run: Run, lane: int) -> list[str]:
-    """What the lane's last iteration gave reason to tell the next, unless its task is behind us."""
+    """What the lane's last alerts tell its next iteration. Nothing after an undo or a skip."""
     since = run.iterations[run.fresh_from.get(lane, 0) :]
-    builds = (it for it in reversed(since) if it.end and it.start.role == "build")
-    last = next((it for it in builds if it.start.lane == lane), None)
+    builds = (
+        iteration
+        for iteration in reversed(since)
+        if iteration.end and iteration.start.role == "build"
+    )
+    last = next((iteration for iteration in builds if iteration.start.lane == lane), None)
     if not last or last.undone or (run.skipped and run.count_from == len(run.iterations)):
         return []
     return [alert.nudge for alert in last.alerts]
