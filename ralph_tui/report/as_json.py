@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from ralph_tui.agents.entries import Usage
 from ralph_tui.journal.events import Reviewed
-from ralph_tui.report.digest import Digest, Row
-from ralph_tui.report.reviews import Gated
+from ralph_tui.report.digest import Digest, IterationRow
+from ralph_tui.report.reviews import GatedTask
 
 
 def as_json(digest: Digest) -> str:
@@ -29,7 +30,7 @@ def as_json(digest: Digest) -> str:
         "wasted": [row.iteration.number for row in digest.wasted],
         "pass_mark": run.start.review,
         "reviews": [_review(review) for review in run.reviews],
-        "tracks": [_track(task) for task in digest.gated],
+        "tracks": [_gated_task(task) for task in digest.gated],
         "iterations": [_iteration(row) for row in digest.rows],
     }
     return json.dumps(report)
@@ -47,7 +48,7 @@ def _review(review: Reviewed) -> dict[str, Any]:
     }
 
 
-def _track(task: Gated) -> dict[str, Any]:
+def _gated_task(task: GatedTask) -> dict[str, Any]:
     progress = task.progress
     return {
         "task": progress.task.title,
@@ -63,21 +64,26 @@ def _track(task: Gated) -> dict[str, Any]:
     }
 
 
-def _iteration(row: Row) -> dict[str, Any]:
-    it, end = row.iteration, row.iteration.end
+def _iteration(row: IterationRow) -> dict[str, Any]:
+    iteration, end = row.iteration, row.iteration.end
+    closed, commits, checks = (end.closed, end.commits, end.checks) if end else ((), (), ())
+    usage = end.usage if end else Usage()
     return {
-        "number": it.number,
-        "role": it.start.role,
-        "lane": it.start.lane or None,
-        "verdict": it.verdict,
-        "tasks_closed": len(end.closed) if end else 0,
-        "closed_titles": [task.title for task in end.closed] if end else [],
-        "commits": len(end.commits) if end else 0,
-        "commit_ids": [commit.sha for commit in end.commits] if end else [],
-        "alerts": [{"kind": a.kind, "level": a.level, "evidence": a.evidence} for a in it.alerts],
-        "checks": [{"command": c.command, "passed": c.passed} for c in end.checks] if end else [],
-        "undone": it.undone,
+        "number": iteration.number,
+        "role": iteration.start.role,
+        "lane": iteration.start.lane or None,
+        "verdict": iteration.verdict,
+        "tasks_closed": len(closed),
+        "closed_titles": [task.title for task in closed],
+        "commits": len(commits),
+        "commit_ids": [commit.sha for commit in commits],
+        "alerts": [
+            {"kind": alert.kind, "level": alert.level, "evidence": alert.evidence}
+            for alert in iteration.alerts
+        ],
+        "checks": [{"command": check.command, "passed": check.passed} for check in checks],
+        "undone": iteration.undone,
         "seconds": round(row.seconds, 3),
-        "cost_usd": end.usage.cost_usd if end else None,
-        "tokens": end.usage.tokens if end else 0,
+        "cost_usd": usage.cost_usd,
+        "tokens": usage.tokens,
     }

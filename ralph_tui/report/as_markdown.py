@@ -5,19 +5,17 @@ from collections.abc import Iterator
 
 from ralph_tui.markdown import literal
 from ralph_tui.report.concerns import Concern
-from ralph_tui.report.digest import NOTHING_TO_READ, READ_FIRST, Digest, Row
-from ralph_tui.report.reviews import Gated, findings, is_link, result_words
+from ralph_tui.report.digest import NOTHING_TO_READ, READ_FIRST, Digest, IterationRow
+from ralph_tui.report.reviews import GatedTask, findings, is_link, result_words
 from ralph_tui.text import duration
 
 
 def as_markdown(digest: Digest) -> str:
-    figures = (
-        f"- **{name}:** {value.replace('<', '&lt;')}"
-        + (f" ({remark.replace('<', '&lt;')})" if remark else "")
-        for name, value, remark in digest.figures
-    )
-    blocks = [
-        f"## {digest.reviews_title}" if digest.gated else "",
+    figures = [_figure(*figure) for figure in digest.figures]
+    blocks = []
+    if digest.gated:
+        blocks.append(f"## {digest.reviews_title}")
+    blocks += [
         *(block for task in digest.gated for block in _gated(task)),
         f"## {READ_FIRST}",
         "\n".join(map(_concern, digest.concerns)) or NOTHING_TO_READ,
@@ -34,11 +32,19 @@ def as_markdown(digest: Digest) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def _gated(task: Gated) -> Iterator[str]:
+def _figure(name: str, value: str, remark: str) -> str:
+    if remark:
+        value += f" ({remark})"
+    return f"- **{name}:** {value.replace('<', '&lt;')}"
+
+
+def _gated(task: GatedTask) -> Iterator[str]:
     link = f"<{task.url}>" if is_link(task.url) else literal(task.url)
-    kept = f"branch kept: {literal(task.kept)}" if task.kept else ""
+    facts = [f"**{task.outcome}**", task.figures, link]
+    if task.kept:
+        facts.append(f"branch kept: {literal(task.kept)}")
     yield f"### {literal(task.title)}"
-    yield " · ".join(filter(None, (f"**{task.outcome}**", task.figures, link, kept)))
+    yield " · ".join(filter(None, facts))
     yield _quoted(task.why_held)
     for review in task.reviews:
         yield f"Iteration {review.number}: {result_words(review)}"
@@ -46,9 +52,14 @@ def _gated(task: Gated) -> Iterator[str]:
 
 
 def _quoted(lines: list[str]) -> str:
-    """A reviewer's bullets stay bullets; all else in its lines is text."""
-    bare = (re.subn(r"^\s*[-*] +", "", line) for line in lines)
-    return "\n>\n".join(f"> {'- ' * bullet}{literal(line)}" for line, bullet in bare)
+    """A block quote, in which a reviewer's bullets stay bullets and all else is plain text."""
+    quoted = []
+    for line in lines:
+        if bullet := re.match(r"\s*[-*] +", line):
+            quoted.append(f"> - {literal(line[bullet.end() :])}")
+        else:
+            quoted.append(f"> {literal(line)}")
+    return "\n>\n".join(quoted)
 
 
 def _concern(concern: Concern) -> str:
@@ -56,7 +67,7 @@ def _concern(concern: Concern) -> str:
     return f"- [ ] **{concern.label}**{where}: {literal(concern.text)}"
 
 
-def _row(row: Row) -> str:
+def _row(row: IterationRow) -> str:
     cells = (
         str(row.iteration.number),
         row.verdict,

@@ -1,4 +1,4 @@
-"""One run, worked out once. Every format prints this value."""
+"""The digest: what a report says about one run, worked out once for all the formats."""
 
 import time
 from collections.abc import Collection, Iterable, Sequence
@@ -19,30 +19,37 @@ from ralph_tui.journal.past_runs import plan_at, read_events, snapshots, undone_
 from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.journal.store import Store
 from ralph_tui.report.concerns import Concern, concerns
-from ralph_tui.report.reviews import Gated, gated, score_words
+from ralph_tui.report.reviews import GatedTask, gated, score_words
 from ralph_tui.rules.queries import closed_tasks, task_counts, unmerged_tasks
 from ralph_tui.text import duration, listed, one_line, plural, spend
 
 READ_FIRST = "What to read before merging"
 NOTHING_TO_READ = "Nothing was flagged. That is no substitute for reading the diff."
 _PATHS_NAMED = 5
+_MOST_LEFT_OPEN = 100  # A run's end names no more open tasks than this.
 
 
-class Row(Struct, frozen=True):
+class IterationRow(Struct, frozen=True):
+    """One iteration, with the words that a report shows for it."""
+
     iteration: Iteration
     seconds: float
     review: Reviewed | None = None
 
     @property
     def verdict(self) -> str:
-        return "undone" if self.iteration.undone else self.iteration.verdict or "running"
+        if self.iteration.undone:
+            return "undone"
+        return self.iteration.verdict or "running"
 
     @property
     def title(self) -> str:
         role, title = self.iteration.start.role, one_line(self.iteration.title, 120)
         if self.review:
             return f"review, {score_words(self.review.score)}: {title}"
-        return title if role == "build" else f"{role}: {title}".removesuffix(": ")
+        if role == "build":
+            return title
+        return f"{role}: {title}".removesuffix(": ")
 
     @property
     def spend(self) -> str:
@@ -51,7 +58,9 @@ class Row(Struct, frozen=True):
     @property
     def changes(self) -> str:
         end = self.iteration.end
-        return f"+{end.added:,} -{end.removed:,}" if end and end.work_files else ""
+        if not (end and end.work_files):
+            return ""
+        return f"+{end.added:,} -{end.removed:,}"
 
     @property
     def alerts(self) -> str:
@@ -59,12 +68,14 @@ class Row(Struct, frozen=True):
 
     @property
     def wasted(self) -> bool:
-        """A review is not meant to change anything, so an idle one is no waste."""
+        """Whether it achieved nothing. A review is not meant to change anything, so may be idle."""
         idle = self.verdict == "idle" and self.iteration.start.role == "build"
         return idle or self.verdict in ("failed", "aborted", "undone")
 
 
 class Digest(Struct, frozen=True):
+    """All that a report says about a run."""
+
     run: Run
     concerns: list[Concern]
     closed: list[str]
@@ -72,7 +83,7 @@ class Digest(Struct, frozen=True):
     left_count: int
     skipped: list[str]
     seconds: float
-    rows: list[Row]
+    rows: list[IterationRow]
 
     @property
     def outcome(self) -> str:
@@ -80,10 +91,12 @@ class Digest(Struct, frozen=True):
 
     @property
     def reason(self) -> str:
-        return one_line(self.run.end.reason, 500) if self.run.end else "The run has not ended."
+        if not self.run.end:
+            return "The run has not ended."
+        return one_line(self.run.end.reason, 500)
 
     @property
-    def gated(self) -> list[Gated]:
+    def gated(self) -> list[GatedTask]:
         return gated(self.run)
 
     @property
@@ -93,7 +106,7 @@ class Digest(Struct, frozen=True):
         return f"Reviews (pass mark {self.run.start.review})"
 
     @property
-    def wasted(self) -> list[Row]:
+    def wasted(self) -> list[IterationRow]:
         return [row for row in self.rows if row.wasted]
 
     @property
@@ -104,36 +117,42 @@ class Digest(Struct, frozen=True):
 
     @property
     def figures(self) -> list[tuple[str, str, str]]:
-        """Name, value and a remark."""
-        rest = f"{self.left_count:,} left, {len(self.skipped):,} skipped"
-        wasted = self.wasted
-        lost = (duration(sum(row.seconds for row in wasted)), _spend(wasted)) if wasted else ()
+        """The headline figures, each as a name, a value and a remark."""
+        figures = []
+        if self.run.plan:
+            rest = f"{self.left_count:,} left, {len(self.skipped):,} skipped"
+            figures.append(("Tasks", f"{len(self.closed):,} closed", rest))
+        figures.append(("Time", duration(self.seconds), ""))
+        figures.append(("Cost", _spend(self.rows) or "not reported", ""))
+        wasted, lost = self.wasted, []
+        if wasted:
+            lost = [duration(sum(row.seconds for row in wasted)), _spend(wasted)]
         share = f"{len(wasted):,} of {plural(len(self.rows), 'iteration')}"
-        return [
-            *([("Tasks", f"{len(self.closed):,} closed", rest)] if self.run.plan else []),
-            ("Time", duration(self.seconds), ""),
-            ("Cost", _spend(self.rows) or "not reported", ""),
-            ("Wasted", share, ", ".join(filter(None, lost))),
-        ]
+        figures.append(("Wasted", share, ", ".join(filter(None, lost))))
+        return figures
 
     @property
     def task_lists(self) -> list[tuple[str, list[str]]]:
-        unnamed = self.left_count - len(self.left)
-        left = self.left + [f"{plural(unnamed, 'task')} not listed"] * (unnamed > 0)
+        """The lists of closed, left and skipped tasks that are not empty, each with its name."""
+        left = list(self.left)
+        if self.left_count > len(left):
+            left.append(f"{plural(self.left_count - len(left), 'task')} not listed")
         lists = (("Closed", self.closed), ("Left", left), ("Skipped", self.skipped))
         return [(name, [one_line(title) for title in titles]) for name, titles in lists if titles]
 
 
 def digest(repo: Repo, follower: Follower) -> Digest:
+    """Works out the digest of a run from its journal and its snapshots."""
     run = with_undone(follower.run, undone_numbers(Store(repo.state_dir)))
     seen = snapshots(read_events(follower.folder))
     closed = closed_tasks(run)
     skipped = _without((skip.task for skip in run.skipped), closed)
-    skipped += _without((it.task for it in run.task_progress if it.stage == "skipped"), skipped)
+    skipped += _without(_tasks_at(run, "skipped"), skipped)
     still_open, unnamed = _open_tasks(repo, run, seen)
-    taken_back = (task for it in run.iterations if it.undone and it.end for task in it.end.closed)
+    undone = (iteration.end for iteration in run.iterations if iteration.undone and iteration.end)
+    taken_back = (task for end in undone for task in end.closed)
     still_open += _without((*taken_back, *unmerged_tasks(run)), closed + still_open, once=True)
-    for_a_person = [progress.task for progress in run.task_progress if progress.stage == "open"]
+    for_a_person = _tasks_at(run, "open")
     left = [task.title for task in _without(still_open, skipped + for_a_person)]
     reviews = {review.number: review for review in run.reviews}
     now = time.time()
@@ -145,12 +164,20 @@ def digest(repo: Repo, follower: Follower) -> Digest:
         left_count=len(left) + unnamed,
         skipped=[task.title for task in skipped],
         seconds=run.seconds(now),
-        rows=[Row(it, run.seconds(now, it), reviews.get(it.number)) for it in run.iterations],
+        rows=[
+            IterationRow(iteration, run.seconds(now, iteration), reviews.get(iteration.number))
+            for iteration in run.iterations
+        ],
     )
 
 
+def _tasks_at(run: Run, stage: str) -> list[TaskRef]:
+    return [progress.task for progress in run.task_progress if progress.stage == stage]
+
+
 def with_undone(run: Run, undone: Collection[int]) -> Run:
-    marked = (replace(it, undone=it.number in undone) for it in run.iterations)
+    """The run with exactly these iterations marked as undone, which a later run may have done."""
+    marked = (replace(iteration, undone=iteration.number in undone) for iteration in run.iterations)
     return replace(run, iterations=tuple(marked))
 
 
@@ -158,16 +185,17 @@ def local_time(at: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
 
 
-def _spend(rows: Sequence[Row]) -> str:
+def _spend(rows: Sequence[IterationRow]) -> str:
     usages = [row.iteration.end.usage for row in rows if row.iteration.end]
-    return spend(sum(it.cost_usd or 0 for it in usages), sum(it.tokens for it in usages))
+    cost = sum(usage.cost_usd or 0 for usage in usages)
+    return spend(cost, sum(usage.tokens for usage in usages))
 
 
 def _without(
     tasks: Iterable[TaskRef], others: Sequence[TaskRef], *, once: bool = False
 ) -> list[TaskRef]:
     """The tasks that share no key or title with the others; with `once`, nor with each other."""
-    keys, titles = {it.key for it in others}, {it.title for it in others}
+    keys, titles = {task.key for task in others}, {task.title for task in others}
     kept = []
     for task in tasks:
         if task.key not in keys and task.title not in titles:
@@ -179,18 +207,20 @@ def _without(
 
 
 def _open_tasks(repo: Repo, run: Run, seen: Sequence[Snapshot]) -> tuple[list[TaskRef], int]:
-    """Those that can be named, and how many more there are."""
+    """The open tasks whose titles are known, and how many more there are."""
     if seen and run.plan:
         with suppress(RalphError):
             plan = plan_at(repo, seen[-1], run.plan)
             return [TaskRef(task.key, task.title) for task in plan.open_tasks], 0
     named = list(run.end.left_open) if run.end else []
     done, total = task_counts(run)
-    return named, 0 if 0 < len(named) < 100 else max(0, total - done - len(named))
+    if 0 < len(named) < _MOST_LEFT_OPEN:
+        return named, 0
+    return named, max(0, total - done - len(named))
 
 
 def _concerns(repo: Repo, run: Run, seen: Sequence[Snapshot]) -> list[Concern]:
-    """The snapshots know better than the alerts what was still uncommitted at the end."""
+    """The run's concerns. What was left uncommitted is taken from the snapshots, if they exist."""
     found = concerns(run)
     if not seen:
         return found
@@ -206,6 +236,10 @@ def _concerns(repo: Repo, run: Run, seen: Sequence[Snapshot]) -> list[Concern]:
     if not paths:
         return found
     evidence = f"left {one_line(listed(paths, _PATHS_NAMED), 500)} uncommitted."
-    standing = (it.end for it in reversed(run.iterations) if it.end and not it.undone)
-    number = next((end.number for end in standing if set(end.work_paths) & set(paths)), None)
+    ends = (
+        iteration.end
+        for iteration in reversed(run.iterations)
+        if iteration.end and not iteration.undone
+    )
+    number = next((end.number for end in ends if set(end.work_paths) & set(paths)), None)
     return [*found, Concern("uncommitted", evidence, number, paths[0])]

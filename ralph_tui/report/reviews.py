@@ -10,7 +10,9 @@ from ralph_tui.journal.state import Run
 from ralph_tui.text import one_line, plain, plural
 
 
-class Gated(Struct, frozen=True):
+class GatedTask(Struct, frozen=True):
+    """A task that had a branch of its own, with its reviews."""
+
     progress: TaskProgress
     reviews: list[Reviewed]
     reviewed: bool = True  # False for lanes without --review
@@ -21,17 +23,21 @@ class Gated(Struct, frozen=True):
 
     @property
     def outcome(self) -> str:
-        progress = self.progress
-        if progress.stage == "merged":
-            return "merged anyway" if progress.forced else "merged"
-        if progress.stage == "open":
+        stage = self.progress.stage
+        if stage == "merged" and self.progress.forced:
+            return "merged anyway"
+        if stage in ("merged", "held", "skipped"):
+            return stage
+        if stage == "open":
             return "left open"
-        return progress.stage if progress.stage in ("held", "skipped") else f"at {progress.stage}"
+        return f"at {stage}"
 
     @property
     def kept(self) -> str:
-        """The branch that still holds its work."""
-        return "" if self.progress.stage == "merged" else one_line(self.progress.branch)
+        """The branch that still holds its work; empty once it is merged."""
+        if self.progress.stage == "merged":
+            return ""
+        return one_line(self.progress.branch)
 
     @property
     def url(self) -> str:
@@ -39,26 +45,35 @@ class Gated(Struct, frozen=True):
 
     @property
     def figures(self) -> str:
+        """Its score and number of rounds; or its lane, in a run with no reviews."""
         if not self.reviewed:
             return f"lane {self.progress.lane}"
-        scored = self.reviews or self.progress.score is not None
-        score = score_words(self.progress.score) if scored else "not reviewed"
-        rounds = max(len(self.reviews), self.progress.rounds + (self.outcome == "merged"))
-        return f"{score}, {plural(rounds, 'round')}" if rounds else score
+        score = "not reviewed"
+        if self.reviews or self.progress.score is not None:
+            score = score_words(self.progress.score)
+        rounds = self.progress.rounds  # only those that failed
+        if self.outcome == "merged":
+            rounds += 1
+        rounds = max(rounds, len(self.reviews))
+        if not rounds:
+            return score
+        return f"{score}, {plural(rounds, 'round')}"
 
     @property
     def why_held(self) -> list[str]:
-        return (
-            text_lines(self.progress.why_held) if self.progress.stage in ("held", "skipped") else []
-        )
+        if self.progress.stage not in ("held", "skipped"):
+            return []
+        return text_lines(self.progress.why_held)
 
 
-def gated(run: Run) -> list[Gated]:
+def gated(run: Run) -> list[GatedTask]:
+    """Every task of the run that went through the gate or a lane."""
     reviews: dict[str, list[Reviewed]] = defaultdict(list)
     for review in run.reviews:
         reviews[review.task.key].append(review)
+    reviewed = run.start.review is not None
     return [
-        Gated(it, reviews[it.task.key], run.start.review is not None) for it in run.task_progress
+        GatedTask(progress, reviews[progress.task.key], reviewed) for progress in run.task_progress
     ]
 
 
@@ -67,16 +82,21 @@ def score_words(score: int | None) -> str:
 
 
 def result_words(review: Reviewed) -> str:
+    """A review's result, as in "score 90, passed"."""
     return f"{score_words(review.score)}, {'passed' if review.passed else 'did not pass'}"
 
 
 def findings(review: Reviewed) -> list[str]:
-    aside = f"Set aside, never merged: its changes to {one_line(', '.join(review.set_aside), 500)}"
-    return text_lines(review.findings) + [aside] * bool(review.set_aside)
+    """What the reviewer wrote, and a line about any files that it changed."""
+    lines = text_lines(review.findings)
+    if review.set_aside:
+        paths = one_line(", ".join(review.set_aside), 500)
+        lines.append(f"Set aside, never merged: its changes to {paths}")
+    return lines
 
 
 def is_link(url: str) -> bool:
-    """Safe to make clickable."""
+    """Whether a URL is safe to make clickable."""
     return bool(re.fullmatch(r"https?://[\w.:/%~-]+", url))
 
 
