@@ -82,7 +82,7 @@ def test_the_stall_lasts_until_the_loop_speaks(root):
     assert ticks(root) == 5
 
 
-def test_the_failing_test_is_real_and_is_mended(root):
+def test_the_failing_test_is_real_and_is_fixed(root):
     prepare_demo(root, pace=0)
     for _ in range(3):
         turn()

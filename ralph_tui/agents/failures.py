@@ -82,6 +82,8 @@ def error_line(text: str) -> str:
     return (recent or lines or [""])[-1].strip()
 
 
+# --- Errors in plain-text output ---
+
 _LAST_LINES = 4
 _NEARBY_LINES = 20
 _LABELS = r"(?i)\W*(?:(?:\[[^\]]{1,40}\]|[\w.-]{1,60}(?: error)?:|\d{3}\b)\W*){0,3}"
@@ -140,6 +142,8 @@ def _mentions_time_of_day(message: str) -> bool:
         re.search(r"(?i)\d(?::\d\d| ?[ap]m\b)|\|\d{10}", message)
     )
 
+
+# --- When a limit resets ---
 
 _WAIT = (
     r"(?i)(?:retry|try again|resets?) (?:after|in) ((?:\d{1,9}(?:\.\d+)? ?[a-z]+(?:[, ]|and)*)+)"

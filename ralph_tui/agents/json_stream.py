@@ -87,6 +87,8 @@ def content_text(value: object) -> str:
     )
 
 
+# --- The stream ---
+
 _MOST_OPEN_CALLS = 200
 
 
@@ -197,6 +199,8 @@ def identifier(value: object) -> str:
         return value
     return one_line(value)
 
+
+# --- Describing tool calls ---
 
 _TOOL_NAMES: dict[ToolKind, str] = {
     "shell": "bash shell powershell run_shell_command",

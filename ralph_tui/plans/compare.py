@@ -130,6 +130,8 @@ class _Matcher:
         del self.new[new]
 
 
+# --- Telling a reworded task from a different task with a similar title ---
+
 _CANDIDATES = 12  # old tasks weighed for each new one, which keeps the work linear
 _LEAST_SHARED = 0.6  # of the shorter title's words
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ralph_tui.plans.keys import comparable_id
 from ralph_tui.plans.markdown import criteria_under
-from ralph_tui.plans.markdown_outline import Outline, read_outline
+from ralph_tui.plans.markdown_outline import MarkdownOutline, read_outline
 from ralph_tui.plans.model import Task
 from ralph_tui.plans.task_text import (
     SKIP_MARK,
@@ -108,7 +108,7 @@ def _issue(folder: Path, file: str, text: str) -> Task:
     )
 
 
-def _listed_blockers(outline: Outline) -> list[str]:
+def _listed_blockers(outline: MarkdownOutline) -> list[str]:
     """The issues that are listed under a heading such as `Blocked by`."""
     return [
         name

@@ -180,6 +180,8 @@ def _invalid_yaml(path: Path, line: int, problem: str) -> PlanError:
 _Fields = dict[str, object]
 _LineNumbers = Mapping[int, int]  # the line of each mapping, by its id()
 
+# --- From parsed data to tasks ---
+
 # Keys are compared in lower case, without `_`, `-` and spaces.
 _LISTS = ("userstories", "stories", "features", "tasks", "requirements", "todos", "items", "issues")
 _GROUPS = ("phases", "epics", "milestones", "sprints", "categories", "sections", "groups", "stages")

@@ -17,7 +17,7 @@ from ralph_tui.plans.markdown_outline import (
     CRITERIA,
     LABEL_LEVEL,
     LEGEND,
-    Outline,
+    MarkdownOutline,
     OutlineNode,
     read_outline,
 )
@@ -83,7 +83,7 @@ def _is_criterion(task: Task) -> bool:
     return any("success criteria" in heading.casefold() for heading in task.headings)
 
 
-def _without_stray_fence(path: Path, outline: Outline) -> Outline:
+def _without_stray_fence(path: Path, outline: MarkdownOutline) -> MarkdownOutline:
     """The outline without an unclosed fence, which would hide the tasks after it."""
     last = outline.root
     while last.kind == "heading" and last.children:
@@ -95,7 +95,7 @@ def _without_stray_fence(path: Path, outline: Outline) -> Outline:
     return read_outline(path, "\n".join(lines))
 
 
-def _fenced_tasks(path: Path, outline: Outline) -> Iterator[Task]:
+def _fenced_tasks(path: Path, outline: MarkdownOutline) -> Iterator[Task]:
     for section in (outline.root, *outline.root.walk()):
         lead_in = ""
         for node in section.children:
@@ -105,7 +105,9 @@ def _fenced_tasks(path: Path, outline: Outline) -> Iterator[Task]:
             lead_in = node.text if node.kind == "text" else ""
 
 
-def _holds_the_plan(outline: Outline, fence: OutlineNode, heading: str, lead_in: str) -> bool:
+def _holds_the_plan(
+    outline: MarkdownOutline, fence: OutlineNode, heading: str, lead_in: str
+) -> bool:
     """Whether a code fence is the task list, and not an example."""
     if _EXAMPLE.search(f"{heading} {lead_in}"):
         return False
@@ -140,6 +142,8 @@ def _tasks_in_fence(path: Path, fence: OutlineNode) -> list[Task]:
         return parse(path, "\n" * (fence.line + 1) + fence.text)
 
 
+# --- Tasks with checkboxes ---
+
 _STATUS_COLUMN = re.compile(r"(?i)\W*(?:status|state|done|completed?|progress|[✓✔✅])\W*$")
 
 _STORY = re.compile(r"(?i)\W*(?:US[-_ ]?\d|(?:user )?story\b)")
@@ -151,7 +155,7 @@ _ONLY_STATE_NAME = re.compile(
 )
 
 
-def _checkbox_tasks(outline: Outline) -> list[Task]:
+def _checkbox_tasks(outline: MarkdownOutline) -> list[Task]:
     """The tasks of a plan that has checkboxes: in lists, in headings or in tables."""
     return list(_CheckboxReader(outline).tasks_under(outline.root, Groups()))
 
@@ -159,7 +163,7 @@ def _checkbox_tasks(outline: Outline) -> list[Task]:
 class _CheckboxReader:
     """Decides which checkboxes are tasks, which are groups, and which are a story's criteria."""
 
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: MarkdownOutline) -> None:
         self.outline = outline
         self.boxes: dict[OutlineNode, Checkbox] = {}
         self.boxes_below: dict[OutlineNode, int] = {}
@@ -291,6 +295,8 @@ def _legend(parent: OutlineNode, boxes: dict[OutlineNode, Checkbox]) -> list[Out
     return [node for node in explaining if boxes[node].text.startswith("= ")]
 
 
+# --- Tasks with a written status ---
+
 _STATUS_WORD = rf"(?:{DONE_WORDS}|{OPEN_WORDS})"
 _UPPERCASE_STATUS = r"(?:DONE|COMPLETED?|TODO|PENDING|IN PROGRESS|NOT STARTED|BLOCKED|SKIPPED)"
 _BRACKETED_STATUS = re.compile(rf"(?i)\**\[{_STATUS_WORD}\]\**(?!\()")
@@ -308,7 +314,7 @@ _TASK_SECTION = re.compile(
 _GroupedNode = tuple[OutlineNode, Groups]
 
 
-def _status_tasks(outline: Outline) -> list[Task]:
+def _status_tasks(outline: MarkdownOutline) -> list[Task]:
     """The tasks of a plan with no checkboxes: headings, table rows or items with a status."""
     nodes = list(_headings_and_tables(outline, outline.root, Groups()))
     rows = [
@@ -319,7 +325,7 @@ def _status_tasks(outline: Outline) -> list[Task]:
 
 
 def _headings_and_tables(
-    outline: Outline, parent: OutlineNode, groups: Groups
+    outline: MarkdownOutline, parent: OutlineNode, groups: Groups
 ) -> Iterator[_GroupedNode]:
     for node in parent.children:
         if node.kind == "table":
@@ -360,7 +366,7 @@ def _numbering(heading: OutlineNode) -> str:
     return f"{shape[1].casefold()} {'#' * depth}"
 
 
-def _heading_tasks(outline: Outline, nodes: list[_GroupedNode]) -> list[Task]:
+def _heading_tasks(outline: MarkdownOutline, nodes: list[_GroupedNode]) -> list[Task]:
     """The tasks that are headings of the same level and numbering."""
     alike: dict[tuple[int, str], list[_GroupedNode]] = defaultdict(list)
     for node, groups in nodes:
@@ -442,7 +448,7 @@ def _state_column(table: OutlineNode) -> int | None:
     return None
 
 
-def _item_tasks(outline: Outline, nodes: list[_GroupedNode]) -> list[Task]:
+def _item_tasks(outline: MarkdownOutline, nodes: list[_GroupedNode]) -> list[Task]:
     """The tasks that are list items, in lists where every item starts with a status."""
     tasks = []
     for section, groups in [(outline.root, Groups()), *nodes]:
@@ -461,6 +467,8 @@ def _item_tasks(outline: Outline, nodes: list[_GroupedNode]) -> list[Task]:
                 tasks.append(_make_task(item, inner, title, detail, done=done, aside=aside))
     return sorted(tasks, key=lambda task: task.line)
 
+
+# --- From a node to a task ---
 
 _TITLE_COLUMN = re.compile(r"(?i)task|title|name|item|story|feature|description|issue|step|what")
 _ID_CELL = re.compile(r"#?[A-Za-z-]{0,8}\d[\w.-]{0,12}")
@@ -527,11 +535,14 @@ def criteria_under(node: OutlineNode) -> tuple[str, ...]:
     return tuple(criteria)
 
 
-def _groups_inside(outline: Outline, groups: Groups, node: OutlineNode) -> Groups:
+def _groups_inside(outline: MarkdownOutline, groups: Groups, node: OutlineNode) -> Groups:
     """The groups that hold whatever is below a node."""
     if node is outline.title or node.kind not in ("heading", "item"):
         return groups
     return groups.inside(node.text)
+
+
+# --- Updating a known plan, and starting a new one ---
 
 
 def with_ticks(known: Plan, text: str) -> Plan | None:

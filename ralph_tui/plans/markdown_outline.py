@@ -47,7 +47,7 @@ class OutlineNode(Struct, eq=False):
             pending += reversed(node.children)
 
 
-class Outline(Struct, frozen=True):
+class MarkdownOutline(Struct, frozen=True):
     """A Markdown document's tree, with its source."""
 
     root: OutlineNode
@@ -61,7 +61,7 @@ class Outline(Struct, frozen=True):
         return dedent("\n".join(self.lines[start : node.end])).strip("\n").rstrip()
 
 
-def read_outline(path: Path, text: str) -> Outline:
+def read_outline(path: Path, text: str) -> MarkdownOutline:
     """Parses Markdown leniently, as people write plans. `path` is only for error messages."""
     if text.count("\n") > MAX_LINES:
         raise too_large(path, f"{MAX_LINES:,} lines")
@@ -78,7 +78,7 @@ def read_outline(path: Path, text: str) -> Outline:
             raise too_deep(path, token.map[0] + 1)
         builder.take(token)
     tops = [node for node in builder.root.children if node.level == 1]
-    return Outline(builder.root, lines, front_matter, tops[0] if len(tops) == 1 else None)
+    return MarkdownOutline(builder.root, lines, front_matter, tops[0] if len(tops) == 1 else None)
 
 
 @cache

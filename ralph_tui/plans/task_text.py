@@ -150,6 +150,8 @@ def state_of(value: str) -> bool | None:
     return None
 
 
+# --- Marks that set a task aside ---
+
 # The mark that we write. It is never part of a title, so a task keeps its key when skipped.
 SKIP_MARK = " (SKIPPED by the user)"
 
@@ -242,6 +244,8 @@ def _matched_aside(found: re.Match[str] | None) -> Aside:
     kinds: tuple[Aside, ...] = ("optional", "skipped", "blocked")
     return next((kind for kind in kinds if found and found[kind]), "")
 
+
+# --- Checkboxes and groups ---
 
 _BOX = re.compile(
     r"(?P<wrap>\*\*|~~)?\\?\[(?P<mark> {0,2}| ?[xX✓✔✅☑]\ufe0f? ?|[~!?/>-])\\?\]"

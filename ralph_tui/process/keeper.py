@@ -12,7 +12,7 @@ if __name__ == "__main__":
 
 from ralph_tui.process import keeper_protocol
 from ralph_tui.process.streams import Inotify, Streams
-from ralph_tui.process.tree import AdoptedTree, MarkedTree, ProcessTree, Sweep
+from ralph_tui.process.tree import AdoptedTree, JobTree, MarkedTree, Sweep
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class KeeperProcess:
         code = -signal.SIGKILL if self._exit_code is None else self._exit_code
         keeper_protocol.send(_REPLIES, keeper_protocol.ENDED, code)
 
-    def _supervise(self, number: int, tree: ProcessTree, streams: Streams) -> None:
+    def _supervise(self, number: int, tree: JobTree, streams: Streams) -> None:
         """Serves the job's streams and the engine's orders, until the whole tree is gone."""
         sweep: Sweep | None = None
         while not (sweep and sweep.advance(agent_alive=self._exit_code is None)):
@@ -100,7 +100,7 @@ class KeeperProcess:
                 sweep = Sweep(tree)
             streams.serve(readable + writable)
 
-    def _apply_orders(self, number: int, tree: ProcessTree) -> bool:
+    def _apply_orders(self, number: int, tree: JobTree) -> bool:
         """Carries out the waiting orders. True if the job is to end."""
         orders = os.read(self._orders, keeper_protocol.ORDER_SIZE * 8192)
         if not orders:  # The pipe is closed.

@@ -32,7 +32,7 @@ class TreeMember:
         _signal(self.pid, number)
 
 
-class ProcessTree:
+class JobTree:
     """The agent and all that it started."""
 
     def __init__(self, agent: int) -> None:
@@ -63,7 +63,7 @@ class ProcessTree:
             member.signal(SIGCONT)
 
 
-class AdoptedTree(ProcessTree):
+class AdoptedTree(JobTree):
     """Everything below this process, which must be a Linux subreaper: no orphan gets out."""
 
     def members(self) -> "Iterator[TreeMember]":
@@ -103,7 +103,7 @@ class AdoptedTree(ProcessTree):
             member.signal(SIGKILL)
 
 
-class MarkedTree(ProcessTree):
+class MarkedTree(JobTree):
     """The processes with the job's mark in their environment, and their descendants.
 
     It is used where there is no subreaper, and misses an orphan that has both cleared its
@@ -146,7 +146,7 @@ class MarkedTree(ProcessTree):
 class Sweep:
     """Ends a tree: politely at once, then by force. Call `advance` until it returns True."""
 
-    def __init__(self, tree: ProcessTree) -> None:
+    def __init__(self, tree: JobTree) -> None:
         self._tree = tree
         self._began = time.monotonic()
         self._terminated: set[int] = set()

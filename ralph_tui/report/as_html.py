@@ -43,6 +43,8 @@ def _escaped(value: str | float) -> str:
     return str(round(value, 2))
 
 
+# --- The page ---
+
 _META = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     '<meta http-equiv="Content-Security-Policy" content="'
@@ -166,6 +168,8 @@ def _iteration_result(end: IterationEnded) -> Iterator[Markup]:
         yield _tag("blockquote", end.final.strip())
 
 
+# --- Charts, as inline SVG ---
+
 _WIDTH, _LEFT, _RIGHT = 900, 36, 24
 _SPAN = _WIDTH - _LEFT - _RIGHT
 _LANE, _PLOT, _TOP = 38, 150, 12
@@ -233,6 +237,8 @@ def _svg_label(text: str, x: float, y: float) -> Markup:
 def _svg(description: str, height: float, *shapes: str) -> Markup:
     return _tag("svg", *shapes, viewBox=f"0 0 {_WIDTH} {height}", aria_label=description)
 
+
+# --- Diffs ---
 
 _FILE_LINES = 400
 _LINE_CHARACTERS = 400

@@ -89,7 +89,10 @@ def test_retries_and_resets():
         Retry("overloaded (529)", 2, 2, 1.059, "overloaded"),
     ]
     retries = replay("codex-auth-error", Retry)[1]
-    assert [(it.attempt, it.of, it.kind) for it in retries] == [(1, 2, "auth"), (2, 2, "auth")]
+    assert [(item.attempt, item.of, item.kind) for item in retries] == [
+        (1, 2, "auth"),
+        (2, 2, "auth"),
+    ]
     assert replay("claude-usage-limit-subscription")[0].failure.resets_at == 1_798_192_345
     assert replay("claude-usage-limit")[0].failure.resets_at is None
     assert replay("gemini-usage-limit")[0].failure.resets_at == NOW + 3600
@@ -153,7 +156,7 @@ def test_a_wrong_value_in_any_field_still_gives_safe_storable_entries(name, wron
     shapes = {}
     for line in LINES[name]:
         shapes[bytes(byte for byte in line if byte in b"{}[]:")] = json.loads(line)
-    lines = [json.dumps(it) + "\n" for event in shapes.values() for it in spoiled(event, wrong)]
+    lines = [json.dumps(item) + "\n" for event in shapes.values() for item in spoiled(event, wrong)]
 
     _, entries = read(name, [line.encode() for line in lines], exit_code=1)
 

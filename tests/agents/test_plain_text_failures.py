@@ -15,7 +15,7 @@ def failure_of(text, channel):
 
 
 @pytest.mark.parametrize("channel", ["feed", "feed_stderr"])
-@pytest.mark.parametrize("before", ["", "Reading.\nFAILED test_a.py\n1 failed\nMending it.\n"])
+@pytest.mark.parametrize("before", ["", "Reading.\nFAILED test_a.py\n1 failed\nFixing it.\n"])
 @pytest.mark.parametrize(
     ("message", "utc"),
     [

@@ -42,7 +42,7 @@ def result(call_id, content="ok"):
 def test_a_call_is_open_until_its_result_and_emitted_once():
     stream = start("claude")
     assert stream.feed(call("a", "Bash", command="cd /repo && make"), 10) == []
-    assert [(it.summary, it.status) for it in stream.open_calls] == [("make", "running")]
+    assert [(entry.summary, entry.status) for entry in stream.open_calls] == [("make", "running")]
 
     (ended,) = stream.feed(result("a", "built"), 14)
     assert (ended.status, ended.output, ended.started, ended.seconds) == ("ok", "built", 10, 4)
@@ -57,7 +57,7 @@ def test_a_subagents_entries_stand_under_its_call():
         + result("a", [{"type": "text", "text": "Found."}]),
         0,
     )
-    assert [(it.id, it.summary, it.status, it.parent) for it in entries] == [
+    assert [(entry.id, entry.summary, entry.status, entry.parent) for entry in entries] == [
         ("a", "Find it", "running", ""),
         ("b", "total", "ok", "a"),
         ("a", "Find it", "ok", ""),
@@ -79,7 +79,7 @@ def test_tasks_become_a_todo_list():
         + result("b"),
         0,
     )
-    assert entries == [Todos((TodoItem("Test", it),)) for it in ("pending", "completed")]
+    assert entries == [Todos((TodoItem("Test", status),)) for status in ("pending", "completed")]
 
 
 def test_claudes_usage_counts_each_message_once_and_the_last_result_wins():

@@ -35,7 +35,10 @@ class Page(HTMLParser):
 
 def to_read(ralph, *run):
     listed = ralph("report", *run, "--json").json["read_before_merging"]
-    return [(it["kind"], it["iteration"], it["file"], it["line"]) for it in listed]
+    return [
+        (concern["kind"], concern["iteration"], concern["file"], concern["line"])
+        for concern in listed
+    ]
 
 
 def test_what_to_read_comes_first_and_leaves_out_what_a_later_run_undid(repo, agent, loop, ralph):
@@ -134,7 +137,7 @@ def test_live_crashed_and_pruned_runs_have_a_report(repo, agent, ralph):
     ("words", "exit_code", "said"),
     [
         (["report", "7"], 2, "There is no run 7"),
-        (["replay", "last"], 2, "There is no run last"),
+        (["replay", "last"], 2, "must be a run's number"),
         (["report", "--json", "--html"], 2, "--json and --html"),
         (["replay"], 1, "needs a terminal"),
     ],

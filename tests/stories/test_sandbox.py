@@ -230,7 +230,7 @@ def test_freezing_works_and_an_end_leaves_nothing(repo, ralph, tmp_path, ending)
     def family():
         return psutil.Process(engine.pid).children(recursive=True)
 
-    sleeper = wait_until(lambda: next((it for it in family() if it.name() == "sleep"), None))
+    sleeper = wait_until(lambda: next((item for item in family() if item.name() == "sleep"), None))
     store, everyone = Store(repo.path / ".git/ralph-tui"), family()
     send(store, commands.Freeze())
     wait_until(lambda: sleeper.status() == psutil.STATUS_STOPPED)
@@ -255,5 +255,7 @@ def test_a_real_agent_completes_a_task_inside(repo, ralph):
     done = sealed(repo, "scenarios/one-task.json", *command)
 
     assert done.returncode == 0, done.stdout + done.stderr
-    assert [(it["verdict"], it["commits"]) for it in ralph.report()["iterations"]] == [("done", 1)]
+    assert [(item["verdict"], item["commits"]) for item in ralph.report()["iterations"]] == [
+        ("done", 1)
+    ]
     assert repo.git("status", "--porcelain", "--ignored") == ""

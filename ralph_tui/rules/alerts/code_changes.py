@@ -49,6 +49,8 @@ def is_test(path: str) -> bool:
     return is_code(path) and bool(_TEST_PATH.search(path))
 
 
+# --- Placeholders ---
+
 _COMMENT = r"(?:#|//|/\*|^\*|(?:^|\s)--|^;|<!--)"
 _TODO_COMMENT = re.compile(
     rf"{_COMMENT}[\s*/!@#]*(?:(?:TODO|FIXME|XXX)\b(?![-.]\w| (?:list|item|app|entr)\w*)"
@@ -129,6 +131,8 @@ def _is_abstract(lines: Sequence[PatchLine]) -> bool:
             in_method, decorators = False, True
     return False
 
+
+# --- Weakened tests ---
 
 _TEST_START = re.compile(
     r"(?:async |public )?(?:def|func|function) [Tt]est|@(?:Parameterized)?Test\b|@test\b"

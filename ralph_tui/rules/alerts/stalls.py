@@ -121,6 +121,8 @@ def denied(facts: Facts, limits: Threshold) -> Finding | None:
     )
 
 
+# --- Checks that keep failing ---
+
 _LOOK_BACK = 12
 _FAILURE_NEXT_MOVE = "Leave a note (n) with a hint, or undo (u) the iteration that caused it."
 
