@@ -5,7 +5,7 @@ import pytest
 from ralph_tui.plans.compare import next_task
 from ralph_tui.plans.read import parse_plan
 from ralph_tui.rules.dependencies import refuse_broken_dependencies, stated_dependencies
-from tests.plans.test_track import plan
+from tests.plans.test_compare import plan
 
 
 @pytest.mark.parametrize(
