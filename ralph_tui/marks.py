@@ -28,6 +28,8 @@ MARKS = {
     "chosen": Mark("»", "accent"),
     "breakpoint": Mark("◆", "error"),
     "merged": Mark("✓", "success"),
+    "left open": Mark("↗", "primary"),
+    "skipped": Mark("~", "warning"),
     "stopped": Mark("■", "warning"),
     # Checks
     "checking": Mark("◌", "primary"),
@@ -43,6 +45,7 @@ MARKS = {
     "paused": Mark("‖", "warning"),
     "frozen": Mark("*", "primary"),
     "waiting": Mark("◌", "warning"),
+    "retrying": Mark("↻", "warning"),
     "complete": Mark("✓", "success"),
     "plan ready": Mark("✓", "success"),
     "limit": Mark("■", "warning"),

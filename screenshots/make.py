@@ -18,8 +18,8 @@ from ralph_tui.demo.stage import prepare_demo
 from ralph_tui.engine.client import request, spawn_engine
 from ralph_tui.git.repo import Repo
 from ralph_tui.project.launcher import Launcher
-from ralph_tui.ui.app import Dashboard
-from ralph_tui.ui.live.session import Session
+from ralph_tui.ui.actions import LiveDashboard
+from ralph_tui.ui.session import LiveSession
 
 HERE = Path(__file__).parent
 WIDE, SMALL = (140, 38), (80, 24)
@@ -33,8 +33,8 @@ async def demo(size, **more_flags):
         root.mkdir()
         flags = {**prepare_demo(root), **more_flags}
         launcher = Launcher(Repo.open(root), flags, spawn_engine, request)
-        with closing(Session(launcher)) as session:
-            async with Dashboard(session).run_test(size=size) as pilot:
+        with closing(LiveSession(launcher)) as session:
+            async with LiveDashboard(session).run_test(size=size) as pilot:
                 yield pilot
                 await pilot.press("x")
                 await until(pilot, lambda view: not view.busy)

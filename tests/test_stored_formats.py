@@ -17,7 +17,7 @@ from ralph_tui.journal.events import JOURNAL_VERSION
 from ralph_tui.journal.journal import decode_event
 from ralph_tui.journal.past_runs import plan_at, read_events
 from ralph_tui.journal.store import Store, decode_entry, tail_transcript
-from ralph_tui.ui.replay.steps import steps
+from ralph_tui.ui.replay import replay_steps
 from tests.ui.test_replay import replaying
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -92,7 +92,7 @@ def test_a_run_in_lanes(repo, command):
     ],
 )
 async def test_a_replay(repo, story, done, output):
-    stops = steps(read_events(restore(repo, story)), live=False)
+    stops = replay_steps(read_events(restore(repo, story)), live=False)
     opened = Repo.open(repo.path)
     assert [plan_at(opened, step.snapshot, "PRD.md").done_count for step in stops] == done
     async with replaying(repo) as user:

@@ -41,7 +41,7 @@ def _welcome(project: ProjectSurvey) -> int:
     """Asks the questions of `init` on one screen, then opens the dashboard."""
     from ralph_tui.cli.init import apply_init
     from ralph_tui.project.init_plan import InitPlan, start_init
-    from ralph_tui.ui.welcome.app import run_welcome
+    from ralph_tui.ui.welcome import run_welcome
 
     init = run_welcome(start_init(project))
     if init == "skip":

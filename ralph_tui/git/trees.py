@@ -73,3 +73,8 @@ def scratch_index(repo: Repo, tree: str) -> Iterator[tuple[Path, dict[str, str]]
         env = {"GIT_INDEX_FILE": f"{folder}/index"}
         repo.run(*PLAIN_INDEX, "read-tree", tree or "--empty", env=env)
         yield Path(folder), env
+
+
+def list_folder(repo: Repo, tree: str, folder: str) -> list[str]:
+    """The names directly inside one folder of a tree."""
+    return repo.run("ls-tree", "-z", "--name-only", f"{tree}:{folder}").split("\0")[:-1]

@@ -322,6 +322,7 @@ class Noticed(Event, frozen=True, kw_only=True):
     """Something the user should know that is no alert."""
 
     text: str
+    about_limit: bool = False  # it says that the iteration limit is too low for the plan
 
 
 class RunEnded(Event, frozen=True, kw_only=True):

@@ -142,6 +142,8 @@ class _RunBuilder:
                 self._set(max_iterations=event.max_iterations)
             case ev.Noticed():
                 self._notices.append(event.text)
+                if event.about_limit:
+                    self._set(low_limit_notice=event.text)
             case ev.RunEnded():
                 self._set(end=event, pause="", frozen=False, wait=None, checking=frozenset())
 

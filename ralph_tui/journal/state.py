@@ -87,6 +87,7 @@ class Run(Struct, frozen=True):
     stuck: tuple[Alert, ...] = ()  # what holds the run until the user resumes it
     count_from: int = 0  # streaks look no further back than this index
     notices: tuple[str, ...] = ()
+    low_limit_notice: str | None = None  # the one of them that a change of the limit outdates
     stopped_at: float | None = None  # since when it has been paused, frozen or waiting
     stopped_seconds: float = 0
     last_event_at: float = 0

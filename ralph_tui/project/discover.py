@@ -1,8 +1,6 @@
 """Finds the plan, the prompt and the agent that a run would use."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,9 +10,7 @@ from ralph_tui.agents.table import AGENTS, agent_for, installed_agents
 from ralph_tui.config.options import Options
 from ralph_tui.config.paths import in_any_case, is_runnable
 from ralph_tui.config.sandbox import uses_image
-from ralph_tui.config.setup import Setup
 from ralph_tui.errors import RalphError, UsageError
-from ralph_tui.git.repo import Repo
 from ralph_tui.plans.find import PLACES, candidate_paths, find_file, find_plans, names_plan
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
@@ -35,19 +31,6 @@ class Sources(Struct, frozen=True):
     def require_readable(self) -> None:
         if error := self.prompt_error or self.plan_error:
             raise error
-
-
-class Found(Struct, frozen=True):
-    setup: Setup
-    sources: Sources
-
-
-def discover(repo: Repo, flags: Mapping[str, Any]) -> Found:
-    """A survey's setup and sources. Raises RalphError when there is no setup."""
-    from ralph_tui.project.survey import survey
-
-    project = survey(repo, flags)
-    return Found(project.require_setup(), project.sources)
 
 
 def find_sources(root: Path, options: Options) -> Sources:

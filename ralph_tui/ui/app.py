@@ -1,293 +1,370 @@
-"""The dashboard: the view goes down to the panes, and keys go to the session."""
+"""The dashboard: it passes each view down to the panes, routes keys, and lets the user look about.
 
+`actions.py` adds the keys that act on a run, and `replay.py` those that step through a past one.
+"""
+
+import asyncio
 import gc
-import threading
-from importlib import import_module
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from textual import events
-from textual.app import ComposeResult
+from textual.actions import ActionParseResult
+from textual.app import App, ComposeResult
+from textual.dom import DOMNode
 from textual.message import Message
 from textual.screen import Screen
 from textual.timer import Timer
 
 from ralph_tui.errors import RalphError
+from ralph_tui.marks import MARKS
 from ralph_tui.text import one_line
-from ralph_tui.ui import themes
-from ralph_tui.ui.announcing import rings, window_title
+from ralph_tui.ui import theme
 from ralph_tui.ui.body import Body
-from ralph_tui.ui.details.subjects import (
+from ralph_tui.ui.dialogs import HelpDialog, KeyPalette
+from ralph_tui.ui.driver import TerminalDriver
+from ralph_tui.ui.keys import Key
+from ralph_tui.ui.pages.page import (
     ChangesSubject,
     IterationSubject,
+    NotesSubject,
     NowSubject,
-    ProgressSubject,
     Subject,
 )
-from ralph_tui.ui.key import APP_SCOPES, Key, app_bindings
-from ralph_tui.ui.keyboard import KeyboardDriver
-from ralph_tui.ui.keys import KEYS
-from ralph_tui.ui.live.session import Session
-from ralph_tui.ui.mending import Mending
-from ralph_tui.ui.pacing import Pace, only_output_moved
 from ralph_tui.ui.panes.alerts import AlertBar
 from ralph_tui.ui.panes.footer import Footer
 from ralph_tui.ui.panes.status import StatusLine
-from ralph_tui.ui.steering import Steering
+from ralph_tui.ui.rows import dotted
+from ralph_tui.ui.session import Session
+from ralph_tui.ui.state import View
+from ralph_tui.ui.viewer.viewer import is_typing
 
-_PAGES: dict[str, Subject] = {
-    "changes": ChangesSubject(),
-    "progress": ProgressSubject(),
-    "now": NowSubject(),
-}
-_SOON_NEEDED = ("dialogs", "details.pane", "details.pages")
-_WARM_UP_SECONDS = 0.5
-
-
-class _Backdrop(Screen[None]):
-    BLANK = True  # The panes cover it, yet Textual would draw it in every frame.
+_PHASES_THAT_RING = ("stuck", "complete", "plan ready", "limit")
+_WORK_WHILE_TYPING = ("quit", "go_back")
+_LONGEST_KEY_SECONDS = 2
 
 
-class Dashboard(Steering, inherit_bindings=False):
+class FramePacer:
+    """Decides when a change is drawn, so that a flood of output leaves time for keys.
+
+    It is used on the event loop's thread, whose CPU time is the cost of drawing.
+    """
+
+    SHORTEST_GAP = 1 / 60
+    LONGEST_GAP_FOR_OUTPUT = 0.1
+    LONGEST_GAP_FOR_CHANGE = 0.04
+    SHARE_OF_A_CORE = 0.15
+    KEY_ANSWER_WINDOW = 0.5  # Any change this soon after a key may be the answer to it.
+    OUTPUT_DELAY_AFTER_KEY = 0.08
+    LONGEST_GAP_FOR_KEYS = 0.25  # A held key must not stop the output.
+
+    def __init__(self) -> None:
+        self._drawn_at = self._key_at = 0.0
+        self._cpu_when_drawn = time.thread_time()
+
+    def key_pressed(self) -> None:
+        self._key_at = time.monotonic()
+
+    def frame_drawn(self) -> None:
+        self._drawn_at, self._cpu_when_drawn = time.monotonic(), time.thread_time()
+
+    def seconds_to_wait(self, shown: View, new: View) -> float:
+        """How long until `new` should be drawn. A change that comes alone need not wait."""
+        now, gap = time.monotonic(), self.SHORTEST_GAP
+        gap_by_cost = (time.thread_time() - self._cpu_when_drawn) / self.SHARE_OF_A_CORE
+        if new.differs_only_in_output(shown):
+            gap_for_key = self._key_at + self.OUTPUT_DELAY_AFTER_KEY - self._drawn_at
+            gap = max(gap, min(gap_by_cost, self.LONGEST_GAP_FOR_OUTPUT))
+            gap = max(gap, min(gap_for_key, self.LONGEST_GAP_FOR_KEYS))
+        elif new.phase == shown.phase and now > self._key_at + self.KEY_ANSWER_WINDOW:
+            # Between iterations many things change in a row, and the engine needs the cores.
+            gap = max(gap, min(gap_by_cost, self.LONGEST_GAP_FOR_CHANGE))
+        return self._drawn_at + gap - now
+
+
+class _MainScreen(Screen[None]):
+    BLANK = True  # The panes cover it, so Textual need not draw it.
+
+
+class Dashboard(App[None], inherit_bindings=False):
+    """Shows a session. A subclass sets `KEYS`, and its `BINDINGS` from them."""
+
     TITLE = "ralph-tui"
-    CSS_PATH = "dashboard.tcss"
-    KEYS: tuple[Key, ...] = KEYS  # A subclass that changes these sets its BINDINGS from them too.
-    BINDINGS = app_bindings(KEYS)
-    ENABLE_COMMAND_PALETTE = False
+    CSS_PATH = Path(__file__).with_name("dashboard.tcss")
+    KEYS: tuple[Key, ...] = ()
     AUTO_FOCUS = None
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-tiny"), (20, "-short"), (36, "-tall")]
 
-    class Changed(Message):
-        """The board has a new view."""
-
-    class Imported(Message):
-        """What the first keys need is at hand."""
+    class ViewChanged(Message):
+        """The store has a new view."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(driver_class=KeyboardDriver)
+        super().__init__(driver_class=TerminalDriver)
         self.session = session
-        self.view = session.board.view
-        self.body = Body(self.view, session.repo, session.request)
-        self._status, self._alerts, self._footer = StatusLine(), AlertBar(), Footer(self.KEYS)
-        self._bars = (self._status, self._alerts, self._footer)
-        self._mending = Mending(self, session, self.body, self._alerts)
-        self._pace = Pace()
+        self.view = session.store.view  # as it was last drawn
+        self.body = Body(session.repo)
+        self.alerts = AlertBar()
+        self._status = StatusLine()
+        self._footer = Footer(self.KEYS)
+        self._app_keys = {key.action: key for key in self.KEYS if key.scope == "app"}
+        self._pacer = FramePacer()
         self._next_frame: Timer | None = None
-        self.animation_level = "none"
-        self.register_theme(themes.LIGHT)
-        if themes.prefers_light():
-            self.theme = themes.LIGHT.name
+        theme.set_up_theme(self)
 
     def get_default_screen(self) -> Screen[None]:
-        return _Backdrop(id="_default")
+        return _MainScreen(id="_default")
 
     def compose(self) -> ComposeResult:
-        for bar in self._bars:
-            bar.view = self.view
-        yield from (self._status, self.body, self._alerts, self._footer)
+        yield from (self._status, self.body, self.alerts, self._footer)
 
     def on_mount(self) -> None:
         self._clock = self.set_interval(1, self._tick, pause=True)
-        self.session.board.on_change = lambda: self.post_message(self.Changed())
-        self.session.board.on_refusal = lambda error: self._say(str(error))
-        self.session.board.on_answer = self._answer
-        self.body.open(None)
-        self._show()
+        store = self.session.store
+        store.on_change = lambda: self.post_message(self.ViewChanged())
+        store.on_reply = self.show_reply
+        store.on_error = self.show_error
+        self._show_view()
+        self.body.open(self.body.subject)
         self.call_after_refresh(self._after_first_frame)
 
-    def _tick(self) -> None:
-        if self.view.in_lanes:
-            self._show_panes()
-        self._status.refresh()
-        self.body.tick()
-        if self.view.run.wait:
-            self._alerts.rebuild()
-
     def _after_first_frame(self) -> None:
-        if not gc.isenabled():
+        if not gc.isenabled():  # What start-up made lives on, so no collection need look at it.
             gc.freeze()
             gc.enable()
-        self.session.watch()
-        self.set_timer(_WARM_UP_SECONDS, self._import_ahead)
+        self.session.start_watching()
 
-    def _import_ahead(self) -> None:
-        """Too slow for the first frame, and for the first key that needs them."""
+    def show_reply(self, text: str) -> None:
+        self.notify(one_line(text, 400), timeout=4, markup=False)
 
-        def load() -> None:
-            for module in _SOON_NEEDED:
-                import_module(f"ralph_tui.ui.{module}")
-            self.post_message(self.Imported())
+    def show_error(self, error: RalphError) -> None:
+        self.notify(one_line(str(error), 400), severity="warning", timeout=4, markup=False)
 
-        threading.Thread(target=load, daemon=True).start()
+    # Drawing
 
-    async def on_dashboard_imported(self) -> None:
-        self.body.call_next(self.body.mount_details)
-        await self._get_screen(self._help_screen())[1]
-
-    def on_dashboard_changed(self) -> None:
-        """A lone change is shown at once, and a burst at a pace that leaves time for keys."""
+    def on_dashboard_view_changed(self) -> None:
         if self._next_frame:
             self._next_frame.stop()
             self._next_frame = None
-        wait = self._pace.wait(self.view, self.session.board.take())
+        wait = self._pacer.seconds_to_wait(self.view, self.session.store.take())
         if wait > 0:
-            self._next_frame = self.set_timer(wait, self.on_dashboard_changed)
+            self._next_frame = self.set_timer(wait, self.on_dashboard_view_changed)
         else:
-            self._show()
+            self._show_view()
 
-    async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key | events.Paste | events.MouseDown):
-            self._pace.pressed()
-        await super().on_event(event)
-
-    def _show(self) -> None:
-        if crash := self.session.board.crash:
+    def _show_view(self) -> None:
+        if not self.is_running:  # The panes are being removed.
+            return
+        if crash := self.session.store.crash:
             raise crash
-        old, view = self.view, self.session.board.take()
+        old, view = self.view, self.session.store.take()
         self.view = view
-        self._pace.shown()
+        self._pacer.frame_drawn()
         if view.leaving == "now" or (view.leaving and not view.busy):
             self.exit()
-            return
-        streaming = view.in_lanes and view.run.state == "running" and view is not old
-        if streaming and only_output_moved(old, view):
-            # Many lanes move the figures at every pulse: `_tick` shows those.
-            self.body.stream(view.activities)
-            return
-        self._show_panes()
-        self._announce(window_title(view, self.session.root.name), ring=rings(old, view))
-        if view.run.state in ("running", "pausing", "waiting"):
+        elif view.advancing and view is not old and view.differs_only_in_output(old):
+            # The other panes catch up at the next tick. Behind a dialog so does the output,
+            # because there each frame dims the whole screen afresh.
+            if len(self.screen_stack) == 1:
+                self.body.show_output(view)
+        else:
+            self._show_in_all_panes()
+            self.run_changed(old, view)
+
+    def _show_in_all_panes(self) -> None:
+        self.body.show(self.view)
+        for bar in (self._status, self.alerts, self._footer):
+            bar.view = self.view
+
+    def run_changed(self, old: View, view: View) -> None:
+        """Updates all that is not a pane: the window's title, the bell and the clock."""
+        self.title = _window_title(view, self.session.repo.root.name)
+        if _is_worth_a_bell(old, view):
+            self.bell()
+        if view.advancing:
             self._clock.resume()
         else:
             self._clock.pause()
-        if old.busy and not view.busy and self.screen.name == "quit":
-            self.pop_screen()
 
-    def _show_panes(self) -> None:
-        self.body.show(self.view)
-        for bar in self._bars:
-            bar.show(self.view)
-
-    def _announce(self, title: str, *, ring: bool) -> None:
-        if title != self.title and self._driver:
-            self.title = title
-            self._driver.write(f"\x1b]2;{title}\x1b\\")
-        if ring:
-            self.bell()
-
-    def _say(self, text: str) -> None:
-        self.notify(one_line(text, 400), severity="warning", timeout=4, markup=False)
-
-    def _answer(self, text: str) -> None:
-        self.notify(one_line(text, 400), timeout=4, markup=False)
+    def _tick(self) -> None:
+        """Moves all clocks on in one frame, which halves the CPU that a quiet run takes."""
+        if not self.is_running:
+            return
+        self._show_in_all_panes()
+        self._status.redraw()
+        if self.view.run.wait:
+            self.alerts.update_items()
+        if self.view.in_lanes:
+            self.body.lanes.reset()
 
     def on_body_arranged(self) -> None:
-        body = self.body
-        self._footer.follow(body.scope, away=bool(body.subject or body.active_list or body.zoomed))
+        self._footer.follow_focus(self.body.focused_scope, can_go_back=self.body.can_go_back)
 
-    def on_alert_bar_chosen(self, message: AlertBar.Chosen) -> None:
-        self.body.open(IterationSubject(message.number))
+    # Routing keys
 
-    async def on_footer_pressed(self, message: Footer.Pressed) -> None:
-        await self._press(message.key)
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        index = parameters[0] if action == "press" else None
-        if isinstance(index, int) and self.KEYS[index].moves_focus:
-            return len(self.screen_stack) == 1 and not self.body.typing
-        return True
-
-    async def action_press(self, index: int) -> None:
-        await self._press(self.KEYS[index])
-
-    async def _press(self, key: Key | None) -> None:
-        """From the keyboard, the footer or the palette."""
-        if key is None:
+    async def on_event(self, event: events.Event) -> None:
+        """Holds each key back until all that the key before it set off has been handled."""
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
+            await super().on_event(event)
             return
+        self._pacer.key_pressed()
+        receivers = (self.focused or self.screen).ancestors_with_self[:-1]
+        await super().on_event(event)
+        await _messages_handled([*receivers, self.screen])  # That may be a new dialog.
+
+    def on_mouse_down(self) -> None:
+        self._pacer.key_pressed()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Dialogs and the search box have the keys to themselves, but abort always works."""
+        if action == "abort":
+            return True
+        if len(self.screen_stack) > 1:
+            return False
+        return action in _WORK_WHILE_TYPING or not is_typing(self.screen)
+
+    async def run_action(
+        self,
+        action: "str | ActionParseResult",
+        default_namespace: DOMNode | None = None,
+        namespaces: Mapping[str, DOMNode] | None = None,
+    ) -> bool:
+        """Runs any widget's action. One that is refused, or raises RalphError, says why."""
+        key = self._app_keys.get(action) if isinstance(action, str) else None
         try:
-            if refusal := key.refusal(self.session.board.view):
-                raise RalphError(refusal)
-            if key.scope in APP_SCOPES:
-                if key.group != "Move":  # Word of a move just before may be on its way.
-                    self.body.follow_cursor()
-                await self.run_action(key.action)
-                return
-            if key.scope == "output":
-                self.body.open(None)
-            await (self.body.active_list or self.body.right).run_action(key.action)
+            if key and self.check_action(key.action, ()):
+                self._raise_if_refused(key)
+            return await super().run_action(action, default_namespace, namespaces)
         except RalphError as error:
             self.clear_notifications()
-            self._say(str(error))
+            self.show_error(error)
+            return True
 
-    def action_focus_next(self) -> None:
-        self._turn_focus(1)
+    def _raise_if_refused(self, key: Key) -> None:
+        if refusal := key.refusal(self.session.store.view):
+            raise RalphError(refusal)
 
-    def action_focus_previous(self) -> None:
-        self._turn_focus(-1)
-
-    def _turn_focus(self, by: int) -> None:
-        """Textual's own order would leave out the panes that a zoom hides."""
-        if len(self.screen_stack) > 1:
-            (self.screen.focus_next if by > 0 else self.screen.focus_previous)()
+    async def press_key(self, key: Key) -> None:
+        """Does what a key would, for the footer and the palette."""
+        if key.scope == "app":
+            await self.run_action(key.action)
             return
-        body, alerts = self.body, self._alerts
-        stops = [*body.lists, body.right, *([alerts] if alerts.iteration else [])]
-        here = alerts if self.focused is alerts and alerts in stops else body.active_list
-        at = (stops.index(here or body.right) + by) % len(stops)
-        if at < len(body.lists):
-            body.go_to(body.lists[at])
+        if key.scope == "output":
+            self.body.open(None)
+        await self.action_on_right(key.action)
+
+    async def on_footer_key_clicked(self, message: Footer.KeyClicked) -> None:
+        await self.press_key(message.key)
+
+    def on_alert_bar_alert_clicked(self, message: AlertBar.AlertClicked) -> None:
+        self.body.open(IterationSubject(message.number))
+
+    # Looking about
+
+    async def action_on_right(self, action: str) -> None:
+        """Runs an action of the right pane or its viewer, wherever the focus is."""
+        if self.body.zoomed and self.body.active_list:
+            self.body.open(self.body.subject)
+        if not await self.run_action(action, self.body.right):
+            await self.run_action(action, self.body.viewer)
+
+    def action_focus_list(self, index: int) -> None:
+        self.body.focus_list(self.body.lists[index])
+
+    def action_next_pane(self, by: int) -> None:
+        """Textual's own order of focus would leave out the panes that a zoom hides."""
+        body = self.body
+        stops: list[DOMNode] = [*body.lists, body.right]
+        here: DOMNode = body.active_list or body.right
+        if self.alerts.worst_alert:
+            stops.append(self.alerts)
+            if self.focused is self.alerts:
+                here = self.alerts
+        index = (stops.index(here) + by) % len(stops)
+        if index < len(body.lists):
+            body.focus_list(body.lists[index])
             return
         body.open(body.subject)
-        if stops[at] is alerts:
-            self.screen.set_focus(alerts)
+        if stops[index] is self.alerts:
+            self.screen.set_focus(self.alerts)
 
-    def action_go_to(self, index: int) -> None:
-        self.body.go_to(self.body.lists[index])
+    def action_show_changes(self) -> None:
+        self._toggle_page(ChangesSubject())
 
-    def action_open(self, page: str) -> None:
-        self.body.open(None if self.body.subject == _PAGES[page] else _PAGES[page])
+    def action_show_now(self) -> None:
+        self._toggle_page(NowSubject())
+
+    def action_show_notes(self) -> None:
+        self._toggle_page(NotesSubject())
+
+    def _toggle_page(self, subject: Subject) -> None:
+        self.body.open(None if self.body.subject == subject else subject)
 
     def action_show_alert(self) -> None:
-        if not self._alerts.iteration:
+        alert = self.alerts.worst_alert
+        if alert is None or not alert.raised_by:
             raise RalphError("No alert is in view.")
-        self._alerts.action_choose()
-
-    async def action_search(self) -> None:
-        """From a list too, it is what stands on the right that is searched."""
-        if self.view.ready and not self.body.subject:
-            raise RalphError("There is no output to search yet.")
-        if self.body.subject:
-            await self.body.mount_details()
-        self.body.open(self.body.subject)
-        await self.body.right.run_action("search")
+        self.body.open(IterationSubject(alert.raised_by))
 
     def action_zoom(self) -> None:
         self.body.toggle_zoom()
 
     def action_go_back(self) -> None:
+        """Takes one step back: out of a search, then to the output, then out of the warnings."""
+        body = self.body
+        if not body.active_list and body.viewer.clear_search_and_selection():
+            return
         self.clear_notifications()
-        if not self.body.go_back():
-            self._alerts.hide_passing()
-            self.session.back_to_run()
+        was_at_output = not body.can_go_back
+        body.go_back()
+        if was_at_output:
+            self.go_back_from_output()
+
+    def go_back_from_output(self) -> None:
+        self.alerts.dismiss_warnings()
 
     def action_switch_theme(self) -> None:
-        light = self.current_theme.dark
-        self.theme = themes.LIGHT.name if light else themes.DARK
-        themes.remember(light=light)
-
-    def _help_screen(self) -> str:
-        """Its name. It is kept, because building it takes longer than a key may."""
-        from ralph_tui.ui.dialogs import HelpScreen
-
-        if not self.is_screen_installed("help"):
-            self.install_screen(HelpScreen(self.KEYS), "help")
-        return "help"
+        theme.switch_theme(self)
 
     def action_help(self) -> None:
-        self.push_screen(self._help_screen())
+        self.push_screen(HelpDialog(self.KEYS))
 
-    def action_palette(self) -> None:
-        from ralph_tui.ui.palette import PaletteScreen
-
-        scopes = {*APP_SCOPES, self.body.scope, "" if self.view.ready else "output"} - {"list"}
+    def action_command_palette(self) -> None:
+        scopes = {"app"}
+        if not self.view.ready:
+            scopes.add("output")
+        if self.body.focused_scope == "details":
+            scopes.add("details")
         keys = [key for key in self.KEYS if key.shown and key.scope in scopes]
-        self.push_screen(PaletteScreen(keys, self.view), self._press)
+        self.push_screen(KeyPalette(keys, self.view, self.press_key))
+
+
+async def _messages_handled(nodes: Iterable[DOMNode]) -> None:
+    """Waits until each node in turn has worked through the messages that it has now."""
+    with suppress(TimeoutError):  # A widget that has crashed never gets to it.
+        async with asyncio.timeout(_LONGEST_KEY_SECONDS):
+            for node in dict.fromkeys(nodes):
+                handled = asyncio.Event()
+                if node.call_later(handled.set):
+                    await handled.wait()
+
+
+def _window_title(view: View, project: str) -> str:
+    state = f"{MARKS[view.phase].glyph} {view.phase}"
+    if view.replay:
+        state = "replay"
+    elif view.live and view.run.iterations:
+        state += f" #{view.run.last_number}"
+    done, total = view.task_counts
+    return dotted(state, f"{done}/{total}" if total else None, one_line(project, 40), "ralph-tui")
+
+
+def _is_worth_a_bell(old: View, view: View) -> bool:
+    """True only for news, and not for a run that ended earlier and comes back into view."""
+    if view.replay or view.phase not in _PHASES_THAT_RING:
+        return False
+    if old.run.start.run != view.run.start.run:
+        return True
+    return old.busy and old.phase != view.phase

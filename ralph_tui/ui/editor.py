@@ -7,42 +7,45 @@ import signal
 import subprocess
 import tempfile
 from pathlib import Path
-
-from msgspec import Struct
+from typing import NamedTuple
 
 from ralph_tui.errors import RalphError
 from ralph_tui.plans.model import Task
-from ralph_tui.ui.view import View
+from ralph_tui.ui.state import View
 
+# Editors by how they take a line: "+12 FILE", "FILE:12" or "--goto FILE:12".
 _PLUS_LINE = {"vi", "vim", "nvim", "nano", "pico", "emacs", "emacsclient", "micro", "kak", "joe"}
 _COLON_LINE = {"hx", "helix", "subl", "zed"}
 _GOTO_LINE = {"code", "code-insiders", "codium", "cursor"}
+# Without --wait these return at once, before anything is saved.
+_NEEDS_WAIT = {*_GOTO_LINE, "subl", "zed"}
 
 
-class Place(Struct, frozen=True):
-    name: str  # relative to the root when inside it
-    line: int = 0
+class EditTarget(NamedTuple):
+    """A file to edit, and the line to open it at."""
+
+    name: str  # relative to the root, if it is inside it
+    line: int | None = None
 
 
-class Edit(Struct, frozen=True):
-    name: str
-    opened: bytes
-    saved: bytes
+def plan_target(view: View, task: Task | None) -> EditTarget | None:
+    """The plan at this task. In a folder of issues, it is the task's own file."""
+    is_folder = view.plan is not None and view.plan.kind == "issues"
+    if view.plan_name and not is_folder:
+        return EditTarget(view.plan_name, task.line if task else None)
+    if task and task.file:
+        return EditTarget(os.path.join(view.plan_name, task.file), task.line)
+    return None
 
 
-def places(view: View, task: Task | None) -> dict[str, Place]:
-    """What can be edited, under "plan" and "prompt"."""
-    found: dict[str, Place] = {}
-    if view.plan_name and not (view.plan and view.plan.kind == "issues"):
-        found["plan"] = Place(view.plan_name, task.line if task else 0)
-    elif task and task.file:
-        found["plan"] = Place(os.path.join(view.plan_name, task.file), task.line)
-    prompt = view.run.start.prompt_file
-    if view.ready:
-        prompt = view.found.setup.relative(view.found.setup.prompt_file) if view.found else ""
-    if prompt and prompt != view.plan_name:
-        found["prompt"] = Place(prompt)
-    return found
+def prompt_target(view: View) -> EditTarget | None:
+    """The prompt's file, if there is one and it is not the plan itself."""
+    name = view.active_run.start.prompt_file
+    if view.ready and view.setup:
+        name = view.setup.relative(view.setup.prompt_file)
+    if name and name != view.plan_name:
+        return EditTarget(name)
+    return None
 
 
 def editor_command() -> list[str]:
@@ -56,31 +59,34 @@ def editor_command() -> list[str]:
     return command
 
 
-def arguments(command: list[str], path: Path, line: int) -> list[str]:
+def edit_copy(command: list[str], root: Path, target: EditTarget) -> tuple[bytes, bytes]:
+    """Blocks until the editor ends. Returns the copy as it was opened, and as it was saved."""
+    # The terminal's ctrl+c is the editor's now. A handler, unlike SIG_IGN, is not inherited.
+    old_handlers = {
+        number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGQUIT)
+    }
+    try:
+        opened = (root / target.name).read_bytes()
+        with tempfile.TemporaryDirectory(prefix="ralph-tui-") as folder:
+            copy = Path(folder, Path(target.name).name)
+            copy.write_bytes(opened)
+            subprocess.run(_arguments(command, copy, target.line), cwd=root, check=False)
+            return opened, copy.read_bytes()
+    except OSError as error:
+        raise RalphError(f"{target.name} could not be edited: {error.strerror}.") from None
+    finally:
+        for number, handler in old_handlers.items():
+            signal.signal(number, handler)
+
+
+def _arguments(command: list[str], path: Path, line: int | None) -> list[str]:
     program = Path(command[0]).name
-    # Without it these return at once, before anything is saved.
-    if program in {*_GOTO_LINE, "subl", "zed"} and not {"-w", "--wait"} & set(command):
+    if program in _NEEDS_WAIT and not {"-w", "--wait"} & set(command):
         command = [*command, "--wait"]
     if line and program in _PLUS_LINE:
         return [*command, f"+{line}", str(path)]
-    if line and program in _COLON_LINE | _GOTO_LINE:
-        return [*command, *["--goto"] * (program in _GOTO_LINE), f"{path}:{line}"]
+    if line and program in _COLON_LINE:
+        return [*command, f"{path}:{line}"]
+    if line and program in _GOTO_LINE:
+        return [*command, "--goto", f"{path}:{line}"]
     return [*command, str(path)]
-
-
-def edit(command: list[str], root: Path, place: Place) -> Edit:
-    """Blocks until the editor ends."""
-    # The terminal's ctrl+c is the editor's now. A handler, unlike SIG_IGN, is not inherited.
-    before = {it: signal.signal(it, lambda *_: None) for it in (signal.SIGINT, signal.SIGQUIT)}
-    try:
-        opened = (root / place.name).read_bytes()
-        with tempfile.TemporaryDirectory(prefix="ralph-tui-") as folder:
-            copy = Path(folder, Path(place.name).name)
-            copy.write_bytes(opened)
-            subprocess.run(arguments(command, copy, place.line), cwd=root, check=False)
-            return Edit(place.name, opened, copy.read_bytes())
-    except OSError as error:
-        raise RalphError(f"{place.name} could not be edited: {error.strerror}.") from None
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

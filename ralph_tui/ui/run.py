@@ -29,19 +29,19 @@ _RESTORE_TITLE = b"\x1b]2;\x1b\\\x1b[23;2t"  # Cleared first, for terminals that
 def run_dashboard(launcher: Launcher) -> Run | None:
     """Returns the last run that it showed live. Raises the error of a run that never started."""
     gc.disable()  # Until the first frame: start-up makes many objects and little garbage.
-    from ralph_tui.ui.app import Dashboard
-    from ralph_tui.ui.live.session import Session
+    from ralph_tui.ui.actions import LiveDashboard
+    from ralph_tui.ui.session import LiveSession
 
-    with closing(Session(launcher)) as session:
-        app = Dashboard(session)
-        with guarded_terminal(lambda: session.board.post(leaving="now")):
+    with closing(LiveSession(launcher)) as session:
+        app = LiveDashboard(session)
+        with guarded_terminal(lambda: session.store.update(leaving="now")):
             app.run()
     if app.return_code:
         raise RalphError(
             "The dashboard crashed. A live run finishes its iteration and spends no more.",
             "Open it again with `ralph-tui`.",
         )
-    view = session.board.view
+    view = session.store.view
     if view.watched:
         return view.run
     if view.start_error and launcher.starting:
@@ -50,12 +50,11 @@ def run_dashboard(launcher: Launcher) -> Run | None:
 
 
 def run_replay(repo: Repo, follower: Follower) -> None:
-    from ralph_tui.ui.replay.app import Replay
-    from ralph_tui.ui.replay.session import ReplaySession
+    from ralph_tui.ui.replay import ReplayDashboard, ReplaySession
 
     with closing(ReplaySession(repo, follower)) as session:
-        app = Replay(session)
-        with guarded_terminal(lambda: session.board.post(leaving="now")):
+        app = ReplayDashboard(session)
+        with guarded_terminal(lambda: session.store.update(leaving="now")):
             app.run()
     if app.return_code:
         raise RalphError("The replay crashed.", "`ralph-tui report` prints the run instead.")

@@ -26,7 +26,7 @@ from ralph_tui.journal.jsonl import encode
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import Store
 from ralph_tui.text import plain
-from ralph_tui.ui.replay.steps import steps
+from ralph_tui.ui.replay import replay_steps
 from tests.support.stage import GitRepo
 
 STORED = sorted(Path(__file__).parents[1].glob("fixtures/*/*/runs/0001/journal.jsonl"))
@@ -116,7 +116,7 @@ def every_reader_copes(repo, folder, data, capsys):
         before, run = run, fold(run, event)
         shown += event_lines(event, before, run)
     shown += summary_lines(run)
-    assert steps(events, live=False)[-1].run.state == "idle"
+    assert replay_steps(events, live=False)[-1].run.state == "idle"
 
     def printed(*command):
         assert main([*command, "-C", str(repo.path)]) == 0, capsys.readouterr().err

@@ -17,7 +17,6 @@ from ralph_tui.git.remotes import find_remote
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.events import TaskProgress, TaskRef
 from ralph_tui.plans.model import Plan, Task
-from ralph_tui.project.discover import discover
 from ralph_tui.project.survey import survey
 from tests.support.github import WORKFLOW, PullRequest, commit_status, job, stand_in
 from tests.support.stage import alive, checklist, wait_until
@@ -61,7 +60,7 @@ class Gate:
 
 @pytest.fixture
 def gate(repo, github):
-    setup = discover(Repo.open(repo.path), {"agent_command": "true"}).setup
+    setup = survey(Repo.open(repo.path), {"agent_command": "true"}).require_setup()
     handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     with open_engine(setup, headless=True) as engine, ThreadPoolExecutor() as pool:
         for number, handler in handlers.items():  # They stay the test runner's.

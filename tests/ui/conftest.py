@@ -7,8 +7,8 @@ import pytest
 from ralph_tui.engine.client import request, spawn_engine
 from ralph_tui.git.repo import Repo
 from ralph_tui.project.launcher import Launcher
-from ralph_tui.ui.app import Dashboard
-from ralph_tui.ui.live.session import Session
+from ralph_tui.ui.actions import LiveDashboard
+from ralph_tui.ui.session import LiveSession
 
 
 class User:
@@ -27,7 +27,7 @@ class User:
         return "\n".join(line.text for line in lines)
 
     async def until(self, condition):
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 20
         while not condition():
             assert time.monotonic() < deadline, self.text()
             await asyncio.sleep(0.02)
@@ -37,6 +37,11 @@ class User:
 
     async def no_longer_sees(self, text, pane=None):
         await self.until(lambda: text not in self.text(pane))
+
+    async def sees_tab(self, name):
+        await self.until(
+            lambda: any(tab.id == name for tab in self.app.screen.query("Tab.-active"))
+        )
 
     async def has_left(self):
         await self.until(lambda: self.app.return_code == 0)
@@ -52,8 +57,8 @@ def dashboard(repo, agent, ralph):
         launcher = Launcher(
             Repo.open(directory or repo.path), flags, spawn_engine, request, starting
         )
-        with closing(Session(launcher)) as session:
-            async with Dashboard(session).run_test(size=size, notifications=True) as pilot:
+        with closing(LiveSession(launcher)) as session:
+            async with LiveDashboard(session).run_test(size=size, notifications=True) as pilot:
                 yield User(pilot)
 
     return opened

@@ -9,19 +9,23 @@ from msgspec.structs import replace
 from textual.app import App
 
 from ralph_tui.agents.entries import Tool, Usage
-from ralph_tui.control import commands
 from ralph_tui.control.client import Activity
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.journal import latest_run
 from ralph_tui.journal.store import Store
 from ralph_tui.plans.model import Plan, Task
-from ralph_tui.ui.details import subjects
-from ralph_tui.ui.details.diffs import read_diff
-from ralph_tui.ui.details.pane import DetailPane
-from ralph_tui.ui.output.rows import text_of
-from ralph_tui.ui.view import View
+from ralph_tui.ui.app import Dashboard
+from ralph_tui.ui.pages import page as subjects
+from ralph_tui.ui.pages.diff import read_diff
+from ralph_tui.ui.panes.details import DetailPane
+from ralph_tui.ui.state import ReplayPosition, View
 from tests.support.stage import checklist, wait_until
 from tests.ui.conftest import User
+
+
+def text_of(line):
+    line = line.in_full()
+    return line.gutter.plain + line.text.plain
 
 
 def view_of(repo, **more):
@@ -30,11 +34,14 @@ def view_of(repo, **more):
 
 
 @asynccontextmanager
-async def details(repo, subject, view=None, sent=None):
-    pane = DetailPane(Repo.open(repo.path), ([] if sent is None else sent).append)
+async def details(repo, subject, view=None, killed=None):
+    pane = DetailPane(Repo.open(repo.path))
 
     class Host(App):
-        CSS = "DetailPane { border: round white; }"
+        CSS_PATH = Dashboard.CSS_PATH
+
+        def on_detail_pane_kill_requested(self, message):
+            killed.append(message.pid)
 
         def compose(self):
             yield pane
@@ -42,6 +49,7 @@ async def details(repo, subject, view=None, sent=None):
     async with Host().run_test(size=(70, 40)) as pilot:
         pane.show(view or view_of(repo))
         pane.open(subject)
+        pane.viewer.focus()
         user = User(pilot)
         user.pane = pane
         yield user
@@ -68,13 +76,17 @@ def test_an_iteration_shows_its_review_prompt_transcript_and_checks(repo, agent,
             await user.press("y")
             assert "+stock = 3" in user.app.clipboard
             await user.press("l")
-            await user.sees("[Prompt]", "Work on PRD.md, kindly.")
+            await user.sees_tab("Prompt")
+            await user.sees("Work on PRD.md, kindly.")
             await user.press("l")
-            await user.sees("[Transcript]", "Shelves are full.")
+            await user.sees_tab("Transcript")
+            await user.sees("Shelves are full.")
             await user.press("l")
-            await user.sees("[Checks]", "42 passed")
-            await user.pilot.click("TabBar", offset=(2, 0))
-            await user.sees("[Review]", "stock = 3")
+            await user.sees_tab("Checks")
+            await user.sees("42 passed")
+            await user.pilot.click("#Review")
+            await user.sees_tab("Review")
+            await user.sees("stock = 3")
 
     asyncio.run(story())
 
@@ -99,7 +111,7 @@ def test_a_long_commit_is_searched_and_its_files_are_clicked(repo):
             await user.sees("needle = 1", "100%")
             await user.press("slash", *"4321", "enter")
             await user.sees("4321 + line 4321", "match 1 of 1")
-            await user.press("escape", "g")
+            await user.press("g")
             await user.sees("A z.py")
             y = next(y for y, line in enumerate(user.text().split("\n")) if "A z.py" in line)
             await user.pilot.click(offset=(5, y))
@@ -113,7 +125,7 @@ def test_any_file_name_finds_its_diff_and_code_stays_text(repo, name):
     repo.commit({name: "keep = 1\n-- old\n"})
     repo.commit({name: "keep = 1\n++ \x1b]0;title\x07[/b]\r\n"})
     diff = read_diff(Repo.open(repo.path), *repo.git("rev-parse", "HEAD~", "HEAD").split())
-    painted = [text_of(line.lead + line.paint()) for line in diff.lines if line.paint]
+    painted = [text_of(line) for line in diff.lines if line.decorate]
     assert painted == [" 1   keep = 1", " 2 - -- old", " 2 + ++ [/b]"]
 
 
@@ -124,10 +136,10 @@ def test_a_renamed_file_shows_only_what_changed_in_it(repo, name):
     repo.git("rm", "-q", "old.py", "same.txt", "gone.txt")
     repo.commit({name: code + "more = 1\n", "moved.txt": "as it was\n", "new.txt": "hello\n"})
     diff = read_diff(Repo.open(repo.path), *repo.git("rev-parse", "HEAD~", "HEAD").split())
-    lines = [text_of(line.lead + line.row) for line in diff.lines]
+    lines = [text_of(line) for line in diff.lines]
     changed = {line.strip() for line in lines if line[2:5] in (" + ", " - ")}
     assert changed == {"31 + more = 1", "1 - bye", "1 + hello"}
-    assert {"4 files ", "R moved.txt ← same.txt", "Renamed from old.py"} <= set(lines)
+    assert {"4 files", "R moved.txt ← same.txt", "Renamed from old.py"} <= set(lines)
     assert not any("Empty file" in line or "Not shown" in line for line in lines)
     assert {"rename from old.py", "+more = 1", "+hello"} <= set(diff.patch.splitlines())
 
@@ -178,7 +190,7 @@ def test_progress_tasks_and_replay_across_runs(repo, agent, loop):
     loop("-n", "1")
     repo.write({"progress.txt": notes + "learned\nmine\n"})
 
-    text = shown(repo, subjects.ProgressSubject(), "+ learned", "mine", "1 line from #2")
+    text = shown(repo, subjects.NotesSubject(), "+ learned", "mine", "1 line from #2")
     assert "+ mine" not in text and "+ old" not in text
 
     key = view_of(repo).run.ended[0].closed[0].key
@@ -195,8 +207,8 @@ def test_progress_tasks_and_replay_across_runs(repo, agent, loop):
     asyncio.run(earlier_transcript())
 
     (repo.path / "b.py").unlink()
-    past = replace(view, replay="#2")
-    assert "mine" not in shown(repo, subjects.ProgressSubject(), "+ learned", view=past)
+    past = replace(view, replay=ReplayPosition(2, 2))
+    assert "mine" not in shown(repo, subjects.NotesSubject(), "+ learned", view=past)
     shown(repo, subjects.ChangesSubject(), "+ b = 1", view=past)
 
 
@@ -208,16 +220,16 @@ def test_now_lists_processes_and_kills_the_chosen_one(repo, agent, ralph):
     (child,) = wait_until(psutil.Process(pid).children)
     call = Tool("1", "Bash", "make hang", "running")
     view = view_of(repo, activities=(Activity(1, pid, (call,), usage=Usage(context=42000)),))
-    sent = []
+    killed = []
 
     async def story():
-        async with details(repo, subjects.NowSubject(), view, sent) as user:
+        async with details(repo, subjects.NowSubject(), view, killed) as user:
             await user.sees("make hang", "context 42k", "└ sleep 120")
             await user.press("j", "K")
             user.pane.open(subjects.IterationSubject(1))
             await user.sees("● running", "+ half = 1")
 
     asyncio.run(story())
-    assert sent == [commands.KillProcess(child.pid)]
+    assert killed == [child.pid]
     ralph("abort")
     ralph.finish(engine)

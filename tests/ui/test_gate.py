@@ -3,7 +3,7 @@ import pytest
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.fold import fold_all
 from ralph_tui.report.reviews import is_link
-from ralph_tui.ui import gate
+from ralph_tui.ui import labels
 from tests.support.stage import checklist
 from tests.ui.test_replay import replaying
 
@@ -82,7 +82,7 @@ def test_the_stages_follow_the_runs_options(stage, shown):
         task=ev.TaskRef("a", "A"), branch="ralph/a", base="main", stage=stage
     )
     started = ev.RunStarted(run=1, review=75, smoke=("true",), pr=True)
-    assert gate.strip(fold_all([started]), progress, len(shown)).plain == shown
+    assert labels.stage_strip(fold_all([started]), progress, len(shown)).plain == shown
 
 
 def test_only_a_web_address_becomes_a_link():

@@ -16,7 +16,7 @@ def in_lanes(lanes, dashboard):  # noqa: F811
     return lanes, lambda **more: dashboard(agent_command=command, parallel=3, **more)
 
 
-async def test_a_selected_lane_is_shown_aborted_and_ruled_on_alone(in_lanes, repo, ralph):
+async def test_a_selected_lane_is_shown_aborted_and_retried_alone(in_lanes, repo, ralph):
     script, opened = in_lanes
     async with opened(setup=("echo made ready",)) as user:
         await user.sees("up to 3 tasks at once", "echo made ready")
@@ -26,8 +26,8 @@ async def test_a_selected_lane_is_shown_aborted_and_ruled_on_alone(in_lanes, rep
         await user.press("X")
         await user.sees("Select a lane")
         await user.press("4", "j")
-        await user.sees("lane 2 · B", "B speaks", pane="OutputPane")
-        assert "A speaks" not in user.text("OutputPane")
+        await user.sees("lane 2 · B", "B speaks", pane="Body > OutputPane")
+        assert "A speaks" not in user.text("Body > OutputPane")
         await user.press("C")
         await user.sees("Uncommitted changes · lane 2", "B.txt")
         assert "A.txt" not in user.text()
@@ -48,7 +48,7 @@ async def test_a_selected_lane_is_shown_aborted_and_ruled_on_alone(in_lanes, rep
     assert "Lanes (3 at once)" in ralph("report").out
     async with replaying(repo) as user:
         await user.press("end", "4", "G")
-        await user.sees("skipped · B", "B speaks", pane="OutputPane")
+        await user.sees("skipped · B", "B speaks", pane="Body > OutputPane")
         await user.sees("✓ C", "1/3", pane="PlanPane")
 
 

@@ -2,14 +2,15 @@
 
 import pytest
 from rich.cells import cell_len
+from textual.widgets import Input
 
-from ralph_tui.ui import themes
-from ralph_tui.ui.details.subjects import (
+from ralph_tui.ui import theme
+from ralph_tui.ui.pages.page import (
     ChangesSubject,
     CommitSubject,
     IterationSubject,
+    NotesSubject,
     NowSubject,
-    ProgressSubject,
 )
 from tests.support.stage import checklist, claude_says
 
@@ -43,7 +44,7 @@ async def test_the_right_pane_follows_the_selection(dashboard, repo, agent):
         await user.press("tab", "enter")
         await shows(user, CommitSubject(repo.git("rev-parse", "HEAD")))
         assert user.app.body.right.has_focus_within
-        for key, page in ("C", ChangesSubject), ("P", ProgressSubject), ("N", NowSubject):
+        for key, page in ("C", ChangesSubject), ("P", NotesSubject), ("N", NowSubject):
             await user.press(key)
             await shows(user, page())
         await user.press("escape")
@@ -72,8 +73,7 @@ async def test_a_pause_does_not_take_the_keys_from_a_search(dashboard, agent):
         await user.press("slash", "1")
         agent.release()
         await user.sees("PAUSED")
-        assert user.app.body.output.typing
-        assert user.app.body.output.has_focus
+        assert user.app.focused is user.app.body.output.query_one(Input)
 
 
 async def test_a_breakpoint_is_marked_and_pauses_the_run(dashboard, agent):
@@ -127,7 +127,7 @@ async def test_the_palette_runs_a_command_and_a_refusal_says_why(dashboard):
         await user.press("colon", *"raise", "enter")
         await user.sees("11 iterations")
         await user.press("ctrl+p", *"[/x]")
-        await user.sees("No command matches.")
+        await user.sees("No matches found")
         await user.press("enter", "escape", "colon", *"thaw", "enter")
         await user.sees("No agent is running.")
 
@@ -138,7 +138,7 @@ async def test_the_theme_is_guessed_and_then_remembered(dashboard, monkeypatch):
         assert not user.app.current_theme.dark
         await user.press("L")
         assert user.app.current_theme.dark
-    assert not themes.prefers_light()
+    assert not theme.prefers_light()
 
 
 async def test_wide_characters_keep_the_columns_and_cost_fits_80_columns(dashboard, repo, agent):
@@ -196,7 +196,7 @@ async def test_the_notice_of_a_low_limit_follows_the_limit(dashboard, repo, agen
         await user.no_longer_sees("The limit of")
 
 
-async def test_a_failed_start_gives_its_mend_once(dashboard):
+async def test_a_failed_start_gives_its_fix_once(dashboard):
     async with dashboard(agent_command="", size=(200, 40)) as user:
         await user.press("space")
         await user.sees("The run did not start.")
@@ -211,9 +211,10 @@ async def test_tabs_and_copy_work_from_the_lists(dashboard, repo, agent):
         await user.press("space")
         await user.sees("COMPLETE", "#3 feat: Gamma")
         await user.press("2")
-        await user.sees("[Review]")
+        await user.sees_tab("Review")
         await user.press("l", "l", "j")
-        await user.sees("[Transcript]", "Iteration #2")
+        await user.sees("Iteration #2")
+        await user.sees_tab("Transcript")
         await user.press("3", "j", "y")
         await user.until(lambda: user.app.clipboard == repo.git("rev-parse", "HEAD~"))
 
@@ -227,6 +228,20 @@ async def test_a_search_from_a_list_looks_in_the_page_beside_it(dashboard, agent
         await user.sees("src/alpha.txt", pane="DetailPane")
         await user.press("slash", *"alpha.txt", "enter")
         await user.sees("match 1 of", pane="DetailPane")
+
+
+async def test_escape_closes_a_search_before_it_leaves_the_page(dashboard):
+    async with dashboard() as user:
+        await user.sees("start", pane="CommitsPane")
+        await user.press("3", "enter")
+        await user.sees("+ - [ ] Gamma", pane="DetailPane")
+        await user.press("slash", *"] ", "enter", "right_square_bracket")
+        await user.sees("match 2 of 3")
+        await user.press("escape")
+        await user.no_longer_sees("match 2 of 3")
+        assert "Gamma" in user.text("DetailPane")
+        await user.press("escape")
+        await user.sees("Press space to start")
 
 
 async def test_the_help_opens_at_its_top_each_time(dashboard):

@@ -12,19 +12,22 @@ from ralph_tui.journal import events as ev
 from ralph_tui.journal.fold import fold_all
 from ralph_tui.journal.jsonl import encode
 from ralph_tui.journal.store import RunFolder
-from ralph_tui.ui.output.pane import OutputPane
-from ralph_tui.ui.output.rows import text_of
+from ralph_tui.ui.app import Dashboard
+from ralph_tui.ui.panes.output import OutputPane
+from ralph_tui.ui.state import View
 
 
 class Host(App):
     """The pane alone, fed from real transcripts."""
 
+    CSS_PATH = Dashboard.CSS_PATH
     CSS = "OutputPane { border: round $primary; }"
 
     def __init__(self, path):
         super().__init__()
         self.folder = RunFolder(path)
         self.pane = OutputPane()
+        self.only = None
         self.state = fold_all([ev.RunStarted(run=1, root="/repo")])
 
     def compose(self):
@@ -32,7 +35,7 @@ class Host(App):
 
     def record(self, *happened):
         self.state = fold_all(happened, self.state)
-        self.pulse()
+        self.update()
 
     def begin(self, number, title="Add purchase()"):
         self.record(ev.IterationStarted(number=number, task=ev.TaskRef("key", title)))
@@ -40,7 +43,7 @@ class Host(App):
     def append(self, data):
         with self.folder.transcript(self.state.last_number).open("ab") as file:
             file.write(data)
-        self.pulse()
+        self.update()
 
     def write(self, *entries):
         self.append(b"".join(map(encode, entries)))
@@ -49,11 +52,15 @@ class Host(App):
         self.write(*(Text(f"line {n}") for n in range(start, stop)))
 
     def update(self, *activities):
-        self.pane.show(self.folder, self.state, activities)
+        view = View(folder=self.folder, run=self.state, activities=activities)
+        self.pane.show(view, only=self.only)
 
     @property
     def rows(self):
-        return [text_of(drawn.row).rstrip() for drawn in self.pane._drawn]
+        """Without the cursor's column and the scrollbar."""
+        width = self.pane.size.width
+        lines = (self.pane.render_line(y) for y in range(self.pane.size.height))
+        return [line.crop(1, width - 1).text.rstrip() for line in lines]
 
     def painted(self):
         return [strip.text for strip in self.screen._compositor.render_strips()]
@@ -123,7 +130,7 @@ async def test_keys_and_the_wheel_move_and_the_end_follows_again(app):
         await pilot.pause()
         assert app.rows[0] == "line 6"
         await pilot.press("pagedown", "pagedown")
-        assert app.pane.following
+        assert app.pane.viewport.following
 
 
 async def test_a_short_text_cannot_be_scrolled_away(app):
@@ -131,7 +138,7 @@ async def test_a_short_text_cannot_be_scrolled_away(app):
         app.begin(1)
         app.count(0, 3)
         await pilot.press("k", "pageup", "g")
-        assert app.pane.following
+        assert app.pane.viewport.following
 
 
 async def test_a_resize_keeps_the_place(app):
@@ -160,7 +167,7 @@ async def test_what_is_going_on_is_pinned_at_the_tail_and_ages(app):
         assert retrying == "↻ Retrying in 4s (2 of 10): overloaded"
         while app.rows[-2] == running:
             await pilot.pause(0.05)
-            app.pane.age_calls()
+            app.pane.redraw()
         app.update()
         assert app.rows[-1] == "line 29"
 

@@ -8,9 +8,9 @@ from textual import events
 from ralph_tui.agents.entries import Output, Text, Thinking, Tool
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.jsonl import encode
-from ralph_tui.ui.output.entry_rows import WorktreeState
-from ralph_tui.ui.output.scrollback import Position
-from ralph_tui.ui.output.search import CHUNK, Query, Search
+from ralph_tui.ui.viewer.search import Query, Search
+from ralph_tui.ui.viewer.transcript_file import SEARCH_CHUNK_BYTES, TranscriptFinder
+from ralph_tui.ui.viewer.viewport import Position, TextLayout
 from tests.ui.test_output_pane import Host
 
 READ = Tool("1", "Read", "a.py", "ok", output="stock = 3")
@@ -29,7 +29,8 @@ def seen(app):
 async def searched(pilot, *keys):
     await pilot.press(*keys)
     await pilot.app.workers.wait_for_complete()
-    return seen(pilot.app)
+    await pilot.pause()
+    return "\n".join(pilot.app.painted())
 
 
 async def test_calls_open_by_key_by_click_and_all_at_once(app):
@@ -47,7 +48,7 @@ async def test_calls_open_by_key_by_click_and_all_at_once(app):
         assert seen(app).count("┃") == 3
         await pilot.press("o", "j")
         assert "┃" not in seen(app)
-        assert app.pane.following
+        assert app.pane.viewport.following
 
 
 async def test_closing_a_long_call_from_its_middle_returns_to_its_line(app):
@@ -84,7 +85,9 @@ async def test_search_opens_calls_keeps_to_its_scope_and_goes_round(app):
         assert "stock = 3" in await searched(pilot, "]")
         assert "Stock of old" in await searched(pilot, "[")
         assert "wrapped round" in await searched(pilot, "[")
-        assert "/stock" not in await searched(pilot, "escape")
+        assert "/stock" in await searched(pilot)
+        assert app.pane.clear_search_and_selection()
+        assert "/stock" not in await searched(pilot)
 
 
 async def test_a_burst_of_keys_acts_in_order(app):
@@ -95,20 +98,19 @@ async def test_a_burst_of_keys_acts_in_order(app):
             app.post_message(events.Key(key, key if len(key) == 1 else None))
         await pilot.press("r")
         assert app.rows[2] == "  ┃ stock = 3"
-        assert app.rows[-1].startswith("/okr ")
+        assert "/okr " in app.painted()[-2]
 
 
 @pytest.mark.parametrize("by", [1, -1])
 @pytest.mark.parametrize("text", ['say "hi"', "c:\\dir", "école", "[/b].*", "漢字"])
 def test_a_match_is_found_across_a_chunk_and_a_wrap(tmp_path, text, by):
     path = tmp_path / "1.jsonl"
-    padding = CHUNK - 2 - encode(Text("@")).index(b"@")
+    padding = SEARCH_CHUNK_BYTES - 2 - encode(Text("@")).index(b"@")
     path.write_bytes(encode(Text("\u0020" * padding + text.upper())) + encode(Text("other")))
 
     def find(words):
-        return Search(
-            Query(words), [(0, path)], WorktreeState(5), False, Position(), by, Event()
-        ).run()
+        finder = TranscriptFinder({0: path}, TextLayout(width=5), raw=False)
+        return finder(Search(Query(words), Position(), by, Event()))
 
     assert find(text).at.offset == 0
     assert find("type") is None  # a key of the file's format
@@ -156,7 +158,8 @@ async def test_one_iteration_alone_opens_at_its_top(app):
             app.begin(number)
             app.count(number * 100, number * 100 + 30)
             app.record(ev.IterationEnded(number=number, verdict="idle"))
-        app.pane.show_only(2)
+        app.only = 2
+        app.update()
         assert app.rows[1] == "line 200"
         await pilot.press("G")
         assert "#2 idle" in app.rows[-1]

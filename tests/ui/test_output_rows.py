@@ -4,22 +4,24 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
+from textual.content import Content
 
 from ralph_tui.agents import entries as en
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.fold import fold_all
 from ralph_tui.journal.jsonl import encode
 from ralph_tui.journal.store import RunFolder
-from ralph_tui.ui.output.entry_rows import WorktreeState, entry_parts, entry_rows
-from ralph_tui.ui.output.rows import text_of, window
-from ralph_tui.ui.output.scrollback import Position, Scrollback
+from ralph_tui.ui.rows import window
+from ralph_tui.ui.viewer.entry_rows import entry_parts, entry_rows
+from ralph_tui.ui.viewer.transcript import Transcript
+from ralph_tui.ui.viewer.viewport import Position, TextLayout
 
 quick = settings(derandomize=True, deadline=None, max_examples=80, database=None)
 words = st.lists(st.sampled_from([*"ab 漢🙂\t\n`*-", "e\u0301", "word ", "x" * 30])).map("".join)
 
 
 def shown(entry, width=40):
-    return [text_of(row).rstrip() for row in entry_rows(entry, WorktreeState(width, "/repo"))]
+    return [row.plain.rstrip() for row in entry_rows(entry, TextLayout(width, root="/repo"))]
 
 
 def test_a_call_is_one_line_with_its_figure_on_the_right():
@@ -83,10 +85,11 @@ def test_agent_text_stays_text(entry):
 
 
 def test_a_long_entry_is_laid_out_in_parts_that_keep_its_colour():
-    parts = entry_parts(en.Output("\x1b[31m" + "a red line\n" * 2000), WorktreeState())
+    parts = entry_parts(en.Output("\x1b[31m" + "a red line\n" * 2000), TextLayout())
     laid_out = [part.rows() for part in parts]
     assert max(map(len, laid_out)) < 500
-    assert {row for rows in laid_out for row in rows} == {laid_out[0][0]}
+    assert laid_out[0][0].spans
+    assert all(row.is_same(laid_out[0][0]) for rows in laid_out for row in rows)
     assert sum(map(len, laid_out)) == 2000
 
 
@@ -124,21 +127,21 @@ def test_walking_either_way_from_anywhere_gives_the_same_rows(tmp_path_factory, 
         folder.transcript(number).write_bytes(b"".join(map(encode, entries)))
         happened += [ev.IterationStarted(number=number)]
         happened += [ev.IterationEnded(number=number, verdict="idle")] * (number != 1)
-    scrollback = Scrollback(folder)
-    scrollback.update(fold_all(happened), ())
-    lines = list(scrollback.backwards())[::-1]
-    assert list(scrollback.forwards(Position())) == lines
+    transcript = Transcript(folder)
+    transcript.update(fold_all(happened), ())
+    lines = list(transcript.backwards())[::-1]
+    assert list(transcript.forwards(Position())) == lines
     for index, line in enumerate(lines):
-        assert list(islice(scrollback.forwards(line.at), 3)) == lines[index : index + 3]
-        assert list(islice(scrollback.backwards(line.at), 3)) == lines[:index][::-1][:3]
+        assert list(islice(transcript.forwards(line.at), 3)) == lines[index : index + 3]
+        assert list(islice(transcript.backwards(line.at), 3)) == lines[:index][::-1][:3]
 
 
 @quick
 @given(st.lists(st.text("ab漢🙂", max_size=6)), st.integers(0, 20), st.integers(0, 20))
 def test_a_window_on_a_row_is_exactly_as_wide_as_asked(texts, column, width):
-    assert cell_len(text_of(window(tuple((text, "") for text in texts), column, width))) == width
+    assert cell_len(window(Content.assemble(*texts), column, width).plain) == width
 
 
-def test_a_window_keeps_inks_and_blanks_the_halves_of_wide_characters():
-    row = (("a漢b", "bold"), ("c字d", "italic"))
-    assert window(row, 2, 4) == ((" b", "bold"), ("c ", "italic"), ("", ""))
+def test_a_window_keeps_styles_and_blanks_the_halves_of_wide_characters():
+    row = Content.assemble(("a漢b", "bold"), ("c字d", "italic"))
+    assert window(row, 2, 4).is_same(Content.assemble(" ", ("b", "bold"), ("c ", "italic")))

@@ -1,12 +1,13 @@
 """The ready screen, the footer and the help."""
 
+from textual import events
+
 from ralph_tui.journal.lock import is_locked
 from ralph_tui.journal.store import Store
 from ralph_tui.project.init_plan import start_init
 from ralph_tui.project.survey import survey
 from ralph_tui.ui.keys import KEYS
-from ralph_tui.ui.welcome.app import Welcome
-from ralph_tui.ui.welcome.widgets import AgentChoice
+from ralph_tui.ui.welcome import AgentChoice, Welcome
 from tests.support.stage import checklist
 
 
@@ -15,10 +16,10 @@ async def test_it_shows_what_it_found_and_spends_nothing(dashboard, repo, agent)
     agent.pose_as("claude")
     async with dashboard(agent_command="", model="opus", max_iterations=2) as user:
         await user.sees("PRD.md · 3 open, 0 done", "PROMPT.md", "claude · opus", "--model")
-        await user.sees("2 iterations", "Fewer than the 3 open tasks.")
+        await user.sees("Limit     2 iterations", "3 tasks are open, and the limit is 2")
         await user.press("plus")
         await user.sees("3 iterations")
-        assert "Fewer than" not in user.text()
+        await user.no_longer_sees("tasks are open")
         assert not is_locked(Store(repo.path / ".git/ralph-tui"))
     assert agent.calls == []
     assert repo.git("status", "--porcelain") == ""
@@ -37,12 +38,27 @@ async def test_the_chosen_plan_and_limit_are_the_ones_that_run(dashboard, repo, 
         await user.sees("READY", "Last run  ■ limit · 1 iteration")
 
 
-async def test_a_problem_gives_its_mend_and_clears_when_mended(dashboard, repo):
+async def test_a_problem_gives_its_fix_and_clears_when_fixed(dashboard, repo):
     async with dashboard() as user:
         await user.sees("Cannot start", "No plan was found", "Write tasks", "No commits yet.")
         assert "space" not in user.text("Footer")
         repo.write({"PRD.md": checklist("Alpha")})
         await user.sees("▶ Alpha", "space start")
+
+
+async def test_it_shows_the_findings_of_doctor(dashboard, repo, agent, ralph):
+    repo.commit({"PRD.md": checklist("Alpha")})
+    repo.write({"mine.txt": "not committed\n"})
+    doctor = ralph("doctor", "--json", "--review", "--agent-command", agent.command)
+    [blocker] = [finding for finding in doctor.json["items"] if finding["blocks"]]
+    async with dashboard(size=(200, 40), review=75) as user:
+        await user.sees("Cannot start", blocker["detail"], blocker["mend"], "PRD.md · 1 open")
+        assert user.text().count(blocker["detail"]) == 1
+        repo.git("add", "mine.txt")
+        repo.git("commit", "-qm", "Mine")
+        await user.sees("Press space to start", "space start")
+        repo.write({"PRD.md": checklist("Alpha", "Alpha")})
+        await user.sees("Cannot start", "PRD.md · 2 open", "has a duplicate")
 
 
 async def test_the_plan_shows_though_the_agent_is_missing(dashboard, repo):
@@ -100,19 +116,19 @@ async def test_after_a_run_the_limit_key_shows_the_next_run_and_escape_goes_back
 async def test_tasks_set_aside_do_not_count_against_the_limit(dashboard, repo):
     repo.commit({"PRD.md": checklist("Alpha") + "\n## Future work\n\n" + checklist(*"BCD")})
     async with dashboard(max_iterations=2) as user:
-        await user.sees("2 iterations")
-        assert "Fewer than" not in user.text()
+        await user.until(lambda: user.app.view.findings)
+        assert "tasks are open" not in user.text()
 
 
 async def test_the_wheel_scrolls_it_both_ways(dashboard, repo):
     repo.commit({"PRD.md": checklist("Alpha")})
     async with dashboard(size=(80, 12)) as user:
         await user.sees("j more")
-        pane = user.app.body.right
-        pane.on_mouse_scroll_down()
-        assert pane.top > 0
-        pane.on_mouse_scroll_up()
-        assert pane.top == 0
+        pane = user.app.body.ready
+        pane.post_message(events.MouseScrollDown(pane, 1, 1, 0, 0, 0, False, False, False))
+        await user.no_longer_sees("Press space")
+        pane.post_message(events.MouseScrollUp(pane, 1, 1, 0, 0, 0, False, False, False))
+        await user.sees("Press space")
 
 
 async def test_the_welcome_does_not_go_on_with_an_agent_that_it_refused(repo, agent):
@@ -125,11 +141,3 @@ async def test_the_welcome_does_not_go_on_with_an_agent_that_it_refused(repo, ag
         assert app.return_value is None
         await pilot.press("left", "enter")
     assert app.return_value.to_save["agent"] == "claude"
-
-
-async def test_quitting_just_as_the_detail_pane_is_made_ready_is_no_crash(dashboard, repo):
-    repo.commit({"PRD.md": checklist("Alpha")})
-    async with dashboard() as user:
-        user.app.exit()
-        await user.app.body.mount_details()
-    assert user.app.return_code == 0

@@ -3,8 +3,7 @@ from contextlib import asynccontextmanager, closing
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.past_runs import find_run
 from ralph_tui.journal.store import Store
-from ralph_tui.ui.replay.app import Replay
-from ralph_tui.ui.replay.session import ReplaySession
+from ralph_tui.ui.replay import ReplayDashboard, ReplaySession
 from tests.support.stage import checklist, wait_until
 from tests.ui.conftest import User
 
@@ -13,7 +12,7 @@ from tests.ui.conftest import User
 async def replaying(repo):
     opened = Repo.open(repo.path)
     with closing(ReplaySession(opened, find_run(Store(opened.state_dir), None))) as session:
-        async with Replay(session).run_test(size=(140, 40), notifications=True) as pilot:
+        async with ReplayDashboard(session).run_test(size=(140, 40), notifications=True) as pilot:
             yield User(pilot)
 
 

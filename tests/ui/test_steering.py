@@ -9,7 +9,7 @@ import pytest
 
 from ralph_tui.engine.client import spawn_engine
 from ralph_tui.git.repo import Repo
-from ralph_tui.project.discover import discover
+from ralph_tui.project.survey import survey
 from tests.support.stage import alive, checklist
 
 
@@ -19,7 +19,9 @@ def plan(repo):
 
 
 def spawn(repo, agent):
-    return spawn_engine(discover(Repo.open(repo.path), {"agent_command": agent.command}).setup)
+    return spawn_engine(
+        survey(Repo.open(repo.path), {"agent_command": agent.command}).require_setup()
+    )
 
 
 async def test_space_takes_the_plan_to_complete(dashboard, agent):

@@ -83,6 +83,23 @@ def test_a_search_typed_in_one_burst_is_text_and_never_an_abort(running, ralph, 
     assert ralph("status", "--json").json["state"] == "running"
 
 
+def test_a_note_typed_in_one_burst_is_text_and_never_an_abort(running, ralph):
+    terminal, _ = running
+    os.write(terminal.outer, b"nfix the box\r")
+    wait_until(lambda: terminal.has_shown(b"Next prompt"))
+    assert terminal.has_shown(b"fix the box")
+    assert ralph("status", "--json").json["state"] == "running"
+
+
+def test_a_command_typed_in_one_burst_is_the_one_that_runs(running, ralph):
+    terminal, _ = running
+    os.write(terminal.outer, b":")
+    wait_until(lambda: terminal.has_shown(b"Start, pause"))
+    os.write(terminal.outer, b"freeze\r")
+    wait_until(lambda: ralph("status", "--json").json["state"] != "running")
+    assert ralph("status", "--json").json["state"] == "frozen"
+
+
 def test_escape_is_a_key_of_its_own_and_a_byte_that_is_not_utf8_is_harmless(running, ralph):
     terminal, _ = running
     os.write(terminal.outer, b"\xff?")

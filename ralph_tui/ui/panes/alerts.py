@@ -12,203 +12,224 @@ from textual.message import Message
 
 from ralph_tui.journal.events import Alert
 from ralph_tui.journal.state import Run
+from ralph_tui.rules.ending import limit_notice
 from ralph_tui.text import duration, one_line, plural
-from ralph_tui.ui.gate import held
-from ralph_tui.ui.lines import EMPTY, joined, mark, words
-from ralph_tui.ui.marks import ACCENT, MARKS, MUTED
-from ralph_tui.ui.painted import Spans, spans_of
+from ralph_tui.ui.labels import alert_place, held_tasks
 from ralph_tui.ui.panes.base import Pane
-from ralph_tui.ui.view import View
+from ralph_tui.ui.rows import EMPTY, GAP, SPACE, badge, clip, inline, joined, muted, spaced, wrap
+from ralph_tui.ui.state import View
+from ralph_tui.ui.theme import ACCENT, colour_of
 
-_PASSING_SHOWN = 2
-_MENDING_KEYS = {"n": "note", "e": "edit", "u": "undo"}
-_RULING_KEYS = {"R": "retry", "M": "merge anyway", "S": "skip"}
+_WARNINGS_SHOWN = 2
+_LEFT_OPEN_LISTED = 5
+_FIXING_KEYS = {"n": "note", "e": "edit", "u": "undo"}
+_HELD_TASK_KEYS = {"R": "retry", "M": "merge anyway", "S": "skip"}
 
 
-class Item(Struct, frozen=True):
-    mark: str
-    label: str
+class BarItem(Struct, frozen=True):
+    """One message in the bar."""
+
+    status: str  # a key of `MARKS`
+    label: str | None
     text: str
-    next_move: str = ""
-    mendable: bool = False
-    iteration: int = 0  # the one that raised it
+    next_move: str | None = None
+    raised_by: int | None = None  # for an alert, the number of its iteration
 
 
 class AlertBar(Pane, can_focus=True):
-    BINDINGS = [Binding("enter", "choose")]
+    """Shows the run's state until it changes, and recent warnings and notices until `esc`."""
+
+    BINDINGS = [Binding("enter", "app.show_alert", priority=True)]
     FOCUS_ON_CLICK = False
 
-    class Chosen(Message):
+    class AlertClicked(Message):
+        """The user wants to see the iteration that raised an alert."""
+
         def __init__(self, number: int) -> None:
             super().__init__()
             self.number = number
 
     def __init__(self) -> None:
         super().__init__()
-        self._hidden: set[tuple[int, Item]] = set()
-        self._noticed_at: dict[tuple[int, int], int] = {}
-        self._items: list[Item] = []
+        self._items: list[BarItem] = []
+        # Both are keyed by the run's number too.
+        self._dismissed: set[tuple[int, BarItem]] = set()
+        self._ended_when_first_seen: dict[tuple[int, str], int] = {}
 
     @property
-    def _gravest(self) -> Item | None:
-        alerts = [item for item in reversed(self._items) if item.mendable]
-        return min(alerts, key=lambda item: item.mark != "stuck", default=None)
+    def worst_alert(self) -> BarItem | None:
+        """The latest alert in view that stopped the run, or else the latest warning."""
+        alerts = [item for item in reversed(self._items) if item.raised_by is not None]
+        return min(alerts, key=lambda item: item.status != "stuck", default=None)
 
-    @property
-    def evidence(self) -> str:
-        """Of the gravest alert in view, to begin a note with."""
-        return f"{self._gravest.text}\n" if self._gravest else ""
+    def watch_view(self) -> None:
+        self.update_items()
 
-    @property
-    def iteration(self) -> int:
-        """That raised the gravest alert in view; 0 for none."""
-        return self._gravest.iteration if self._gravest else 0
-
-    def action_choose(self) -> None:
-        if self.iteration:
-            self.post_message(self.Chosen(self.iteration))
-
-    def on_click(self, event: events.Click) -> None:
-        for item, _ in list(self._rows())[event.y : event.y + 1]:
-            if item.iteration:
-                self.post_message(self.Chosen(item.iteration))
-
-    def inputs(self, view: View) -> object:
-        return view.run, view.ready, view.plan_error, view.leaving, view.phase
-
-    def rebuild(self) -> None:
-        view, run = self.view, self.view.run.start.run
-        passing = [item for item in self._passing() if (run, item) not in self._hidden]
-        items = [*_standing(view), *passing[-_PASSING_SHOWN:]]
-        if len(passing) > _PASSING_SHOWN:
-            more = len(passing) - _PASSING_SHOWN
-            items.append(Item("notice", "", f"And {more} more: esc shows the next."))
+    def update_items(self) -> None:
+        view, run_number = self.view, self.view.run.start.run
+        warnings = [item for item in self._warnings() if (run_number, item) not in self._dismissed]
+        items = [*_state_items(view), *warnings[-_WARNINGS_SHOWN:]]
+        hidden = len(warnings) - _WARNINGS_SHOWN
+        if hidden > 0:
+            items.append(BarItem("notice", None, f"And {hidden} more: esc shows the next."))
         self.display = bool(items)
         self.set_class(view.phase in ("stuck", "error"), "-stuck")
         self.set_class(view.phase in ("complete", "plan ready"), "-complete")
-        if items != self._items:
-            self._items = items
+        self._items = items
+        if items and len(self.rows()) != self.size.height:
             self.refresh(layout=True)
+        self.redraw()
 
-    def hide_passing(self) -> None:
-        self._hidden |= {(self.view.run.start.run, item) for item in self._items}
-        self.rebuild()
+    def dismiss_warnings(self) -> None:
+        self._dismissed |= {(self.view.run.start.run, item) for item in self._items}
+        self.update_items()
 
-    def _passing(self) -> Iterator[Item]:
-        """Warnings and notices last until the iteration after theirs has ended."""
-        run = self.view.run
-        if self.view.ready:
-            return
-        ended = len(run.ended)
-        for index, text in enumerate(run.notices):
-            since = self._noticed_at.setdefault((run.start.run, index), ended)
-            recent = ended - since < 2 and not (run.end and ended > since)
-            if recent and (current := _up_to_date(text, self.view)):
-                yield Item("notice", "", current)
+    def watch_has_focus(self, has_focus: bool) -> None:
+        super().watch_has_focus(has_focus)
+        self.update_items()
+
+    def on_click(self, event: events.Click) -> None:
+        item_on_row = [item for item in self._items for _ in self._item_rows(item)]
+        if event.y < len(item_on_row) and (number := item_on_row[event.y].raised_by):
+            self.post_message(self.AlertClicked(number))
+
+    def _warnings(self) -> Iterator[BarItem]:
+        """Warnings and notices. Each lasts until the iteration after its own has ended."""
+        run = self.view.active_run
+        ends = run.ended
+        for notice in run.notices:
+            first_seen = self._ended_when_first_seen.setdefault((run.start.run, notice), len(ends))
+            ended_since = len(ends) - first_seen
+            is_recent = ended_since == 0 or (ended_since == 1 and not run.end)
+            if is_recent and (text := _current_wording(notice, self.view)):
+                yield BarItem("notice", None, text)
         for skip in run.skipped:
-            if all(end.at <= skip.at for end in run.ended):
-                yield Item("warning", "Skipped", f"{skip.task.title}: {skip.why}")
-        for it in run.iterations[max(0, ended - 1) :]:
-            for alert in () if it.undone else it.alerts:
-                if alert.level == "warning":
-                    number = "" if f"#{it.number}" in alert.evidence else f"#{it.number} "
-                    yield _alert(alert, number + alert.kind, it.number)
+            if all(end.at <= skip.at for end in ends):
+                yield BarItem("warning", "Skipped", f"{skip.task.title}: {skip.why}")
+        for iteration in run.iterations[max(0, len(ends) - 1) :]:
+            for alert in iteration.alerts:
+                if alert.level == "warning" and not iteration.undone:
+                    label = alert.kind
+                    if f"#{iteration.number}" not in alert.evidence:
+                        label = f"#{iteration.number} {label}"
+                    yield _alert_item(alert, label, iteration.number)
+
+    # Drawing
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return sum(1 for _ in self._rows())
+        return len(self.rows())
 
-    def rows(self) -> list[Spans]:
-        return [spans_of(line) for _, line in self._rows()]
+    def rows(self) -> list[Content]:
+        return [row for item in self._items for row in self._item_rows(item)]
 
-    def _rows(self) -> Iterator[tuple[Item, Content]]:
-        last = next((item for item in reversed(self._items) if item.mendable), None)
-        for item in self._items:
-            yield from ((item, line) for line in self._item_lines(item, keys=item is last))
-
-    def _item_lines(self, item: Item, *, keys: bool) -> Iterator[Content]:
-        colour = MARKS[item.mark][1]
-        head = joined([words(item.label, f"bold {colour}"), words(item.text)], Content("  "))
-        refused = self.view.replay and item.mark != "complete"  # Its keys do nothing in a replay.
-        move = words("" if refused else item.next_move, MUTED if item.mark == "warning" else "")
+    def _item_rows(self, item: BarItem) -> list[Content]:
+        """The message, the next move and the keys. Each joins the row before it if it fits."""
         width = max(10, self.app.size.width - 4)
-        offer = EMPTY
-        if keys:
-            show = {"enter" if self.has_focus else "a": "show"}
-            offered = _RULING_KEYS if held(self.view.run) else show | _MENDING_KEYS
-            hints = (
-                Content.styled(f"{key} {word}", ACCENT)
-                for key, word in (show if self.view.replay else offered).items()
-                if f"({key})" not in item.next_move
-            )
-            offer = joined(hints)
-        paragraphs = [head]
-        for part, gap in ((move, Content(" ")), (offer, Content("  "))):
+        label = inline(item.label, f"bold {colour_of(item.status)}")
+        paragraphs = [joined([label, inline(item.text)], GAP)]
+        for part, gap in ((self._next_move(item), SPACE), (self._key_hints(item), GAP)):
             together = joined([paragraphs[-1], part], gap)
-            paragraphs[-1:] = (
-                [together] if together.cell_length <= width else [paragraphs[-1], part]
-            )
-        lead = mark(item.mark)
-        for paragraph in filter(None, paragraphs):
-            lines = paragraph.wrap(width) if paragraph.cell_length > width else [paragraph]
-            if len(lines) > 2:  # Long evidence must leave room for the next move.
-                lines[1:] = [Content(" ").join(lines[1:]).truncate(width, ellipsis=True)]
-            for line in lines:
-                yield Content.assemble(lead, " ", line)
-                lead = Content(" ")
+            if together.cell_length <= width:
+                paragraphs[-1] = together
+            elif part:
+                paragraphs.append(part)
+        rows = []
+        for paragraph in paragraphs:
+            first, *rest = wrap(paragraph, width)
+            rows.append(first)
+            if rest:  # Two rows at most, so that long evidence leaves room for the next move.
+                rows.append(clip(spaced(*rest), width))
+        return [badge(item.status) + rows[0], *(GAP + row for row in rows[1:])]
+
+    def _next_move(self, item: BarItem) -> Content:
+        if self.view.replay and item.status != "complete":  # It names keys that a replay refuses.
+            return EMPTY
+        if item.status == "warning":
+            return muted(item.next_move)
+        return inline(item.next_move)
+
+    def _key_hints(self, item: BarItem) -> Content:
+        """The keys that answer an alert. Only the last alert has them."""
+        alerts = [each for each in self._items if each.raised_by is not None]
+        if not alerts or item is not alerts[-1]:
+            return EMPTY
+        show = {"enter" if self.has_focus else "a": "show"}
+        if self.view.replay:
+            keys = show
+        elif held_tasks(self.view.run):
+            keys = _HELD_TASK_KEYS
+        else:
+            keys = show | _FIXING_KEYS
+        next_move = item.next_move or ""
+        hints = (f"{key} {word}" for key, word in keys.items() if f"({key})" not in next_move)
+        return joined(inline(hint, ACCENT) for hint in hints)
 
 
-def _standing(view: View) -> Iterator[Item]:
+def _state_items(view: View) -> Iterator[BarItem]:
+    """What holds until the state changes, and cannot be dismissed."""
     if view.phase == "aborting":
-        yield Item("aborting", "Aborting", "Ending the agent and all that it started.")
+        yield BarItem("aborting", "Aborting", "Ending the agent and all that it started.")
     elif view.phase == "plan ready" and view.run.end:
-        move = "" if view.replay else "Read it, then press space to see what a run would use."
-        yield Item("plan ready", "Plan ready", view.run.end.reason, move)
+        next_move = "Read it, then press space to see what a run would use."
+        yield BarItem("plan ready", "Plan ready", view.run.end.reason, next_move)
     elif not view.ready and view.phase != "starting":
-        yield from _about_run(view.run, leaving=bool(view.leaving))
+        if item := _why_not_running(view):
+            yield item
+        yield from _stuck_items(view.run)
     if notes := view.run.notes:
-        label = "Next prompt" if len(notes) == 1 else f"Next prompt, {plural(len(notes), 'note')}"
-        yield Item("notice", label, one_line(notes[-1], 60))
-    if view.plan_error and not (view.ready and view.problem):
-        yield Item("warning", "Plan", view.plan_error)
+        label = "Next prompt"
+        if len(notes) > 1:
+            label += f", {plural(len(notes), 'note')}"
+        yield BarItem("notice", label, one_line(notes[-1], 60))
+    ready_screen_says_it = view.ready and view.problem
+    if view.plan_error and not ready_screen_says_it:
+        yield BarItem("warning", "Plan", view.plan_error)
 
 
-def _about_run(run: Run, *, leaving: bool) -> Iterator[Item]:
-    if run.end:
-        left = ", ".join(task.title for task in run.end.left_open[:5])
-        listed = f"Left open: {left}." if left and run.end.outcome == "complete" else ""
-        yield Item(run.end.outcome, run.end.outcome.capitalize(), run.end.reason, listed)
-    elif leaving:
-        yield Item("pausing", "Quitting", "The run ends after this iteration; x ends it now.")
-    elif run.wait:
+def _why_not_running(view: View) -> BarItem | None:
+    run = view.run
+    if end := run.end:
+        left_open = None
+        if end.left_open and end.outcome == "complete":
+            titles = ", ".join(task.title for task in end.left_open[:_LEFT_OPEN_LISTED])
+            left_open = f"Left open: {titles}."
+        return BarItem(end.outcome, end.outcome.capitalize(), end.reason, left_open)
+    if view.leaving:
+        return BarItem("pausing", "Quitting", "The run ends after this iteration; x ends it now.")
+    if run.wait:
         label = f"Waiting {duration(run.wait.until - time.time())}"
-        yield Item("waiting", label, run.wait.reason, "w skips the wait; x aborts.")
-    elif run.pause == "paused" and not run.stuck and (run.pause_reason or run.iterations):
+        return BarItem("waiting", label, run.wait.reason, "w skips the wait; x aborts.")
+    if run.pause == "paused" and not run.stuck and (run.pause_reason or run.iterations):
         reason = run.pause_reason or f"after #{run.last_number}"
-        moves = "Go on (space), undo it (u) or add a note (n)." if run.iterations else ""
-        yield Item("paused", "Paused", f"{reason[0].upper()}{reason[1:].rstrip('.')}.", moves)
-    if run.end is None or run.end.outcome == "stuck":
-        for alert in run.stuck:
-            raisers = (it.number for it in reversed(run.iterations) if alert in it.alerts)
-            yield _alert(alert, alert.kind, next(raisers, run.last_number))
+        sentence = f"{reason[0].upper()}{reason[1:].rstrip('.')}."
+        next_move = "Go on (space), undo it (u) or add a note (n)." if run.iterations else None
+        return BarItem("paused", "Paused", sentence, next_move)
+    return None
 
 
-def _up_to_date(notice: str, view: View) -> str:
-    """The notice about a low limit follows the limit when the user changes it."""
-    run, start = view.run, view.run.start
-    if not notice.startswith("The limit of "):
+def _stuck_items(run: Run) -> Iterator[BarItem]:
+    if run.end and run.end.outcome != "stuck":
+        return
+    for alert in run.stuck:
+        raisers = (each.number for each in reversed(run.iterations) if alert in each.alerts)
+        yield _alert_item(alert, alert.kind, next(raisers, run.last_number))
+
+
+def _current_wording(notice: str, view: View) -> str | None:
+    """A notice as it should read now. The one about a low limit follows changes to the limit."""
+    run = view.run
+    if notice != run.low_limit_notice:
         return notice
     if view.replay:
-        return ""
-    if run.max_iterations == start.max_iterations:
+        return None
+    if run.max_iterations == run.start.max_iterations:
         return notice
-    from ralph_tui.rules.ending import limit_notice
-
-    closed = sum(len(end.closed) for end in run.ended)
-    at_the_start = len(view.plan.waiting) + closed if view.plan else 0
-    return limit_notice(run.max_iterations, at_the_start, headless=False)
+    open_at_start = view.waiting_tasks + sum(len(end.closed) for end in run.ended)
+    return limit_notice(run.max_iterations, open_at_start, headless=False)
 
 
-def _alert(alert: Alert, label: str, iteration: int) -> Item:
-    place = f"{alert.file}:{alert.line}" if alert.line else alert.file
-    text = alert.evidence if place in alert.evidence else f"{place} {alert.evidence}"
-    return Item(alert.level, label, text, alert.next_move, mendable=True, iteration=iteration)
+def _alert_item(alert: Alert, label: str, number: int) -> BarItem:
+    text = alert.evidence
+    if place := alert_place(alert):
+        text = f"{place} {text}"
+    return BarItem(alert.level, label, text, alert.next_move, raised_by=number)

@@ -1,49 +1,49 @@
-"""What the panes share: they take a view, and draw only the lines that can be seen."""
+"""What the panes share: they are given the view, and most are a list with a cursor."""
 
 from textual import events
+from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
+from textual.reactive import var
 
-from ralph_tui.ui.details.subjects import Subject
-from ralph_tui.ui.keys import list_bindings
-from ralph_tui.ui.lines import EMPTY, spread
-from ralph_tui.ui.marks import ACCENT, MUTED
-from ralph_tui.ui.painted import Painted, Spans, spans_of
-from ralph_tui.ui.view import View
+from ralph_tui.ui.canvas import Canvas
+from ralph_tui.ui.keys import KEYS, bindings
+from ralph_tui.ui.pages.page import Subject
+from ralph_tui.ui.rows import EMPTY, SPACE, concat, paragraph, spread
+from ralph_tui.ui.state import View
+from ralph_tui.ui.theme import MUTED, SELECTED
+from ralph_tui.ui.viewer.viewer import CURSOR, WHEEL_ROWS
 
-Row = tuple[Content, Content]  # left and right
-
-_WHEEL_LINES = 3
+BORDER_CELLS = 4  # that a subtitle cannot use
 
 
-class Pane(Painted):
-    view = View()
+class Pane(Canvas):
+    """A part of the dashboard that is drawn from the view, and redrawn whenever that changes."""
 
-    def show(self, view: View) -> None:
-        """Called for every change, so it does nothing unless `inputs` differ."""
-        old, self.view = self.view, view
-        if self.inputs(old) != self.inputs(view):
-            self.rebuild()
+    view: var[View] = var(View(), init=False)
 
-    def inputs(self, view: View) -> object:
-        return view
-
-    def rebuild(self) -> None:
-        self.refresh()
-
-    def on_mount(self) -> None:
-        self.auto_links = False
-        self.rebuild()
+    def watch_view(self) -> None:
+        self.redraw()
 
 
 class ListPane(Pane, can_focus=True):
-    """A list with a cursor. Its cost does not depend on its length."""
+    """A list with a cursor. It builds only the rows in view, so its length costs nothing.
 
-    BINDINGS = list_bindings()
+    An `OptionList` would build them all at each change: 160 ms for a thousand iterations.
+    """
+
+    BINDINGS = [
+        *bindings(KEYS, "pane", "list"),
+        *(
+            Binding(key.keys, f"app.on_right({key.action!r})", key.help, priority=True)
+            for key in KEYS
+            if key.from_lists
+        ),
+    ]
 
     count = 0
     cursor = 0
-    top = 0
+    top = 0  # the index of the first row in view
 
     class Moved(Message):
         """The user moved the cursor."""
@@ -51,58 +51,71 @@ class ListPane(Pane, can_focus=True):
     class Chosen(Message):
         """The user wants to go into the selected row."""
 
+    # What a subclass supplies. It also calls `set_count` when its items change.
+
     @property
     def subject(self) -> Subject | None:
         """What the right pane shows for the selected row."""
         return None
 
-    def row(self, index: int) -> Row:
+    def item(self, index: int, width: int) -> tuple[Content, Content]:
+        """The left and the right side of one row."""
         raise NotImplementedError
 
     def placeholder(self) -> str:
+        """What an empty list says."""
         raise NotImplementedError
 
-    def go_home(self) -> None:
-        self.move_to(0)
-
-    def rows(self) -> list[Spans]:
-        if not self.count:
-            hint = Content.styled(self.placeholder(), MUTED)
-            return [*map(spans_of, hint.wrap(self.size.width))]
-        last = min(self.count, self.top + self.size.height)
-        return [spans_of(self._row_line(index)) for index in range(self.top, last)]
-
-    def is_marked(self, index: int) -> bool:
+    def is_highlighted(self, index: int) -> bool:
         return index == self.cursor and self.has_focus
 
-    def _row_line(self, index: int) -> Content:
-        line = spread(*self.row(index), self.size.width - 2)
-        if self.is_marked(index):
-            return Content.assemble(("▌", ACCENT), line, " ").stylize_before("on $primary 25%")
-        return Content.assemble(" ", line)
+    def opens_on_single_click(self) -> bool:
+        return False
 
-    def set_count(self, count: int, cursor: int) -> None:
-        """The cursor keeps its place on the screen when rows come and go above it."""
-        if self.top:
-            self.top += cursor - self.cursor
-        self.count = count
-        self.set_class(not count, "-empty")
-        self.move_to(cursor)
+    def reset(self) -> None:
+        """Goes back to where the list stands until the user moves in it."""
+        self.move_to(0)
 
-    def move_to(self, index: int) -> None:
-        self.cursor = max(0, min(index, self.count - 1))
-        height = max(1, self.size.height)
-        self._scroll(min(self.cursor, max(self.top, self.cursor - height + 1)))
-
-    def _scroll(self, top: int) -> None:
-        self.top = max(0, min(top, self.count - self.size.height))
-        self.border_subtitle = self.footnote() or None
-        self.refresh()
-
-    def footnote(self) -> Content:
+    def subtitle(self) -> Content:
         if self.has_focus and self.count:
             return Content(f"{self.cursor + 1:,} of {self.count:,}")
         return EMPTY
+
+    # Drawing and moving
+
+    def rows(self) -> list[Content]:
+        width, height = self.size
+        if not self.count:
+            return paragraph(self.placeholder(), MUTED, width - 1, SPACE)
+        rows = []
+        for index in range(self.top, min(self.count, self.top + height)):
+            row = spread(*self.item(index, width), width - 2)
+            if self.is_highlighted(index):
+                rows.append(concat(CURSOR, row, SPACE).stylize_before(SELECTED))
+            else:
+                rows.append(concat(SPACE, row, SPACE))
+        return rows
+
+    def set_count(self, count: int, cursor: int) -> None:
+        """Sets the length and the cursor, which keeps its place on the screen if it can."""
+        if self.top:
+            self.top += cursor - self.cursor
+        if count != self.count and self.styles.is_auto_height:
+            self.refresh(layout=True)
+        self.count = count
+        self.move_to(cursor)
+
+    def set_count_with_latest_first(self, count: int) -> None:
+        """At the top, the cursor stays on the latest item. Lower down, it stays on its own."""
+        added = count - self.count
+        self.set_count(count, self.cursor + added if self.cursor else 0)
+
+    def move_to(self, index: int) -> None:
+        height = max(1, self.size.height)
+        self.cursor = max(0, min(index, self.count - 1))
+        top_that_shows_cursor = min(self.cursor, max(self.top, self.cursor - height + 1))
+        self.top = max(0, min(top_that_shows_cursor, self.count - height))
+        self.redraw()
 
     def user_moves_to(self, index: int) -> None:
         self.move_to(index)
@@ -123,9 +136,9 @@ class ListPane(Pane, can_focus=True):
     def action_choose(self) -> None:
         self.post_message(self.Chosen())
 
-    def watch_has_focus(self, _has_focus: bool) -> None:
-        super().watch_has_focus(_has_focus)
-        self._scroll(self.top)
+    def watch_has_focus(self, has_focus: bool) -> None:
+        super().watch_has_focus(has_focus)
+        self.redraw()
 
     def on_resize(self) -> None:
         self.move_to(self.cursor)
@@ -134,18 +147,16 @@ class ListPane(Pane, can_focus=True):
         offset = event.get_content_offset(self)
         if offset is not None and self.top + offset.y < self.count:
             self.user_moves_to(self.top + offset.y)
-            if event.chain > 1 or self.opens_on_click():
+            if event.chain > 1 or self.opens_on_single_click():
                 self.action_choose()
 
-    def opens_on_click(self) -> bool:
-        return False
-
     def on_mouse_scroll_down(self) -> None:
-        self._wheel(_WHEEL_LINES)
+        self._turn_wheel(WHEEL_ROWS)
 
     def on_mouse_scroll_up(self) -> None:
-        self._wheel(-_WHEEL_LINES)
+        self._turn_wheel(-WHEEL_ROWS)
 
-    def _wheel(self, lines: int) -> None:
-        self._scroll(self.top + lines)
-        self.user_moves_to(max(self.top, min(self.cursor, self.top + self.size.height - 1)))
+    def _turn_wheel(self, rows: int) -> None:
+        height = self.size.height
+        self.top = max(0, min(self.top + rows, self.count - height))
+        self.user_moves_to(max(self.top, min(self.cursor, self.top + height - 1)))

@@ -1,209 +1,219 @@
-"""What a run would use, shown before anything is spent."""
+"""The ready screen: what a run would use, and what stands in its way, before anything is spent."""
 
 from collections.abc import Iterator
 
 from textual.content import Content
+from textual.reactive import var
 
+from ralph_tui.config.setup import Setup
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.state import Run
-from ralph_tui.project.discover import Found
+from ralph_tui.project.survey import ProjectFinding
 from ralph_tui.text import duration, plain, plural, spend
-from ralph_tui.ui.lines import EMPTY, joined, mark, words
-from ralph_tui.ui.marks import ACCENT, ERROR, MARKS, MUTED, WARNING
-from ralph_tui.ui.panes.base import ListPane, Row
-from ralph_tui.ui.view import View
+from ralph_tui.ui.pages.page import BLANK, Line, Page
+from ralph_tui.ui.rows import EMPTY, GAP, badge, inline, joined, key_hint, muted, spaced
+from ralph_tui.ui.state import View
+from ralph_tui.ui.theme import ERROR, KEY, MUTED, WARNING, colour_of
+from ralph_tui.ui.viewer.page_view import PageView
+from ralph_tui.ui.viewer.viewer import MARGINS
 
-_LABEL = 10
-Fact = tuple[str, list[Content]]
+_LABEL_CELLS = 10
+_LONGEST_ERROR = 1000
+_PLAN_PROBLEMS_LISTED = 3
 
 
-class ReadyPane(ListPane):
-    def __init__(self) -> None:
-        super().__init__()
-        self._lines: list[Content] = []
+class ReadyPane(PageView):
+    view: var[View] = var(View(), init=False)
 
-    def inputs(self, view: View) -> object:
-        return (
-            id(view.found),
-            view.problem,
-            view.start_error,
-            view.starting,
-            view.run.end,
-            view.suggested_check,
-        )
-
-    def placeholder(self) -> str:
-        return ""
-
-    def rebuild(self) -> None:
-        view, width = self.view, max(_LABEL + 10, self.size.width - 2)
-        self.border_title = Content("Cannot start" if view.problem else "Ready")
-        if not self.size.width:  # Hidden, or not laid out yet: a resize follows.
-            return
-        error = view.problem or view.start_error
-        opening = _error(error) if error else [_invitation(view)]
-        head = [line for paragraph in opening for line in _wrap(paragraph, width)]
-        facts = [
-            *(_facts(view.found, view.suggested_check) if view.found else ()),
-            *_last_run(view.run),
-        ]
-        blocks = [list(_fact_lines(fact, width)) for fact in facts]
-        airy = len(head) + sum(map(len, blocks)) + len(blocks) + 1 <= self.size.height
-        self._lines = [EMPTY, *head] if airy else head
-        for index, block in enumerate(blocks):
-            self._lines += [EMPTY, *block] if airy or not index else block
-        self.set_count(len(self._lines), self.cursor)
-
-    def row(self, index: int) -> Row:
-        return self._lines[index], EMPTY
-
-    def is_marked(self, index: int) -> bool:
-        return False
-
-    def user_moves_to(self, index: int) -> None:
-        """It is a page, not a list: the keys scroll it."""
-        self.top = max(0, min(index, self.count - self.size.height))
-        self.move_to(self.top)
-
-    def _wheel(self, lines: int) -> None:
-        self.user_moves_to(self.top + lines)
-
-    def footnote(self) -> Content:
-        return Content("j more") if self.top + self.size.height < self.count else EMPTY
+    def watch_view(self) -> None:
+        if self.view.ready:
+            self._write_page()
 
     def on_resize(self) -> None:
-        self.rebuild()
+        self._write_page()
+
+    def title(self) -> str:
+        return "Cannot start" if self.view.problem else "Ready"
+
+    def subtitle(self) -> Content:
+        return EMPTY if self.shows_end else Content("j more")
+
+    def _write_page(self) -> None:
+        """The settings have blank lines between them if that leaves them all in view."""
+        headline = _headline(self.view)
+        blocks = [list(_finding_lines(self.view))]
+        blocks += [_labelled(label, texts) for label, texts in _settings(self.view)]
+        lines = [BLANK, *headline]
+        for block in filter(None, blocks):
+            lines += [BLANK, *block]
+        width, height = self.size
+        if sum(len(line.rows(width - MARGINS, wrap_code=True)) for line in lines) > height:
+            lines = [*headline, BLANK, *(line for block in blocks for line in block)]
+        self.update_page(Page(lines))
 
 
-def _wrap(text: Content, width: int) -> list[Content]:
-    return text.wrap(width) if text.cell_length > width else [text]
+def _line(text: Content, gutter: Content = EMPTY) -> Line:
+    return Line(text, gutter, overflow="wrap")
 
 
-def _fact_lines(fact: Fact, width: int) -> Iterator[Content]:
-    label, paragraphs = fact
-    for paragraph in paragraphs:
-        for line in _wrap(paragraph, width - _LABEL):
-            yield Content.assemble((label.ljust(_LABEL), MUTED), line)
-            label = ""
+def _labelled(label: str, texts: list[Content]) -> list[Line]:
+    lines = []
+    for text in texts:
+        lines.append(_line(text, Content.styled(label.ljust(_LABEL_CELLS), MUTED)))
+        label = ""
+    return lines
 
 
-def _key(name: str) -> tuple[str, str]:
-    return name, f"bold {ACCENT}"
-
-
-def _invitation(view: View) -> Content:
+def _headline(view: View) -> list[Line]:
+    if error := view.problem or view.start_error:
+        return [_line(text) for text in _error_texts(error)]
     if view.starting:
-        return Content("Starting…")
-    return Content.assemble(
-        "Press ", _key("space"), " to start, or ", _key("s"), " for one iteration."
-    )
+        return [_line(Content("Starting…"))]
+    parts = ("Press ", ("space", KEY), " to start, or ", ("s", KEY), " for one iteration.")
+    return [_line(Content.assemble(*parts))]
 
 
-def _error(error: RalphError) -> list[Content]:
-    cause = Content.assemble(mark("error"), " ", words(error.cause, f"bold {ERROR}", 1000))
-    return [cause, EMPTY, words(error.hint, limit=1000)] if error.hint else [cause]
+def _error_texts(error: RalphError) -> list[Content]:
+    texts = [badge("error") + inline(error.cause, f"bold {ERROR}", _LONGEST_ERROR)]
+    if error.hint:
+        texts += [EMPTY, inline(error.hint, limit=_LONGEST_ERROR)]
+    return texts
 
 
-def _facts(found: Found, suggested_check: str) -> Iterator[Fact]:
-    setup, options = found.setup, found.setup.options
-    yield "Plan", list(_plan(found))
-    yield "Prompt", _prompt(found)
-    yield "Agent", [joined([words(setup.agent.name, "bold"), words(options.model)])]
-    allows = setup.allows
-    yield "Allows", [words(allows, WARNING if options.permissions == "all" else "")]
-    blocked = "blocked for the agent" if options.pr else "blocked"
-    yield "Push", [words("allowed", WARNING) if options.allow_push else words(blocked)]
-    yield "Checks", [words(check) for check in options.check] or _no_check(suggested_check)
-    if options.smoke:
-        yield "Smoke", [words(command) for command in options.smoke]
-    if options.review is not None:
-        yield "Review", [words(sentence) for sentence in _gate(found)]
-    if options.parallel:
-        yield (
-            "Lanes",
-            [
-                Content(
-                    f"up to {plural(options.parallel, 'task')} at once, each in its own worktree"
-                )
-            ],
-        )
-    if options.parallel and options.setup:
-        yield "Setup", [words(command) for command in options.setup]
-    if options.service:
-        yield "Services", [words(service) for service in options.service]
-    yield "Limit", list(_limit(found))
-    budgets = (
-        spend(options.max_cost, 0),
-        spend(None, options.max_tokens),
-        duration(options.max_time) if options.max_time else "",
-    )
-    if any(budgets):
-        yield "Budget", [joined(map(Content, budgets))]
-    if options.on_stuck == "skip":
-        yield "If stuck", [Content("sets the task aside and goes on")]
-    try:
-        yield "Command", [Content.styled(plain(setup.command_line()).replace("\n", "⏎"), MUTED)]
-    except RalphError as error:
-        yield "Command", _error(error)
+def _finding_lines(view: View) -> Iterator[Line]:
+    """The survey's findings that call for action, as `doctor` words them."""
+    for finding in view.findings:
+        if finding.status == "found" or _is_said_elsewhere(finding, view):
+            continue
+        status = "blocking" if finding.blocks else "warning"
+        for problem in finding.lint[:_PLAN_PROBLEMS_LISTED]:
+            yield _line(inline(problem.message, colour_of(status)), badge(status))
+        unlisted = len(finding.lint) - _PLAN_PROBLEMS_LISTED
+        if unlisted > 0:
+            yield _line(muted(f"And {unlisted:,} more: `ralph-tui doctor` lists them."), GAP)
+        if not finding.lint:
+            yield _line(inline(finding.detail, colour_of(status)), badge(status))
+        if finding.hint:
+            yield _line(muted(finding.hint), GAP)
 
 
-def _gate(found: Found) -> Iterator[str]:
-    options = found.setup.options
-    reviewer = f"{options.review_agent or found.setup.agent.name} {options.review_model}".strip()
+def _is_said_elsewhere(finding: ProjectFinding, view: View) -> bool:
+    """True if the headline or one of the settings already tells the user."""
+    if view.problem and view.problem.cause == finding.detail:
+        return not finding.lint
+    if finding.blocks:
+        return False
+    if finding.name == "checks":
+        return view.setup is None or not view.setup.options.check
+    return finding.status == "missing" and finding.name in ("config", "plan", "prompt")
+
+
+def _settings(view: View) -> Iterator[tuple[str, list[Content]]]:
+    """Each label, and the paragraphs beside it. One that has none is not shown."""
+    if setup := view.setup:
+        options = setup.options
+        yield "Plan", _plan(view, setup)
+        yield "Prompt", _prompt(setup)
+        yield "Agent", [joined([inline(setup.agent.name, "bold"), inline(options.model)])]
+        yield "Allows", [inline(setup.allows, WARNING if options.permissions == "all" else "")]
+        yield "Push", [_push(setup)]
+        yield "Checks", [inline(check) for check in options.check] or [_no_check(view)]
+        yield "Smoke", [inline(command) for command in options.smoke]
+        if options.review is not None:
+            yield "Review", [inline(sentence) for sentence in _review_gate(setup)]
+        if options.parallel:
+            tasks = plural(options.parallel, "task")
+            yield "Lanes", [Content(f"up to {tasks} at once, each in its own worktree")]
+            yield "Setup", [inline(command) for command in options.setup]
+        yield "Services", [inline(service) for service in options.service]
+        yield "Limit", _limit(setup)
+        yield "Budget", _budget(setup)
+        if options.on_stuck == "skip":
+            yield "If stuck", [Content("sets the task aside and goes on")]
+        yield "Command", _command(setup)
+    yield "Last run", _last_run(view.run)
+
+
+def _plan(view: View, setup: Setup) -> list[Content]:
+    if setup.plan is None or view.plan is None:
+        return [Content("none: the run ends when the agent gives the sentinel")]
+    counts = f"{len(view.plan.open_tasks):,} open, {view.plan.done_count:,} done"
+    texts = [joined([inline(setup.relative(setup.plan), "bold"), Content(counts)])]
+    if view.other_plans:
+        others = muted(f"switches to {', '.join(view.other_plans)}")
+        texts.append(spaced(inline("p", KEY), others))
+    return texts
+
+
+def _prompt(setup: Setup) -> list[Content]:
+    if not setup.contract:
+        return [inline(setup.prompt_source)]
+    about = f"built in ({setup.contract}): build, test, tick and commit one task. m switches."
+    return [Content(about), muted("Write a PROMPT.md to use your own.")]
+
+
+def _push(setup: Setup) -> Content:
+    if setup.options.allow_push:
+        return inline("allowed", WARNING)
+    return Content("blocked for the agent" if setup.options.pr else "blocked")
+
+
+def _no_check(view: View) -> Content:
+    if view.suggested_check is None:
+        return Content("none") + GAP + muted("--check CMD sets one")
+    offer = spaced(key_hint("c", "uses"), inline(view.suggested_check, "bold"))
+    return inline("none", WARNING) + GAP + offer
+
+
+def _review_gate(setup: Setup) -> Iterator[str]:
+    options = setup.options
+    reviewer = f"{options.review_agent or setup.agent.name} {options.review_model}".strip()
     yield (
         f"Each task gets a branch, and needs {options.review} of 100 from a fresh {reviewer} "
         f"within {plural(options.review_rounds, 'round')}."
     )
-    if options.pr:
-        then = "left for you to merge" if options.no_merge else "merged on green CI"
-        yield f"Then the loop pushes it and opens a pull request, {then}."
+    if options.pr and options.no_merge:
+        yield "Then the loop pushes it and opens a pull request, left for you to merge."
+    elif options.pr:
+        yield "Then the loop pushes it and opens a pull request, merged on green CI."
+    elif options.no_merge:
+        yield "Then it is left for you to merge."
     else:
-        yield "Then it is left for you to merge." if options.no_merge else "Then it merges locally."
+        yield "Then it merges locally."
 
 
-def _prompt(found: Found) -> list[Content]:
-    setup = found.setup
-    if not setup.contract:
-        return [words(setup.prompt_source)]
-    about = f"built in ({setup.contract}): build, test, tick and commit one task. m switches."
-    return [Content(about), Content.styled("Write a PROMPT.md to use your own.", MUTED)]
-
-
-def _no_check(suggested: str) -> list[Content]:
-    if not suggested:
-        return [Content.assemble("none  ", ("--check CMD sets one", MUTED))]
-    return [Content.assemble(("none  ", WARNING), _key("c"), " uses ", words(suggested, "bold"))]
-
-
-def _plan(found: Found) -> Iterator[Content]:
-    plan = found.sources.plan
-    if plan is None or not plan.tasks:
-        yield Content("none: the run ends when the agent gives the sentinel")
-        return
-    counts = f"{len(plan.open_tasks):,} open, {plan.done_count:,} done"
-    yield joined([words(found.setup.relative(plan.path), "bold"), Content(counts)])
-    others = [found.setup.relative(it.path) for it in found.sources.plans if it.path != plan.path]
-    if others:
-        yield Content.assemble(_key("p"), " ", words(f"switches to {', '.join(others)}", MUTED))
-
-
-def _limit(found: Found) -> Iterator[Content]:
-    options, plan = found.setup.options, found.sources.plan
-    limit = options.max_iterations
-    yield Content.assemble(
-        plural(limit, "iteration") if limit else "none", "  ", _key("+"), ("/", MUTED), _key("-")
-    )
+def _limit(setup: Setup) -> list[Content]:
+    options = setup.options
+    limit = plural(options.max_iterations, "iteration") if options.max_iterations else "none"
+    texts = [Content.assemble(limit, "  ", ("+", KEY), ("/", MUTED), ("-", KEY))]
     if options.timeout:
-        yield Content(f"{duration(options.timeout)} for each")
-    if plan and 0 < limit < len(plan.waiting):
-        warning = f"Fewer than the {len(plan.waiting):,} open tasks."
-        yield Content.assemble(mark("warning"), " ", (warning, WARNING))
+        texts.append(Content(f"{duration(options.timeout)} for each"))
+    return texts
 
 
-def _last_run(run: Run) -> Iterator[Fact]:
-    if run.end:
-        glyph, colour = MARKS[run.end.outcome]
-        figures = (plural(len(run.iterations), "iteration"), spend(run.cost_usd, run.tokens))
-        outcome = Content.styled(f"{glyph} {run.end.outcome}", colour)
-        lines = [joined([outcome, *map(Content, figures)]), words(run.end.reason, MUTED)]
-        yield "Last run", list(filter(None, lines))
+def _budget(setup: Setup) -> list[Content]:
+    options = setup.options
+    budgets = [spend(options.max_cost, 0), spend(None, options.max_tokens)]
+    if options.max_time:
+        budgets.append(duration(options.max_time))
+    if not any(budgets):
+        return []
+    return [joined(map(Content, budgets))]
+
+
+def _command(setup: Setup) -> list[Content]:
+    try:
+        return [Content.styled(plain(setup.command_line()).replace("\n", "⏎"), MUTED)]
+    except RalphError as error:
+        return _error_texts(error)
+
+
+def _last_run(run: Run) -> list[Content]:
+    if run.end is None:
+        return []
+    outcome = badge(run.end.outcome) + inline(run.end.outcome, colour_of(run.end.outcome))
+    figures = (plural(len(run.iterations), "iteration"), spend(run.cost_usd, run.tokens))
+    texts = [joined([outcome, *map(Content, figures)])]
+    if run.end.reason:
+        texts.append(muted(run.end.reason))
+    return texts

@@ -1,0 +1,238 @@
+"""The live dashboard: the actions that start, steer, fix and leave a run.
+
+None of them waits for the engine. An action that cannot go ahead raises RalphError, which the
+dashboard shows.
+"""
+
+from contextlib import nullcontext
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ralph_tui.agents.table import AGENTS
+from ralph_tui.control import commands
+from ralph_tui.control.commands import Command, TaskCommand
+from ralph_tui.errors import RalphError
+from ralph_tui.journal.events import HoldDecision, TaskProgress
+from ralph_tui.project.signs import sign_file
+from ralph_tui.ui import dialogs, editor
+from ralph_tui.ui.app import Dashboard
+from ralph_tui.ui.editor import EditTarget
+from ralph_tui.ui.keys import KEYS, bindings
+from ralph_tui.ui.labels import held_tasks, working_lanes
+from ralph_tui.ui.panes.details import DetailPane
+from ralph_tui.ui.session import LiveSession
+from ralph_tui.ui.state import View
+
+if TYPE_CHECKING:
+    from ralph_tui.project.undo_history import UndoPreview
+
+
+class LiveDashboard(Dashboard, inherit_bindings=False):
+    KEYS = KEYS
+    BINDINGS = bindings(KEYS, "app")
+    session: LiveSession
+
+    @property
+    def latest_view(self) -> View:
+        """The view to act on. It may be newer than the one that is drawn."""
+        return self.session.store.view
+
+    def run_changed(self, old: View, view: View) -> None:
+        super().run_changed(old, view)
+        if not view.busy and isinstance(self.screen, dialogs.QuitDialog):
+            self.pop_screen()
+
+    def go_back_from_output(self) -> None:
+        super().go_back_from_output()
+        self.session.close_ready_screen()
+
+    def _request(self, command: Command | None) -> None:
+        """Takes a dialog's answer, which is None if it was cancelled."""
+        if command:
+            self.session.request(command)
+
+    # Starting and steering
+
+    def action_toggle_run(self) -> None:
+        if self.latest_view.busy:
+            self.session.toggle_pause()
+        else:
+            self.session.start_run(step=False)
+
+    def action_step(self) -> None:
+        if self.latest_view.busy:
+            self.session.send(commands.Step())
+        else:
+            self.session.start_run(step=True)
+
+    def action_abort(self) -> None:
+        self.session.abort()
+        has_draft = isinstance(self.screen, dialogs.WritingDialog)
+        if len(self.screen_stack) > 1 and not has_draft:
+            self.pop_screen()
+
+    def action_abort_lane(self) -> None:
+        selected = self.body.selected_branch
+        # The lane that the selected task had may have passed to another since it was drawn.
+        for progress in working_lanes(self.latest_view.run):
+            if selected and progress.task == selected.task:
+                self.session.abort_lane(progress.lane)
+                return
+        raise RalphError("Select a lane that is at work first: 4 goes to the lanes.")
+
+    def action_skip_wait(self) -> None:
+        self.session.send(commands.Resume())
+
+    def action_freeze(self) -> None:
+        self.session.toggle_freeze()
+
+    def action_change_limit(self, by: int) -> None:
+        if self.latest_view.busy:
+            self.session.send(commands.ChangeLimit(by))
+        else:
+            self.session.enqueue(partial(self.session.next_run.change_limit, by))
+
+    def action_next_plan(self) -> None:
+        self.session.enqueue(self.session.next_run.choose_next_plan)
+
+    def action_use_suggested_check(self) -> None:
+        self.session.enqueue(self.session.next_run.use_suggested_check)
+
+    def action_next_contract(self) -> None:
+        if self.latest_view.busy:
+            self.session.request(commands.SwitchContract())
+        else:
+            self.session.enqueue(self.session.next_run.choose_next_contract)
+
+    def on_detail_pane_kill_requested(self, message: DetailPane.KillRequested) -> None:
+        self.session.request(commands.KillProcess(message.pid))
+
+    # Tasks
+
+    def action_choose_task(self) -> None:
+        self._request_for_selected_task(commands.ChooseTask)
+
+    def action_toggle_breakpoint(self) -> None:
+        self._request_for_selected_task(commands.ToggleBreakpoint)
+
+    def action_skip_task(self) -> None:
+        held, task = held_tasks(self.latest_view.run), self.body.selected_task
+        if held and task is None:
+            self._decide("skip", self._selected_held_task(), "")
+            return
+        for progress in held:
+            if task and progress.task.key == task.key:
+                self._decide("skip", progress, "")
+                return
+        self._request_for_selected_task(commands.ToggleSkip)
+
+    def action_split_task(self) -> None:
+        self.session.request(commands.SplitTask())
+
+    def action_retry_held_task(self) -> None:
+        progress = self._selected_held_task()
+        self.push_screen(dialogs.RetryDialog(progress), partial(self._decide, "retry", progress))
+
+    def action_merge_held_task(self) -> None:
+        progress = self._selected_held_task()
+        dialog = dialogs.MergeDialog(self.latest_view.run, progress)
+        self.push_screen(dialog, partial(self._decide, "merge", progress))
+
+    def _request_for_selected_task(self, command: type[TaskCommand]) -> None:
+        task = self.body.selected_task
+        if task is None or task.done:
+            raise RalphError("Select an open task in the plan first: tab goes there.")
+        self.session.request(command.on(task.key, task.title))
+
+    def _selected_held_task(self) -> TaskProgress:
+        """The held task that is selected or, if there can be no doubt, the first."""
+        view, selected = self.latest_view, self.body.selected_branch
+        held = held_tasks(view.run)
+        if selected in held:
+            return selected
+        if not held or (view.in_lanes and (selected or len(held) > 1)):
+            raise RalphError("Select a held task first: 4 goes to the lanes.")
+        return held[0]
+
+    def _decide(self, decision: HoldDecision, progress: TaskProgress, note: str | None) -> None:
+        """`note` is None if the user cancelled."""
+        if note is not None:
+            self.session.request(commands.DecideHeldTask((decision, progress.task.key), note))
+
+    # Notes, edits and undo
+
+    def action_note(self) -> None:
+        view, alert = self.latest_view, self.alerts.worst_alert
+        agent = AGENTS.get(view.run.start.agent)
+        if view.setup and not view.live:
+            agent = view.setup.agent
+        draft = f"{alert.text}\n" if alert else ""
+        dialog = dialogs.NoteDialog(draft, sign_file(self.session.repo.root, agent).name)
+        self.push_screen(dialog, self._request)
+
+    def action_edit(self) -> None:
+        task = self.body.selected_task or self.body.plan.current_task
+        plan = editor.plan_target(self.latest_view, task)
+        prompt = editor.prompt_target(self.latest_view)
+        if plan and prompt:
+            self.push_screen(dialogs.EditDialog(plan, prompt), self._edit)
+        elif plan or prompt:
+            self._edit(plan or prompt)
+        else:
+            raise RalphError("There is no plan or prompt file to edit.")
+
+    def _edit(self, target: EditTarget | None) -> None:
+        if target is None:
+            return
+        try:
+            command = editor.editor_command()
+        except RalphError as error:
+            self.show_error(error)
+            return
+        # An exception that left this block would leave the app suspended.
+        with nullcontext() if self.is_headless else self.suspend():
+            try:
+                opened, saved = editor.edit_copy(command, self.session.repo.root, target)
+                self.session.save_edit(target.name, opened, saved)
+            except RalphError as error:
+                self.show_error(error)
+        self.refresh(layout=True)
+
+    def action_undo(self) -> None:
+        number = self.body.selected_iteration or 0  # 0 is the last
+
+        def read_preview() -> None:
+            from ralph_tui.project.undo_history import preview_undo  # Too slow for the first frame.
+
+            self.call_later(self._confirm_undo, preview_undo(self.session.repo, number))
+
+        self.session.enqueue(read_preview)
+
+    def _confirm_undo(self, preview: "UndoPreview") -> None:
+        if len(self.screen_stack) == 1:
+            self.push_screen(dialogs.UndoDialog(preview), self._request)
+
+    def action_redo(self) -> None:
+        self.session.request(commands.Redo())
+
+    # Leaving
+
+    def action_detach(self) -> None:
+        self.session.detach()
+
+    async def action_quit(self) -> None:
+        view = self.latest_view
+        if not view.busy:
+            self.exit()
+        elif view.run.state in ("paused", "waiting") and not view.run.open_iterations:
+            self.session.finish_and_leave()
+        else:
+            self.push_screen(dialogs.QuitDialog(), self._leave)
+
+    def _leave(self, choice: dialogs.QuitChoice | None) -> None:
+        if choice == "finish":
+            self.session.finish_and_leave()
+        elif choice == "abort":
+            self.session.abort_and_leave()
+        elif choice == "detach":
+            self.session.detach()

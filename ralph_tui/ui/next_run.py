@@ -1,0 +1,206 @@
+"""Keeps the plan and the next run's settings in the view, with the ready screen's choices."""
+
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ralph_tui.config.paths import relative_to_root
+from ralph_tui.config.setup import Setup
+from ralph_tui.errors import RalphError
+from ralph_tui.plans.compare import follow_keys
+from ralph_tui.plans.model import Plan
+from ralph_tui.plans.read import read_plan
+from ralph_tui.project.launcher import Launcher
+from ralph_tui.project.survey import ProjectSurvey, survey
+from ralph_tui.prompts.contracts import next_contract
+from ralph_tui.ui.state import ViewStore
+from ralph_tui.ui.watchers import DiskWatcher, Refresher, Threads, WatchedFiles
+
+
+class NextRun:
+    """What the next run would use. All of its methods read the disk, and may block."""
+
+    def __init__(
+        self, launcher: Launcher, store: ViewStore, disk: DiskWatcher, threads: Threads
+    ) -> None:
+        self.reader = Refresher(threads, self.read)
+        self._repo = launcher.repo
+        self._flags = dict(launcher.flags)
+        self._store = store
+        self._disk = disk
+        self._lock = threading.RLock()
+        self._shown_plan: Path | None = None
+        self._chosen_plan: Path | None = None
+
+    @property
+    def flags(self) -> dict[str, Any]:
+        """The command line's flags, with what was chosen on the ready screen."""
+        if self._chosen_plan and os.path.exists(self._chosen_plan):
+            return self._flags | {"plan": str(self._chosen_plan)}
+        return dict(self._flags)
+
+    def read(self, *, with_findings: bool = True) -> None:
+        """Surveys the folder for the ready screen, and otherwise reads only the run's plan."""
+        with self._lock:
+            view = self._store.view
+            if view.ready:
+                self._watch(self._shown_plan, and_root=True)
+                with suppress(RalphError):  # The ready screen shows it.
+                    # While our own run is starting, the findings would say that one is live.
+                    self._survey(with_findings=with_findings and not view.busy)
+                return
+            path = self._shown_plan  # A run with only a prompt may have a text worth showing.
+            if view.run.plan:
+                path = self._repo.root / view.run.plan
+            self._watch(path, and_root=False)
+            self._read_plan(path)
+
+    def reread_if_ready(self) -> None:
+        if self._store.view.ready:
+            self.reader.request()
+
+    def require_setup(self) -> Setup:
+        """Looks everything up again, for a run that is about to start."""
+        with self._lock:
+            return self._survey(with_findings=False)
+
+    def show_ready_screen(self) -> Setup:
+        with self._lock:
+            try:
+                return self._survey(with_findings=True)
+            finally:
+                self._store.update(ready=not self._store.view.live)
+
+    def choose_next_plan(self) -> None:
+        with self._lock:
+            paths = self._all_plans()
+            if not set(paths) - {self._shown_plan}:
+                raise RalphError("No other plan was found.", "Name one with --plan.")
+            index = paths.index(self._shown_plan) + 1 if self._shown_plan in paths else 0
+            self._chosen_plan = paths[index % len(paths)]
+            self.show_ready_screen()
+
+    def choose_next_contract(self) -> None:
+        with self._lock:
+            setup = self.show_ready_screen()
+            if setup.plan is None:
+                raise RalphError("A contract needs a plan with tasks.")
+            self._set_flag("contract", next_contract(setup.contract, setup))
+
+    def change_limit(self, by: int) -> None:
+        with self._lock:
+            limit = self.show_ready_screen().options.max_iterations
+            if limit:
+                limit += by
+            elif by > 0:
+                raise RalphError("There is no limit to raise.")
+            else:
+                limit = self._store.view.waiting_tasks
+            self._set_flag("max_iterations", max(1, limit))
+
+    def use_suggested_check(self) -> None:
+        with self._lock:
+            if check := self._store.view.suggested_check:
+                self._set_flag("check", (check,))
+
+    def _set_flag(self, name: str, value: object) -> None:
+        self._flags[name] = value
+        self.show_ready_screen()
+
+    def _survey(self, *, with_findings: bool) -> Setup:
+        """Shows a new survey. Raises RalphError if it finds nothing that a run could use."""
+        project = survey(self._repo, self.flags)
+        try:
+            project.options  # noqa: B018 - raises for a mistake in the config
+        except RalphError as error:
+            self._store.update(setup=None, problem=error, findings=(), suggested_check=None)
+            self._read_plan(self._shown_plan)
+            raise
+        else:
+            self._show_survey(project, with_findings)
+            return project.require_setup()
+        finally:
+            self._watch(self._shown_plan, and_root=True)
+
+    def _show_survey(self, project: ProjectSurvey, with_findings: bool) -> None:
+        plan = project.sources.plan
+        if plan:
+            self._show_plan(plan)
+        elif project.sources.plan_error and project.options.plan:
+            self._read_plan(self._shown_plan or self._repo.root / project.options.plan)
+        elif self._shown_plan and os.path.exists(self._shown_plan):
+            self._read_plan(self._shown_plan)
+        else:
+            self._read_plan(None)
+        # Naming a plan hides the others from the survey, but they stay on offer here.
+        paths = self._all_plans() if self._chosen_plan else _plan_paths(project)
+        others = [
+            relative_to_root(project.root, path) for path in paths if path != self._shown_plan
+        ]
+        suggested_check = None
+        if project.setup and not project.options.check:
+            suggested_check = next(iter(project.suggested_checks), None)
+        self._store.update(
+            setup=project.setup, other_plans=tuple(others), suggested_check=suggested_check
+        )
+        if with_findings:
+            self._store.update(problem=project.refusal, findings=tuple(project.findings))
+        else:
+            self._store.update(problem=next(iter(project.setup_errors.values()), None))
+
+    def _all_plans(self) -> list[Path]:
+        """Every plan that could be chosen, whichever is chosen now."""
+        return _plan_paths(survey(self._repo, self._flags | {"plan": ""}))
+
+    def _read_plan(self, path: Path | None) -> None:
+        if path is None:
+            self._shown_plan = None
+            self._store.update(plan=None, plan_name="", plan_error=None)
+            return
+        try:
+            self._show_plan(read_plan(path))
+        except RalphError as error:
+            last_good = self._last_good_state(path)
+            self._shown_plan = path
+            name = relative_to_root(self._repo.root, path)
+            self._store.update(plan=last_good, plan_name=name, plan_error=error.cause)
+
+    def _show_plan(self, plan: Plan) -> None:
+        old = self._last_good_state(plan.path)
+        self._shown_plan = plan.path
+        name = relative_to_root(self._repo.root, plan.path)
+        if old and old.tasks and not plan.tasks:
+            self._store.update(plan_error=f"{name} has no tasks now.")
+            return
+        if old:
+            plan = follow_keys(old, plan)
+            if plan == old:  # With the same object, the panes need not compare every task.
+                plan = old
+        self._store.update(plan=plan, plan_name=name, plan_error=None)
+
+    def _last_good_state(self, path: Path) -> Plan | None:
+        return self._store.view.plan if path == self._shown_plan else None
+
+    def _watch(self, plan: Path | None, *, and_root: bool) -> None:
+        """Watches the plan and, if asked, the entries at the top of the repo."""
+        root = self._repo.root
+        folders, files = [root], []
+        if and_root:
+            files.append(root)
+        places = [plan, Path(os.path.realpath(plan))] if plan else []
+        for place in dict.fromkeys(places):
+            # An editor renames a new file over the old one, so it is the folders that are watched.
+            folders += [folder for folder in place.parents if root in folder.parents]
+            folders.append(place.parent)
+            files.append(place)
+            for folder, _, names in os.walk(place):
+                folders.append(Path(folder))
+                files += [Path(folder), *(Path(folder, name) for name in names)]
+        existing = tuple(filter(os.path.isdir, dict.fromkeys(folders)))
+        self._disk.watch("plan", WatchedFiles(existing, tuple(files), self.reader.request))
+
+
+def _plan_paths(project: ProjectSurvey) -> list[Path]:
+    return [plan.path for plan in project.sources.plans]

@@ -1,0 +1,244 @@
+"""The dashboard's connection to a repo and its runs."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Protocol
+
+from ralph_tui.control import commands
+from ralph_tui.control.client import NoLiveRun, send
+from ralph_tui.control.commands import Command
+from ralph_tui.errors import RalphError
+from ralph_tui.git.repo import Repo
+from ralph_tui.git.trees import write_blob
+from ralph_tui.journal.store import Store
+from ralph_tui.project.launcher import AwaitStart, Launcher
+from ralph_tui.ui.next_run import NextRun
+from ralph_tui.ui.state import ViewStore
+from ralph_tui.ui.watchers import (
+    CommitWatcher,
+    DiskWatcher,
+    RunWatcher,
+    Threads,
+    watch_process_usage,
+)
+
+
+class Session(Protocol):
+    """What feeds a dashboard with views: the repo as it is now, or the replay of a past run."""
+
+    repo: Repo
+    store: ViewStore
+
+    def start_watching(self) -> None:
+        """Starts the background work. It is called after the first frame."""
+
+    def close(self) -> None:
+        """Stops the background work."""
+
+
+class LiveSession:
+    """Follows the repo, starts runs and sends them commands.
+
+    Every public method returns at once. Its reply, or its error, arrives through the store.
+    """
+
+    def __init__(self, launcher: Launcher) -> None:
+        """Reads what the first frame needs, and attaches to a live run."""
+        self.repo = launcher.repo
+        self.store = ViewStore()
+        self._launcher = launcher
+        self._runs = Store(self.repo.state_dir)
+        self._threads = Threads(self.store)
+        self._disk = DiskWatcher()
+        self._disk_thread: threading.Thread | None = None
+        self.next_run = NextRun(launcher, self.store, self._disk, self._threads)
+        self._commits = CommitWatcher(
+            self.repo, self.store, self._disk, self._threads, self.next_run.reread_if_ready
+        )
+        self._run = RunWatcher(self._runs, self.store, self._threads, self.next_run.reader.request)
+        self._refreshers = (self.next_run.reader, self._commits.reader, self._commits.line_counter)
+        self._queue: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
+        self._start_cancelled = False
+
+        self._run.open()
+        self.next_run.read(with_findings=False)  # They need git, which is too slow.
+        if starting := launcher.starting:
+            self.store.update(starting=True)
+            self.enqueue(lambda: self._await_start(lambda: starting))
+        self._threads.start(self._work_through_queue)
+
+    def start_watching(self) -> None:
+        self._commits.reader.request()
+        self.next_run.reread_if_ready()
+        for refresher in self._refreshers:
+            self._threads.start(refresher.serve)
+        self._disk_thread = self._threads.start(self._disk.serve)
+        self._threads.start(self._run.serve)
+        self._threads.start(lambda: watch_process_usage(self.store, self._threads))
+
+    def close(self) -> None:
+        self._threads.closed.set()
+        self._queue.put(None)
+        self._run.disconnect()
+        self._disk.close()
+        for refresher in self._refreshers:
+            refresher.request()
+        if self._disk_thread:  # Python can abort if it exits while a thread is in native code.
+            self._disk_thread.join(timeout=2)
+
+    def enqueue(self, work: Callable[[], object]) -> None:
+        """Does blocking work in order, so that each key acts on the state the last one left."""
+        self._queue.put(work)
+
+    def send(self, command: Command) -> None:
+        """Sends a command to the live run. The view shows its effect, so the reply is dropped."""
+        self.enqueue(lambda: self._send(command))
+
+    def request(self, command: Command) -> None:
+        """Carries out a command, with or without a live run, and shows the reply."""
+        self.enqueue(lambda: self._request(command))
+
+    def start_run(self, *, step: bool) -> None:
+        """Starts a run, which pauses after one iteration if `step` is set."""
+
+        def spawn() -> AwaitStart | None:
+            setup = self.next_run.require_setup()
+            if self._start_cancelled:
+                return None
+            return self._launcher.start(setup, step)
+
+        def show_ready_screen() -> None:
+            with suppress(RalphError):  # The ready screen shows it.
+                self.next_run.show_ready_screen()
+
+        view = self.store.view
+        had_other_flags = view.own_run != view.run.start.run or view.run.start.planning
+        if had_other_flags and not view.ready:  # The next run may use another agent: show which.
+            self.enqueue(show_ready_screen)
+            return
+        self._start_cancelled = False
+        self.store.update(starting=True, start_error=None, aborting=False)
+        self.enqueue(lambda: self._await_start(spawn))
+
+    def toggle_pause(self) -> None:
+        def toggle() -> None:
+            run = self.store.view.run
+            if run.frozen:
+                self._send(commands.Thaw())
+            elif run.pause:
+                self._send(commands.Resume())
+            else:
+                self._send(commands.Pause())
+
+        self.enqueue(toggle)
+
+    def toggle_freeze(self) -> None:
+        def toggle() -> None:
+            self._send(commands.Thaw() if self.store.view.run.frozen else commands.Freeze())
+
+        self.enqueue(toggle)
+
+    def abort(self) -> None:
+        self._start_cancelled = True
+        self.store.update(aborting=True)
+        if self.store.view.starting:  # There is no engine to tell until the start is through.
+            self.enqueue(self._abort)
+        else:
+            self._bypass_queue(self._abort)
+
+    def abort_lane(self, lane: int) -> None:
+        self._bypass_queue(lambda: self._send(commands.Abort(lane)))
+
+    def save_edit(self, name: str, opened: bytes, saved: bytes) -> None:
+        """Merges the user's edit of a copy into the file."""
+
+        def save() -> None:
+            blobs = write_blob(self.repo, opened), write_blob(self.repo, saved)
+            self._request(commands.SaveEdit(name, blobs))
+
+        if opened == saved:
+            self.store.on_reply(f"{name} is unchanged.")
+        else:
+            self.enqueue(save)
+
+    def close_ready_screen(self) -> None:
+        """Goes back to the run that this dashboard last watched, if there is one."""
+        if self.store.view.watched and self.store.view.ready:
+            self.store.update(ready=False)
+            self.next_run.reader.request()
+
+    def finish_and_leave(self) -> None:
+        def finish() -> None:
+            self._send_if_live(commands.Finish())
+            self.store.update(leaving="at-end")
+
+        self.enqueue(finish)
+
+    def abort_and_leave(self) -> None:
+        self.abort()
+        self.store.update(leaving="at-end")
+
+    def detach(self) -> None:
+        def detach() -> None:
+            self._send_if_live(commands.Detach())
+            self.store.update(leaving="now")
+
+        self.enqueue(detach)
+
+    def _work_through_queue(self) -> None:
+        while work := self._queue.get():
+            self._attempt(work)
+
+    def _bypass_queue(self, work: Callable[[], object]) -> None:
+        self._threads.start(lambda: self._attempt(work))
+
+    def _attempt(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except RalphError as error:
+            self.store.on_error(error)
+        except OSError as error:
+            self.store.on_error(RalphError(str(error)))
+
+    def _await_start(self, spawn: Callable[[], AwaitStart | None]) -> None:
+        try:
+            if await_start := spawn():
+                await_start()
+                self._run.attach_to_latest(just_started=True)
+                self.store.update(own_run=self.store.view.run.start.run)
+        except RalphError as error:
+            if error is not self.store.view.problem:
+                self.store.update(start_error=error)
+            self.store.update(ready=not self.store.view.live)
+            if self.store.view.ready:  # The ready screen shows the cause and the fix.
+                raise RalphError("The run did not start.") from None
+            raise
+        finally:
+            self.store.update(starting=False)
+
+    def _abort(self) -> None:
+        self.store.update(aborting=True)  # Attaching to a run that was starting has cleared it.
+        try:
+            self._send_if_live(commands.Abort())
+        except (RalphError, OSError):
+            self.store.update(aborting=False)
+            raise
+
+    def _send_if_live(self, command: Command) -> None:
+        try:
+            self._send(command)
+        except NoLiveRun:
+            self._run.attach_to_latest()
+
+    def _send(self, command: Command) -> None:
+        send(self._runs, command)
+        self._run.catch_up()
+
+    def _request(self, command: Command) -> None:
+        reply = self._launcher.request(self.repo, self.next_run.flags, command)
+        self._run.attach_to_latest()
+        self._run.catch_up()
+        self.next_run.reader.request()
+        self.store.on_reply(reply)
