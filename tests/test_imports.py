@@ -68,11 +68,29 @@ def test_imports_point_one_way(package):
     assert {other for other in ours if DEPTH[other] <= DEPTH[package]} == set()
 
 
-@pytest.mark.parametrize(("package", "modules"), [("ui", {"textual"}), ("git", {"git"})])
+@pytest.mark.parametrize(
+    ("package", "modules"), [("ui", {"textual"}), ("git", {"git"}), ("process", PLATFORM_MODULES)]
+)
 def test_a_library_is_used_by_one_package(package, modules):
     assert [
         path for path in outside(package) if modules & {parts[0] for parts in imports(path)}
     ] == []
+
+
+def test_git_commands_live_in_one_package():
+    found = {path for path in SOURCE.rglob("*.py") if any(map(runs_git, nodes(path)))}
+
+    assert SOURCE / "git" / "branches.py" in found
+    assert found.intersection(outside("git")) - {SCRIPTED_AGENT} == set()
+
+
+def test_only_the_terminal_driver_uses_textuals_internals():
+    def is_private(parts):
+        return parts[0] == "textual" and any(part.startswith("_") for part in parts)
+
+    found = [path for path in SOURCE.rglob("*.py") if any(map(is_private, imports(path)))]
+
+    assert found == [SOURCE / "ui" / "driver.py"]
 
 
 def test_platform_code_lives_in_one_package():

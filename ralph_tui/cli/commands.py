@@ -122,7 +122,7 @@ def plan(
     GOAL says in a sentence what to build. Without one, the agent plans from specs/*.md.
     """
     from ralph_tui.cli.run import run_planner
-    from ralph_tui.config.paths import from_root
+    from ralph_tui.config.setup import from_root
 
     source_path = from_root(directory, source) if source else None
     return run_planner(
@@ -247,7 +247,7 @@ def undo(directory: Path, number: int | None, keep: tuple[str, ...], dry_run: bo
 
     N is the iteration. Without it, the last one that changed something is taken back.
     """
-    from ralph_tui.cli.undo import undo_iteration
+    from ralph_tui.cli.history import undo_iteration
 
     return undo_iteration(directory, number, keep, dry_run=dry_run)
 
@@ -255,7 +255,7 @@ def undo(directory: Path, number: int | None, keep: tuple[str, ...], dry_run: bo
 @cli.command()
 def redo(directory: Path) -> None:
     """Take back the latest undo."""
-    from ralph_tui.cli.undo import redo_iteration
+    from ralph_tui.cli.history import redo_iteration
 
     redo_iteration(directory)
 
@@ -319,6 +319,6 @@ def replay(directory: Path, number: int | None) -> None:
 @click.argument("shell", default="", metavar="SHELL", **typed(_SHELL))
 def completion(directory: Path, shell: str) -> None:
     """Print a completion script for bash, zsh or fish."""
-    from ralph_tui.cli.completion import completion_script
+    from ralph_tui.cli.parsing import completion_script
 
     print(completion_script(cli, shell))

@@ -9,9 +9,8 @@ from ralph_tui.control.client import send
 from ralph_tui.engine.client import request
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.journal import latest_run
-from ralph_tui.journal.lock import is_locked
 from ralph_tui.journal.state import Run
-from ralph_tui.journal.store import Store
+from ralph_tui.journal.store import Store, is_locked
 
 _ABORT_SECONDS = 10
 

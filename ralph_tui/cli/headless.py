@@ -8,8 +8,7 @@ from typing import TextIO
 
 import msgspec
 
-from ralph_tui.cli.log_lines import entry_lines, event_lines
-from ralph_tui.cli.summary import summary_lines
+from ralph_tui.cli.log_lines import entry_lines, event_lines, summary_lines
 from ralph_tui.config.setup import Setup
 from ralph_tui.control.client import Update
 from ralph_tui.engine.engine import open_engine

@@ -9,13 +9,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ralph_tui.cli.dry_run import print_dry_run
-from ralph_tui.cli.run import run_planner
-from ralph_tui.config.paths import relative_to_root
+from ralph_tui.cli.run import print_dry_run, run_planner
+from ralph_tui.config.setup import relative_to_root
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.marks import MARKS
-from ralph_tui.project.init_plan import STEP_NAMES, InitPlan, InitStep, start_init
-from ralph_tui.project.scaffold import scaffold
+from ralph_tui.project.init_plan import STEP_NAMES, InitPlan, InitStep, scaffold, start_init
 from ralph_tui.project.starters import is_starter
 from ralph_tui.project.survey import ProjectSurvey, survey
 from ralph_tui.text import one_line

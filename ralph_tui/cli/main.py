@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: Sequence[str]) -> int:
     if request := os.environ.get(COMPLETION_VARIABLE):  # The user pressed Tab.
-        from ralph_tui.cli.completion import complete
+        from ralph_tui.cli.parsing import complete
 
         return complete(cli, request)
     return run_command_line(cli, argv)

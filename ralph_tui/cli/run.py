@@ -1,12 +1,14 @@
-"""The commands that start a run or open the dashboard."""
+"""The commands that start a run, show what one would start, or open the dashboard."""
 
 import os
+import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ralph_tui.agents.base import Launch
 from ralph_tui.config.setup import Setup
 from ralph_tui.control import commands
 from ralph_tui.control.client import NoLiveRun, send
@@ -15,11 +17,14 @@ from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.events import EXIT_CODES
 from ralph_tui.journal.journal import refuse_newer
-from ralph_tui.journal.lock import is_locked
 from ralph_tui.journal.state import Run
-from ralph_tui.journal.store import Store
+from ralph_tui.journal.store import Store, is_locked
+from ralph_tui.plans.model import Plan
 from ralph_tui.project.launcher import AwaitStart, Launcher
+from ralph_tui.project.next_launch import next_launch
 from ralph_tui.project.survey import ProjectSurvey, survey
+from ralph_tui.rules.ending import limit_notice
+from ralph_tui.text import plain, plural
 from ralph_tui.ui.run import run_dashboard
 
 
@@ -101,7 +106,7 @@ def run_detached(directory: Path, flags: Mapping[str, Any]) -> int:
 
 def show_dry_run(directory: Path, flags: Mapping[str, Any]) -> int:
     from ralph_tui.cli.doctor import blocker_lines
-    from ralph_tui.cli.dry_run import print_dry_run
+    from ralph_tui.cli.run import print_dry_run
 
     project = survey(directory, flags)
     print_dry_run(project.require_setup())
@@ -206,7 +211,7 @@ def _show_dashboard(
     """Gives the run that was on the screen when the user left, if any."""
     run = run_dashboard(Launcher(repo, flags, spawn_engine, request, starting))
     if run and os.isatty(1):
-        from ralph_tui.cli.summary import summary_lines
+        from ralph_tui.cli.log_lines import summary_lines
 
         print(*summary_lines(run, mentions_report=mentions_report), sep="\n")
     return run
@@ -216,3 +221,45 @@ def _exit_code(run: Run | None) -> int:
     if run and run.end:
         return EXIT_CODES[run.end.outcome]
     return 0
+
+
+def print_dry_run(setup: Setup) -> None:
+    upcoming = next_launch(Repo.open(setup.root), setup)
+    blocks = ["Dry run: nothing is started or spent."]
+    if upcoming.planner_prompt:
+        blocks += ["First, the planner is asked for the order:", upcoming.planner_prompt.rstrip()]
+    for progress in upcoming.resumed:
+        blocks.append(f"First, “{progress.task.title}” goes on from its {progress.stage} stage.")
+    if setup.options.check:
+        blocks.append("The output of a check that fails at the start is added to the prompt.")
+    rows = _rows(setup, upcoming.plan, upcoming.launch)
+    blocks.append("\n".join(f"{label:<11}{value}" for label, value in rows))
+    blocks.append(upcoming.prompt.rstrip())
+    print(plain("\n\n".join(blocks)))
+
+
+def _rows(setup: Setup, plan: Plan | None, launch: Launch) -> Iterator[tuple[str, str]]:
+    options = setup.options
+    yield "Directory", str(setup.root)
+    if plan:
+        counts = f"{len(plan.open_tasks):,} open, {plan.done_count:,} done"
+        yield "Plan", f"{setup.relative(setup.plan)} ({counts})"
+    else:
+        yield "Plan", "none"
+    yield "Agent", f"{setup.agent.name}. {setup.allows}"
+    yield "Checks", "; ".join(options.check) or "none"
+    if options.review is not None:
+        yield "Review", f"each task, pass mark {options.review}"
+    if options.parallel:
+        yield "Lanes", str(options.parallel)
+    if options.max_iterations:
+        yield "Limit", plural(options.max_iterations, "iteration")
+    else:
+        yield "Limit", "none"
+    if plan and (notice := limit_notice(options.max_iterations, len(plan.waiting))):
+        yield "Note", notice
+    yield "Command", shlex.join(launch.argv)
+    if launch.prompt_on_stdin:
+        yield "Prompt", f"{setup.prompt_source}, on stdin:"
+    else:
+        yield "Prompt", f"{setup.prompt_source}:"

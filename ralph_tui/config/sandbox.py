@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ralph_tui.config.options import Options
-from ralph_tui.config.paths import from_root
+from ralph_tui.config.setup import from_root
 from ralph_tui.errors import RalphError, UsageError
 
 _IMAGE_HINT = (

@@ -19,8 +19,8 @@ from ralph_tui.journal.store import TranscriptWriter
 from ralph_tui.process.keeper_client import Job
 from ralph_tui.rules import budget
 from ralph_tui.rules.alerts import live
-from ralph_tui.rules.alerts.calls import Calls
 from ralph_tui.rules.alerts.facts import Finding
+from ralph_tui.rules.alerts.live import Calls
 
 # An agent that sleeps on a limit for longer is stopped, so that the wait is ours to show and skip.
 _OWN_WAIT_SECONDS = 45

@@ -11,12 +11,12 @@ from ralph_tui.git.model import FileChange
 from ralph_tui.git.patch import Hunk, parse_patch
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.events import Alert, CheckResult, IterationEnded, TaskRef
-from ralph_tui.journal.previous_run import PreviousRun
+from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.journal.state import Run
-from ralph_tui.rules.alerts.calls import Calls
 from ralph_tui.rules.alerts.circling import drift
 from ralph_tui.rules.alerts.code_changes import is_code, is_test
 from ralph_tui.rules.alerts.facts import Facts
+from ralph_tui.rules.alerts.live import Calls
 from ralph_tui.rules.alerts.table import alerts_for, lane_history
 from ralph_tui.rules.excerpt import excerpt
 from ralph_tui.rules.verdict import plan_change

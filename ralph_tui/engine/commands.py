@@ -10,7 +10,7 @@ from ralph_tui.agents.base import Agent
 from ralph_tui.agents.table import AGENTS, installed_agents
 from ralph_tui.config.load import read_config
 from ralph_tui.config.options import merge
-from ralph_tui.config.paths import relative_to_root
+from ralph_tui.config.setup import relative_to_root
 from ralph_tui.control import commands
 from ralph_tui.engine.jobs import JobRunner
 from ralph_tui.engine.recovery import recover
@@ -18,13 +18,12 @@ from ralph_tui.engine.server import Watchers
 from ralph_tui.engine.undo import redo, undo
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.files import write_atomically
+from ralph_tui.git.diff import read_blob, write_blob
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.text_merge import merge3
-from ralph_tui.git.trees import read_blob, write_blob
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Journal
-from ralph_tui.journal.lock import locked
-from ralph_tui.journal.store import Store
+from ralph_tui.journal.store import Store, locked
 from ralph_tui.plans.mark import marked
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.plans.read import read_plan

@@ -23,10 +23,9 @@ from ralph_tui.errors import RalphError
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Journal
-from ralph_tui.journal.lock import locked
-from ralph_tui.journal.previous_run import PreviousRun
+from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.journal.state import Iteration
-from ralph_tui.journal.store import Store
+from ralph_tui.journal.store import Store, locked
 from ralph_tui.project.next_launch import opening_events
 from ralph_tui.project.work_tree import obstacle
 from ralph_tui.rules.ending import End, limit_notice

@@ -17,11 +17,17 @@ from ralph_tui.git.diff import changed_files
 from ralph_tui.git.log import new_commits
 from ralph_tui.git.model import Commit, FileChange
 from ralph_tui.journal import events as ev
-from ralph_tui.journal.previous_run import PreviousRun
+from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.plans.model import Task
 from ralph_tui.prompts.compose import Prompt, build_prompt
-from ralph_tui.rules.sentinel import claims_completion, sentinels
-from ralph_tui.rules.verdict import judge_build, judge_other_role, plan_change, tasks_closed_by
+from ralph_tui.rules.verdict import (
+    claims_completion,
+    judge_build,
+    judge_other_role,
+    plan_change,
+    sentinels,
+    tasks_closed_by,
+)
 from ralph_tui.text import listed, one_line
 
 _FINAL_MESSAGE_KEPT = 2000

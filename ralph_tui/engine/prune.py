@@ -5,8 +5,7 @@ import shutil
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.snapshot import release_runs
 from ralph_tui.journal.journal import runs
-from ralph_tui.journal.lock import locked
-from ralph_tui.journal.store import Store
+from ralph_tui.journal.store import Store, locked
 from ralph_tui.text import plural
 
 

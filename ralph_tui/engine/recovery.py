@@ -44,7 +44,7 @@ def recover(repo: Repo) -> RunFolder:
 
 
 def main(directory: str, state_dir: str) -> None:
-    from ralph_tui.engine.sandbox.protection import settle_all
+    from ralph_tui.engine.sandbox.guarded import settle_all
 
     with suppress(RalphError, OSError):
         settle_all(Repo.open(Path(directory)))

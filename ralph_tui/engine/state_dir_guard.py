@@ -14,8 +14,8 @@ from ralph_tui.git.repo import Repo
 from ralph_tui.git.worktrees import reopen_worktree
 from ralph_tui.journal.events import IterationEnded
 from ralph_tui.journal.journal import Journal
-from ralph_tui.journal.lock import LOCK_NAME
 from ralph_tui.journal.state import Iteration
+from ralph_tui.journal.store import LOCK_NAME
 from ralph_tui.threads import in_background
 
 _POLL_SECONDS = 1

@@ -14,10 +14,7 @@ from msgspec import Struct
 
 from ralph_tui.errors import RalphError
 from ralph_tui.git.config import commit_identity
-from ralph_tui.git.model import Snapshot
-from ralph_tui.git.repo import GitError, Repo, decode, os_name
-from ralph_tui.git.snapshot import MAX_UNTRACKED_BYTES
-from ralph_tui.git.trees import (
+from ralph_tui.git.diff import (
     LINK,
     PLAIN_INDEX,
     Edits,
@@ -31,6 +28,9 @@ from ralph_tui.git.trees import (
     read_blob,
     scratch_index,
 )
+from ralph_tui.git.model import Snapshot
+from ralph_tui.git.repo import GitError, Repo, decode, os_name
+from ralph_tui.git.snapshot import MAX_UNTRACKED_BYTES
 
 
 class UndoPlan(Struct, frozen=True):

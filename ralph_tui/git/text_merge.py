@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from ralph_tui.git.diff import FILE, LINK, TreeEntry, edit_tree, list_tree, read_blob, write_blob
 from ralph_tui.git.repo import Repo
-from ralph_tui.git.trees import FILE, LINK, TreeEntry, edit_tree, list_tree, read_blob, write_blob
 
 _T = TypeVar("_T")
 _Resolver = Callable[[bytes, bytes, bytes], bytes | None]  # from base, ours and theirs

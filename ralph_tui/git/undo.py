@@ -9,12 +9,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from ralph_tui.errors import RalphError
-from ralph_tui.git.model import Snapshot
-from ralph_tui.git.repo import GitError, Repo
-from ralph_tui.git.restore import UndoPlan, ignored_in, in_the_way, on_disk_already
-from ralph_tui.git.snapshot import exists, head_tree
-from ralph_tui.git.text_merge import changed_side, merge3
-from ralph_tui.git.trees import (
+from ralph_tui.git.diff import (
     FILE,
     PROGRAM,
     SUBMODULE,
@@ -26,6 +21,11 @@ from ralph_tui.git.trees import (
     read_blob,
     write_blob,
 )
+from ralph_tui.git.model import Snapshot
+from ralph_tui.git.repo import GitError, Repo
+from ralph_tui.git.restore import UndoPlan, ignored_in, in_the_way, on_disk_already
+from ralph_tui.git.snapshot import exists, head_tree
+from ralph_tui.git.text_merge import changed_side, merge3
 
 _CONFLICT = TreeEntry("conflict", "")
 

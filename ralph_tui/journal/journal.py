@@ -13,9 +13,8 @@ from ralph_tui.errors import RalphError
 from ralph_tui.journal.events import JOURNAL_VERSION, ClockJumped, Event, Noticed
 from ralph_tui.journal.fold import crash_events, fold_all
 from ralph_tui.journal.jsonl import Appender, Decoder, Tail, encode
-from ralph_tui.journal.lock import is_locked
 from ralph_tui.journal.state import Run
-from ralph_tui.journal.store import RunFolder, Store
+from ralph_tui.journal.store import RunFolder, Store, is_locked
 from ralph_tui.process.system import WallClock
 
 decode_event: Decoder[Event] = Decoder(Union[*Event.__subclasses__()])

@@ -1,15 +1,22 @@
-"""Finds a recorded run, and reads its plan from its snapshots. It changes nothing."""
+"""Finds recorded runs and their plans, and what a new run takes over from the one before."""
 
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.git import branches
 from ralph_tui.git.diff import read_files
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.snapshot import exists
 from ralph_tui.journal import events as ev
-from ralph_tui.journal.journal import Follower, decode_event, runs
+from ralph_tui.journal.journal import Follower, decode_event, latest_run, read_run, runs
 from ralph_tui.journal.jsonl import Tail
+from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.journal.store import RunFolder, Store
 from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.plans.read import parse_plan
@@ -68,3 +75,72 @@ def plan_at(repo: Repo, snapshot: Snapshot, name: str) -> Plan:
     if not (files := read_files(repo, snapshot.tree, name)):
         raise PlanError(f"{name} is not in the snapshot.")
     return parse_plan(repo.root / name, files)
+
+
+_ROLE_AT: dict[ev.Stage, ev.Role] = {
+    "build": "build",
+    "fix": "build",
+    "review": "review",
+    "merge": "merge",
+    "ci": "merge",
+}
+
+
+class PreviousRun(Struct, frozen=True):
+    run: Run
+    # The tasks whose branch is still to be merged or removed.
+    unfinished: tuple[ev.TaskProgress, ...]
+    last_iterations: dict[Path, Iteration]  # by work tree
+
+    @classmethod
+    def read(cls, repo: Repo) -> Self:
+        store = Store(repo.state_dir)
+        latest = latest_run(store)
+        run = latest.run if latest else read_run(store.folder(0))  # 0 holds early notes.
+        last_iterations = {}
+        for iteration in run.iterations:
+            # The repo may have been moved since, but its lanes stay where they are.
+            directory = Path(iteration.start.directory) if iteration.start.lane else repo.root
+            last_iterations[directory] = iteration
+        return cls(run, _with_a_branch(run, repo), last_iterations)
+
+    @property
+    def last_gate_snapshot(self) -> Snapshot | None:
+        """The user's work tree as the gate last left it."""
+        for progress in reversed(self.run.task_progress):
+            if not progress.lane:
+                return progress.last_snapshot
+        return None
+
+    def interrupted_iteration(
+        self, progress: ev.TaskProgress, directory: Path
+    ) -> ev.IterationEnded | None:
+        """The task's last iteration in that work tree, if the gate never got to act on it."""
+        last = self.last_iterations.get(directory)
+        if not (last and last.end and last.end.after):
+            return None
+        same_stage = _ROLE_AT.get(progress.working_stage) == last.start.role
+        if same_stage and last.start.before == progress.last_snapshot:
+            return last.end
+        return None
+
+    def carried_events(self) -> list[ev.Event]:
+        """The events that bring pending requests and unfinished tasks into the new run."""
+        events: list[ev.Event] = [ev.NoteLeft(text=note) for note in self.run.notes]
+        if self.run.chosen:
+            events.append(ev.TaskChosen(task=self.run.chosen))
+        events += [ev.BreakpointSet(task=task) for task in self.run.breakpoints]
+        events += [ev.TaskProgressed(progress=progress) for progress in self.unfinished]
+        latest_reviews = {review.task: review for review in self.run.reviews}
+        for progress in self.unfinished:
+            if review := latest_reviews.get(progress.task):
+                events.append(replace(review, at=0))
+        return events
+
+
+def _with_a_branch(run: Run, repo: Repo) -> tuple[ev.TaskProgress, ...]:
+    kept = [progress for progress in run.task_progress if progress.stage != "skipped"]
+    if not kept:
+        return ()
+    existing = branches.local_branches(repo)
+    return tuple(progress for progress in kept if progress.branch in existing)

@@ -8,8 +8,7 @@ from difflib import SequenceMatcher
 from msgspec.structs import replace
 
 from ralph_tui.plans.formats import FORMATS
-from ralph_tui.plans.keys import KeyMaker, unblocked
-from ralph_tui.plans.model import Plan, PlanChange, Task
+from ralph_tui.plans.model import KeyMaker, Plan, PlanChange, Task, unblocked
 from ralph_tui.plans.task_text import DONE_SIGNS, OPEN_SIGNS, split_id
 
 

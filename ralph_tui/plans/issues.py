@@ -6,10 +6,9 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from ralph_tui.plans.keys import comparable_id
 from ralph_tui.plans.markdown import criteria_under
 from ralph_tui.plans.markdown_outline import MarkdownOutline, read_outline
-from ralph_tui.plans.model import Task
+from ralph_tui.plans.model import Task, comparable_id
 from ralph_tui.plans.task_text import (
     SKIP_MARK,
     aside_of_task,

@@ -7,8 +7,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from ralph_tui.plans.keys import comparable_id, ids_of
-from ralph_tui.plans.model import Task, holds_id
+from ralph_tui.plans.model import Task, comparable_id, holds_id, ids_of
 from ralph_tui.text import one_line, plural
 
 FindingKind = Literal["cycle", "unknown-dependency", "duplicate", "too-big", "vague", "over-limit"]

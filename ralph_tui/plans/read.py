@@ -12,9 +12,8 @@ from msgspec.structs import replace
 from ralph_tui.files import decode_text
 from ralph_tui.plans.formats import FORMATS, kind_of_suffix
 from ralph_tui.plans.issues import DONE_FOLDER, is_issue, issue_tasks
-from ralph_tui.plans.keys import with_keys
 from ralph_tui.plans.markdown import with_ticks
-from ralph_tui.plans.model import MAX_BYTES, Plan, PlanError, PlanKind, too_large
+from ralph_tui.plans.model import MAX_BYTES, Plan, PlanError, PlanKind, too_large, with_keys
 
 _STARTS_AS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _NAME_ANOTHER = "Name a Markdown, JSON or YAML file, or a folder of issues, with --plan."

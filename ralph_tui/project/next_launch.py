@@ -9,7 +9,7 @@ from ralph_tui.config.setup import Setup
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.fold import fold_all
-from ralph_tui.journal.previous_run import PreviousRun
+from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import Store
 from ralph_tui.plans.model import Plan

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ralph_tui.config.paths import in_any_case, specs_folder
 from ralph_tui.config.sandbox import check_sandbox, check_sandbox_image
-from ralph_tui.config.setup import Planning, Setup
+from ralph_tui.config.setup import Planning, Setup, in_any_case, specs_folder
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.plans.find import find_file
 from ralph_tui.plans.formats import kind_of_suffix

@@ -18,7 +18,6 @@ from msgspec import Struct, field
 from ralph_tui.agents.table import agent_for, installed_agents
 from ralph_tui.config.load import CONFIG_NAME, read_config
 from ralph_tui.config.options import Options, check_flags_apply, merge, reviewer_options
-from ralph_tui.config.paths import relative_to_root, specs_folder
 from ralph_tui.config.sandbox import (
     check_sandbox,
     check_sandbox_image,
@@ -26,7 +25,7 @@ from ralph_tui.config.sandbox import (
     sandbox_doubts,
     uses_image,
 )
-from ralph_tui.config.setup import Setup
+from ralph_tui.config.setup import Setup, relative_to_root, specs_folder
 from ralph_tui.errors import RalphError
 from ralph_tui.git.config import identity
 from ralph_tui.git.remotes import find_remote
@@ -36,8 +35,7 @@ from ralph_tui.git.status import (
     unfinished_operation,
 )
 from ralph_tui.journal.journal import refuse_newer
-from ralph_tui.journal.lock import AlreadyRunning, is_locked
-from ralph_tui.journal.store import Store
+from ralph_tui.journal.store import AlreadyRunning, Store, is_locked
 from ralph_tui.plans.find import find_file
 from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.lint import Finding, lint
@@ -46,7 +44,7 @@ from ralph_tui.project import work_tree
 from ralph_tui.project.check_commands import missing_program, suggest_checks
 from ralph_tui.project.discover import Sources, look_for_sources, with_agent
 from ralph_tui.project.starters import is_starter
-from ralph_tui.prompts.prompt_file import read_prompt_file
+from ralph_tui.prompts.compose import read_prompt_file
 from ralph_tui.text import listed, plural
 
 _PATHS_LISTED = 3

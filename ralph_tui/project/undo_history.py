@@ -9,19 +9,17 @@ from msgspec import Struct
 from ralph_tui.config.bookkeeping import work_test
 from ralph_tui.errors import RalphError
 from ralph_tui.git.branches import contains
-from ralph_tui.git.diff import changed_files
+from ralph_tui.git.diff import changed_files, edit_tree
 from ralph_tui.git.model import Commit, FileChange, Snapshot
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.restore import UndoPlan
 from ralph_tui.git.snapshot import Snapshotter, exists
 from ralph_tui.git.status import refuse_if_busy
-from ralph_tui.git.trees import edit_tree
 from ralph_tui.git.undo import Change, reverse, within
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Follower
-from ralph_tui.journal.lock import is_locked
 from ralph_tui.journal.state import Iteration
-from ralph_tui.journal.store import Store
+from ralph_tui.journal.store import Store, is_locked
 
 
 class UndoPreview(Struct, frozen=True):

@@ -17,7 +17,7 @@ from ralph_tui.git.repo import Repo
 from ralph_tui.git.snapshot import TempSnapshot, exists
 from ralph_tui.git.undo import within
 from ralph_tui.journal.events import TaskProgress
-from ralph_tui.journal.previous_run import PreviousRun
+from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.plans.read import read_plan
 from ralph_tui.rules.dependencies import refuse_broken_dependencies
 from ralph_tui.text import listed

@@ -11,8 +11,7 @@ from ralph_tui.git.repo import Repo
 from ralph_tui.journal.events import IterationEnded
 from ralph_tui.journal.state import Iteration
 from ralph_tui.marks import MARKS
-from ralph_tui.report.concerns import Concern
-from ralph_tui.report.digest import NOTHING_TO_READ, READ_FIRST, Digest, IterationRow
+from ralph_tui.report.digest import NOTHING_TO_READ, READ_FIRST, Concern, Digest, IterationRow
 from ralph_tui.report.reviews import GatedTask, findings, is_link, result_words
 from ralph_tui.text import duration, one_line, plain, plural
 

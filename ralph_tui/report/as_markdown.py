@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ralph_tui.markdown import literal
-from ralph_tui.report.concerns import Concern
-from ralph_tui.report.digest import NOTHING_TO_READ, READ_FIRST, Digest, IterationRow
+from ralph_tui.report.digest import NOTHING_TO_READ, READ_FIRST, Concern, Digest, IterationRow
 from ralph_tui.report.reviews import GatedTask, findings, is_link, result_words
 from ralph_tui.text import duration
 

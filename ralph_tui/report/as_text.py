@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from ralph_tui.report.concerns import Concern
-from ralph_tui.report.digest import NOTHING_TO_READ, READ_FIRST, Digest, IterationRow
+from ralph_tui.report.digest import NOTHING_TO_READ, READ_FIRST, Concern, Digest, IterationRow
 from ralph_tui.report.reviews import GatedTask, findings, result_words
 from ralph_tui.text import duration
 

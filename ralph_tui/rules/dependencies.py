@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from ralph_tui.journal.state import Run
-from ralph_tui.plans.keys import ids_of, needed_ids
 from ralph_tui.plans.lint import find_cycles, unknown_dependencies
-from ralph_tui.plans.model import Plan, PlanError, Task
+from ralph_tui.plans.model import Plan, PlanError, Task, ids_of, needed_ids
 from ralph_tui.rules.queries import tasks_without_branch
 
 Dependencies = Mapping[str, frozenset[str]]  # from a task's key to the keys that it waits for

@@ -1,8 +1,9 @@
-"""Trims a failing command's output to the lines that say why it failed."""
+"""Trims a failing command's output to why it failed, and compares one failure with another."""
 
 import re
+from functools import lru_cache
 
-from ralph_tui.text import plain
+from ralph_tui.text import one_line, plain
 
 _LINE_WIDTH = 300
 _ERROR_LINES = 45
@@ -52,3 +53,82 @@ def _fit(lines: list[str]) -> str:
         return text
     half = _MOST_CHARACTERS // 2
     return f"{text[:half]}\n…\n{text[-half:]}"
+
+
+_LONGEST_LINE = 400
+_DAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_TIMESTAMP = (
+    r"\d{4}[-/]\d\d[-/]\d\d(?:[T_ ]\d\d[-:]?\d\d(?:[-:]?\d\d)?(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?)?"
+    r"|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?"
+    rf"|\b(?:{_DAY},? +)?(?:{_MONTH} +\d\d?|\d\d? {_MONTH})\b"
+)
+_TIMESTAMPS = re.compile(_TIMESTAMP, re.IGNORECASE)
+_INCIDENTAL = re.compile(
+    "|".join(
+        (
+            _TIMESTAMP,
+            r"\b1[5-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?\b",
+            r"(?<=failed, )\d+ passed(?:, \d+ total)?|\b(?:ran|collected) \d+ (?:test|item)s?",
+            r"\b(?:\d+[hm])*\d+(?:[.,]\d+)? ?(?:[nµum]?s|secs?|seconds?|millis\w*|min\w*)\b",
+            r"\b\d\d:\d\d(?:\.\d+)?\b|\b\d+(?:\.\d+)? ?[kmg]i?b\b|\[ *\d+%\]",
+            r"(?:/private)?(?:/tmp|/var/tmp|/var/folders|/dev/shm|/run/user)/[^\s:'\")]+",
+            r"\b(?:te?mp[-_.]?\w{6,}|pytest-\d+|gw\d+)",
+            r"\b0x[0-9a-f]+|@[0-9a-f]{6,}\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b",
+            r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}\b|\b[0-9a-f]{12,}\b",
+            r"(?:localhost|\b\d+\.\d+\.\d+\.\d+|\[::1?\]):\d+|\(node:\d+\)|==\d+==",
+            r"(?:seed|\bpid|\bport|\bprocess|\bthread|\bgoroutine|\bworker|\bshuffle|\btime"
+            r"|\belapsed|\btook|\bduration(?:_ms)?)\W{1,4}\d[\d.]*",
+            r"\b(?:request|trace|run|session)[-_ ]?id\W{1,4}[\w-]+|' \(\d+\) panicked",
+            # An edit above a failure moves it, and leaves it the same failure.
+            r"(?<=[a-z]):\d+(?::\d+)?|\bline \d+|(?<=[a-z])\(\d+,\d+\)|^\W*\d+ *[|)]",
+        )
+    ),
+    re.IGNORECASE,
+)
+_FOLDERS = re.compile(r"(?<![\w.])/(?:[\w.@+-]+/)+")
+_COUNTED = re.compile(
+    r"(?i)\b(\d{1,9}) (?:\w+ )?(?:fail|error|problem)|\b(?:fail\w*|errors)[:=] ?(\d{1,9})\b"
+)
+_ERROR_PATTERNS = (
+    re.compile(r"^E  |^\s*[\w.]*(?:Error|Exception)\b|\berror\b[^:]{0,12}:|panic|^FAIL", re.I),
+    re.compile(r"error|fail|assert|expected|cannot|not found|timed out|not ok|[✗✕×●]", re.I),
+)
+
+
+@lru_cache(maxsize=32)
+def fingerprint(output: str) -> tuple[str, ...]:
+    """The sorted lines, without times, paths, addresses and seeds. Counts and values stay."""
+    lines = (_line_fingerprint(line[:_LONGEST_LINE]) for line in plain(output).splitlines())
+    return tuple(sorted(filter(None, lines)))
+
+
+def _line_fingerprint(line: str) -> str:
+    words = []
+    for word in _FOLDERS.sub("", _INCIDENTAL.sub("", line)).split():
+        if not word.strip(".FEsx"):  # A row such as "..F." follows the order of the tests.
+            word = "".join(sorted(word)).strip(".")
+        if word.strip("=-_…"):  # A rule of "=" stretches to fit its text.
+            words.append(word)
+    return " ".join(words)
+
+
+def failure_size(output: str) -> int:
+    """How much is wrong: the number of failures that the output states, or else of its lines."""
+    counts = [int(before or after) for before, after in _COUNTED.findall(plain(output))]
+    if counts:
+        return sum(counts)
+    return len(fingerprint(output))
+
+
+def without_timestamps(text: str) -> str:
+    return _TIMESTAMPS.sub("@", text)
+
+
+def error_line(output: str) -> str:
+    """The one line that best says what went wrong."""
+    lines = [line for line in plain(output).splitlines() if line.strip()]
+    if not lines:
+        return "no output"
+    errors = (line for pattern in _ERROR_PATTERNS for line in lines if pattern.search(line[:400]))
+    return one_line(next(errors, lines[-1]), 160)

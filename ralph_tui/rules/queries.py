@@ -7,8 +7,7 @@ from typing import NamedTuple
 from ralph_tui.journal.events import TaskProgress, TaskRef
 from ralph_tui.journal.state import Run
 from ralph_tui.plans import compare
-from ralph_tui.plans.keys import comparable_id, ids_of, unblocked
-from ralph_tui.plans.model import Plan, Task
+from ralph_tui.plans.model import Plan, Task, comparable_id, ids_of, unblocked
 
 
 class TaskCounts(NamedTuple):

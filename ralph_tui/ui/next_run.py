@@ -6,8 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ralph_tui.config.paths import relative_to_root
-from ralph_tui.config.setup import Setup
+from ralph_tui.config.setup import Setup, relative_to_root
 from ralph_tui.errors import RalphError
 from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan

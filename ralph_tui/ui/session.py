@@ -10,8 +10,8 @@ from ralph_tui.control import commands
 from ralph_tui.control.client import NoLiveRun, send
 from ralph_tui.control.commands import Command
 from ralph_tui.errors import RalphError
+from ralph_tui.git.diff import write_blob
 from ralph_tui.git.repo import Repo
-from ralph_tui.git.trees import write_blob
 from ralph_tui.journal.store import Store
 from ralph_tui.project.launcher import AwaitStart, Launcher
 from ralph_tui.ui.next_run import NextRun

@@ -14,9 +14,8 @@ from ralph_tui.git.log import recent_commits
 from ralph_tui.git.model import Commit
 from ralph_tui.git.repo import Repo, os_name
 from ralph_tui.journal.journal import Follower, latest_run, read_run
-from ralph_tui.journal.lock import is_locked
 from ralph_tui.journal.state import Run
-from ralph_tui.journal.store import Store
+from ralph_tui.journal.store import Store, is_locked
 from ralph_tui.threads import in_background
 from ralph_tui.ui.state import ViewStore
 

@@ -12,9 +12,8 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from msgspec import inspect
 
-from ralph_tui.cli.log_lines import event_lines
+from ralph_tui.cli.log_lines import event_lines, summary_lines
 from ralph_tui.cli.main import main
-from ralph_tui.cli.summary import summary_lines
 from ralph_tui.control import commands
 from ralph_tui.engine.client import request
 from ralph_tui.git.repo import Repo

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ralph_tui.git.diff import list_tree, read_blob, write_blob
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.text_merge import apply_edit, merge3
-from ralph_tui.git.trees import list_tree, read_blob, write_blob
 from tests.support.stage import GitRepo
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)

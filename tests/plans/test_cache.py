@@ -5,9 +5,8 @@ from pathlib import Path
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from ralph_tui.plans.keys import with_keys
 from ralph_tui.plans.markdown import markdown_tasks, with_ticks
-from ralph_tui.plans.model import Plan
+from ralph_tui.plans.model import Plan, with_keys
 from ralph_tui.plans.read import parse_plan
 
 PATH = Path("PRD.md")

@@ -9,8 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from ralph_tui.journal.lock import locked
-from ralph_tui.journal.store import Store
+from ralph_tui.journal.store import Store, locked
 from ralph_tui.markdown import literal
 from tests.support.stage import checklist, claude_says, wait_until
 

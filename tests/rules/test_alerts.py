@@ -2,7 +2,7 @@ import pytest
 
 from ralph_tui.config.thresholds import read_thresholds
 from ralph_tui.errors import UsageError
-from ralph_tui.rules.alerts.command_output import fingerprint
+from ralph_tui.rules.excerpt import fingerprint
 from tests.detector.healthy import TESTS
 from tests.detector.script import CHECK, Script, calls, does
 from tests.support.stage import COMPLETE

@@ -1,6 +1,6 @@
 import pytest
 
-from ralph_tui.rules.sentinel import claims_completion, sentinels
+from ralph_tui.rules.verdict import claims_completion, sentinels
 
 TWO_LEVELS = (
     "When this task is finished, print <promise>DONE</promise>.\n"

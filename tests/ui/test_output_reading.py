@@ -9,7 +9,7 @@ from ralph_tui.agents.entries import Output, Text, Thinking, Tool
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.jsonl import encode
 from ralph_tui.ui.viewer.search import Query, Search
-from ralph_tui.ui.viewer.transcript_file import SEARCH_CHUNK_BYTES, TranscriptFinder
+from ralph_tui.ui.viewer.transcript import SEARCH_CHUNK_BYTES, TranscriptFinder
 from ralph_tui.ui.viewer.viewport import Position, TextLayout
 from tests.ui.test_output_pane import Host
 

@@ -2,8 +2,7 @@
 
 from textual import events
 
-from ralph_tui.journal.lock import is_locked
-from ralph_tui.journal.store import Store
+from ralph_tui.journal.store import Store, is_locked
 from ralph_tui.project.init_plan import start_init
 from ralph_tui.project.survey import survey
 from ralph_tui.ui.keys import KEYS

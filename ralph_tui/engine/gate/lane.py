@@ -19,7 +19,7 @@ from ralph_tui.errors import RalphError
 from ralph_tui.git import branches, worktrees
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.events import TaskProgress
-from ralph_tui.journal.previous_run import PreviousRun
+from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.project.work_tree import users_files
 
 _SETUP_OUTPUT_QUOTED = 300

@@ -1,18 +1,24 @@
-"""The tasks that are on their way to the base branch, and the base itself."""
+"""The tasks on their way to the base branch, and their conflicts with a base that has moved."""
 
+import re
 import threading
-from collections.abc import Set
+from collections.abc import Iterable, Sequence, Set
 
 from msgspec.structs import replace
 
+from ralph_tui.engine.gate.task_branch import TaskBranch
 from ralph_tui.engine.github.pull_request import Pulls
-from ralph_tui.engine.iteration import IterationRunner
+from ralph_tui.engine.iteration import IterationRunner, IterationSpec
 from ralph_tui.git import branches, commits, status
+from ralph_tui.git.repo import Repo, os_name
+from ralph_tui.git.text_merge import merge3
 from ralph_tui.journal.events import TaskProgress, TaskProgressed, TaskRef, TaskSkipped
-from ralph_tui.journal.previous_run import PreviousRun
+from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.project.next_launch import base_branch
+from ralph_tui.prompts.review import merge_prompt
 from ralph_tui.rules.gate import unfinished_tasks
 from ralph_tui.rules.schedule import Work
+from ralph_tui.text import listed
 
 USERS_EDITS = "Keep the user's edits to the plan and notes"
 
@@ -84,3 +90,72 @@ class MergeQueue:
             if paths := sorted(edited & status.uncommitted_files(self.repo).keys()):
                 with worktree.changing():
                     commits.commit_only(self.repo, paths, USERS_EDITS)
+
+
+_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
+
+
+def merge_base_in(branch: TaskBranch, base_tip: str) -> list[str]:
+    """Ticks and notes merge by themselves. Real conflicts are returned, with the merge open."""
+    conflicts = []
+    with branch.worktree.changing():
+        for path in commits.start_merge(branch.repo, base_tip):
+            if branch.worktree.is_work(path) or not _merge_notes(branch.repo, path):
+                conflicts.append(path)
+    if not conflicts:
+        _commit_merge(branch, set())
+    return conflicts
+
+
+def resolve_conflicts(branch: TaskBranch, base_tip: str, conflicts: Sequence[str]) -> str | None:
+    """Has a merger agent finish the open merge. Returns why it failed, if it did."""
+    repo, own_tip = branch.repo, branch.repo.head()
+    marked_before = _with_markers(repo, conflicts)
+
+    def validate(_: str) -> str | None:
+        if marked := _with_markers(repo, conflicts):
+            return f"Conflict markers are left in {listed(marked, 5)}."
+        # A conflict with no markers, as over a deleted file, is resolved only by saying so.
+        if unmerged := sorted(set(status.unmerged(repo)).difference(marked_before)):
+            return f"It left {listed(unmerged, 5)} unmerged."
+        has_base = status.is_merging(repo) or branches.contains(repo, repo.head(), base_tip)
+        if not (has_base and branches.contains(repo, repo.head(), own_tip)):
+            return "It dropped a side."
+        return None
+
+    prompt = merge_prompt(branch.progress.base, branch.progress.task.title, conflicts)
+    spec = IterationSpec(role="merge", task=branch.task, prompt=prompt, validate=validate)
+    ended = branch.run_merger(spec)
+    if ended.verdict != "progress":
+        return ended.why
+    _commit_merge(branch, {*conflicts, *branch.changed_by_agents(ended)})
+    return None
+
+
+def _with_markers(repo: Repo, paths: Iterable[str]) -> list[str]:
+    files = {path: repo.root / os_name(path) for path in paths}
+    return [
+        path for path, file in files.items() if file.is_file() and _MARKER.search(file.read_bytes())
+    ]
+
+
+def _commit_merge(branch: TaskBranch, paths: set[str]) -> None:
+    if paths:
+        paths &= status.uncommitted_files(branch.repo).keys()
+    with branch.worktree.changing():
+        commits.commit_paths(branch.repo, paths, f"Merge {branch.progress.base} into {branch.name}")
+
+
+def _merge_notes(repo: Repo, path: str) -> bool:
+    """Merges a plan or notes file word by word. False if even that conflicts."""
+    file = repo.root / os_name(path)
+    conflict = commits.read_conflict(repo, path)
+    if conflict is None or file.is_symlink():
+        return False
+    # The base's side goes first, so that notes stay in the order in which they landed.
+    merged = merge3(conflict.base, conflict.theirs, conflict.ours, lenient=True)
+    if merged is None:
+        return False
+    file.write_bytes(merged)
+    commits.stage(repo, [path])
+    return True

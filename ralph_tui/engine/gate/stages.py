@@ -3,8 +3,7 @@
 from typing import Any
 
 from ralph_tui.agents.entries import LOCKED_OUT
-from ralph_tui.engine.gate.conflicts import merge_base_in, resolve_conflicts
-from ralph_tui.engine.gate.merge_queue import MergeQueue
+from ralph_tui.engine.gate.merge_queue import MergeQueue, merge_base_in, resolve_conflicts
 from ralph_tui.engine.gate.review import review
 from ralph_tui.engine.gate.task_branch import TaskBranch
 from ralph_tui.engine.github.pull_request import Pulls

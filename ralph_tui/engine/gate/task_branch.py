@@ -13,7 +13,7 @@ from ralph_tui.git.model import Snapshot
 from ralph_tui.git.restore import put_back
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Journal
-from ralph_tui.journal.previous_run import PreviousRun
+from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.plans.model import Task
 from ralph_tui.project.work_tree import is_merge_to_discard
 from ralph_tui.rules.gate import held_alert

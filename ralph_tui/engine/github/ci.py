@@ -19,8 +19,8 @@ from ralph_tui.engine.github.gh import (
 )
 from ralph_tui.engine.github.upstream import Upstream
 from ralph_tui.engine.jobs import JobRunner
+from ralph_tui.git.diff import list_tree, read_blob
 from ralph_tui.git.repo import Repo
-from ralph_tui.git.trees import list_tree, read_blob
 from ralph_tui.journal.events import TaskProgress
 from ralph_tui.text import duration, one_line
 

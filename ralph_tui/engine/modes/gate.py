@@ -15,7 +15,7 @@ from ralph_tui.git import branches, commits, status
 from ralph_tui.git.repo import GitError
 from ralph_tui.git.restore import discard_changes
 from ralph_tui.journal.events import Alert, AlertRaised, TaskProgress, TaskRef
-from ralph_tui.journal.previous_run import PreviousRun
+from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.project.work_tree import checked_out_task, swept_in
 from ralph_tui.rules.ending import End, when_no_work_is_left
 from ralph_tui.rules.gate import stuck_task

@@ -10,7 +10,7 @@ from ralph_tui.engine.gate.merge_queue import MergeQueue
 from ralph_tui.engine.iteration import IterationRunner, IterationSpec
 from ralph_tui.engine.scheduler import Mode
 from ralph_tui.journal.events import TaskProgress, TaskRef
-from ralph_tui.journal.previous_run import PreviousRun
+from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.prompts.planner import dependencies_prompt
 from ralph_tui.rules import dependencies

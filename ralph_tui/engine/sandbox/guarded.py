@@ -1,15 +1,29 @@
-"""Lists the guarded files: those within a job's reach that run or steer things outside it."""
+"""Lists and protects the files within a job's reach that run or steer things outside it.
+
+A guarded file that exists is mounted read-only. One that does not exist cannot be mounted on, so
+if the job creates it, it is moved away before anything outside the sandbox reads it.
+"""
 
 import os
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from tempfile import mkdtemp
 
+import msgspec
+from msgspec import Struct
+
+from ralph_tui.agents.base import Needs
 from ralph_tui.agents.table import AGENTS
 from ralph_tui.config.load import CONFIG_NAME
-from ralph_tui.engine.sandbox.mounts import real_path
+from ralph_tui.engine.sandbox import guarded
+from ralph_tui.engine.sandbox.mounts import MountTable, real_path
+from ralph_tui.files import write_atomically
 from ralph_tui.git.config import config_entries, config_text
 from ralph_tui.git.repo import Repo, os_name
-from ralph_tui.git.submodules import nested_repositories
+from ralph_tui.git.submodules import nested_repositories, submodule_git_dirs
+from ralph_tui.process.containers import remove_container
 
 # The guarded names in a git directory. One that is missing gets a stand-in, so that there is
 # something to mount on: a file with this text, or for None a folder. Git acts as it did before.
@@ -93,3 +107,181 @@ def among(repo: Repo, paths: Iterable[str]) -> list[str]:
 def _settings_names() -> set[str]:
     """The names of our config and every agent's. Not a constant: `needs` may read a file."""
     return {CONFIG_NAME, *(name for agent in AGENTS.values() for name in agent.needs.in_project)}
+
+
+# What a commit in a linked worktree writes to in the main git directory.
+_SHARED_FOR_COMMITS = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
+
+
+class Cleanup(Struct, frozen=True):
+    """What to do after a job. It is saved before the job starts, in case the engine dies.
+
+    Paths are bytes, since they need not be UTF-8.
+    """
+
+    remove_container: tuple[str, ...] = ()  # the command
+    stand_ins: dict[bytes, str | None] = {}  # a file's text, or None for a folder
+    known: dict[bytes, bytes] | None = None  # each guarded path, and its target if it is a link
+    missing: tuple[bytes, ...] = ()  # guarded paths that did not exist
+
+    def save(self, file: Path) -> None:
+        file.write_bytes(msgspec.msgpack.encode(self))
+
+
+def sandbox_folder(repo: Repo) -> Path:
+    """Holds each sandbox's private folders and its saved `Cleanup`."""
+    return repo.state_dir / "sandbox"
+
+
+def protect_guarded_files(
+    table: MountTable,
+    repo: Repo,
+    git: guarded.GitSettings,
+    needs: Needs,
+    sources: Sequence[Path],
+    *,
+    commits: bool,
+) -> Cleanup:
+    """Makes the guarded files read-only. With `commits`, opens what git needs to commit.
+
+    `sources` may be edited, but not turned into links: the engine would read what they name.
+    """
+    if repo.git_dir != repo.common_dir or not commits:
+        table.protect(repo.common_dir)
+    required: dict[Path, str | None] = {}  # guarded paths that must exist, with their stand-ins
+    if commits:
+        required.update(_open_for_commits(table, repo))
+    for name, text in needs.insists_on.items():
+        path = repo.root / name
+        if path.parent.is_dir() and not path.parent.is_symlink():
+            required[path] = text
+    stand_ins = [path for path in required if not os.path.lexists(path)]
+    for path in stand_ins:
+        _create_stand_in(path, required[path])
+    from_git_config = [
+        path
+        for path in git.guarded_paths()
+        if (table.can_write(path) or table.can_write(path.parent))
+        and not repo.root.is_relative_to(real_path(path))
+    ]
+    paths = [*required, *guarded.in_work_tree(repo.root), *from_git_config]
+    for path in paths:
+        table.protect(path)
+    dot_git = repo.root / ".git"
+    if dot_git.is_file():  # It names the git directory.
+        table.protect(dot_git)
+    if not commits:  # A service lasts the whole run, in which the user makes files too.
+        return Cleanup()
+    sources_inside = (path for path in sources if path.is_relative_to(repo.root))
+    existing = filter(os.path.lexists, (dot_git, *paths, *sources_inside))
+    return Cleanup(
+        stand_ins={bytes(path): required[path] for path in stand_ins},
+        known={bytes(path): _link_target(path) for path in existing},
+        missing=tuple(bytes(path) for path in from_git_config if not os.path.lexists(path)),
+    )
+
+
+def hide_state_dirs(table: MountTable, repo: Repo, covers: Path) -> None:
+    """Mounts empty folders from `covers` over our own state, that of later lanes included.
+
+    Read-only would not do: the control socket would still answer.
+    """
+    writable = table.can_write(repo.git_dir)
+    folders = (repo.state_dir, repo.common_dir / "ralph-tui", repo.common_dir / "worktrees")
+    for index, folder in enumerate(folders):
+        cover = covers / str(index)
+        cover.mkdir(exist_ok=True)
+        table.protect(folder, cover)
+    table.mount(repo.git_dir, repo.git_dir, writable=writable)
+
+
+def _open_for_commits(table: MountTable, repo: Repo) -> Iterator[tuple[Path, str | None]]:
+    """Makes the git directories writable, and yields each guarded path there with its stand-in."""
+    is_linked = repo.git_dir != repo.common_dir
+    if is_linked:
+        table.show((repo.common_dir / name for name in _SHARED_FOR_COMMITS), writable=True)
+    for git_dir in (repo.git_dir, *submodule_git_dirs(repo.git_dir)):
+        table.show([git_dir], writable=True)
+        names = guarded.IN_GIT_DIR
+        if is_linked and git_dir == repo.git_dir:
+            names = guarded.IN_LINKED_GIT_DIR
+        yield from ((git_dir / name, text) for name, text in names.items())
+
+
+def _create_stand_in(path: Path, text: str | None) -> None:
+    if text is None:
+        path.mkdir()
+    else:  # Atomically, because a running git would die of an empty commondir.
+        write_atomically(path, text.encode())
+
+
+def settle_all(repo: Repo) -> None:
+    """Cleans up after every job of an engine that has died.
+
+    Call it at once: later, a new guarded file may well be the user's own.
+    """
+    for file in sandbox_folder(repo).glob("*.job"):
+        settle(repo, file)
+
+
+def settle(repo: Repo, file: Path, *, move_new: bool = True) -> list[str]:
+    """Carries out the `Cleanup` saved in a file, if there is one. Returns notices for the user."""
+    try:
+        cleanup = msgspec.msgpack.decode(file.read_bytes(), type=Cleanup)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return []
+    if cleanup.remove_container:
+        remove_container(cleanup.remove_container)
+    for name, text in cleanup.stand_ins.items():
+        _remove_stand_in(_path(name), text)
+    notices = []
+    if move_new and cleanup.known:
+        notices = _move_new_files(repo, cleanup.known, cleanup.missing)
+    file.unlink(missing_ok=True)
+    return notices
+
+
+def _remove_stand_in(path: Path, text: str | None) -> None:
+    """Keeps one that has been given real content meanwhile."""
+    with suppress(OSError):
+        if text is None:
+            path.rmdir()
+        elif path.read_bytes() == text.encode():
+            path.unlink()
+
+
+def _move_new_files(repo: Repo, known: dict[bytes, bytes], missing: tuple[bytes, ...]) -> list[str]:
+    """Moves away the guarded files that the job created, and restores the links that it changed."""
+    notices = []
+    for path in dict.fromkeys([*guarded.in_work_tree(repo.root), *map(_path, (*missing, *known))]):
+        old_target = known.get(bytes(path))
+        if old_target == _link_target(path):
+            continue
+        if os.path.lexists(path) and not _remove_if_empty(path):
+            folder = repo.common_dir / "ralph-tui" / "set-aside"
+            folder.mkdir(parents=True, exist_ok=True)
+            moved_to = shutil.move(path, Path(mkdtemp(prefix="", dir=folder)) / path.name)
+            name = os.path.relpath(path, repo.root)
+            notices.append(f"{name} may not be made in the sandbox. It was moved to {moved_to}.")
+        if old_target:
+            path.symlink_to(_path(old_target))
+    return notices
+
+
+def _remove_if_empty(path: Path) -> bool:
+    try:
+        path.rmdir()
+    except OSError:
+        return False
+    return True
+
+
+def _link_target(path: Path) -> bytes:
+    """What a symbolic link says; empty for anything else."""
+    if os.path.islink(path):
+        return os.readlink(bytes(path))
+    return b""
+
+
+def _path(name: bytes) -> Path:
+    return Path(os.fsdecode(name))

@@ -12,9 +12,8 @@ from ralph_tui.agents.base import Needs
 from ralph_tui.config.options import reviewer_options
 from ralph_tui.config.sandbox import HINTS, engine_program, image_for, named_paths
 from ralph_tui.config.setup import Setup
-from ralph_tui.engine.sandbox import guarded, mounts, protection
-from ralph_tui.engine.sandbox.mounts import MountTable, real_path
-from ralph_tui.engine.sandbox.toolchains import SYSTEM_PATHS, toolchain_paths
+from ralph_tui.engine.sandbox import guarded, mounts
+from ralph_tui.engine.sandbox.mounts import SYSTEM_PATHS, MountTable, real_path, toolchain_paths
 from ralph_tui.errors import RalphError
 from ralph_tui.git.repo import Repo
 from ralph_tui.process import containers
@@ -54,9 +53,9 @@ class Sandbox:
                 f"The sandbox cannot hide the home folder: it is within {repo.root}.",
                 "Run in a repository that does not hold it.",
             )
-        self._private = protection.sandbox_folder(repo) / name
+        self._private = guarded.sandbox_folder(repo) / name
         self._cleanup_file = self._private.with_suffix(".job")
-        protection.settle(repo, self._cleanup_file, move_new=False)
+        guarded.settle(repo, self._cleanup_file, move_new=False)
         self.close()
         for folder in ("home", "tmp", "nothing"):
             (self._private / folder).mkdir(mode=0o700, parents=True)
@@ -66,7 +65,7 @@ class Sandbox:
             self._tools += (Path(path) for path in map(os.environ.get, _CERTIFICATES) if path)
 
     def close(self) -> None:
-        protection.settle(self._repo, self._cleanup_file)
+        guarded.settle(self._repo, self._cleanup_file)
         mounts.remove_tree(self._private)
 
     def prove(self) -> None:
@@ -98,21 +97,21 @@ class Sandbox:
         try:
             yield self.wrap(job, needs, reads)
         finally:
-            for text in protection.settle(self._repo, self._cleanup_file):
+            for text in guarded.settle(self._repo, self._cleanup_file):
                 notice(text)
 
     def wrap(self, job: Job, needs: Needs = _NO_NEEDS, reads: Sequence[Path] = ()) -> Job:
         """The same job, confined. It may also read the paths in `reads`."""
-        protection.settle(self._repo, self._cleanup_file, move_new=False)  # a service that died
+        guarded.settle(self._repo, self._cleanup_file, move_new=False)  # a service that died
         git = guarded.GitSettings(self._repo)
         table = self._mount_table(git, needs)
         for path in named_paths(self._options.sandbox_read, self._repo.root):
             table.protect(path)
         sources = [path for path in (self._setup.plan, self._setup.prompt_file) if path]
-        cleanup = protection.protect_guarded_files(
+        cleanup = guarded.protect_guarded_files(
             table, self._repo, git, needs, sources, commits=self._commits
         )
-        protection.hide_state_dirs(table, self._repo, self._private / "nothing")
+        guarded.hide_state_dirs(table, self._repo, self._private / "nothing")
         table.show([self._repo.state_dir / "no-push.gitconfig", *reads])
         name = f"ralph-tui-{os.urandom(6).hex()}"
         if self._is_container:

@@ -8,8 +8,8 @@ from ralph_tui.config.thresholds import Threshold
 from ralph_tui.git.model import FileChange
 from ralph_tui.git.patch import Hunk
 from ralph_tui.journal.events import IterationEnded
-from ralph_tui.rules.alerts.command_output import without_timestamps
 from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers, paths, titles
+from ralph_tui.rules.excerpt import without_timestamps
 
 _MODULUS = 2**52  # Readers of the JSON that have only doubles keep it exact.
 _LOOK_BACK = 12

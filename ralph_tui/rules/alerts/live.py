@@ -1,10 +1,14 @@
-"""Alerts that are judged while the agent runs. At `stuck` its iteration is ended, not the run."""
+"""Follows a running agent's tool calls, and raises the alerts that end its iteration."""
 
+import re
+from collections import defaultdict, deque
 from collections.abc import Sequence
+from operator import attrgetter
 
 from ralph_tui.agents.entries import Tool
 from ralph_tui.config.thresholds import Threshold
 from ralph_tui.rules.alerts.facts import Finding, level_at
+from ralph_tui.rules.excerpt import fingerprint
 from ralph_tui.text import duration, one_line
 
 _PATIENCE_WITH_A_CALL_OPEN = 3
@@ -50,3 +54,100 @@ def call_name(call: Tool) -> str:
     if not call.summary:
         return call.name
     return f"{call.name} `{one_line(call.summary, 80)}`"
+
+
+_LONGEST_CYCLE = 8
+_MOST_REMEMBERED = 50
+_request = attrgetter("summary", "name", "input", "diff", "status")
+_POLLING_TOOL = re.compile(r"(?i)output|wait|sleep|poll|monitor|status|stdin|background")
+_POLLING_COMMAND = re.compile(
+    r"(?:^|[;&(]|\b(?:do|then))\s*(?:sleep|wait|watch|tail|ps|pgrep|jobs|lsof|pg_isready|nc -z"
+    r"|gh (?:run|pr checks)|glab ci|kubectl (?:get|logs|rollout|wait)"
+    r"|docker(?:[ -]compose)? (?:ps|logs|inspect))\b"
+    r"|\b(?:curl|wget)\b.*\b(?:health|ready|status|ping)|\bcat \S+\.(?:log|output)\b|\.sleep\("
+)
+# These exit non-zero to answer a question, which is no failure.
+_QUERY_COMMAND = re.compile(
+    r"(?:cd \S+ && )?(?:grep|rg|ls|cat|find|which|command|type|test|\[|diff|cmp|head|tail|stat"
+    r"|pgrep|p?kill|lsof|git (?:diff|grep|log|show|status|rev-parse|check-ignore))(?:\s|$)"
+)
+
+
+class Calls:
+    """What one agent process's tool calls have shown so far."""
+
+    def __init__(self) -> None:
+        self.denied: list[Tool] = []
+        self._failing: dict[str, Tool] = {}
+        self._cycles: dict[str, _CycleDetector] = defaultdict(
+            _CycleDetector
+        )  # a subagent has its own
+
+    @property
+    def failing(self) -> Tool | None:
+        """The last command that failed and did not pass afterwards."""
+        return next(reversed(self._failing.values()), None)
+
+    def add(self, call: Tool) -> tuple[int, list[Tool]]:
+        """Notes a call that has ended. Returns a cycle's repeats in a row, and its calls."""
+        if call.status == "denied" and len(self.denied) < _MOST_REMEMBERED:
+            self.denied.append(call)
+        if call.kind == "shell":
+            self._note_command(call)
+        return self._cycles[call.parent].add(call)
+
+    def _note_command(self, call: Tool) -> None:
+        command = re.split(r" 2>&1| \| ", call.summary)[0]
+        self._failing.pop(command, None)
+        if call.status == "ok":
+            # A wider run of the same command passed, or the agent found the program's right name.
+            self._failing = {
+                other: failed
+                for other, failed in self._failing.items()
+                if not other.startswith(f"{command} ") and "command not found" not in failed.output
+            }
+        elif call.status == "failed" and not _QUERY_COMMAND.match(command):
+            self._failing[command] = call
+            if len(self._failing) > _MOST_REMEMBERED:
+                del self._failing[next(iter(self._failing))]
+
+
+class _CycleDetector:
+    """Finds that the latest calls repeat, in a cycle of up to `_LONGEST_CYCLE` calls."""
+
+    def __init__(self) -> None:
+        self._recent: deque[Tool] = deque(maxlen=_LONGEST_CYCLE)
+        self._matched: dict[int, int] = {}  # by distance: calls in a row that matched that far back
+
+    def add(self, call: Tool) -> tuple[int, list[Tool]]:
+        self._matched = {
+            length: self._matched.get(length, 0) + 1
+            for length, earlier in enumerate(reversed(self._recent), 1)
+            if earlier.summary == call.summary and _same(earlier, call)
+        }
+        self._recent.append(call)
+        if not self._matched:
+            return 1, []
+        length = max(self._matched, key=lambda length: self._matched[length] // length)
+        cycle = list(self._recent)[-length:]
+        if any(map(_is_polling, cycle)):
+            return 1, []
+        return self._matched[length] // length + 1, cycle
+
+
+def _same(first: Tool, second: Tool) -> bool:
+    """Whether two calls asked for the same thing and got the same answer."""
+    if _request(first) != _request(second):
+        return False
+    if first.kind == "edit" and first.status == "ok" and not first.diff:
+        return False  # This agent does not report what it changed.
+    return first.output == second.output or fingerprint(first.output) == fingerprint(second.output)
+
+
+def _is_polling(call: Tool) -> bool:
+    """Whether a call waits for something, in which case repeating it is no fault."""
+    if call.kind == "shell":
+        return bool(_POLLING_COMMAND.search(call.summary))
+    if call.kind == "read":
+        return call.summary.endswith((".log", ".output"))
+    return call.kind == "other" and bool(_POLLING_TOOL.search(call.name))

@@ -8,9 +8,9 @@ from ralph_tui.agents.entries import LOCKED_OUT
 from ralph_tui.config.thresholds import Threshold
 from ralph_tui.journal.events import CheckResult, IterationEnded
 from ralph_tui.rules.alerts.circling import is_churn
-from ralph_tui.rules.alerts.command_output import error_line, failure_size, fingerprint
 from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers
 from ralph_tui.rules.alerts.live import call_name
+from ralph_tui.rules.excerpt import error_line, failure_size, fingerprint
 from ralph_tui.text import and_more, one_line, plain
 
 _CHOICE = re.compile(r"\s*(?:[-*•]|\(?\w[.)])\s")

@@ -8,11 +8,10 @@ from textual.content import Content
 
 from ralph_tui.config.bookkeeping import NOTES_FILES
 from ralph_tui.errors import RalphError
-from ralph_tui.git.diff import read_files
+from ralph_tui.git.diff import list_folder, read_files
 from ralph_tui.git.repo import Repo, os_name
 from ralph_tui.git.status import is_ignored
 from ralph_tui.git.text_merge import hunks
-from ralph_tui.git.trees import list_folder
 from ralph_tui.plans.find import PLACES
 from ralph_tui.text import plain, plural
 from ralph_tui.ui.pages.page import Copyable, Line, Page, placeholder, prose

@@ -6,8 +6,7 @@ from textual.content import Content
 
 from ralph_tui.journal.events import TaskProgress
 from ralph_tui.journal.state import Iteration, Run
-from ralph_tui.plans.keys import comparable_id, ids_of, needed_ids
-from ralph_tui.plans.model import Plan, Task
+from ralph_tui.plans.model import Plan, Task, comparable_id, ids_of, needed_ids
 from ralph_tui.text import duration, plural, spend
 from ralph_tui.ui import labels
 from ralph_tui.ui.pages.commit import commit_line

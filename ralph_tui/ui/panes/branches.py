@@ -15,7 +15,7 @@ from ralph_tui.ui.pages.page import BranchSubject
 from ralph_tui.ui.panes.base import BORDER_CELLS, ListPane
 from ralph_tui.ui.rows import EMPTY, dotted, glyph, inline, joined, muted, spaced
 from ralph_tui.ui.theme import PRIMARY
-from ralph_tui.ui.viewer.transcript_file import (
+from ralph_tui.ui.viewer.transcript import (
     end_of_whole_lines,
     read_entry,
     start_of_line_before,

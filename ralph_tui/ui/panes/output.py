@@ -15,8 +15,7 @@ from ralph_tui.ui.state import View
 from ralph_tui.ui.theme import ACCENT, MUTED
 from ralph_tui.ui.viewer.entry_rows import text_to_copy
 from ralph_tui.ui.viewer.search import Finder, SearchMatch
-from ralph_tui.ui.viewer.transcript import Transcript
-from ralph_tui.ui.viewer.transcript_file import TranscriptFinder
+from ralph_tui.ui.viewer.transcript import Transcript, TranscriptFinder
 from ralph_tui.ui.viewer.viewer import MARGINS, Viewer, is_typing
 from ralph_tui.ui.viewer.viewport import Position, Row, Viewport
 
