@@ -227,7 +227,8 @@ class DiskWatcher:
     def watch(self, name: str, watched: WatchedFiles) -> None:
         """Replaces the watch of this name. Call it before reading, so that no change is missed."""
         old = self._watched.get(name)
-        self._fingerprints[name] = _fingerprint(watched.files)
+        # An earlier fingerprint stays, because the files may have changed since it was checked.
+        self._fingerprints.setdefault(name, _fingerprint(watched.files))
         self._watched = {**self._watched, name: watched}  # The other thread may be iterating.
         if old is None or old.folders != watched.folders:
             self._restart.set()

@@ -23,8 +23,8 @@ ACTIVE = ("\x1b]52", "\x1b]0;evil", "\x1b[8;9;9t", "\x9b", "\u202e")
 TOUR = (
     ("1", "─ Task", f"PRD.md:7 · {MARKUP}"),
     ("2", "─ Iteration #4", "Findings"),
-    ("\rl", "[Prompt]", "## The task"),
-    ("l", "[Transcript]", f"┃ {MARKUP}"),
+    ("\rl", "You are reviewing", "## The task"),
+    ("l", f"┃ {MARKUP}"),
     ("3", "─ Commit ", f"# TODO {MARKUP}"),
     ("4", "Why it was held", SHELL),
     ("P", "Progress · progress.txt"),

@@ -2,9 +2,11 @@
 
 import json
 import shutil
+import threading
 
 import pytest
 
+from ralph_tui.ui.watchers import DiskWatcher, WatchedFiles
 from tests.support.stage import GitRepo, checklist
 
 
@@ -111,3 +113,17 @@ async def test_a_new_commit_does_not_move_the_cursor(dashboard, repo):
         await user.sees("third")
         [marked] = [line for line in user.text("CommitsPane").splitlines() if "▌" in line]
         assert "first" in marked
+
+
+def test_a_change_is_not_missed_when_its_watch_is_set_again(tmp_path):
+    file, changed, watcher = tmp_path / "PRD.md", threading.Event(), DiskWatcher()
+    watched = WatchedFiles((tmp_path,), (file,), changed.set)
+    watcher.watch("plan", watched)
+    file.write_text("- [ ] Alpha\n")  # while the folder is being read
+    watcher.watch("plan", watched)
+
+    threading.Thread(target=watcher.serve, daemon=True).start()
+    try:
+        assert changed.wait(10)
+    finally:
+        watcher.close()

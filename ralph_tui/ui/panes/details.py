@@ -140,7 +140,7 @@ class DetailPane(Vertical):
         if has_tabs and not self._tab_row.is_attached:  # They are too slow for the first frame.
             await self.mount(self._tab_row, before=0)
         self._tab_row.display = has_tabs
-        if has_tabs:
+        if has_tabs and self._tabs.tab_count:  # Nothing is mounted once the app is closing.
             self._tabs.active = self._tab
 
     def _show_live_transcript(self) -> bool:
