@@ -155,15 +155,20 @@ class JobRunner:
         behind, patience = False, 0.0
         while exit_code is None or behind:
             if exit_code is None:
-                exit_code = self._keeper.wait(0 if behind else patience)
+                exit_code = self._keeper.wait(patience)
+            cpu_before = time.thread_time()
             failure = read_output(bool(self.cancel.aborted or cut_short))
             behind = any(output.behind for output in outputs)
             patience = _TICK_SECONDS
+            if behind and exit_code is None:
+                # A flood is read with half a core. The job and the user's terminal need the rest.
+                time.sleep(time.thread_time() - cpu_before)
+                patience = 0
             if exit_code is not None or cut_short:
                 continue
             if timeout:
                 left = began + timeout - self.controls.clock()
-                patience = min(left, _TICK_SECONDS)
+                patience = min(left, patience)
                 if left <= 0 and not failure:
                     failure = Failure("other", f"It timed out after {duration(timeout)}.")
             if failure:

@@ -15,7 +15,7 @@ from textual.drivers.linux_driver import LinuxDriver
 
 _ESCAPE = b"\x1b"
 _ESCAPE_KEY = b"\x1b[27u"  # as the kitty protocol sends it, which starts no other sequence
-_ESCAPE_SECONDS = 0.01  # A terminal writes a whole sequence at once.
+_ESCAPE_SECONDS = 0.004  # A terminal writes a whole sequence at once.
 
 
 class TerminalDriver(LinuxDriver):
