@@ -21,7 +21,6 @@ from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import Store, is_locked
 from ralph_tui.plans.model import Plan
 from ralph_tui.project.launcher import AwaitStart, Launcher
-from ralph_tui.project.next_launch import next_launch
 from ralph_tui.project.survey import ProjectSurvey, survey
 from ralph_tui.rules.ending import limit_notice
 from ralph_tui.text import plain, plural
@@ -224,6 +223,8 @@ def _exit_code(run: Run | None) -> int:
 
 
 def print_dry_run(setup: Setup) -> None:
+    from ralph_tui.project.next_launch import next_launch  # Too slow for the first frame.
+
     upcoming = next_launch(Repo.open(setup.root), setup)
     blocks = ["Dry run: nothing is started or spent."]
     if upcoming.planner_prompt:

@@ -14,7 +14,7 @@ from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.plans.find import PLACES, candidate_paths, find_file, find_plans, names_plan
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
-from ralph_tui.prompts.compose import check_prompt_size, read_prompt_file
+from ralph_tui.prompts.prompt_file import check_prompt_size, read_prompt_file
 
 PROMPT_NAMES = ("PROMPT_build.md", "PROMPT.md", "RALPH_PROMPT.md")
 

@@ -44,7 +44,7 @@ from ralph_tui.project import work_tree
 from ralph_tui.project.check_commands import missing_program, suggest_checks
 from ralph_tui.project.discover import Sources, look_for_sources, with_agent
 from ralph_tui.project.starters import is_starter
-from ralph_tui.prompts.compose import read_prompt_file
+from ralph_tui.prompts.prompt_file import read_prompt_file
 from ralph_tui.text import listed, plural
 
 _PATHS_LISTED = 3

@@ -1,49 +1,21 @@
-"""Reads the user's prompt, and adds to it what the loop has to say."""
+"""Puts a build's prompt together: the user's words, then what the loop has to add."""
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ralph_tui.config.setup import Setup
-from ralph_tui.errors import RalphError
-from ralph_tui.files import decode_text
 from ralph_tui.git.log import recent_commits
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.events import CheckResult, TaskProgress
 from ralph_tui.journal.state import Run
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.prompts.contracts import contract_text
+from ralph_tui.prompts.prompt_file import read_prompt_file
 from ralph_tui.rules.alerts.table import nudges
 from ralph_tui.rules.queries import chosen_task, next_task, task_of
-
-MAX_PROMPT_BYTES = 4 * 2**20
-
-
-def read_prompt_file(path: Path) -> str:
-    hint = "Name the prompt file as in `ralph-tui run PROMPT.md`, or give the text with -p."
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_PROMPT_BYTES + 1)
-    except OSError as error:
-        raise RalphError(f"Cannot read the prompt {path}: {error.strerror}.", hint) from None
-    check_prompt_size(data, str(path))
-    if not (text := decode_text(data)).strip():
-        raise RalphError(f"The prompt {path} is empty.", "Write the prompt there, or remove it.")
-    if "\0" in text:
-        raise RalphError(f"The prompt {path} is not a plain text file.", "Save it as UTF-8 text.")
-    return text
-
-
-def check_prompt_size(data: bytes, source: str) -> None:
-    if len(data) > MAX_PROMPT_BYTES:
-        raise RalphError(
-            f"The prompt {source} is over {MAX_PROMPT_BYTES // 2**20} MB.",
-            "Move the bulk to a file that the prompt tells the agent to read.",
-        )
-
 
 MAX_ISSUES_LISTED = 300
 _ISSUE_TEXT_BUDGET = 60_000

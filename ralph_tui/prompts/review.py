@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ralph_tui.config.setup import Setup
 from ralph_tui.plans.model import Task
-from ralph_tui.prompts.compose import read_prompt_file
+from ralph_tui.prompts.prompt_file import read_prompt_file
 
 _DIFF_SHOWN = 150_000
 
