@@ -1,17 +1,20 @@
 """The entry point: runs one command, and turns expected errors into messages and exit codes."""
 
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 
-from ralph_tui.cli.commands import cli
-from ralph_tui.cli.parsing import COMPLETION_VARIABLE, run_command_line
 from ralph_tui.errors import RalphError
 from ralph_tui.text import plain
 
+# Imports make many objects and little garbage. At Python's 700, collecting takes 30 ms of start-up.
+_OBJECTS_PER_COLLECTION = 100_000
+
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     _fill_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
@@ -40,9 +43,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str]) -> int:
-    if request := os.environ.get(COMPLETION_VARIABLE):  # The user pressed Tab.
-        from ralph_tui.cli.parsing import complete
+    from ralph_tui.cli.commands import cli
+    from ralph_tui.cli.parsing import COMPLETION_VARIABLE, complete, run_command_line
 
+    if request := os.environ.get(COMPLETION_VARIABLE):  # The user pressed Tab.
         return complete(cli, request)
     return run_command_line(cli, argv)
 

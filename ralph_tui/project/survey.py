@@ -40,7 +40,6 @@ from ralph_tui.plans.find import find_file
 from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.lint import Finding, lint
 from ralph_tui.plans.model import Plan, PlanError
-from ralph_tui.project import work_tree
 from ralph_tui.project.check_commands import missing_program, suggest_checks
 from ralph_tui.project.discover import Sources, look_for_sources, with_agent
 from ralph_tui.project.starters import is_starter
@@ -177,6 +176,8 @@ class ProjectSurvey:
     @cached_property
     def obstacle(self) -> RalphError | None:
         """Why the engine would refuse this work tree or plan in the chosen mode."""
+        from ralph_tui.project import work_tree  # Too slow for the first frame.
+
         with suppress(OSError):  # The git finding says why the records cannot be read.
             if self.repo and not self.has_live_run:
                 return work_tree.obstacle(self.repo, self._make_setup(self.repo, self.options))

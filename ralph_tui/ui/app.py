@@ -44,6 +44,7 @@ from ralph_tui.ui.viewer.viewer import is_typing
 _PHASES_THAT_RING = ("stuck", "complete", "plan ready", "limit")
 _WORK_WHILE_TYPING = ("quit", "go_back")
 _LONGEST_KEY_SECONDS = 2
+_OBJECTS_PER_COLLECTION = 2000  # few enough that no key waits for a collection
 
 
 class FramePacer:
@@ -133,6 +134,7 @@ class Dashboard(App[None], inherit_bindings=False):
     def _after_first_frame(self) -> None:
         if not gc.isenabled():  # What start-up made lives on, so no collection need look at it.
             gc.freeze()
+            gc.set_threshold(_OBJECTS_PER_COLLECTION)
             gc.enable()
         self.session.start_watching()
 
