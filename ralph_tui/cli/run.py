@@ -20,7 +20,7 @@ from ralph_tui.journal.journal import refuse_newer
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import Store, is_locked
 from ralph_tui.plans.model import Plan
-from ralph_tui.project.launcher import AwaitStart, Launcher
+from ralph_tui.project.launcher import Launcher
 from ralph_tui.project.survey import ProjectSurvey, survey
 from ralph_tui.rules.ending import limit_notice
 from ralph_tui.text import plain, plural
@@ -197,18 +197,18 @@ def _launch(
         from ralph_tui.cli.headless import run_headless
 
         return run_headless(setup, as_json=as_json, mentions_report=mentions_report)
-    return _show_dashboard(repo, flags, spawn_engine(setup), mentions_report=mentions_report)
+    return _show_dashboard(repo, flags, setup, mentions_report=mentions_report)
 
 
 def _show_dashboard(
     repo: Repo,
     flags: Mapping[str, Any],
-    starting: AwaitStart | None = None,
+    first_run: Setup | None = None,
     *,
     mentions_report: bool = True,
 ) -> Run | None:
     """Gives the run that was on the screen when the user left, if any."""
-    run = run_dashboard(Launcher(repo, flags, spawn_engine, request, starting))
+    run = run_dashboard(Launcher(repo, flags, spawn_engine, request, first_run))
     if run and os.isatty(1):
         from ralph_tui.cli.log_lines import summary_lines
 

@@ -19,4 +19,4 @@ class Launcher(Struct, frozen=True):
     start: Callable[[Setup, bool], AwaitStart]  # spawns an engine; True pauses after one iteration
     # Asks the live engine, or else takes the lock itself. Gives the answer, or raises RalphError.
     request: Callable[[Repo, Mapping[str, Any], Command], str]
-    starting: AwaitStart | None = None  # an engine that was spawned before the dashboard opened
+    first_run: Setup | None = None  # to start as soon as the dashboard is on the screen

@@ -44,7 +44,7 @@ def run_dashboard(launcher: Launcher) -> Run | None:
     view = session.store.view
     if view.watched:
         return view.run
-    if view.start_error and launcher.starting:
+    if view.start_error and launcher.first_run:
         raise view.start_error
     return None
 

@@ -64,12 +64,12 @@ class LiveSession:
 
         self._run.open()
         self.next_run.read(with_findings=False)  # They need git, which is too slow.
-        if starting := launcher.starting:
+        if setup := launcher.first_run:
             self.store.update(starting=True)
-            self.enqueue(lambda: self._await_start(lambda: starting))
-        self._threads.start(self._work_through_queue)
+            self.enqueue(lambda: self._await_start(lambda: launcher.start(setup, False)))
 
     def start_watching(self) -> None:
+        self._threads.start(self._work_through_queue)
         self._commits.reader.request()
         self.next_run.reread_if_ready()
         for refresher in self._refreshers:

@@ -52,11 +52,9 @@ def dashboard(repo, agent, ralph):
     """Opens the real app on the repo; its keys start a real engine."""
 
     @asynccontextmanager
-    async def opened(size=(120, 40), directory=None, starting=None, **flags):
+    async def opened(size=(120, 40), directory=None, first_run=None, start=spawn_engine, **flags):
         flags = {"agent_command": agent.command, **flags}
-        launcher = Launcher(
-            Repo.open(directory or repo.path), flags, spawn_engine, request, starting
-        )
+        launcher = Launcher(Repo.open(directory or repo.path), flags, start, request, first_run)
         with closing(LiveSession(launcher)) as session:
             async with LiveDashboard(session).run_test(size=size, notifications=True) as pilot:
                 yield User(pilot)

@@ -1,4 +1,3 @@
-from ralph_tui.engine.client import spawn_engine
 from ralph_tui.project.planning import planning_setup
 from ralph_tui.project.survey import survey
 from tests.support.stage import checklist
@@ -41,7 +40,7 @@ async def test_a_finished_plan_leads_to_the_ready_screen(repo, agent, dashboard)
     agent.turn(writes={"PRD.md": checklist("One")})
     flags = {"agent_command": agent.command, "plan": str(repo.path / "PRD.md")}
     setup = planning_setup(survey(repo.path, flags), "a shop")
-    async with dashboard(starting=spawn_engine(setup)) as user:
+    async with dashboard(first_run=setup) as user:
         await user.sees("PLAN READY", "space go on")
         await user.press("space")
         await user.sees("Press space to start", "1 open")

@@ -18,10 +18,8 @@ def plan(repo):
     repo.commit({"PRD.md": checklist("Alpha", "Beta", "Gamma")})
 
 
-def spawn(repo, agent):
-    return spawn_engine(
-        survey(Repo.open(repo.path), {"agent_command": agent.command}).require_setup()
-    )
+def setup_of(repo, agent):
+    return survey(Repo.open(repo.path), {"agent_command": agent.command}).require_setup()
 
 
 async def test_space_takes_the_plan_to_complete(dashboard, agent):
@@ -80,21 +78,29 @@ async def test_abort_works_from_any_screen_and_a_new_run_can_follow(dashboard, a
 
 async def test_x_while_the_engine_is_starting_still_aborts(dashboard, repo, agent):
     agent.turn(waits=True)
-    started, pressed = spawn(repo, agent), threading.Event()
-    async with dashboard(starting=lambda: (pressed.wait(), started())) as user:
+    pressed = threading.Event()
+
+    def start_slowly(setup, step):
+        started = spawn_engine(setup, step)
+        return lambda: (pressed.wait(), started())
+
+    async with dashboard(first_run=setup_of(repo, agent), start=start_slowly) as user:
         await user.sees("STARTING", "Alpha")
         await user.press("x")
         pressed.set()
         await user.sees("ABORTED")
 
 
-async def test_a_run_that_ended_before_the_first_frame_is_still_shown(
+async def test_a_run_that_ends_before_the_dashboard_attaches_is_still_shown(
     dashboard, repo, agent, ralph
 ):
     agent.does("Alpha", "Beta", "Gamma")
-    spawn(repo, agent)()
-    ralph.wait_for_state("idle")
-    async with dashboard(starting=lambda: None) as user:
+
+    def run_to_the_end(setup, step):
+        spawn_engine(setup, step)()
+        return lambda: ralph.wait_for_state("idle")
+
+    async with dashboard(first_run=setup_of(repo, agent), start=run_to_the_end) as user:
         await user.sees("COMPLETE")
 
 
