@@ -26,6 +26,7 @@ from ralph_tui.journal.journal import Journal
 from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.journal.state import Iteration
 from ralph_tui.journal.store import Store, locked
+from ralph_tui.journal.user_files import UserFiles
 from ralph_tui.project.next_launch import opening_events
 from ralph_tui.project.work_tree import obstacle
 from ralph_tui.rules.ending import End, limit_notice
@@ -149,7 +150,7 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             server = stack.enter_context(closing(Server(store, notifier)))
             recover(repo)
             previous = PreviousRun.read(repo)
-            worktree = Worktree(setup, repo)
+            worktree = Worktree(setup, repo, UserFiles.find(repo, previous))
             if sandbox := open_sandbox(worktree):
                 stack.enter_context(closing(sandbox)).prove()
             events = opening_events(repo, setup, worktree.state().plan, previous, headless=headless)
@@ -158,6 +159,7 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
 
             journal = Journal(store.folder(store.next_run()), notifier.notify)
             stack.callback(journal.close)
+            worktree.user_files.write(journal.folder)
             controls = Controls(journal)
             _handle_signals(controls)
             jobs = JobRunner(journal, controls, notifier, worktree, keeper, sandbox)

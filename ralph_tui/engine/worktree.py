@@ -18,6 +18,7 @@ from ralph_tui.git.submodules import submodule_states
 from ralph_tui.git.text_merge import apply_edit
 from ralph_tui.journal.events import CheckResult, UserEdited
 from ralph_tui.journal.journal import Journal
+from ralph_tui.journal.user_files import UserFiles
 from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.plans.read import parse_plan, read_plan
@@ -45,8 +46,9 @@ class Worktree:
     them in `open_to_others`: both drop the cache.
     """
 
-    def __init__(self, setup: Setup, repo: Repo, lane: int = 0) -> None:
+    def __init__(self, setup: Setup, repo: Repo, user_files: UserFiles, lane: int = 0) -> None:
         self.repo = repo
+        self._user_files = user_files
         self.lane = lane
         self._lock = threading.RLock()  # keeps a change wholly before or after a snapshot
         self._state: WorktreeState | None = None
@@ -60,6 +62,11 @@ class Worktree:
     @property
     def setup(self) -> Setup:
         return self._setup
+
+    @property
+    def user_files(self) -> UserFiles:
+        """In a lane, the names of the files that are the user's in their own work tree."""
+        return self._user_files
 
     @property
     def too_large(self) -> tuple[str, ...]:

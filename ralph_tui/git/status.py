@@ -1,10 +1,14 @@
 """The state of the work tree: what is uncommitted or ignored, and what git is in the middle of."""
 
+import os
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from ralph_tui.errors import RalphError
-from ralph_tui.git.repo import GitError, Repo
+from ralph_tui.git.repo import GitError, Repo, decode, os_name
 
+_MOST_LISTED_IN_A_FOLDER = 1000
 _UNFINISHED = {
     "MERGE_HEAD": "merge",
     "rebase-merge": "rebase",
@@ -59,3 +63,29 @@ def is_ignored(repo: Repo, path: str) -> bool:
 
 def changed_tracked_files(repo: Repo) -> set[str]:
     return {path for path, untracked in uncommitted_files(repo).items() if not untracked}
+
+
+def untracked_paths(repo: Repo) -> set[str]:
+    """Everything on disk that git does not track, whether it is ignored or not.
+
+    A nested repository, or an ignored folder with very many files, is one path that ends in "/".
+    """
+    options = ("--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching")
+    rows = repo.run("status", *options, "--ignore-submodules=all").split("\0")[:-1]
+    paths = {row[3:] for row in rows if row[:2] == "??"}
+    for ignored in (row[3:] for row in rows if row[:2] == "!!"):
+        files = list(islice(_files_in(repo, ignored), _MOST_LISTED_IN_A_FOLDER + 1))
+        is_small_folder = ignored.endswith("/") and len(files) <= _MOST_LISTED_IN_A_FOLDER
+        paths.update(files if is_small_folder else [ignored])
+    return paths
+
+
+def _files_in(repo: Repo, folder: str) -> Iterator[str]:
+    for parent, subfolders, names in os.walk(repo.root / os_name(folder)):
+        place = decode(os.fsencode(os.path.relpath(parent, repo.root)))
+        if ".git" in (*subfolders, *names):
+            subfolders.clear()
+            yield f"{place}/"
+            continue
+        links = [name for name in subfolders if os.path.islink(os.path.join(parent, name))]
+        yield from (f"{place}/{decode(os.fsencode(name))}" for name in (*names, *links))

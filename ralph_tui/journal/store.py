@@ -27,6 +27,10 @@ class RunFolder(Struct, frozen=True):
     def journal(self) -> Path:
         return self.path / "journal.jsonl"
 
+    @property
+    def user_files(self) -> Path:
+        return self.path / "user-files.json"
+
     def transcript(self, number: int) -> Path:
         """An iteration's output as common entries, one a line."""
         return self.path / f"{number}.jsonl"

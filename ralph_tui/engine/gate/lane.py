@@ -84,7 +84,7 @@ class LaneWorktrees:
             plan=in_lane(setup.plan),
             prompt_file=in_lane(setup.prompt_file),
         )
-        worktree = Worktree(lane_setup, repo, lane)
+        worktree = Worktree(lane_setup, repo, self.home.worktree.user_files, lane)
         sandbox = open_sandbox(worktree)
         keeper = open_keeper(repo.root, self._repo.state_dir, self._keepers_lock)
         jobs = JobRunner(home.journal, home.controls, home.notifier, worktree, keeper, sandbox)
