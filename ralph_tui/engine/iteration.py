@@ -79,8 +79,13 @@ class IterationRunner:
             self._services.keep_up()
         self.worktree.mark_as_service_output(self.worktree.changed_since(before))
 
-    def build(self, progress: ev.TaskProgress | None = None) -> ev.IterationEnded:
-        """Has the agent work on the plan: on this task, if it has a branch of its own."""
+    def build(
+        self, progress: ev.TaskProgress | None = None, after_agent: Callable[[], None] | None = None
+    ) -> ev.IterationEnded:
+        """Has the agent work on the plan: on this task, if it has a branch of its own.
+
+        `after_agent` is called once the agent has exited, before its work is looked at.
+        """
         worktree, setup = self.worktree, self.worktree.setup
         self._services.keep_up()
         with worktree.unchanging():
@@ -100,12 +105,16 @@ class IterationRunner:
             return bool(_closed_between(*self._start_and_end(assignment.number, before)))
 
         result = run_agent(self.jobs, assignment, is_done=closed_a_task)
+        if after_agent:
+            after_agent()
         evidence = self._collect(assignment.number, "build", before, result)
         known_sentinels = sentinels(prompt.base, setup.options.sentinel)
         claimed = not result.failure and claims_completion(result.final, known_sentinels)
         return self._judge_build(replace(evidence, ended=replace(evidence.ended, claimed=claimed)))
 
-    def run(self, spec: IterationSpec) -> ev.IterationEnded:
+    def run(
+        self, spec: IterationSpec, after_agent: Callable[[], None] | None = None
+    ) -> ev.IterationEnded:
         prompt = Prompt(spec.prompt, assigned=spec.task, expected=spec.task)
         self._services.keep_up()
         with self.worktree.unchanging():
@@ -114,6 +123,8 @@ class IterationRunner:
                 setup = spec.setup or self.worktree.setup
                 assignment = self._start(spec.role, setup, prompt, before)
         result = run_agent(self.jobs, assignment, is_done=lambda: False)
+        if after_agent:
+            after_agent()
         ended = self._collect(assignment.number, spec.role, before, result).ended
         if why := self._why_aborted(ended):
             return self._end(replace(ended, why=why, failure=None))
