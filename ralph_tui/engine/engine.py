@@ -17,8 +17,9 @@ from ralph_tui.engine.recovery import recover
 from ralph_tui.engine.scheduler import Mode, Scheduler
 from ralph_tui.engine.server import ChangeNotifier, Server, Watchers
 from ralph_tui.engine.services import Services
+from ralph_tui.engine.snapshot_pins import SnapshotPins
 from ralph_tui.engine.state_dir_guard import StateDirGuard
-from ralph_tui.engine.worktree import SnapshotPins, Worktree
+from ralph_tui.engine.worktree import Worktree
 from ralph_tui.errors import RalphError
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal import events as ev

@@ -12,7 +12,8 @@ from ralph_tui.engine.alert_facts import Evidence, find_alerts
 from ralph_tui.engine.checks import Checks
 from ralph_tui.engine.jobs import JobRunner
 from ralph_tui.engine.services import Services
-from ralph_tui.engine.worktree import SnapshotPins, WorktreeState
+from ralph_tui.engine.snapshot_pins import SnapshotPins
+from ralph_tui.engine.worktree import WorktreeState
 from ralph_tui.git.diff import changed_files
 from ralph_tui.git.log import new_commits
 from ralph_tui.git.model import Commit, FileChange

@@ -12,18 +12,16 @@ from ralph_tui.config.bookkeeping import work_test
 from ralph_tui.config.setup import Setup
 from ralph_tui.git.diff import changed_paths, read_files
 from ralph_tui.git.model import Snapshot
-from ralph_tui.git.repo import GitError, Repo
-from ralph_tui.git.snapshot import Snapshotter, keep_for_run
+from ralph_tui.git.repo import Repo
+from ralph_tui.git.snapshot import Snapshotter
 from ralph_tui.git.submodules import submodule_states
 from ralph_tui.git.text_merge import apply_edit
 from ralph_tui.journal.events import CheckResult, UserEdited
-from ralph_tui.journal.journal import Journal
 from ralph_tui.journal.user_files import UserFiles
 from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.plans.read import parse_plan, read_plan
 from ralph_tui.rules.ending import PlanStatus
-from ralph_tui.threads import BackgroundTasks
 
 
 class WorktreeState(Struct, frozen=True):
@@ -203,36 +201,6 @@ class Worktree:
         if plan.tasks:
             self._last_good_plan = plan
         return PlanStatus(expected=True, plan=plan, may_stay_open=self._may_stay_open)
-
-
-class SnapshotPins:
-    """Makes a run's snapshots outlast `git gc`, and its journal a power cut, in the background."""
-
-    def __init__(self, repo: Repo, journal: Journal) -> None:
-        self._repo = repo
-        self._journal = journal
-        self._pinned: set[Snapshot] = set()
-        self._tasks = BackgroundTasks()
-
-    def pin(self, snapshot: Snapshot) -> None:
-        if snapshot not in self._pinned:
-            self._pinned.add(snapshot)
-            self._tasks.start(self._pin_or_warn, snapshot)
-
-    def pin_now(self, snapshot: Snapshot) -> None:
-        """For a snapshot that is about to be the only copy."""
-        keep_for_run(self._repo, self._journal.folder.id, snapshot)
-
-    def wait(self) -> None:
-        self._tasks.wait()
-
-    def _pin_or_warn(self, snapshot: Snapshot) -> None:
-        try:
-            self.pin_now(snapshot)
-            self._journal.sync()
-        except (GitError, OSError) as error:
-            with suppress(OSError):  # The loop meets the same full disk, and says so.
-                self._journal.notice(f"A snapshot may not outlast `git gc`: {error}")
 
 
 def _set_aside(plan: Plan | None) -> frozenset[str]:

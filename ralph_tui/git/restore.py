@@ -6,7 +6,7 @@ Each step is atomic, and one that was cut short can be run again.
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -119,9 +119,13 @@ def _install(source: Path, file: Path) -> None:
     os.replace(source, file)
 
 
-def put_back(repo: Repo, now: Snapshot, earlier: Snapshot) -> list[str]:
+def put_back(
+    repo: Repo, now: Snapshot, earlier: Snapshot, only: Collection[str] | None = None
+) -> list[str]:
     """Makes the files as they were, and returns their paths. The caller has kept `now`."""
     edits = differences(list_tree(repo, now.tree), list_tree(repo, earlier.tree))
+    if only is not None:
+        edits = {path: edits[path] for path in sorted(only) if path in edits}
     if edits:
         restore(repo, UndoPlan(now, edits, {}, {}, ()), Snapshot(earlier.tree, now.head), "")
     return list(edits)

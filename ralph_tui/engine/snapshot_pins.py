@@ -1,0 +1,39 @@
+"""Keeps a run's snapshots in the repository."""
+
+from contextlib import suppress
+
+from ralph_tui.git.model import Snapshot
+from ralph_tui.git.repo import GitError, Repo
+from ralph_tui.git.snapshot import keep_for_run
+from ralph_tui.journal.journal import Journal
+from ralph_tui.threads import BackgroundTasks
+
+
+class SnapshotPins:
+    """Makes a run's snapshots outlast `git gc`, and its journal a power cut, in the background."""
+
+    def __init__(self, repo: Repo, journal: Journal) -> None:
+        self._repo = repo
+        self._journal = journal
+        self._pinned: set[Snapshot] = set()
+        self._tasks = BackgroundTasks()
+
+    def pin(self, snapshot: Snapshot) -> None:
+        if snapshot not in self._pinned:
+            self._pinned.add(snapshot)
+            self._tasks.start(self._pin_or_warn, snapshot)
+
+    def pin_now(self, snapshot: Snapshot) -> None:
+        """For a snapshot that is about to be the only copy."""
+        keep_for_run(self._repo, self._journal.folder.id, snapshot)
+
+    def wait(self) -> None:
+        self._tasks.wait()
+
+    def _pin_or_warn(self, snapshot: Snapshot) -> None:
+        try:
+            self.pin_now(snapshot)
+            self._journal.sync()
+        except (GitError, OSError) as error:
+            with suppress(OSError):  # The loop meets the same full disk, and says so.
+                self._journal.notice(f"A snapshot may not outlast `git gc`: {error}")
