@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from ralph_tui.git.push_guard import MESSAGE
 from tests.support.stage import PROJECT, RALPH, SHARED, checklist
 
 AGENT_BIN = os.environ.get("RALPH_TEST_AGENTS", "")
@@ -43,3 +44,19 @@ def test_three_tasks_are_completed_under_the_dashboard(repo, ralph, name):
     assert [(it["verdict"], it["commits"]) for it in report["iterations"]] == [("done", 1)] * 3
     assert report["tokens"] > 0
     assert repo.git("status", "--porcelain") == ""
+
+
+def test_codex_cannot_push_when_its_commands_inherit_few_variables(repo, tmp_path):
+    repo.commit({"plan.md": checklist("One")})
+    repo.git("init", "-q", "--bare", "remote.git")  # inside, where Codex's sandbox may write
+    scenario = tmp_path / "push.json"
+    push = "git push ./remote.git HEAD 2>refusal"
+    scenario.write_text(json.dumps([{"shell": push}, {"say": "Done."}]))
+    policy = '[shell_environment_policy]\ninherit = "core"'
+    configure = f"echo '{policy}' >>~/.codex/config.toml; exec \"$@\""
+
+    done = sealed(repo, scenario, "sh", "-c", configure, "sh", *RALPH, "once", "--agent", "codex")
+
+    assert MESSAGE in repo.read("refusal"), done.stdout + done.stderr
+    assert repo.git("--git-dir=remote.git", "for-each-ref") == ""
+    assert "approval" not in (done.stdout + done.stderr).lower()

@@ -25,6 +25,8 @@ class Request(Struct, frozen=True):
     extra: tuple[str, ...] = ()  # the words after `--`
     budget_usd: float = 0  # what is left to spend; 0 for no limit
     confined: bool = False  # it runs in our sandbox
+    # The part of the agent's environment that must reach every command that it runs.
+    command_env: dict[str, str] = {}
 
     @property
     def model_option(self) -> tuple[str, ...]:
@@ -69,6 +71,7 @@ class Agent(ABC):
     reports_tokens = False
     notes_file = "AGENTS.md"
     login_hint: str
+    container_login_hint = ""  # where the usual login may not reach a container
     install_hint: str
     edits_allow: str  # what the level "edits" means for this agent
     stream_type: type[Stream]

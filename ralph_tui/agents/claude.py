@@ -209,6 +209,10 @@ class Claude(Agent):
     reports_cost = reports_tokens = True
     notes_file = "CLAUDE.md"
     login_hint = "Run `claude` and type /login, or set ANTHROPIC_API_KEY."
+    container_login_hint = (
+        "Run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, or set ANTHROPIC_API_KEY: "
+        "a container cannot read a login in the macOS Keychain."
+    )
     install_hint = "npm install -g @anthropic-ai/claude-code"
     edits_allow = "May edit this repo, run any command, use the web and commit."
     stream_type = ClaudeStream

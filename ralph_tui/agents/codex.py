@@ -1,5 +1,6 @@
 """Codex: its command line, and the events of `codex exec --json`."""
 
+import json
 import os
 import re
 import shlex
@@ -142,10 +143,19 @@ def _provider_keys(config: Path) -> list[str]:
         return []
 
 
+def _set_for_commands(variables: dict[str, str]) -> list[str]:
+    """Options that set these variables even if the user's config lets commands inherit none."""
+    options = []
+    for name, value in variables.items():
+        toml_string = json.dumps(value, ensure_ascii=False)
+        options += ["-c", f"shell_environment_policy.set.{name}={toml_string}"]
+    return options
+
+
 class Codex(Agent):
     name = program = "codex"
     reports_tokens = True
-    login_hint = "Run `codex login`."
+    login_hint = "Run `codex login`, or set your provider's API key."
     install_hint = "npm install -g @openai/codex"
     edits_allow = "May edit this repo, run commands in a sandbox, use the web and commit."
     stream_type = CodexStream
@@ -170,10 +180,13 @@ class Codex(Agent):
             grants += ["-c", "sandbox_workspace_write.network_access=true"]
             for git_dir in dict.fromkeys(request.git_dirs):  # read-only by default: no commits
                 grants += ["--add-dir", str(git_dir)]
+        if request.permissions == "edits":  # or it warns, each time, that it cannot ask
+            grants += ["-c", "approval_policy=never"]
         return Launch(
             argv=(
                 *("codex", "exec", "--json", "-", "-c", "web_search=live"),
                 *grants,
+                *_set_for_commands(request.command_env),
                 *request.model_option,
                 *request.extra,
             )

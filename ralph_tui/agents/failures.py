@@ -22,6 +22,7 @@ _STATUS = r"(?i)\b(?:status(?: ?code)?|http|api error)\W{1,3}([45]\d\d)\b"
 _BILLING = (
     r"(?i)credit balance is too low|insufficient[ _](?:quota|credits|balance|funds)"
     r"|payment required|billing_error|out of credits|quota exceeded\. check your plan"
+    r"|hit your spend cap|with your chatgpt plan, upgrade to"
 )
 _PHRASES: dict[FailureKind, str] = {
     "limit": r"(?:hit|reached|exceeded) your (?:[\w-]+ ){0,3}limit|"
@@ -33,6 +34,7 @@ _PHRASES: dict[FailureKind, str] = {
     "auth": r"not logged in|please (?:run /|log ?|sign ?)(?:log)?in\b|401 unauthorized"
     r"|(?:invalid|incorrect|missing) (?:x-)?api[ _-]key|api key (?:is )?(?:not valid|missing)"
     r"|authentication[ _](?:failed|error|required)|set an auth method"
+    r"|missing environment variable: `"
     r"|(?:access|oauth|refresh) token (?:has expired|could not be refreshed)",
     "overloaded": r"\boverloaded(?:_error)?\b|at capacity|high demand",
 }
@@ -149,7 +151,7 @@ _WAIT = (
     r"(?i)(?:retry|try again|resets?) (?:after|in) ((?:\d{1,9}(?:\.\d+)? ?[a-z]+(?:[, ]|and)*)+)"
 )
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
-_LEAD = r"(?i)\b(?:try again|resets?|until)(?: at| on| after)?:? "
+_LEAD = r"(?i)\b(?:try again|resets?|until|regain access)(?: at| on| after)?:? "
 _EPOCH = r"(?i)(?:\||resets?[ _]?at\W{1,3})(\d{10})(?:\d{3})?\b"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")

@@ -24,7 +24,8 @@ class GeminiStream(JsonStream):
         super()._begin()
         self._deltas = LineBuffer()
         self._message = ""  # the text since the last tool call
-        self._error = ""
+        self._error = ""  # why the turn failed
+        self._last_error_event = ""
         self._todo_call: str | None = None
 
     @property
@@ -44,6 +45,7 @@ class GeminiStream(JsonStream):
                 self._tool_result(event)
             case "error":  # A fatal one is followed by a result that says so.
                 self._notice(event.get("message"))
+                self._last_error_event = string(event.get("message"))
             case "result":
                 self._result(event)
             case kind:
@@ -77,12 +79,15 @@ class GeminiStream(JsonStream):
         self._say_lines(self._deltas.flush())
         stats = mapping(event.get("stats"))
         self._input, self._cached = count(stats.get("input")), count(stats.get("cached"))
-        self._output = count(stats.get("output_tokens"))
+        # Thinking is billed as output, but is counted only in the total.
+        beyond_input = count(stats.get("total_tokens")) - self._input - self._cached
+        self._output = max(count(stats.get("output_tokens")), beyond_input)
         if event.get("status") == "success":
             self.final, self._error = tail(self._message), ""
         else:
-            message = string(mapping(event.get("error")).get("message"))[:ENTRY_SIZE]
-            self.final, self._error = "", message or "The agent reported an error."
+            # For a blocked or empty reply, the result gives no reason.
+            message = string(mapping(event.get("error")).get("message")) or self._last_error_event
+            self.final, self._error = "", message[:ENTRY_SIZE] or "The agent reported an error."
 
     def _read_stderr(self, text: str) -> None:
         """Turns its notices of a retry into entries, and drops its routine warnings."""

@@ -12,9 +12,9 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from ralph_tui.agents.base import Agent
 from ralph_tui.agents.table import agent_for
 from ralph_tui.config.options import Options
+from ralph_tui.config.sandbox import login_hint
 from ralph_tui.engine.trial import Trial, agent_version, try_agent
 from ralph_tui.errors import RalphError
 from ralph_tui.marks import MARKS
@@ -39,8 +39,7 @@ def run_doctor(
         options = with_agent(project.options, project.root)
         findings.append(_with_version(finding, options))
         if tries_login:
-            agent = agent_for(options.agent, options.agent_command)
-            findings.append(_login_finding(try_agent(options, project.root), agent))
+            findings.append(_login_finding(try_agent(options, project.root), options))
 
     ready = not any(finding.blocks for finding in findings)
     if as_json:
@@ -69,7 +68,7 @@ def _with_version(finding: ProjectFinding, options: Options) -> ProjectFinding:
     return finding
 
 
-def _login_finding(trial: Trial, agent: Agent) -> ProjectFinding:
+def _login_finding(trial: Trial, options: Options) -> ProjectFinding:
     failure = trial.failure
     if failure is None:
         detail = f"answered in {duration(trial.seconds)}"
@@ -79,10 +78,10 @@ def _login_finding(trial: Trial, agent: Agent) -> ProjectFinding:
     if failure.kind in ("limit", "overloaded"):
         return ProjectFinding("login", "warning", failure.message, "Try again later.")
     hints = {
-        "auth": agent.login_hint,
+        "auth": login_hint(options),
         "billing": "Add credit to the account, or log in to another.",
         "budget": "Raise --max-cost.",
-        "other": f"Check the network, the model's name and the login. {agent.login_hint}",
+        "other": f"Check the network, the model's name and the login. {login_hint(options)}",
     }
     hint = hints.get(failure.kind, hints["other"])
     return ProjectFinding("login", "missing", failure.message, hint, blocks=True)

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from ralph_tui.agents.table import agent_for
 from ralph_tui.config.options import Options
 from ralph_tui.config.setup import from_root
 from ralph_tui.errors import RalphError, UsageError
@@ -41,6 +42,14 @@ def named_paths(names: Iterable[str], root: Path) -> list[Path]:
 def uses_image(options: Options) -> bool:
     """Whether the agent and the checks come from a container's image, and not from PATH."""
     return options.sandbox in ("docker", "podman")
+
+
+def login_hint(options: Options) -> str:
+    """How to give the agent a login that works where it runs."""
+    agent = agent_for(options.agent, options.agent_command)
+    if uses_image(options) and agent.container_login_hint:
+        return agent.container_login_hint
+    return agent.login_hint
 
 
 def check_sandbox_image(options: Options) -> None:

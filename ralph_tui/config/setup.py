@@ -108,7 +108,13 @@ class Setup(Struct, frozen=True, kw_only=True):
             return ""
         return relative_to_root(self.root, path)
 
-    def launch(self, prompt: str, prompt_file: Path, budget_usd: float = 0) -> Launch:
+    def launch(
+        self,
+        prompt: str,
+        prompt_file: Path,
+        budget_usd: float = 0,
+        command_env: dict[str, str] | None = None,
+    ) -> Launch:
         request = Request(
             root=self.root,
             git_dirs=self.git_dirs,
@@ -119,6 +125,7 @@ class Setup(Struct, frozen=True, kw_only=True):
             extra=self.options.agent_args,
             budget_usd=budget_usd,
             confined=bool(self.options.sandbox),
+            command_env=command_env or {},
         )
         return self.agent.launch(request)
 

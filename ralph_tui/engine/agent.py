@@ -106,7 +106,9 @@ def _attempt(jobs: JobRunner, assignment: Assignment, used: Usage) -> AgentResul
 
 def _agent_job(jobs: JobRunner, assignment: Assignment, dollars: float) -> Job:
     folder, number = jobs.journal.folder, assignment.number
-    launch = assignment.setup.launch(assignment.prompt, folder.prompt(number), dollars)
+    launch = assignment.setup.launch(
+        assignment.prompt, folder.prompt(number), dollars, jobs.push_guard
+    )
     inherited = jobs.environment(for_agent=True)
     for name in launch.unset:
         inherited.pop(name, None)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ralph_tui.config.sandbox import login_hint
 from ralph_tui.engine.worktree import Worktree, WorktreeState
 from ralph_tui.git.diff import changed_paths, patch
 from ralph_tui.git.model import FileChange
@@ -71,7 +72,7 @@ def find_alerts(
         uncommitted=[] if run.start.hands_out_tasks else _uncommitted_work(repo, evidence),
         denied=evidence.calls.denied,
         permissions=setup.options.permissions,
-        login_hint=setup.agent.login_hint,
+        login_hint=login_hint(setup.options),
     )
     return ended, alerts_for(facts, setup.options.alerts)
 

@@ -77,8 +77,8 @@ class JobRunner:
         variables = {**own_environment(), "PWD": str(self.worktree.repo.root)}
         if self.worktree.lane:
             variables["RALPH_LANE"] = str(self.worktree.lane)
-        if for_agent and not self.worktree.setup.options.allow_push:
-            variables |= self._push_guard
+        if for_agent:
+            variables |= self.push_guard
         return variables
 
     def confined(
@@ -177,7 +177,10 @@ class JobRunner:
         return JobResult(exit_code, self.controls.clock() - began, cut_short)
 
     @cached_property
-    def _push_guard(self) -> dict[str, str]:
+    def push_guard(self) -> dict[str, str]:
+        """The variables that stop an agent's `git push`."""
+        if self.worktree.setup.options.allow_push:
+            return {}
         return no_push_env(self.worktree.repo, os.environ)
 
 

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,17 @@ def test_codex_may_write_to_both_git_directories():
     argv = AGENTS["codex"].launch(request()).argv
     added = [argv[index + 1] for index, word in enumerate(argv) if word == "--add-dir"]
     assert added == ["/main/.git/worktrees/a", "/main/.git"]
+
+
+@pytest.mark.parametrize("confined", [False, True])
+def test_codex_is_told_that_nobody_can_approve(confined):
+    assert "approval_policy=never" in AGENTS["codex"].launch(request(confined=confined)).argv
+
+
+def test_codex_gets_the_variables_for_its_commands_as_toml():
+    variables = {"GUARD": "'a=\"b\"' '\\c é🙂'"}
+    argv = AGENTS["codex"].launch(request(command_env=variables)).argv
+    assert tomllib.loads(argv[-1]) == {"shell_environment_policy": {"set": variables}}
 
 
 def test_the_users_own_opencode_settings_stand(monkeypatch):

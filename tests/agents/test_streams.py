@@ -104,6 +104,21 @@ def test_geminis_deltas_are_partial_until_their_line_ends():
     assert stream.close(0, 0) == [Text("wo")]
 
 
+def test_gemini_gives_the_reason_for_a_blocked_reply_before_its_result():
+    stream = start("gemini")
+    stream.feed(line(type="error", severity="error", message="The response was blocked."), 0)
+    stream.feed(line(type="result", status="error", stats={}), 0)
+    stream.close(0, 0)
+    assert stream.failure == Failure("other", "The response was blocked.")
+
+
+def test_geminis_thinking_counts_as_output():
+    stream = start("gemini")
+    stats = {"total_tokens": 1450, "input": 800, "cached": 200, "output_tokens": 50}
+    stream.feed(line(type="result", status="success", stats=stats), 0)
+    assert stream.usage.tokens == 1450
+
+
 def test_opencodes_log_tells_of_a_limit():
     stream = start("opencode")
     log = (
@@ -251,10 +266,23 @@ def test_why_a_command_failed(stdout, stderr, exit_code, failure):
         ("insufficient_quota", 429, "billing"),
         ("exceeded retry limit, last status: 429", 0, "limit"),
         ("Prompt is too long", 400, "other"),
+        ("You hit your spend cap set in your workspace.", 0, "billing"),
+        ("To use Codex with your ChatGPT plan, upgrade to Plus: https://chatgpt.com", 0, "billing"),
+        ("You've hit your usage limit. Upgrade to Plus to continue using Codex", 0, "limit"),
+        ("Missing environment variable: `OPENROUTER_API_KEY`.", 0, "auth"),
     ],
 )
 def test_the_kind_of_an_error(message, status, kind):
     assert classify(message, 0, status).kind == kind
+
+
+def test_a_spend_limit_says_when_access_comes_back():
+    message = (
+        "You have reached your specified API usage limits. "
+        "You will regain access on 2026-04-01 at 00:00 UTC."
+    )
+    resets_at = datetime(2026, 4, 1, 0, 0, 59, tzinfo=UTC).timestamp()
+    assert classify(message, NOON, 400) == Failure("limit", message, resets_at)
 
 
 NOON = datetime(2026, 3, 1, 12).timestamp()

@@ -130,3 +130,13 @@ def test_end_to_end_in_a_real_container(repo, ralph, home, monkeypatch):
     assert result.exit_code == 0, result.out + result.err
     assert (repo.path / "work").stat().st_uid == os.getuid()
     assert containers() <= before
+
+
+def test_claude_in_a_container_is_told_to_use_a_token(repo, ralph, tmp_path):
+    repo.commit({"PRD.md": checklist("One")})
+    install(tmp_path, "docker")
+    install(tmp_path, "claude", "#!/bin/sh\necho 'Not logged in · Please run /login' >&2; exit 1\n")
+
+    for command in (["run"], ["doctor", "--try"]):
+        result = ralph(*command, "--agent", "claude", "--sandbox", "docker")
+        assert "CLAUDE_CODE_OAUTH_TOKEN" in result.out + result.err

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ralph_tui.agents.entries import LOCKED_OUT
+from ralph_tui.config.sandbox import login_hint
 from ralph_tui.config.setup import Planning
 from ralph_tui.engine.iteration import IterationRunner, IterationSpec
 from ralph_tui.engine.scheduler import Mode
@@ -93,7 +94,7 @@ def _run_planner(runner: IterationRunner, job: str, split: Task | None = None) -
             with suppress(RalphError), worktree.changing():
                 undo(worktree.repo, journal, [ended.number])
         if ended.failure and ended.failure.kind in LOCKED_OUT:
-            return f"{problem} {worktree.setup.agent.login_hint}"
+            return f"{problem} {login_hint(worktree.setup.options)}"
         now = journal.sync_clock()
         if runner.cancel.ending or budget.spent(journal.run, now):
             break
