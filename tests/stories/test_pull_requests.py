@@ -158,6 +158,33 @@ def test_red_brings_the_log_and_the_fix_goes_to_the_same_pull_request(
         assert words in pull.body
 
 
+@pytest.mark.parametrize(
+    ("earlier", "later", "later_event", "state"),
+    [
+        ("FAILURE", "SUCCESS", "pull_request", "merged"),
+        ("SUCCESS", "FAILURE", "pull_request", "red"),
+        ("FAILURE", "SUCCESS", "push", "red"),
+        ("FAILURE", "SKIPPED", "pull_request", "red"),
+    ],
+)
+def test_the_latest_run_of_a_check_counts(gate, github, repo, earlier, later, later_event, state):
+    repo.commit(WORKFLOW)
+    github.events = {7: "pull_request", 8: later_event}
+    github.ci = in_turn([job(later, run=8, started="10:05"), job(earlier)])
+    assert gate.deliver().state == state
+
+
+def test_a_token_that_cannot_read_checks_is_named_as_early_as_it_shows(gate, github):
+    github.may_read_checks, github.ci = False, in_turn([job("SUCCESS")])
+    gate.pulls.prepare("main")  # No pull request has had a check yet.
+    delivery = gate.deliver()
+    assert delivery.state == "blocked" and "classic token" in delivery.detail
+
+    github.earlier[0].checks = [job("SUCCESS")]
+    with pytest.raises(RalphError, match="classic token"):
+        gate.pulls.prepare("main")
+
+
 def test_a_workflow_that_cannot_start_is_red(gate, github, repo):
     repo.commit(WORKFLOW)
     github.runs = [("completed", "startup_failure")]

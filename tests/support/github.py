@@ -30,14 +30,15 @@ WORKFLOW = {".github/workflows/ci.yml": "name: CI\non: [pull_request]\n"}
 _TIME = "2026-01-01T00:00:00Z"
 
 
-def job(conclusion=None, name="test"):
+def job(conclusion=None, name="test", run=7, started="10:00"):
     """A job of the workflow CI; still running if it has no conclusion."""
     return {
         "__typename": "CheckRun",
         "name": name,
         "status": "COMPLETED" if conclusion else "IN_PROGRESS",
         "conclusion": conclusion,
-        "detailsUrl": f"{URL}/actions/runs/7/job/70",
+        "detailsUrl": f"{URL}/actions/runs/{run}/job/70",
+        "startedAt": f"2026-01-01T{started}:00Z",
         "checkSuite": {"workflowRun": {"workflow": {"name": "CI"}}},
     }
 
@@ -76,6 +77,8 @@ class GitHub:
         self.pulls = []
         self.ci = lambda pull: []  # the checks that a look at an open pull request finds
         self.runs = []  # (status, conclusion) of the workflow's runs for the newest head
+        self.events = {}  # what started each further, finished run, by its id
+        self.may_read_checks = True  # A fine-grained token may not.
         self.log = ""
         self.log_in_archive = True
         self.fields = {}  # of every open pull request, in GitHub's words
@@ -159,6 +162,9 @@ class GitHub:
             if pull.state == "OPEN":
                 pull.looks += 1
                 pull.checks = self.ci(pull)
+            if pull.checks and not self.may_read_checks:
+                path = "repository.pullRequest.statusCheckRollup.nodes.0.commit.statusCheckRollup"
+                raise RefusalError(f"Resource not accessible by personal access token ({path})")
             return {"contexts": {"nodes": list(pull.checks)}} if pull.checks else None
 
         def mergeable():
@@ -213,6 +219,10 @@ class GitHub:
         run = {"id": 7, "workflow_id": 3, "created_at": _TIME, "html_url": f"{URL}/actions/runs/7"}
         run |= {"jobs_url": f"{API}/actions/runs/7/jobs", "head_sha": self.pulls[-1].head}
         runs = [{**run, "status": status, "conclusion": end} for status, end in self.runs]
+        runs += [
+            {**run, "id": number, "event": event, "status": "completed"}
+            for number, event in self.events.items()
+        ]
         workflow = {"id": 3, "name": "CI", "state": "active"}
         steps = [{"name": "pytest", "number": 1, **failed}]
         log = "".join(f"{_TIME} {line}\n" for line in self.log.splitlines())

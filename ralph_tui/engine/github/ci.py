@@ -16,6 +16,7 @@ from ralph_tui.engine.github.gh import (
     NetworkCommands,
     Pull,
     Status,
+    WorkflowRun,
 )
 from ralph_tui.engine.github.upstream import Upstream
 from ralph_tui.engine.jobs import JobRunner
@@ -191,6 +192,7 @@ class CiWatch:
     def _checks(self, status: Status) -> list[Check]:
         """A workflow shows as a check only once a job is queued, and a broken one never does."""
         checks = list(status.checks)
+        runs: list[WorkflowRun] = []
         if self._expected.has_workflows and all(check.result for check in checks):
             shown = {check.workflow_name for check in checks}
             runs = self._github.workflow_runs(self._progress.branch, self._commit)
@@ -199,11 +201,7 @@ class CiWatch:
                 for run in runs
                 if run.status != "completed" or run.workflow_name not in shown
             ]
-        # A run that gave way to a newer one for the same commit stays listed as cancelled.
-        rerun = {check.label for check in checks if check.result != "CANCELLED"}
-        return [
-            check for check in checks if check.result != "CANCELLED" or check.label not in rerun
-        ]
+        return _without_superseded(checks, runs)
 
     def _not_green(self, failed: Sequence[Check]) -> Delivery:
         if broken := [check for check in failed if check.result not in _NO_FAULT_OF_THE_CODE]:
@@ -274,6 +272,26 @@ class CiWatch:
 
     def _now(self) -> float:
         return self._jobs.controls.clock()
+
+
+def _without_superseded(checks: Sequence[Check], runs: Sequence[WorkflowRun]) -> list[Check]:
+    """GitHub goes on listing the earlier runs of a check on the same commit."""
+    events = {str(run.database_id): run.event for run in runs}
+
+    def event(check: Check) -> str:
+        """A run whose event is not known is compared only with itself."""
+        return events.get(check.run_id, check.run_id)
+
+    def supersedes(other: Check, check: Check) -> bool:
+        if other.label != check.label or other.result == "CANCELLED" or not check.result:
+            return False
+        if check.result == "CANCELLED":  # It gave way, perhaps to the run for another event.
+            return True
+        # A push and a pull request test different trees, and a skipped job tests nothing.
+        tests_the_same = event(other) == event(check) and other.result != "SKIPPED"
+        return tests_the_same and other.started_at > check.started_at
+
+    return [check for check in checks if not any(supersedes(other, check) for other in checks)]
 
 
 def merged(

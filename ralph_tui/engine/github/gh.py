@@ -18,6 +18,8 @@ from ralph_tui.process.keeper_client import Job
 from ralph_tui.rules.excerpt import excerpt
 from ralph_tui.text import one_line
 
+_ACTIONS_LINK = re.compile(r"/actions/runs/(\d+)(?:/job/(\d+))?")
+
 
 class Delivery(Struct, frozen=True):
     state: Literal["merged", "open", "red", "behind", "blocked", "interrupted"]
@@ -54,6 +56,7 @@ class Check(Struct, frozen=True, rename="camel"):
     context: str = ""
     state: str = ""
     target_url: str = ""
+    started_at: str = ""  # ISO 8601 in UTC, so it sorts as text
 
     @property
     def label(self) -> str:
@@ -64,6 +67,12 @@ class Check(Struct, frozen=True, rename="camel"):
         return self.details_url or self.target_url
 
     @property
+    def run_id(self) -> str:
+        """Its workflow run; empty outside GitHub Actions."""
+        link = _ACTIONS_LINK.search(self.link)
+        return link[1] if link else ""
+
+    @property
     def result(self) -> str:
         """Empty until it has one."""
         if self.kind == "StatusContext":
@@ -72,6 +81,9 @@ class Check(Struct, frozen=True, rename="camel"):
 
 
 class WorkflowRun(Struct, frozen=True, rename="camel"):
+    database_id: int
+    event: str
+    created_at: str
     head_sha: str
     workflow_name: str
     status: str
@@ -84,6 +96,7 @@ class WorkflowRun(Struct, frozen=True, rename="camel"):
             status=self.status.upper(),
             conclusion=self.conclusion.upper(),
             details_url=self.url,
+            started_at=self.created_at,
         )
 
 
@@ -219,9 +232,9 @@ BRIEF_PATIENCE = 3
 PATIENCE = 300
 _LOG_PATIENCE = 10
 _MOST_LOGS = 3
-_ACTIONS_LINK = re.compile(r"/actions/runs/(\d+)(?:/job/(\d+))?")
 _LOG_PREFIX = re.compile(r"(?m)^(?:[^\t\n]*\t[^\t\n]*\t)?\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?")
 _NO_LOGIN = re.compile(r"gh auth login|HTTP 401|Bad credentials|GH_TOKEN")
+_CHECKS_REFUSED = re.compile(r"(?s)Resource not accessible by.*(statusCheckRollup|/actions/)")
 
 _Shape = TypeVar("_Shape", bound=Struct)
 
@@ -261,10 +274,9 @@ class GitHub:
         found = self._read(Pull, *self._pr("list"), f"--head={branch}", "--state=all")
         return [pull for pull in found if not pull.is_cross_repository]
 
-    def lately_merged(self, base: str) -> list[Checked]:
-        return self._read(
-            Checked, *self._pr("list"), f"--base={base}", "--state=merged", "--limit=3"
-        )
+    def lately_merged(self, base: str, patience: float = PATIENCE) -> list[Checked]:
+        listing = (*self._pr("list"), f"--base={base}", "--state=merged", "--limit=3")
+        return self._read(Checked, *listing, patience=patience)
 
     def status(self, pull: Pull) -> Status:
         return self._read(Status, *self._pr("view"), str(pull.number))[0]
@@ -330,7 +342,16 @@ class GitHub:
     def _read(self, shape: type[_Shape], *words: str, patience: float = PATIENCE) -> list[_Shape]:
         """Asks for just the fields that `shape` has."""
         fields = ",".join(field.encode_name for field in msgspec.structs.fields(shape))
-        answer = self._commands.output("gh", *words, f"--json={fields}", patience=patience)
+        try:
+            answer = self._commands.output("gh", *words, f"--json={fields}", patience=patience)
+        except RalphError as error:
+            if not _CHECKS_REFUSED.search(error.cause):
+                raise
+            raise RalphError(
+                f"gh's token may not read the checks of {self.name}, as with a fine-grained token.",
+                f"Use a classic token with the repo scope, or unset GH_TOKEN and GITHUB_TOKEN "
+                f"and run `gh auth login --hostname {self._host}`.",
+            ) from error
         try:
             found = msgspec.json.decode(answer)
             return [

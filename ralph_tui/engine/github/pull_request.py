@@ -54,6 +54,7 @@ class Pulls:
                     f"gh's login cannot write to {connection.github.name}.",
                     "Log in with an account that can, or leave out --pr.",
                 )
+            connection.github.lately_merged(base, BRIEF_PATIENCE)  # Some tokens cannot read checks.
             tip, remote = connection.upstream.fetch(base, BRIEF_PATIENCE), connection.upstream.name
             if ahead := branches.commits_ahead(self._repo, f"refs/heads/{base}", tip):
                 raise RalphError(
