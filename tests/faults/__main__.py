@@ -12,7 +12,8 @@ from concurrent.futures import as_completed
 from pathlib import Path
 from random import Random
 
-from tests.faults.workers import KINDS, play, workers
+from tests.faults.subreaper import workers
+from tests.faults.workers import KINDS, play
 from tests.support.stage import PROJECT
 
 

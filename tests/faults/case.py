@@ -1,29 +1,22 @@
-"""One case's folder, repo and processes.
+"""One case's folder, repo and processes."""
 
-A case runs in a worker that is a Linux subreaper. Whatever it starts stays below that worker, so
-"no process left" is the kernel's answer and owes nothing to how the keeper finds processes.
-"""
-
-import ctypes
 import fcntl
 import json
 import os
 import shutil
 import subprocess
-import time
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from ralph_tui.journal.journal import runs
 from ralph_tui.journal.store import Store
+from tests.faults.subreaper import Fault, nothing_runs, require, wait
 from tests.support.stage import PROJECT, RALPH, checklist, path_without_agents
 
+__all__ = ["SCRIPTS", "TASKS", "Case", "nothing_runs", "require", "wait"]
+
 SCRIPTS = Path(__file__).with_name("scripts")
-PATIENCE = 100  # seconds; less than the life of a hostile process
 TASKS = ("A", "B")
-_PR_SET_CHILD_SUBREAPER = 36
 _OUR_LOCKS = ("engine.lock", "keepers.lock", "snapshot.lock")
 _COMMITTED = {
     "PRD.md": checklist(*TASKS),
@@ -32,48 +25,6 @@ _COMMITTED = {
     "kept.txt": "committed\n",
     "edited.txt": "committed\n",
 }
-
-
-class Fault(Exception):
-    """A promise that the program broke."""
-
-
-def require(holds, otherwise):
-    if not holds:
-        raise Fault(otherwise)
-
-
-def adopt_orphans():
-    arguments = map(ctypes.c_ulong, (1, 0, 0, 0))
-    require(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *arguments) == 0, "no subreaper")
-
-
-def wait(condition, otherwise, pause=0.01):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        require(time.monotonic() < deadline, otherwise)
-        time.sleep(pause)
-    return result
-
-
-def nothing_runs():
-    try:
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
-    except ChildProcessError:
-        return True
-    return False
-
-
-def own_processes():
-    return psutil.Process().children(recursive=True)
-
-
-def end_own_processes():
-    while not nothing_runs():
-        for process in own_processes():
-            with suppress(psutil.Error):
-                process.kill()
 
 
 class Case:

@@ -5,15 +5,8 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from tests.faults.case import (
-    SCRIPTS,
-    TASKS,
-    Case,
-    nothing_runs,
-    own_processes,
-    require,
-    wait,
-)
+from tests.faults.case import SCRIPTS, TASKS, Case
+from tests.faults.subreaper import nothing_runs, own_processes, require, wait
 from tests.support.stage import RALPH
 from tests.support.terminal import Terminal
 

@@ -15,7 +15,8 @@ from ralph_tui.journal.store import Store
 from tests.faults import aborts, kills
 from tests.faults.aborts import Abort
 from tests.faults.kills import Kill
-from tests.faults.workers import play, workers
+from tests.faults.subreaper import workers
+from tests.faults.workers import play
 from tests.support.stage import PROJECT, checklist, wait_until
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper")

@@ -1,17 +1,12 @@
 """Plays cases, each in a worker process that has no other children."""
 
-import multiprocessing
 import shutil
-from concurrent.futures import ProcessPoolExecutor
 
 from tests.faults import aborts, kills
-from tests.faults.case import Case, adopt_orphans, end_own_processes
+from tests.faults.case import Case
+from tests.faults.subreaper import end_own_processes
 
 KINDS = {"kill": kills, "abort": aborts}
-
-
-def workers(count):
-    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), adopt_orphans)
 
 
 def play(kind, name, plan, folder):
