@@ -9,16 +9,7 @@ from ralph_tui.agents.table import agent_for
 from ralph_tui.config.options import Options
 from ralph_tui.config.setup import from_root
 from ralph_tui.errors import RalphError, UsageError
-
-_IMAGE_HINT = (
-    "Check that the engine runs, and that the image is there and holds git and the agent: "
-    "docs/sandbox.md shows how to build it."
-)
-HINTS = {
-    "bwrap": "It needs unprivileged user namespaces. Add what it cannot see to sandbox_read.",
-    "docker": _IMAGE_HINT,
-    "podman": _IMAGE_HINT,
-}
+from ralph_tui.git.repo import Repo
 
 
 def engine_program(options: Options) -> str:
@@ -59,11 +50,31 @@ def check_sandbox_image(options: Options) -> None:
         raise UsageError("An image is named, but no sandbox.", "Add --sandbox docker or podman.")
 
 
+def can_commit_in_sandbox(git_dir: Path) -> bool:
+    """Whether a git directory can be both guarded and writable.
+
+    The guard needs a `commondir` file to mount on. Given one, git opens a main git directory's
+    reftable twice, and fails on its own lock. A linked worktree has a real `commondir`.
+    """
+    return not (git_dir / "reftable").is_dir() or (git_dir / "gitdir").is_file()
+
+
+def check_agent_can_commit(options: Options, repo: Repo) -> None:
+    if not options.parallel and not can_commit_in_sandbox(repo.git_dir):
+        raise RalphError(
+            "A sandboxed agent cannot commit in the main work tree of a reftable repository.",
+            "Run in a linked worktree (`git worktree add`) or with --parallel 1, "
+            "or convert it with `git refs migrate --ref-format=files`.",
+        )
+
+
 def check_sandbox(options: Options, root: Path) -> None:
-    """Raises if the sandbox's program, or a path that is named for it, is missing."""
+    """Raises if the sandbox lacks its program or a named path, or cannot work in this repo."""
     if not options.sandbox:
         return
     engine_program(options)
+    if (root / ".git").exists():
+        check_agent_can_commit(options, Repo.open(root))
     for path in named_paths((*options.sandbox_write, *options.sandbox_read), root):
         if os.path.exists(path):
             continue

@@ -14,6 +14,11 @@ from ralph_tui.git.repo import Repo
 _CLOCK_SLACK_SECONDS = 0.02  # files are stamped by a coarser clock
 _SETTLE_SECONDS = 0.2  # in which a lock that is in brief use goes by itself
 _PATIENCE_SECONDS = 2.0
+_IN_GIT_DIR = ("*.lock", "reftable/*.lock")
+_IN_COMMON_DIR = (
+    *("packed-refs.lock", "config.lock", "objects/maintenance.lock"),
+    *("refs/heads/**/*.lock", "reftable/*.lock"),
+)
 
 
 def clear_stale_locks(repo: Repo, since: float) -> None:
@@ -29,10 +34,9 @@ def clear_stale_locks(repo: Repo, since: float) -> None:
 
 def _locks(repo: Repo, since: float) -> dict[Path, tuple[int, int]]:
     """Each with what tells it from a later lock of the same name."""
-    shared = ("packed-refs.lock", "config.lock", "objects/maintenance.lock", "refs/heads/**/*.lock")
     paths = [
-        *repo.git_dir.glob("*.lock"),
-        *(path for name in shared for path in repo.common_dir.glob(name)),
+        *(path for name in _IN_GIT_DIR for path in repo.git_dir.glob(name)),
+        *(path for name in _IN_COMMON_DIR for path in repo.common_dir.glob(name)),
     ]
     found = {}
     for path in paths:

@@ -153,6 +153,16 @@ def test_a_check_that_is_hidden_is_refused_before_anything_is_spent(repo, ralph,
     assert "sandbox_read" in result.err and "sandbox: bwrap" in result.out
 
 
+def test_a_sandbox_in_which_git_cannot_commit_is_refused(repo, ralph, tmp_path):
+    repo.commit({"PRD.md": checklist("One")})
+    repo.write({"ralph-tui.toml": 'sandbox_read = [".git/refs"]'})
+
+    result = ralph("run", "--sandbox", "bwrap", *script(tmp_path, "touch ran\n" + FINISH))
+
+    assert result.exit_code == 1 and "git cannot update a ref" in result.err
+    assert not (repo.path / "ran").exists()
+
+
 def test_settings_that_would_do_nothing_are_named(repo, ralph, home, tmp_path):
     (repo.path / "link").symlink_to(home)
     config = 'sandbox = "bwrap"\nsandbox_env = ["$FOO", "BAR=secret"]\nsandbox_write = ["link"]\n'

@@ -16,7 +16,8 @@ from tests.support.stage import GitRepo, checklist, wait_until
 ENGINE = os.environ.get("RALPH_TEST_CONTAINERS", "")
 FINISH = """sh -c 'touch work; echo "- [x] One" >PRD.md; git add -A; git commit -qm work'"""
 WAIT = "sh -c 'touch up; exec sleep 600'"
-# As with a daemon's, its containers are there until they end or are removed. It confines nothing.
+# As with a daemon's, its containers are there until they end or are removed. It confines nothing,
+# so it passes the trial without running it, unless it finds a file named `honest`.
 STAND_IN = """#!{python} -IS
 import json, os, pathlib, sys
 here, words = pathlib.Path(__file__).parent, sys.argv[1:]
@@ -29,6 +30,8 @@ else:
     (here / given["--name"]).touch()
     os.chdir(given["--workdir"])
     command = words[words.index("--entrypoint=") + 2 :]
+    if "trial" in command and not (here / "honest").exists():
+        sys.exit()
     os.execvp(command[0], command)
 """
 
@@ -92,6 +95,45 @@ def test_a_sandbox_that_cannot_start_is_an_error(repo, loop, agent, tmp_path, ki
     assert f"The {kind} sandbox cannot start: not permitted here." in result.err
     assert not agent.calls
     assert repo.git("status", "--porcelain") == ""
+
+
+def test_a_container_that_drops_the_guards_is_refused(repo, loop, agent, tmp_path):
+    repo.commit({"PRD.md": checklist("One")})
+    agent.does("One")
+    install(tmp_path, "docker")
+    (tmp_path / "bin/honest").touch()
+
+    result = loop("--sandbox", "docker")
+
+    assert result.exit_code == 1 and not agent.calls
+    assert ".git/config is writable" in result.err and "update docker" in result.err
+
+
+def test_apparmor_is_named_when_bubblewrap_may_not_map_users(repo, loop, tmp_path):
+    repo.commit({"PRD.md": checklist("One")})
+    refusal = "bwrap: setting up uid map: Permission denied"
+    install(tmp_path, "bwrap", f"#!/bin/sh\necho {refusal} >&2; exit 1\n")
+
+    assert "AppArmor" in loop("--sandbox", "bwrap").err
+
+
+def test_settings_that_are_links_are_links_in_the_container(repo, ralph, home, tmp_path):
+    repo.commit({"PRD.md": checklist("One")})
+    for folder in (".claude", "dotfiles"):
+        (home / folder).mkdir()
+    (settings := home / "dotfiles/claude.json").write_text("{}")
+    (home / ".claude/settings.json").symlink_to("../dotfiles/claude.json")
+    install(tmp_path, "docker")
+    install(tmp_path, "claude", f"#!/bin/sh\nexec {WAIT}\n")
+
+    ralph.start("run", "--sandbox", "docker", "--agent", "claude")
+    wait_until((repo.path / "up").exists)
+
+    run = json.loads((tmp_path / "bin/calls").read_text().splitlines()[-1])
+    private_home = repo.path / ".git/ralph-tui/sandbox/work/home"
+    assert f"--mount=type=bind,source={private_home},target={home}" in run
+    assert f"--mount=type=bind,source={settings},target={settings},readonly" in run
+    assert os.readlink(private_home / ".claude/settings.json") == "../dotfiles/claude.json"
 
 
 def test_a_missing_engine_is_named_by_run_and_doctor(repo, ralph, loop, tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from msgspec import Struct
 from ralph_tui.agents.base import Needs
 from ralph_tui.agents.table import AGENTS
 from ralph_tui.config.load import CONFIG_NAME
-from ralph_tui.engine.sandbox import guarded
+from ralph_tui.config.sandbox import can_commit_in_sandbox
 from ralph_tui.engine.sandbox.mounts import MountTable, real_path
 from ralph_tui.files import write_atomically
 from ralph_tui.git.config import config_entries, config_text
@@ -136,7 +136,7 @@ def sandbox_folder(repo: Repo) -> Path:
 def protect_guarded_files(
     table: MountTable,
     repo: Repo,
-    git: guarded.GitSettings,
+    git: GitSettings,
     needs: Needs,
     sources: Sequence[Path],
     *,
@@ -164,7 +164,7 @@ def protect_guarded_files(
         if (table.can_write(path) or table.can_write(path.parent))
         and not repo.root.is_relative_to(real_path(path))
     ]
-    paths = [*required, *guarded.in_work_tree(repo.root), *from_git_config]
+    paths = [*required, *in_work_tree(repo.root), *from_git_config]
     for path in paths:
         table.protect(path)
     dot_git = repo.root / ".git"
@@ -201,10 +201,13 @@ def _open_for_commits(table: MountTable, repo: Repo) -> Iterator[tuple[Path, str
     if is_linked:
         table.show((repo.common_dir / name for name in _SHARED_FOR_COMMITS), writable=True)
     for git_dir in (repo.git_dir, *submodule_git_dirs(repo.git_dir)):
+        if not can_commit_in_sandbox(git_dir):
+            table.protect(git_dir)
+            continue
         table.show([git_dir], writable=True)
-        names = guarded.IN_GIT_DIR
+        names = IN_GIT_DIR
         if is_linked and git_dir == repo.git_dir:
-            names = guarded.IN_LINKED_GIT_DIR
+            names = IN_LINKED_GIT_DIR
         yield from ((git_dir / name, text) for name, text in names.items())
 
 
@@ -253,7 +256,7 @@ def _remove_stand_in(path: Path, text: str | None) -> None:
 def _move_new_files(repo: Repo, known: dict[bytes, bytes], missing: tuple[bytes, ...]) -> list[str]:
     """Moves away the guarded files that the job created, and restores the links that it changed."""
     notices = []
-    for path in dict.fromkeys([*guarded.in_work_tree(repo.root), *map(_path, (*missing, *known))]):
+    for path in dict.fromkeys([*in_work_tree(repo.root), *map(_path, (*missing, *known))]):
         old_target = known.get(bytes(path))
         if old_target == _link_target(path):
             continue

@@ -99,13 +99,15 @@ def _links_on_the_way(path: Path) -> dict[Path, str]:
     return links
 
 
-def prepare_mount_points(table: MountTable, private: Path) -> None:
-    """Creates the mount points that lie in the private folders, and clears the way for links.
+def prepare_private_folders(table: MountTable, private: Path) -> None:
+    """Creates the mount points and the links that lie in the private folders.
 
-    Otherwise a link that a job left there would be followed, and Docker would create them as root.
+    Otherwise a link that a job left there would be followed, Docker would create the mount
+    points as root, and a container would have no links.
     """
     sources = {mount.target: mount.source for mount in table.mounts}
-    for target in (*sources, *table.links):
+    links = table.links
+    for target in (*sources, *links):
         parent = table.mount_over(target.parent)
         if not (parent and parent.source.is_relative_to(private)):
             continue
@@ -113,6 +115,7 @@ def prepare_mount_points(table: MountTable, private: Path) -> None:
         source = sources.get(target)
         if source is None:
             remove_tree(point)
+            point.symlink_to(links[target])
         elif not source.is_dir():
             remove_tree(point)
             point.touch()

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from ralph_tui.agents.base import Needs
 from ralph_tui.config.options import reviewer_options
-from ralph_tui.config.sandbox import HINTS, engine_program, image_for, named_paths
+from ralph_tui.config.sandbox import check_agent_can_commit, engine_program, image_for, named_paths
 from ralph_tui.config.setup import Setup
 from ralph_tui.engine.sandbox import guarded, mounts
 from ralph_tui.engine.sandbox.mounts import SYSTEM_PATHS, MountTable, real_path, toolchain_paths
+from ralph_tui.engine.sandbox.trial import trial_command, trial_hint
 from ralph_tui.errors import RalphError
 from ralph_tui.git.repo import Repo
 from ralph_tui.process import containers
@@ -30,9 +31,6 @@ _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS")
 _HOST_VARIABLES = (
     *("PATH", "SHELL", "VIRTUAL_ENV", "JAVA_HOME", "GOROOT", "PYENV_ROOT", "PYENV_VERSION"),
     *_CERTIFICATES,
-)
-_FIND_PROGRAMS = (
-    'for name; do command -v "$name" >/dev/null || { echo "$name is not in it" >&2; exit 1; }; done'
 )
 _NO_NEEDS = Needs()
 
@@ -69,12 +67,13 @@ class Sandbox:
         mounts.remove_tree(self._private)
 
     def prove(self) -> None:
-        """Raises RalphError unless the sandbox starts, and has git and every agent of the run."""
+        """Raises RalphError unless the sandbox starts, confines, and lets every agent work."""
+        check_agent_can_commit(self._options, self._repo)
         programs = ["git", self._setup.agent.program]
         if self._options.review is not None:
             reviewing = replace(self._setup, options=reviewer_options(self._options))
             programs.append(reviewing.agent.program)
-        argv = ("/bin/sh", "-c", _FIND_PROGRAMS, "sh", *programs)
+        argv = trial_command(self._repo, programs)
         job = Job(argv, self._repo.root, dict(os.environ), Path(os.devnull))
         with self.confine(job, lambda _: None, self._setup.agent.needs) as trial:
             error = containers.trial_error(trial.argv, trial.env)
@@ -82,7 +81,7 @@ class Sandbox:
             kind = self._options.sandbox
             raise RalphError(
                 f"The {kind} sandbox cannot start: {one_line(error, 400).rstrip('.')}.",
-                HINTS[kind],
+                trial_hint(kind, error),
             )
 
     @contextmanager
@@ -119,7 +118,7 @@ class Sandbox:
             removal = containers.removal_command(self._program, name, podman=podman)
             cleanup = replace(cleanup, remove_container=removal)
         cleanup.save(self._cleanup_file)
-        mounts.prepare_mount_points(table, self._private)
+        mounts.prepare_private_folders(table, self._private)
         return self._with_launcher(job, table, needs, name)
 
     def _with_launcher(self, job: Job, table: MountTable, needs: Needs, name: str) -> Job:
@@ -127,7 +126,8 @@ class Sandbox:
         passed = self._passed_variables(job, needs)
         fixed = {"HOME": str(self._home), "TMPDIR": "/tmp", "PWD": str(job.cwd)}
         if not self._is_container:
-            words = containers.bwrap_command(self._program, table.mounts, table.links, job.cwd)
+            links = {link: to for link, to in table.links.items() if not table.mount_over(link)}
+            words = containers.bwrap_command(self._program, table.mounts, links, job.cwd)
             return replace(job, argv=(*words, *job.argv), env=passed | fixed)
         words = containers.container_command(
             self._program,
