@@ -16,3 +16,12 @@ class UsageError(RalphError):
     """A wrong option, argument or config value."""
 
     exit_code = 2
+
+
+class AbortedAtStart(RalphError):
+    """An abort came before there was a run to record it in."""
+
+    exit_code = 130
+
+    def __init__(self) -> None:
+        super().__init__("Aborted before the run began.")

@@ -1,18 +1,16 @@
 """The commands that control or ask about the live run."""
 
 import json
-import time
 from pathlib import Path
 
 from ralph_tui.control import commands
+from ralph_tui.control.abort import abort_and_wait
 from ralph_tui.control.client import send
 from ralph_tui.engine.client import request
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.journal import latest_run
 from ralph_tui.journal.state import Run
-from ralph_tui.journal.store import Store, is_locked
-
-_ABORT_SECONDS = 10
+from ralph_tui.journal.store import Store
 
 
 def open_store(directory: Path) -> Store:
@@ -34,15 +32,6 @@ def abort_run(directory: Path, lane: int | None) -> None:
         send_command(directory, commands.Abort(lane))
     else:
         print(abort_and_wait(open_store(directory)))
-
-
-def abort_and_wait(store: Store) -> str:
-    """Returns once the engine has gone, so that a script can start the next run."""
-    answer = send(store, commands.Abort())
-    deadline = time.monotonic() + _ABORT_SECONDS
-    while is_locked(store) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return answer
 
 
 def print_status(directory: Path, *, as_json: bool) -> None:

@@ -7,10 +7,12 @@ import sys
 from collections.abc import Sequence
 
 from ralph_tui.errors import RalphError
+from ralph_tui.process.supported import require_posix
 from ralph_tui.text import plain
 
 # Imports make many objects and little garbage. At Python's 700, collecting takes 30 ms of start-up.
 _OBJECTS_PER_COLLECTION = 100_000
+_WORK_ANYWHERE = {"-h", "--help", "--version"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,6 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str]) -> int:
+    if _WORK_ANYWHERE.isdisjoint(argv):
+        require_posix()
     from ralph_tui.cli.commands import cli
     from ralph_tui.cli.parsing import COMPLETION_VARIABLE, complete, run_command_line
 

@@ -137,7 +137,7 @@ def run_planner(
 def run_demo(review: int | None, parallel: int | None, *, headless: bool, as_json: bool) -> int:
     from tempfile import TemporaryDirectory
 
-    from ralph_tui.cli.control import abort_and_wait
+    from ralph_tui.control.abort import abort_and_wait
     from ralph_tui.demo.stage import prepare_demo
 
     with TemporaryDirectory(prefix="ralph-demo-", ignore_cleanup_errors=True) as temporary:

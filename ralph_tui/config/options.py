@@ -189,6 +189,14 @@ class Options(Struct, frozen=True, kw_only=True):
         ),
     ] = ""
     desktop_notify: Annotated[_Switch, Help("Show desktop notifications", config_only=True)] = True
+    keep_awake: Annotated[
+        _Switch,
+        Help(
+            "Keep the machine awake while a run is at work",
+            page="unattended.md#sleep",
+            config_only=True,
+        ),
+    ] = True
     bookkeeping: Annotated[
         _Texts,
         Help("More globs for files that are notes, not work", page="alerts.md", config_only=True),

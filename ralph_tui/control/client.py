@@ -1,8 +1,10 @@
 """The control channel: requests with replies, and pulses to watchers, on a Unix socket."""
 
 import os
+import selectors
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -13,11 +15,13 @@ from ralph_tui.control import commands
 from ralph_tui.control.commands import Command
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.jsonl import Decoder, encode
-from ralph_tui.journal.store import Store
+from ralph_tui.journal.store import KEEPERS_LOCK_NAME, LOCK_NAME, Store
+from ralph_tui.process.suspension import LockHolder
 
 SOCKET_NAME = "control.sock"
 _LONGEST_ADDRESS = 100
 _REPLY_SECONDS = 60
+_WAKE_SECONDS = 0.3  # An engine that has not answered by then may be stopped.
 _changing_directory = threading.Lock()
 
 
@@ -48,28 +52,53 @@ class NoLiveRun(RalphError):
         super().__init__("No run is live in this repo.", "Start one with `ralph-tui run`.")
 
 
+class NoAnswer(RalphError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The engine does not answer.", "`ralph-tui status` gives its pid; kill that."
+        )
+
+
 decode_command: Decoder[Command] = Decoder(commands.AnyCommand)
 _decode_reply: Decoder[Reply] = Decoder(Reply)
 _decode_pulse: Decoder[Update] = Decoder(Update)
 
 
-def send(store: Store, command: Command) -> str:
-    """The engine's answer. Raises RalphError with its reason when it refuses."""
+def send(store: Store, command: Command, patience: float = _REPLY_SECONDS) -> str:
+    """The engine's answer. Raises RalphError with its reason when it refuses.
+
+    An engine that is stopped, as by Ctrl+Z, is woken for as long as the command takes.
+    """
+    engine = engine_of(store)
     with _connect(store, command) as connection, connection.makefile("rb") as lines:
-        connection.settimeout(_REPLY_SECONDS)
+        deadline = time.monotonic() + patience
         try:
+            while not _has_answer(connection):
+                if time.monotonic() > deadline:
+                    raise NoAnswer
+                engine.wake()
             reply = _decode_reply(lines.readline())
-        except TimeoutError:
-            raise RalphError(
-                "The engine does not answer.", "`ralph-tui status` gives its pid; kill that."
-            ) from None
         except OSError:
             reply = None
+    if command not in (commands.Abort(), commands.Resume(), commands.Thaw()):
+        engine.suspend_again()
     if reply is None:
         raise NoLiveRun
     if not reply.ok:
         raise RalphError(reply.message)
     return reply.message
+
+
+def engine_of(store: Store, *, keepers_too: bool = False) -> LockHolder:
+    """Keepers hold one lock, and readers probe the other. Only the engine has both open."""
+    names = [KEEPERS_LOCK_NAME] if keepers_too else [KEEPERS_LOCK_NAME, LOCK_NAME]
+    return LockHolder([store.path / name for name in names])
+
+
+def _has_answer(connection: socket.socket) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(connection, selectors.EVENT_READ)
+        return bool(selector.select(_WAKE_SECONDS))
 
 
 class UpdateStream:

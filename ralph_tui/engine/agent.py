@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,11 +23,13 @@ from ralph_tui.rules.alerts import live
 from ralph_tui.rules.alerts.facts import Finding
 from ralph_tui.rules.alerts.live import Calls
 
+if TYPE_CHECKING:
+    from ralph_tui.process.lookup import CpuSample
+
 # An agent that sleeps on a limit for longer is stopped, so that the wait is ours to show and skip.
 _OWN_WAIT_SECONDS = 45
 _GRACE_SECONDS = 0.9  # An agent that has just reported its last figures is about to exit.
 _SAMPLES_BEFORE_AN_ALERT = 10
-_BUSY_SHARE = 0.03  # of one core; an idle runtime's timers use less
 
 
 class Assignment(Struct, frozen=True):
@@ -137,7 +140,7 @@ class AgentMonitor:
         soonest = min(filter(None, (self._silent.warning, self._silent.stuck)), default=math.inf)
         self._sample_every = soonest / _SAMPLES_BEFORE_AN_ALERT
         self._alive_at = self._sampled_at = jobs.controls.clock()
-        self._cpu_seconds: dict[int, float] | None = None
+        self._cpu: CpuSample | None = None
         self._activity: Activity | None = None
         self._warned: set[str] = set()
         self._stuck: Failure | None = None
@@ -152,7 +155,7 @@ class AgentMonitor:
 
     def _watch(self, entries: Sequence[Entry], activity: Activity, now: float) -> None:
         if entries or activity != self._activity:
-            self._activity, self._cpu_seconds = activity, None
+            self._activity, self._cpu = activity, None
             self._alive_at = self._sampled_at = now
             for entry in entries:
                 if type(entry) is Tool and entry.status != "running":
@@ -166,14 +169,11 @@ class AgentMonitor:
 
     def _sample_cpu(self, pid: int, now: float) -> None:
         """An agent that prints nothing is alive as long as its processes compute."""
-        from ralph_tui.process.lookup import cpu_seconds
+        from ralph_tui.process.lookup import CpuSample
 
-        earlier, self._cpu_seconds = self._cpu_seconds, cpu_seconds(pid)
+        earlier, self._cpu = self._cpu, CpuSample(pid)
         elapsed, self._sampled_at = now - self._sampled_at, now
-        if earlier is None:
-            return
-        used = sum(max(0, total - earlier.get(pid, 0)) for pid, total in self._cpu_seconds.items())
-        if used > elapsed * _BUSY_SHARE:
+        if earlier and self._cpu.shows_work_since(earlier, elapsed):
             self._alive_at = now
 
     def _raise(self, kind: str, finding: Finding | None) -> None:

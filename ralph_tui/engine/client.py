@@ -12,7 +12,7 @@ from ralph_tui.config.setup import Setup
 from ralph_tui.control import commands
 from ralph_tui.control.client import NoLiveRun, send
 from ralph_tui.control.commands import Command
-from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.errors import AbortedAtStart, RalphError, UsageError
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.store import Store
 from ralph_tui.project.launcher import AwaitStart
@@ -67,6 +67,8 @@ def spawn_engine(setup: Setup, step: bool = False) -> AwaitStart:
     def await_start() -> None:
         with answers:
             answer = answers.read().decode(errors="replace").strip()
+        if answer.endswith(str(AbortedAtStart())):
+            raise AbortedAtStart
         if not answer.endswith(STARTED):
             raise RalphError(answer or "The engine did not start.")
 

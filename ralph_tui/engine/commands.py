@@ -184,9 +184,7 @@ class LiveCommands(UserCommands):
                 return controls.resume()
             case commands.Step():
                 return controls.step()
-            case commands.Abort(lane=0):
-                return controls.abort()
-            case commands.Abort(lane):
+            case commands.Abort(lane):  # The dispatcher takes an abort of the whole run.
                 return controls.abort_lane(lane)
             case commands.Freeze():
                 return self._freeze()

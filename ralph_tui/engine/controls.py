@@ -3,27 +3,36 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from ralph_tui.errors import RalphError
+from ralph_tui.git.interrupt import GitCommands
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Journal
 from ralph_tui.process.keeper_client import Job, Keeper
+from ralph_tui.process.survivors import Survivor, identify, still_running
 from ralph_tui.process.system import elapsed
 
 # Signal handlers run only on the main thread, and a signal does not always wake it.
 _WAKE_SECONDS = 1
+_LANE_SETTLE_SECONDS = 3  # After that, an aborted lane with no process is waiting for another.
+_LANE_ABORT_SECONDS = 20
+
+ABORTED_BY_USER = "You aborted it."
 
 
 class CancelToken:
     """Tells the work in one lane, or in the user's work tree, whether it has to stop."""
 
     def __init__(self, controls: "Controls") -> None:
+        self.git = GitCommands(controls.git)
+        self.survivors: list[Survivor] = []  # of its jobs
         self._controls = controls
         self._reason: str | None = None
 
     def cancel(self, reason: str) -> None:
         self._reason = reason
+        self.git.interrupt()
 
     @property
     def aborted(self) -> str | None:
@@ -37,7 +46,8 @@ class CancelToken:
 
 
 class Controls:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, git: GitCommands) -> None:
+        self.git = git
         self.aborted: str | None = None  # the reason
         self.finishing: str | None = None  # why the run is to end after this iteration
         self._journal = journal
@@ -45,6 +55,7 @@ class Controls:
         self._tokens: dict[int, CancelToken] = {}  # by lane
         self._busy: dict[Keeper, CancelToken] = {}
         self._services: list[Keeper] = []
+        self._survivors: list[Survivor] = []
         self._waits_under_way = 0
         self._waits_cut_short = 0
         self._frozen_at: float | None = None
@@ -73,32 +84,65 @@ class Controls:
             self._tokens.pop(lane, None)
 
     def add_service(self, keeper: Keeper) -> None:
-        """An abort stops this keeper's job too. A freeze does not reach it."""
+        """An abort stops this keeper's job too. Of the freezes, only that of Ctrl+Z reaches it."""
         with self._changed:
             self._services.append(keeper)
 
-    def abort(self, why: str = "You aborted it.") -> str:
+    def survivors(self) -> list[Survivor]:
+        """What the run has tried to end, and is still alive."""
+        of_services = [survivor for keeper in self._services for survivor in keeper.survivors]
+        return _alive([*self._survivors, *of_services, *self.git.survivors])
+
+    def abort(self, why: str = ABORTED_BY_USER) -> None:
+        """Begins the abort. It is done when the run has ended."""
+        self.aborted = self.aborted or why
+        self.git.interrupt()  # Before the lock: an undo holds that while its git runs.
         with self._changed:
-            self.aborted = self.aborted or why
             for keeper in (*self._busy, *self._services):
                 keeper.stop()
             self._changed.notify_all()
             self._unfreeze()
-        return "Aborted."
 
     def abort_lane(self, lane: int) -> str:
+        """Returns once nothing runs in the lane."""
         with self._changed:
-            tasks = self._journal.run.task_progress
-            at_work = {task.lane for task in tasks if not task.settled and task.stage != "held"}
-            if lane not in at_work:
+            task = self._task_in(lane)
+            if task is None:
                 raise RalphError(f"No task is under way in lane {lane}.")
             token = self.token(lane)
+            git_survivors_before = len(self.git.survivors)
             token.cancel("You aborted its lane.")
             for keeper, its_token in self._busy.items():
                 if its_token is token:
                     keeper.stop()
             self._changed.notify_all()
+        self._await_lane(task, token)
+        if survivors := _alive([*token.survivors, *self.git.survivors[git_survivors_before:]]):
+            raise RalphError(f"Lane {lane} was not fully stopped. {still_running(survivors)}")
+        if any(old.task == task.task and old.settled for old in self._journal.run.task_progress):
+            return f"Lane {lane} finished its task first."
         return f"Aborted lane {lane}. Its branch is kept."
+
+    def _task_in(self, lane: int) -> ev.TaskProgress | None:
+        for task in self._journal.run.task_progress:
+            if task.lane == lane and not task.settled and task.stage != "held":
+                return task
+        return None
+
+    def _await_lane(self, aborted: ev.TaskProgress, token: CancelToken) -> None:
+        """Until its task is held; or is sure to be, once the lane gets its turn again."""
+        began = time.monotonic()
+        with self._changed:
+            while (task := self._task_in(aborted.lane)) and task.task == aborted.task:
+                waited = time.monotonic() - began
+                is_quiet = token not in self._busy.values() and not token.git.pids
+                is_halted = self._journal.run.state in ("paused", "idle")
+                if is_quiet and (is_halted or waited > _LANE_SETTLE_SECONDS):
+                    return
+                if waited > _LANE_ABORT_SECONDS:
+                    left = still_running(identify(token.git.pids)) if token.git.pids else ""
+                    raise RalphError(f"Lane {aborted.lane} has not stopped yet. {left}".strip())
+                self._changed.wait(0.02)
 
     def finish(self, why: str = "You quit the dashboard.") -> str:
         with self._changed:
@@ -140,12 +184,26 @@ class Controls:
         with self._changed:
             if not self._busy:
                 raise RalphError("No agent is running.")
-            if self._frozen_at is None and not self.aborted:
-                self._frozen_at = time.monotonic()
-                for keeper in self._busy:
-                    keeper.freeze()
-                self._record(ev.Frozen())
+            self._freeze()
         return "Frozen."
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        """Freezes the jobs and the services too, for as long as the engine itself is stopped."""
+        with self._changed:
+            was_frozen = self._frozen_at is not None
+            services = [] if self.aborted else list(self._services)
+            for keeper in services:
+                keeper.freeze()
+            if not self._journal.run.end:
+                with suppress(OSError):  # The loop meets the same full disk, and says so.
+                    self._freeze()
+            yield  # With the lock held, so that no job starts and no other thaw comes between.
+            for keeper in services:
+                keeper.thaw()
+            if not was_frozen:
+                with suppress(OSError):
+                    self._unfreeze()
 
     def thaw(self) -> str:
         with self._changed:
@@ -166,7 +224,7 @@ class Controls:
     def running(self, keeper: Keeper, job: Job, cancel: CancelToken) -> Iterator[int | None]:
         """Start a job that abort and freeze will reach. Yields its pid, or None once aborted."""
         with self._changed:
-            self._wait_until(lambda: self._frozen_at is None)
+            self._wait_until(lambda: self._frozen_at is None or cancel.aborted)
             pid = None if cancel.aborted else keeper.start(job)
             self._busy[keeper] = cancel
         try:
@@ -174,6 +232,11 @@ class Controls:
         finally:
             with self._changed:
                 del self._busy[keeper]
+                survivors, keeper.survivors = keeper.survivors, []
+                cancel.survivors += survivors
+                self._survivors += survivors
+            if survivors:
+                self._journal.notice(f"A command has left processes. {still_running(survivors)}")
 
     @contextmanager
     def kept_paused(self) -> Iterator[None]:
@@ -215,6 +278,13 @@ class Controls:
             if not self._waits_under_way:
                 self._record(ev.WaitEnded())
 
+    def _freeze(self) -> None:
+        if self._frozen_at is None and not self.aborted:
+            self._frozen_at = time.monotonic()
+            for keeper in self._busy:
+                keeper.freeze()
+            self._record(ev.Frozen())
+
     def _unfreeze(self) -> None:
         if self._frozen_at is not None:
             self._frozen_seconds += time.monotonic() - self._frozen_at
@@ -230,3 +300,7 @@ class Controls:
     def _wait_until(self, condition: Callable[[], object]) -> None:
         while not condition():
             self._changed.wait(_WAKE_SECONDS)
+
+
+def _alive(survivors: list[Survivor]) -> list[Survivor]:
+    return [survivor for survivor in dict.fromkeys(survivors) if survivor.is_alive]

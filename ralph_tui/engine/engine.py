@@ -1,15 +1,21 @@
 """The engine: holds the lock, journals one run from start to end, and takes commands."""
 
-import _thread
-import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 
 from ralph_tui.config.sandbox import sandbox_doubts
 from ralph_tui.config.setup import Setup
 from ralph_tui.engine.commands import LiveCommands
-from ralph_tui.engine.controls import Controls
+from ralph_tui.engine.controls import ABORTED_BY_USER, Controls
+from ralph_tui.engine.dispatcher import Dispatcher
 from ralph_tui.engine.iteration import IterationRunner
 from ralph_tui.engine.jobs import JobRunner, open_keeper, open_sandbox
 from ralph_tui.engine.notify import notify
@@ -20,29 +26,37 @@ from ralph_tui.engine.services import Services
 from ralph_tui.engine.snapshot_pins import SnapshotPins
 from ralph_tui.engine.state_dir_guard import StateDirGuard
 from ralph_tui.engine.worktree import Worktree
-from ralph_tui.errors import RalphError
+from ralph_tui.errors import AbortedAtStart, RalphError
+from ralph_tui.git.filters import without_filters
+from ralph_tui.git.interrupt import GitInterrupted
 from ralph_tui.git.repo import Repo
+from ralph_tui.git.version import require_supported_git
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Journal
 from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.journal.state import Iteration
 from ralph_tui.journal.store import Store, locked
 from ralph_tui.journal.user_files import UserFiles
+from ralph_tui.process.awake import KeepAwake
+from ralph_tui.process.survivors import still_running
 from ralph_tui.project.next_launch import opening_events
 from ralph_tui.project.work_tree import obstacle
 from ralph_tui.rules.ending import End, limit_notice
 
 _LEFT_OPEN_LISTED = 100
+_AT_WORK = ("running", "pausing", "waiting")  # A wait must end on time, so it counts.
 
 
 class Engine:
     """A run that has been journalled as started. `open_engine` makes one."""
 
-    def __init__(self, jobs: JobRunner, previous: PreviousRun, keepers_lock: int) -> None:
+    def __init__(
+        self, jobs: JobRunner, previous: PreviousRun, keepers_lock: int, watchers: Watchers
+    ) -> None:
         self.jobs = jobs
         self.journal = jobs.journal
         self.notifier = jobs.notifier
-        self.watchers = Watchers(self._on_disconnected)
+        self.watchers = watchers
         self._worktree = jobs.worktree
         self._previous = previous
         self._keepers_lock = keepers_lock
@@ -61,6 +75,8 @@ class Engine:
             self._scheduler = Scheduler(self._mode())
             end = self._scheduler.run()
             left_open = self._open_tasks()
+        except GitInterrupted:
+            end = End("aborted", self.jobs.controls.aborted or ABORTED_BY_USER)
         except RalphError as error:
             end = End("error", str(error))
         except OSError as error:
@@ -116,39 +132,74 @@ class Engine:
             end = End("error", loss)
         unfinished = [self._cut_short(old, end.reason) for old in self.journal.run.open_iterations]
         self._guard.close()
-        ended = ev.RunEnded(outcome=end.outcome, reason=end.reason, left_open=left_open)
+        if end.outcome == "aborted":  # It is true only once nothing runs.
+            self._await_background_work()
+        survivors = self.jobs.controls.survivors()
+        if survivors and end.outcome == "aborted":
+            end = End("error", f"The abort could not stop everything. {still_running(survivors)}")
+        elif survivors:
+            end = End(end.outcome, f"{end.reason} {still_running(survivors)}".strip())
+        ended = ev.RunEnded(
+            outcome=end.outcome,
+            reason=end.reason,
+            left_open=left_open,
+            left_running=tuple(survivor.pid for survivor in survivors),
+        )
         try:
             self.journal.record(*unfinished, ended)
         finally:
-            self._pins.wait()
-            if self._scheduler:
-                self._scheduler.wait_for_notifications()
+            self._await_background_work()
         self.journal.sync()
 
+    def _await_background_work(self) -> None:
+        self._pins.wait()
+        if self._scheduler:
+            self._scheduler.wait_for_notifications()
+
     def _cut_short(self, iteration: Iteration, why: str) -> ev.IterationEnded:
-        """The end of an iteration that an error interrupted."""
+        """The end of an iteration that an error, or an abort of our own git, interrupted."""
         # Git must not run on what a confined agent left until the sandbox has tidied it.
         confined = self._worktree.setup.options.sandbox
-        if not confined and (ended := self._guard.crash_snapshot(iteration, why)):
-            return ended
+        if not confined:
+            with suppress(GitInterrupted), self._filters_off_if_git_hung():
+                if ended := self._guard.crash_snapshot(iteration, why):
+                    return ended
         return ev.IterationEnded(number=iteration.number, verdict="aborted", why=why)
 
-    def _on_disconnected(self) -> None:
-        if not self.journal.run.start.headless:
-            self.jobs.controls.finish("The dashboard closed without detaching.")
+    def _filters_off_if_git_hung(self) -> AbstractContextManager[None]:
+        if self.jobs.controls.git.ended_any:
+            return without_filters(self._worktree.repo)
+        return nullcontext()
 
 
 @contextmanager
 def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator[Engine]:
     """Inside, the run is journalled and takes commands, and nothing has been spent yet."""
     repo = Repo.open(setup.root)
-    store, notifier = Store(repo.state_dir), ChangeNotifier()
+    store, notifier, dispatcher = Store(repo.state_dir), ChangeNotifier(), Dispatcher()
+
+    def on_disconnected() -> None:
+        if not headless:
+            dispatcher.finish("The dashboard closed without detaching.")
+
+    def on_event() -> None:
+        notifier.notify()
+        awake.update()
+
+    def is_at_work() -> bool:
+        return setup.options.keep_awake and journal.run.state in _AT_WORK
+
+    watchers, awake = Watchers(on_disconnected), KeepAwake(is_at_work)
     try:
         with ExitStack() as stack:
             stack.callback(notifier.close)  # Last, so that a watcher finds the lock free.
             keepers_lock = stack.enter_context(locked(store))
             keeper = stack.enter_context(closing(open_keeper(repo.root, store.path, keepers_lock)))
             server = stack.enter_context(closing(Server(store, notifier)))
+            stack.enter_context(closing(dispatcher)).handle_signals()
+            stack.enter_context(dispatcher.git.as_default())
+            server.serve(dispatcher.carry_out, watchers)
+            require_supported_git(repo)
             recover(repo)
             previous = PreviousRun.read(repo)
             worktree = Worktree(setup, repo, UserFiles.find(repo, previous))
@@ -158,17 +209,19 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             if step:
                 events.append(ev.PauseRequested())
 
-            journal = Journal(store.folder(store.next_run()), notifier.notify)
+            journal = Journal(store.folder(store.next_run()), on_event)
             stack.callback(journal.close)
+            stack.callback(awake.close)
             worktree.user_files.write(journal.folder)
-            controls = Controls(journal)
-            _handle_signals(controls)
+            controls = Controls(journal, dispatcher.git)
             jobs = JobRunner(journal, controls, notifier, worktree, keeper, sandbox)
-            engine = stack.enter_context(closing(Engine(jobs, previous, keepers_lock)))
+            engine = stack.enter_context(closing(Engine(jobs, previous, keepers_lock, watchers)))
             journal.record(*events)
             _give_opening_notices(journal, worktree)
-            server.serve(LiveCommands(jobs, engine.watchers).carry_out, engine.watchers)
+            dispatcher.connect(controls, LiveCommands(jobs, watchers).carry_out)
             yield engine
+    except GitInterrupted:
+        raise AbortedAtStart from None
     except OSError as error:
         raise disk_error(error) from error
     engine.notify_end()  # With the lock free, so that the hook can start another run.
@@ -190,15 +243,3 @@ def _give_opening_notices(journal: Journal, worktree: Worktree) -> None:
             journal.record(ev.Noticed(text=text, about_limit=True))
     for doubt in sandbox_doubts(options, worktree.repo.root):
         journal.notice(doubt)
-
-
-def _handle_signals(controls: Controls) -> None:
-    def on(number: signal.Signals, act: Callable[[str], str], why: str) -> None:
-        # A handler can interrupt the holder of any lock, so it acts on a thread of its own.
-        with suppress(ValueError):  # Only the main thread may set one.
-            signal.signal(number, lambda *_: _thread.start_new_thread(act, (why,)))
-
-    on(signal.SIGINT, controls.abort, "You aborted it.")
-    on(signal.SIGTERM, controls.abort, "The engine was told to terminate.")
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
-        on(signal.SIGHUP, controls.finish, "The terminal closed.")

@@ -3,6 +3,7 @@
 import html
 import json
 import os
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,14 @@ _HOOK_SECONDS = 30
 _DESKTOP_SECONDS = 3
 
 
-def notify(setup: Setup, folder: RunFolder, run: Run, event: str, reason: str) -> str | None:
+def notify(
+    setup: Setup,
+    folder: RunFolder,
+    run: Run,
+    event: str,
+    reason: str,
+    give_up: Callable[[], bool] = lambda: False,
+) -> str | None:
     """Returns what went wrong with the hook, if anything."""
     title, body = f"ralph-tui: {one_line(setup.root.name)} is {event}", one_line(reason, 500)
     if event in ("limit", "error"):
@@ -31,7 +39,12 @@ def notify(setup: Setup, folder: RunFolder, run: Run, event: str, reason: str) -
     with closing(Keeper()) as keeper:
         if desktop:
             with suppress(RalphError):
-                _run(keeper, Job(desktop, setup.root, dict(os.environ), log), _DESKTOP_SECONDS)
+                _run(
+                    keeper,
+                    Job(desktop, setup.root, dict(os.environ), log),
+                    _DESKTOP_SECONDS,
+                    give_up,
+                )
         if not setup.options.notify:
             return None
         try:
@@ -39,7 +52,8 @@ def notify(setup: Setup, folder: RunFolder, run: Run, event: str, reason: str) -
             payload.write_text(json.dumps(described) + "\n")
             shell = ("/bin/sh", "-c", setup.options.notify)
             job = Job(shell, setup.root, dict(os.environ), log, stdin=payload)
-            return _complaint(_run(keeper, job, _HOOK_SECONDS), log)
+            exit_code = _run(keeper, job, _HOOK_SECONDS, give_up)
+            return None if give_up() else _complaint(exit_code, log)
         except (RalphError, OSError) as error:
             return f"The --notify hook could not run: {error}"
 
@@ -59,10 +73,10 @@ def _describe(run: Run, event: str, reason: str, message: str) -> dict[str, Any]
     }
 
 
-def _run(keeper: Keeper, job: Job, seconds: float) -> int | None:
+def _run(keeper: Keeper, job: Job, seconds: float, give_up: Callable[[], bool]) -> int | None:
     """The exit code, or None when it had to be stopped."""
     keeper.start(job)
-    if (exit_code := keeper.wait_at_most(seconds)) is not None:
+    if (exit_code := keeper.wait_at_most(seconds, give_up)) is not None:
         return exit_code
     keeper.stop()
     while keeper.wait(1) is None:

@@ -1,12 +1,25 @@
 """The loop itself. It asks `rules/schedule.py` what to do next, and has a mode do it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from ralph_tui.engine.iteration import IterationRunner
 from ralph_tui.engine.notify import notify
-from ralph_tui.journal.events import Alert, AlertRaised, BreakpointSet, PauseRequested
+from ralph_tui.engine.recovery import ended_as_found
+from ralph_tui.errors import RalphError
+from ralph_tui.git.filters import without_filters
+from ralph_tui.git.interrupt import GitInterrupted
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.events import (
+    Alert,
+    AlertRaised,
+    BreakpointSet,
+    IterationEnded,
+    PauseRequested,
+)
 from ralph_tui.journal.state import Run
 from ralph_tui.rules.ending import End
 from ralph_tui.rules.schedule import (
@@ -54,6 +67,9 @@ class Mode:
 
     def retry_stuck(self) -> None:
         """The user has resumed a stuck run without deciding on any task."""
+
+    def hold_lane(self, lane: int, why: str) -> None:
+        """The lane was aborted while its git waited, so its stage has stopped halfway."""
 
     def close(self, end: End | None) -> None:
         """Tidies up. `end` is None after an error."""
@@ -132,7 +148,7 @@ class Scheduler:
     def _occupy_lane(self, work: Work, do: Callable[[], object]) -> None:
         def do_and_report() -> None:
             try:
-                do()
+                self._do_in_lane(work.lane, do)
             except Exception as error:
                 self._finished.put((work.lane, error))
             else:
@@ -140,6 +156,28 @@ class Scheduler:
 
         self._busy[work.lane] = Busy(work, after=self._journal.run.last_number)
         in_background(do_and_report)
+
+    def _do_in_lane(self, lane: int, do: Callable[[], object]) -> None:
+        cancel = self._controls.token(lane)
+        with cancel.git.on_this_thread():
+            try:
+                do()
+            except GitInterrupted:
+                if self._controls.aborted or not cancel.aborted:
+                    raise
+                self._end_open_iteration(lane, cancel.aborted)
+                self._mode.hold_lane(lane, cancel.aborted)
+
+    def _end_open_iteration(self, lane: int, why: str) -> None:
+        run, home = self._journal.run, self._mode.worktree.repo
+        for iteration in run.open_iterations:
+            if iteration.start.lane != lane:
+                continue
+            ended = IterationEnded(number=iteration.number, verdict="aborted", why=why)
+            with suppress(RalphError, GitInterrupted), without_filters(home):
+                repo = Repo.open(Path(iteration.start.directory))
+                ended = ended_as_found(run, iteration, repo, home, why)
+            self._journal.record(ended)
 
     def _delay(self, lane: int, seconds: float) -> None:
         with self._mode.worktree.open_to_others():
@@ -199,10 +237,15 @@ class Scheduler:
 
     def _notify_stuck(self, run: Run) -> None:
         setup, reason = self._mode.worktree.setup, run.stuck[0].evidence
-        self._journal.notice(notify(setup, self._journal.folder, run, "stuck", reason))
+        self._journal.notice(
+            notify(setup, self._journal.folder, run, "stuck", reason, self._is_aborted)
+        )
+
+    def _is_aborted(self) -> bool:
+        return bool(self._controls.aborted)
 
     def _stop_busy_work(self) -> None:
-        """Only an error leaves any."""
+        """Only an error leaves any, or an abort that had to end a git command."""
         if self._busy:
             self._controls.abort("The engine failed.")
         while self._busy:

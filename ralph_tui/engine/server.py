@@ -10,6 +10,7 @@ from ralph_tui.control import commands
 from ralph_tui.control.client import SOCKET_NAME, Activity, Reply, Update, at_socket, decode_command
 from ralph_tui.control.commands import Command
 from ralph_tui.errors import RalphError
+from ralph_tui.git.interrupt import GitInterrupted
 from ralph_tui.journal.jsonl import encode
 from ralph_tui.journal.store import Store
 from ralph_tui.threads import in_background
@@ -166,3 +167,5 @@ def _reply(command: Command | None, handle: Handler) -> Reply:
         return Reply(True, handle(command))
     except (RalphError, OSError) as error:
         return Reply(False, str(error))
+    except GitInterrupted:
+        return Reply(False, "An abort cut that short.")

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from ralph_tui.git.interrupt import GitInterrupted
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError, Repo
 from ralph_tui.git.snapshot import keep_for_run
@@ -34,6 +35,8 @@ class SnapshotPins:
         try:
             self.pin_now(snapshot)
             self._journal.sync()
+        except GitInterrupted:
+            return
         except (GitError, OSError) as error:
             with suppress(OSError):  # The loop meets the same full disk, and says so.
                 self._journal.notice(f"A snapshot may not outlast `git gc`: {error}")

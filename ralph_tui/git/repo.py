@@ -7,8 +7,10 @@ long logs, so the other modules here parse git's machine-readable output instead
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping
-from contextlib import suppress
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
@@ -16,7 +18,9 @@ from typing import Self
 from msgspec import Struct
 
 from ralph_tui.errors import RalphError
+from ralph_tui.git.interrupt import GitInterrupted, can_be_interrupted, interruptible
 from ralph_tui.process.locks import await_heirs, inheritable_lock
+from ralph_tui.process.marked_tree import new_mark
 
 _DISK_FAULTS = ("No space left", "Out of diskspace", "quota exceeded", "Read-only file system")
 _LEFTOVER_SECONDS = 10  # A daemon that git started, such as a signing agent, may keep the lock.
@@ -56,10 +60,12 @@ _NOT_INHERITED = (
 # These change the work tree and may talk as they go. If we are killed, the broken pipe would end
 # them halfway, so a shell does the listening. Only their complaints are passed on.
 _SEEN_THROUGH = ("checkout", "cherry-pick", "commit", "merge", "reset")
+_ROLLED_BACK = ("checkout", "cherry-pick", "merge")
 _LISTENER = 'said=$("$@" 2>&1 >/dev/null); code=$?; printf %s "$said" >&2; exit $code'
 # Python keeps bytes that are not UTF-8 as lone surrogates, which JSON cannot hold.
 _TO_PRIVATE_USE = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
 _TO_SURROGATE = {private: surrogate for surrogate, private in _TO_PRIVATE_USE.items()}
+_extra_settings: ContextVar[Sequence[str]] = ContextVar("extra_settings", default=())
 
 
 class GitError(RalphError):
@@ -73,6 +79,16 @@ class NotARepo(GitError):
 def own_environment() -> dict[str, str]:
     """Ours, for a program whose git must act on the work tree in which it is started."""
     return {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+
+
+@contextmanager
+def extra_settings(settings: Sequence[str]) -> Iterator[None]:
+    """Config, as KEY=VALUE, for every command that this thread runs inside."""
+    token = _extra_settings.set(settings)
+    try:
+        yield
+    finally:
+        _extra_settings.reset(token)
 
 
 def decode(raw: bytes) -> str:
@@ -137,8 +153,15 @@ class Repo(Struct, frozen=True):
             input = os.fsencode(os_name(input))
         if args[0] not in _SEEN_THROUGH:
             return self._execute(args, env, input, limit)
-        with inheritable_lock(self.common_dir / "refs") as lock:
+        with inheritable_lock(self.common_dir / "refs") as lock, self._rollback(args):
             return self._execute(args, env, input, limit, lock)
+
+    def _rollback(self, args: tuple[str, ...]) -> AbstractContextManager[None]:
+        if args[0] not in _ROLLED_BACK or not can_be_interrupted():
+            return nullcontext()
+        from ralph_tui.git.rollback import rolled_back_if_interrupted
+
+        return rolled_back_if_interrupted(self, args)
 
     def _execute(
         self,
@@ -157,11 +180,13 @@ class Repo(Struct, frozen=True):
             raise _no_git() from error
 
         unset = [word for name in _NOT_INHERITED if name in os.environ for word in ("-u", name)]
-        variables = {**_ENVIRONMENT, **(env or {})}
+        mark, started_at = new_mark(), time.time()
+        variables = {**_ENVIRONMENT, **(env or {}), mark: "1"}
         # GitPython can add to the environment but not take from it.
         clean = ["env", *unset, *map("=".join, variables.items())] if unset else []
         listener = ["/bin/sh", "-c", _LISTENER, "sh"] if args[0] in _SEEN_THROUGH else []
-        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        all_settings = (*_SETTINGS, *_extra_settings.get())
+        settings = [word for setting in all_settings for word in ("-c", setting)]
         try:
             running = Git(self.root).execute(
                 [
@@ -181,17 +206,15 @@ class Repo(Struct, frozen=True):
             raise GitError(f"git could not be started: {error}") from error
         process: subprocess.Popen[bytes] | None = running.proc
         assert process is not None
-        if limit is None:
-            output, complaint = process.communicate(input)
-        else:
-            assert process.stdout is not None and input is None
-            output = os.fdopen(process.stdout.fileno(), "rb", closefd=False).read(limit)
-            if len(output) == limit:
-                process.kill()
-                process.communicate()
-                return output
-            _, complaint = process.communicate()
-        if process.returncode:
+        try:
+            with interruptible(process.pid, mark, lambda: process.returncode == 0):
+                output, complaint = _communicate(process, input, limit)
+        except GitInterrupted:
+            from ralph_tui.git.stale_locks import clear_stale_locks
+
+            clear_stale_locks(self, started_at)
+            raise
+        if process.returncode and len(output) != limit:
             command = next((word for word in args if word[:1] != "-" and "=" not in word), "")
             reason = _reason(complaint, process.returncode)
             if any(words in reason for words in _DISK_FAULTS):
@@ -238,6 +261,18 @@ class Repo(Struct, frozen=True):
             heads,
         ]
         return [path for path in dict.fromkeys(candidates) if path.is_dir()]
+
+
+def _communicate(
+    process: subprocess.Popen[bytes], input: bytes | None, limit: int | None
+) -> tuple[bytes, bytes]:
+    if limit is None:
+        return process.communicate(input)
+    assert process.stdout is not None and input is None
+    output = os.fdopen(process.stdout.fileno(), "rb", closefd=False).read(limit)
+    if len(output) == limit:
+        process.kill()
+    return output, process.communicate()[1]
 
 
 @lru_cache(maxsize=1)

@@ -329,3 +329,4 @@ class RunEnded(Event, frozen=True, kw_only=True):
     outcome: Outcome
     reason: str = ""
     left_open: tuple[TaskRef, ...] = ()  # the first hundred
+    left_running: tuple[int, ...] = ()  # the pids that could not be stopped; `reason` names them

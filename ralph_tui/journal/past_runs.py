@@ -104,6 +104,11 @@ class PreviousRun(Struct, frozen=True):
             last_iterations[directory] = iteration
         return cls(run, _with_a_branch(run, repo), last_iterations)
 
+    def followed_by(self, run: Run) -> Self:
+        """With the lanes' iterations of the live run, for a task that it interrupted itself."""
+        in_lanes = {Path(it.start.directory): it for it in run.iterations if it.start.lane}
+        return replace(self, last_iterations=self.last_iterations | in_lanes)
+
     @property
     def last_gate_snapshot(self) -> Snapshot | None:
         """The user's work tree as the gate last left it."""

@@ -82,6 +82,7 @@ def tail_transcript(path: Path) -> Tail[Entry]:
 
 
 LOCK_NAME = "engine.lock"
+KEEPERS_LOCK_NAME = "keepers.lock"
 # A reader's probe holds the lock for an instant, and must not be taken for an engine.
 _PROBE_SECONDS = 0.25
 _SWEEP_SECONDS = 5
@@ -106,7 +107,7 @@ def locked(store: Store) -> Iterator[int]:
         raise AlreadyRunning
     with (
         _folder_held(store.path.parent),
-        _held(store.path / "keepers.lock", _SWEEP_SECONDS) as keepers,
+        _held(store.path / KEEPERS_LOCK_NAME, _SWEEP_SECONDS) as keepers,
         _held(store.path / LOCK_NAME, _PROBE_SECONDS),
     ):
         yield keepers

@@ -6,13 +6,15 @@ It runs as `python -IS keeper.py`, and imports little because it lives as long a
 import os
 import select
 import sys
+import time
 
 if __name__ == "__main__":
     sys.path += sys.argv[sys.argv.index("--") + 1 :]  # where ralph_tui and psutil are
 
 from ralph_tui.process import keeper_protocol
+from ralph_tui.process.marked_tree import MarkedTree, create_marker
 from ralph_tui.process.streams import Inotify, Streams
-from ralph_tui.process.tree import AdoptedTree, JobTree, MarkedTree, Sweep
+from ralph_tui.process.tree import AdoptedTree, JobTree, Sweep
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +22,11 @@ if TYPE_CHECKING:
 else:  # `signal` would load `enum` and more.
     import _signal as signal
 
+Command = tuple[bytes, list[bytes], dict[bytes, bytes], bytes]  # program, argv, env, cwd
+Files = tuple[bytes, bytes, bytes, bool]
+
 _JOBS, _REPLIES = 0, 1
+_MARKER_DESCRIPTOR = 100  # above those that shell scripts take for themselves
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -49,22 +55,31 @@ class KeeperProcess:
             if self._signals in select.select([_JOBS, self._signals], [], [])[0]:
                 os.read(self._signals, 4096)
             elif job := keeper_protocol.receive(_JOBS):
-                self._run(*job)
+                self._run_marked(*job)
             else:
                 self.engine_died = True
                 return
+
+    def _run_marked(self, number: int, mark: str, command: Command, files: Files) -> None:
+        marker = None if self._is_subreaper else create_marker(mark)
+        try:
+            self._run(number, mark, marker, command, files)
+        finally:
+            if marker and os.path.exists(marker):
+                os.unlink(marker)
 
     def _run(
         self,
         number: int,
         mark: str,
-        command: tuple[bytes, list[bytes], dict[bytes, bytes], bytes],
-        files: tuple[bytes, bytes, bytes, bool],
+        marker: str | None,
+        command: Command,
+        files: Files,
     ) -> None:
         streams = Streams(self._wakes, self._inotify)
         try:
             streams.open(*files)
-            agent = _spawn(*command, streams.for_child)
+            agent = _spawn(*command, streams.for_child, marker)
         except OSError as error:
             streams.close()
             keeper_protocol.send(_REPLIES, keeper_protocol.FAILED, error.errno, error.filename)
@@ -76,21 +91,29 @@ class KeeperProcess:
         self._supervise(number, tree, streams)
         streams.close()
         # What cannot be killed is left behind with this keeper, so that it delays no other job.
+        survivors = [] if tree.is_empty() else [member.pid for member in tree.members()]
         if self._is_subreaper and not tree.is_empty():
             self._exiting = True
         self._reap(agent)
         code = -signal.SIGKILL if self._exit_code is None else self._exit_code
-        keeper_protocol.send(_REPLIES, keeper_protocol.ENDED, code)
+        suspects = tree.suspects(os.fsdecode(command[3]))
+        keeper_protocol.send(_REPLIES, keeper_protocol.ENDED, code, survivors, suspects)
 
     def _supervise(self, number: int, tree: JobTree, streams: Streams) -> None:
         """Serves the job's streams and the engine's orders, until the whole tree is gone."""
         sweep: Sweep | None = None
+        next_look = 0.0
         while not (sweep and sweep.advance(agent_alive=self._exit_code is None)):
             reads, writes, timeout = streams.interests()
             if sweep:
                 timeout = sweep.pause()
             else:
                 reads.append(self._orders)
+                if tree.look_every:
+                    if time.monotonic() >= next_look:
+                        tree.look()
+                        next_look = time.monotonic() + tree.look_every
+                    timeout = tree.look_every if timeout is None else min(timeout, tree.look_every)
             readable, writable, _ = select.select([*reads, self._signals], writes, [], timeout)
             if self._signals in readable:
                 os.read(self._signals, 4096)
@@ -131,7 +154,12 @@ class KeeperProcess:
 
 
 def _spawn(
-    program: bytes, argv: list[bytes], env: dict[bytes, bytes], cwd: bytes, stdio: list[int]
+    program: bytes,
+    argv: list[bytes],
+    env: dict[bytes, bytes],
+    cwd: bytes,
+    stdio: list[int],
+    marker: str | None,
 ) -> int:
     """Forks and starts a program. Returns its pid, or raises the OSError of the child."""
     failure, report = os.pipe()  # A successful exec closes it with nothing said.
@@ -139,7 +167,7 @@ def _spawn(
         try:
             pid = os.fork()
             if not pid:
-                _exec_job(program, argv, env, cwd, stdio, report)
+                _exec_job(program, argv, env, cwd, stdio, marker, report)
         finally:
             os.close(report)
         if problem := keeper_protocol.receive(failure):
@@ -156,6 +184,7 @@ def _exec_job(
     env: dict[bytes, bytes],
     cwd: bytes,
     stdio: list[int],
+    marker: str | None,
     report: int,
 ) -> None:
     """Runs in the forked child, and never returns. An error is sent to `report`."""
@@ -167,6 +196,8 @@ def _exec_job(
             signal.signal(number, signal.SIG_DFL)
         for target, descriptor in enumerate(stdio):
             os.dup2(descriptor, target)
+        if marker:
+            os.dup2(os.open(marker, os.O_RDONLY), _MARKER_DESCRIPTOR)
         os.chdir(cwd)
         os.execve(program, argv, env)
     except OSError as error:

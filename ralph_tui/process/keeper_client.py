@@ -19,7 +19,9 @@ from msgspec import Struct
 
 from ralph_tui.errors import RalphError
 from ralph_tui.process import keeper_protocol
-from ralph_tui.process.tree import GIVE_UP_SECONDS, MarkedTree, Sweep
+from ralph_tui.process.marked_tree import MarkedTree, new_mark
+from ralph_tui.process.survivors import Survivor, identify
+from ralph_tui.process.tree import GIVE_UP_SECONDS, Sweep
 
 _LONGEST_WAIT_SECONDS = 86400  # `poll` takes no infinite number
 _HINTS = {
@@ -52,6 +54,7 @@ class Keeper:
     """
 
     def __init__(self, lock_fd: int | None = None, on_engine_death: Sequence[str] = ()) -> None:
+        self.survivors: list[Survivor] = []  # what its jobs have left running
         self._lock_fd = lock_fd
         self._on_engine_death = on_engine_death
         self._lock = threading.RLock()  # re-entrant, for a signal handler that calls `stop`
@@ -59,6 +62,7 @@ class Keeper:
         self._running = 0  # the job's number, or 0
         self._early_orders: list[bytes] | None = None  # given while `start` is under way
         self._tree: MarkedTree | None = None
+        self._directory = ""  # of the job
         self._exit_code: int | None = None
         self._connection = KeeperConnection(lock_fd, on_engine_death)
 
@@ -75,6 +79,7 @@ class Keeper:
             self._early_orders = []
             self._running = self._jobs_started
         self._tree = self._exit_code = None
+        self._directory = str(job.cwd)
         try:
             self._tree = self._launch(job)
         finally:
@@ -95,7 +100,8 @@ class Keeper:
         if self._running and self._connection.has_reply(timeout):
             reply = self._connection.reply()
             if reply:
-                self._exit_code = reply[1]
+                _, self._exit_code, survivors, suspects = reply
+                self.survivors += identify(survivors) + identify(suspects, proven=False)
             else:
                 self._sweep_for_lost_keeper()
                 self._exit_code = -signal.SIGKILL
@@ -143,8 +149,7 @@ class Keeper:
                 self._connection.process.send_signal(signal.SIGCONT)  # in case it was stopped
 
     def _launch(self, job: Job) -> MarkedTree:
-        # The mark is a variable's name, so that a run inside a job keeps the outer mark too.
-        mark = f"RALPH_JOB_{os.urandom(8).hex().upper()}"
+        mark = new_mark()
         message = (self._running, mark, _command(job, mark), _files(job))
         reply = self._connection.ask(*message)
         if not reply:  # The keeper has died since the last job.
@@ -166,9 +171,9 @@ class Keeper:
 
     def _sweep_for_lost_keeper(self) -> None:
         if self._tree:
-            sweep = Sweep(self._tree)
-            while not sweep.advance(agent_alive=False):
-                time.sleep(sweep.pause())
+            Sweep(self._tree).finish()
+            self.survivors += identify(member.pid for member in self._tree.members())
+            self.survivors += identify(self._tree.suspects(self._directory), proven=False)
 
 
 def _start_error(job: Job, code: int, path: bytes | None) -> RalphError:

@@ -2,7 +2,8 @@
 
 jobs     engine -> keeper   one message a job
 orders   engine -> keeper   stop, freeze or thaw, for a numbered job; closed when the engine is gone
-replies  keeper -> engine   FORKED, then STARTED or FAILED; after STARTED, ENDED
+replies  keeper -> engine   FORKED, then STARTED or FAILED; after STARTED, ENDED, with
+                            the exit code, the pids that outlived KILL, and those in doubt
 wakes    keeper -> engine   a byte when the output has grown
 """
 

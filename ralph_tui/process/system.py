@@ -1,11 +1,13 @@
-"""What differs between systems: clocks, desktop notifications and the size of a command line."""
+"""What differs between systems: clocks, notifications, the clipboard, a command line's size."""
 
 import html
 import os
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 _JUMP_SECONDS = 2
@@ -55,6 +57,22 @@ def notification_command(title: str, body: str) -> tuple[str, ...] | None:
     if os.environ.keys() & _DESKTOP_VARIABLES and shutil.which("notify-send"):
         return ("notify-send", "--app-name=ralph-tui", "--", title, html.escape(body, quote=False))
     return None
+
+
+def copy_to_system_clipboard(text: str) -> None:
+    """For macOS, whose Terminal ignores the escape sequence that copies."""
+    if sys.platform == "darwin":
+        with suppress(OSError, subprocess.TimeoutExpired):
+            subprocess.run(
+                ["pbcopy"],
+                input=text.encode(errors="replace"),
+                env={
+                    **os.environ,
+                    "LC_ALL": "en_US.UTF-8",
+                },  # It reads text in the locale's encoding.
+                capture_output=True,
+                timeout=5,
+            )
 
 
 _LINUX_ARGUMENT_BYTES = 128 * 1024

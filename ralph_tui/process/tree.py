@@ -1,14 +1,13 @@
 """Finds the processes that a job started, and freezes or ends them."""
 
 import os
+import sys
 import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from signal import SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM
-
-    import psutil
 else:  # `signal` would load `enum` and more into the keeper.
     from _signal import SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM
 
@@ -35,11 +34,20 @@ class TreeMember:
 class JobTree:
     """The agent and all that it started."""
 
+    look_every: float | None = None  # the seconds between calls of `look`, if it needs any
+
     def __init__(self, agent: int) -> None:
         self.agent = agent
 
     def members(self) -> "Iterator[TreeMember]":
         raise NotImplementedError
+
+    def look(self) -> None:
+        """Takes note of the job's processes while it runs."""
+
+    def suspects(self, directory: str) -> list[int]:
+        """Processes that may have escaped from a job that ran in this directory."""
+        return []
 
     def is_empty(self) -> bool:
         return not any(self.members())
@@ -72,7 +80,7 @@ class AdoptedTree(JobTree):
         # Newest first and at once, to catch a process that keeps moving to a new pid.
         for pid in sorted(map(int, filter(str.isdigit, os.listdir("/proc"))), reverse=True):
             # Most pids are the kernel's threads, which have no session: that is quick to ask.
-            if not (_session(pid) and (fields := _stat(pid))):
+            if not (session_of(pid) and (fields := _stat(pid))):
                 continue
             parent, group, handled = int(fields[1]), int(fields[2]), int(fields[31])
             handles_term = bool(handled & (1 << (SIGTERM - 1)))
@@ -88,10 +96,11 @@ class AdoptedTree(JobTree):
                 yield member
 
     def is_empty(self) -> bool:
-        try:
-            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-        except ChildProcessError:
-            return True
+        if sys.platform == "linux":
+            try:
+                os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            except ChildProcessError:
+                return True
         return False
 
     def kill(self) -> None:
@@ -101,46 +110,6 @@ class AdoptedTree(JobTree):
             if member.group > 1 and member.group != os.getpgrp():
                 _signal(-member.group, SIGKILL)
             member.signal(SIGKILL)
-
-
-class MarkedTree(JobTree):
-    """The processes with the job's mark in their environment, and their descendants.
-
-    It is used where there is no subreaper, and misses an orphan that has both cleared its
-    environment and left its session.
-    """
-
-    def __init__(self, agent: int, mark: str) -> None:
-        super().__init__(agent)
-        self._mark = mark
-        self._agent_born_by = time.time() + 1  # The system's start times are this coarse.
-        self._known: set[psutil.Process] = set()
-
-    def members(self) -> "Iterator[TreeMember]":
-        import psutil
-
-        dependents: dict[int, list[psutil.Process]] = {}  # by parent, and by session leader
-        found = []
-        agent_pid_reused = False
-        for pid in psutil.pids():
-            try:
-                process = psutil.Process(pid)
-                if pid == self.agent:
-                    agent_pid_reused = process.create_time() > self._agent_born_by
-                if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() < 2:
-                    continue
-                for owner in (process.ppid(), os.getsid(pid)):
-                    dependents.setdefault(owner, []).append(process)
-                if process in self._known or self._mark in process.environ():
-                    found.append(process)
-            except (psutil.Error, OSError):
-                continue
-        if not agent_pid_reused:
-            found += dependents.pop(self.agent, ())
-        for process in found:  # The list grows as it is walked.
-            found.extend(dependents.pop(process.pid, ()))
-        self._known = set(found)
-        return (TreeMember(process.pid, _group(process.pid)) for process in self._known)
 
 
 class Sweep:
@@ -170,6 +139,11 @@ class Sweep:
             self._terminate([member for member in members if member.pid not in self._terminated])
             self._next_scan = elapsed * 1.5
         return elapsed >= GIVE_UP_SECONDS
+
+    def finish(self) -> None:
+        """Sees it through, for a caller that has nothing else to do meanwhile."""
+        while not self.advance(agent_alive=False):
+            time.sleep(self.pause())
 
     def pause(self) -> float:
         """How long to wait before the next `advance`."""
@@ -226,16 +200,17 @@ def _stat(pid: int) -> list[bytes]:
         return []
 
 
-def _session(pid: int) -> int:
+def process_group(pid: int) -> int:
+    """0 for a process that has gone."""
     try:
-        return os.getsid(pid)
+        return os.getpgid(pid)
     except OSError:
         return 0
 
 
-def _group(pid: int) -> int:
+def session_of(pid: int) -> int:
     try:
-        return os.getpgid(pid)
+        return os.getsid(pid)
     except OSError:
         return 0
 

@@ -8,6 +8,8 @@ from contextlib import suppress
 import psutil
 from msgspec import Struct
 
+from ralph_tui.process.lookup import PSUTIL_ERRORS, processes_under
+
 _SHORTEST_SAMPLE_SECONDS = 0.5  # A share of the CPU over less time is mostly rounding.
 
 
@@ -47,7 +49,7 @@ class TotalMeter:
         self._known_pids = all_pids
         count, cpu_percent, rss_bytes = 0, 0.0, 0
         for process in self._members.values():
-            with suppress(psutil.Error):
+            with suppress(*PSUTIL_ERRORS):
                 cpu_percent += process.cpu_percent()
                 memory = process.memory_info().rss
                 if memory:  # A zombie has none.
@@ -58,7 +60,7 @@ class TotalMeter:
         return TotalUsage(count, cpu_percent, rss_bytes)
 
     def _is_member(self, pid: int) -> bool:
-        with suppress(psutil.Error):
+        with suppress(*PSUTIL_ERRORS):
             parent = psutil.Process(pid).ppid()
             return parent in self._members or parent in self._keepers
         return False
@@ -67,10 +69,10 @@ class TotalMeter:
         self._agents, self._keepers = agents, set()
         members: list[psutil.Process] = []
         for pid in agents:
-            with suppress(psutil.Error):
+            with suppress(*PSUTIL_ERRORS):
                 if keeper := _keeper_of(pid):
                     self._keepers.add(keeper.pid)
-                    members += keeper.children(recursive=True)
+                    members += processes_under(keeper)
         # The old objects hold the CPU times that a percentage is measured from.
         self._members = {member.pid: self._members.get(member.pid, member) for member in members}
 
@@ -88,11 +90,11 @@ class TreeMeter:
         self._samples: dict[psutil.Process, _CpuSample] = {}
 
     def measure(self, agent_pid: int) -> tuple[ProcessUsage, ...]:
-        """The agent and all that it started. The keeper adopts orphans, so they are roots too."""
+        """The agent and all that it started. Orphans are roots too."""
         self._samples = {
             process: sample for process, sample in self._samples.items() if process.is_running()
         }
-        with suppress(psutil.Error):
+        with suppress(*PSUTIL_ERRORS):
             if keeper := _keeper_of(agent_pid):
                 return self._measure_children(keeper.pid, _descendants_by_parent(keeper))
         return ()
@@ -107,7 +109,7 @@ class TreeMeter:
                 with process.oneshot():
                     command = tuple(process.cmdline() or [process.name()])
                     cpu_percent, rss_bytes = self._cpu_percent(process), process.memory_info().rss
-            except psutil.Error:
+            except PSUTIL_ERRORS:
                 measured += children
             else:
                 measured.append(
@@ -134,8 +136,10 @@ def _keeper_of(agent_pid: int) -> psutil.Process | None:
 
 def _descendants_by_parent(root: psutil.Process) -> dict[int, list[psutil.Process]]:
     by_parent: dict[int, list[psutil.Process]] = defaultdict(list)
-    for process in sorted(root.children(recursive=True), key=lambda process: process.pid):
-        with suppress(psutil.Error):
+    processes = {process.pid: process for process in processes_under(root)}
+    for _, process in sorted(processes.items()):
+        with suppress(*PSUTIL_ERRORS):
             if process.status() != psutil.STATUS_ZOMBIE:
-                by_parent[process.ppid()].append(process)
+                parent = process.ppid()
+                by_parent[parent if parent in processes else root.pid].append(process)
     return by_parent

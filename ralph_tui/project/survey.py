@@ -34,6 +34,7 @@ from ralph_tui.git.status import (
     changed_paths,
     unfinished_operation,
 )
+from ralph_tui.git.version import require_supported_git
 from ralph_tui.journal.journal import refuse_newer
 from ralph_tui.journal.store import AlreadyRunning, Store, is_locked
 from ralph_tui.plans.find import find_file
@@ -338,6 +339,7 @@ _SETUP_REQUIREMENTS: tuple[tuple[str, Callable[[ProjectSurvey], object]], ...] =
 
 def _examine_git(project: ProjectSurvey) -> ProjectFinding:
     repo = project.require_repo()
+    require_supported_git(repo)
     records = repo.state_dir if repo.state_dir.exists() else repo.git_dir
     if not (records.is_dir() and os.access(records, os.W_OK)):
         raise RalphError(

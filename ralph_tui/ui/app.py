@@ -20,7 +20,9 @@ from textual.timer import Timer
 
 from ralph_tui.errors import RalphError
 from ralph_tui.marks import MARKS
+from ralph_tui.process.system import copy_to_system_clipboard
 from ralph_tui.text import one_line
+from ralph_tui.threads import in_background
 from ralph_tui.ui import theme
 from ralph_tui.ui.body import Body
 from ralph_tui.ui.dialogs import HelpDialog, KeyPalette
@@ -140,6 +142,10 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def show_reply(self, text: str) -> None:
         self.notify(one_line(text, 400), timeout=4, markup=False)
+
+    def copy_to_clipboard(self, text: str) -> None:
+        super().copy_to_clipboard(text)
+        in_background(copy_to_system_clipboard, text)
 
     def show_error(self, error: RalphError) -> None:
         self.notify(one_line(str(error), 400), severity="warning", timeout=4, markup=False)

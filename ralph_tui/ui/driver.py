@@ -6,6 +6,8 @@ it takes a private module. This is the only file that uses one, and why the vers
 
 import os
 import select
+import signal
+import threading
 from codecs import getincrementaldecoder
 from contextlib import suppress
 
@@ -48,6 +50,7 @@ class TerminalDriver(LinuxDriver):
             if readable:
                 data = self._read()
                 if not data:
+                    _report_hangup()
                     return
                 text = decoder.decode(data)
                 messages = parser.feed(text) if text else ()
@@ -70,3 +73,9 @@ class TerminalDriver(LinuxDriver):
     def _set_title(self, title: str) -> None:
         if self._stop_pipe:  # Otherwise the terminal is an editor's, or the shell's again.
             self.write(f"\x1b]2;{title}\x1b\\")
+
+
+def _report_hangup() -> None:
+    """No SIGHUP comes under nohup or setsid, and on macOS `poll` does not see a hang-up."""
+    if main_thread := threading.main_thread().ident:
+        signal.pthread_kill(main_thread, signal.SIGHUP)

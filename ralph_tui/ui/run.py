@@ -73,7 +73,8 @@ def guarded_terminal(leave: Callable[[], object]) -> Iterator[None]:
         in_background(leave)
 
     def await_hangup() -> None:
-        # No SIGHUP comes under nohup or setsid, nor from a shell that keeps it to itself.
+        # No SIGHUP comes under nohup or setsid, nor from a shell that keeps it to itself. The
+        # key reader notices too, but it rests while an editor has the terminal.
         poller = select.poll()
         poller.register(0, 0)
         if any(event & (select.POLLHUP | select.POLLERR) for _, event in poller.poll()):

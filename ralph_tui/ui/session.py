@@ -1,6 +1,7 @@
 """The dashboard's connection to a repo and its runs."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
@@ -9,7 +10,7 @@ from typing import Protocol
 from ralph_tui.control import commands
 from ralph_tui.control.client import NoLiveRun, send
 from ralph_tui.control.commands import Command
-from ralph_tui.errors import RalphError
+from ralph_tui.errors import AbortedAtStart, RalphError
 from ralph_tui.git.diff import write_blob
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.store import Store
@@ -143,7 +144,8 @@ class LiveSession:
     def abort(self) -> None:
         self._start_cancelled = True
         self.store.update(aborting=True)
-        if self.store.view.starting:  # There is no engine to tell until the start is through.
+        if self.store.view.starting:
+            self._bypass_queue(self._abort_start)
             self.enqueue(self._abort)
         else:
             self._bypass_queue(self._abort)
@@ -208,6 +210,9 @@ class LiveSession:
                 await_start()
                 self._run.attach_to_latest(just_started=True)
                 self.store.update(own_run=self.store.view.run.start.run)
+        except AbortedAtStart as error:
+            self.store.update(ready=True, aborting=False)
+            self.store.on_reply(error.cause)
         except RalphError as error:
             if error is not self.store.view.problem:
                 self.store.update(start_error=error)
@@ -217,6 +222,14 @@ class LiveSession:
             raise
         finally:
             self.store.update(starting=False)
+
+    def _abort_start(self) -> None:
+        """Tells the engine as soon as it listens: its start may be waiting on git."""
+        while self.store.view.starting and not self._threads.closed.is_set():
+            with suppress(NoLiveRun):
+                send(self._runs, commands.Abort())
+                return
+            time.sleep(0.05)
 
     def _abort(self) -> None:
         self.store.update(aborting=True)  # Attaching to a run that was starting has cleared it.

@@ -1,5 +1,6 @@
 """Aborts a run whose agent or check has grown a hostile tree of processes."""
 
+import os
 import shlex
 import signal
 import time
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from ralph_tui.control import commands
 from ralph_tui.control.client import send
 from tests.faults.case import SCRIPTS, Case, nothing_runs, require, wait
+from tests.support import macos
 
 KINDS = (
     "obedient",
@@ -34,10 +36,11 @@ class Abort:
     deaf: bool  # the root too ignores signals
     grown: int  # how many of the tree's parts, and then its root, have reported in
     delay: float
+    on_macos: bool = False  # simulated
 
     @property
     def group(self):
-        return f"{self.host}, {self.how}"
+        return f"{self.host}, {self.how}" + (", simulated macOS" if self.on_macos else "")
 
 
 def choose(random):
@@ -49,6 +52,7 @@ def choose(random):
         deaf=random.random() < 0.5,
         grown=random.choice([len(tree) + 1, len(tree) + 1, random.randint(1, len(tree))]),
         delay=round(random.choice([0, random.random() / 5]), 3),
+        on_macos=random.random() < 0.5,
     )
 
 
@@ -60,6 +64,8 @@ def play(abort, case, templates):
     case.copy(templates / "abort")
     agent = (_HOSTILE,) if abort.host == "agent" else ("true", "--check", _HOSTILE)
     env = {"TREE": " ".join(abort.tree), "DEAF": "1" * abort.deaf}
+    if abort.on_macos:
+        env["PYTHONPATH"] = os.pathsep.join([macos.SITE, case.env["PYTHONPATH"]])
     engine = case.start("run", "--agent-command", *agent, env=env)
     wait(
         lambda: len(case.read("ready")) >= abort.grown or engine.poll() is not None,

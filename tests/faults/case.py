@@ -35,6 +35,7 @@ class Case:
         self.env = {
             "PATH": os.pathsep.join([str(folder / "bin"), *path_without_agents()]),
             "HOME": str(folder),
+            "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={folder}/no-bus",
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
             "PYTHONPATH": str(PROJECT),

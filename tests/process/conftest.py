@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from ralph_tui.process.keeper_client import Job, Keeper
+from tests.support import macos
 
 # Every process ends by itself within a minute, so that a failing test leaves nothing for long.
 PRELUDE = """
@@ -58,8 +59,15 @@ class Rig:
             time.sleep(0.005)
 
 
+@pytest.fixture(params=["native", "macos"])
+def system(request, monkeypatch):
+    if request.param == "macos" and sys.platform == "linux":
+        macos.simulate(monkeypatch.setattr, monkeypatch.delattr)
+        macos.simulate_in_commands(monkeypatch)
+
+
 @pytest.fixture
-def rig(tmp_path):
+def rig(tmp_path, system):
     rig = Rig(tmp_path)
     yield rig
     rig.keeper.close()

@@ -34,7 +34,11 @@ TREES = {
     ),
 }
 WAITS = "\nsignal.signal(signal.SIGUSR1, lambda *_: os._exit(7)); linger()"
-linux = pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper")
+
+
+def linux(test):
+    native = pytest.mark.parametrize("system", ["native"], indirect=True)
+    return pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper")(native(test))
 
 
 @pytest.mark.parametrize("ending", ["stop", "exit", "keeper killed"])
@@ -53,7 +57,13 @@ def test_nothing_survives_and_no_bystander_is_touched(rig, ending):
             case "keeper killed":
                 os.kill(rig.keeper.pid, signal.SIGKILL)
                 assert rig.finish() == -signal.SIGKILL
-        assert rig.alive() == []
+        if sys.platform == "darwin":  # An orphan that was never seen with its parent is only named.
+            named = {survivor.pid for survivor in rig.keeper.survivors}
+            for process in rig.alive():
+                process.kill()
+                assert process.pid in named
+        else:
+            assert rig.alive() == []
         assert bystander.poll() is None
     assert rig.run(rig.job("true")) == 0
 
@@ -114,6 +124,7 @@ def test_a_flood_is_stopped(rig):
     assert rig.finish() == -signal.SIGINT
 
 
+@pytest.mark.parametrize("system", ["native"], indirect=True)
 def test_orders_never_reach_a_later_job(rig):
     for _ in range(30):
         rig.keeper.freeze()

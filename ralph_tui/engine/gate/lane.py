@@ -116,11 +116,14 @@ class Lane:
         try:
             self._take_stage(self._branch or self._open())
         except RalphError as error:
-            self.close()
-            if self.progress.settled:
-                self._journal.notice(f"{self.progress.branch} was not cleared away: {error}")
-            else:
-                self._progress = record_hold(self._journal, self.progress, str(error))
+            self.hold(str(error))
+
+    def hold(self, why: str) -> None:
+        self.close()
+        if self.progress.settled:
+            self._journal.notice(f"{self.progress.branch} was not cleared away: {why}")
+        else:
+            self._progress = record_hold(self._journal, self.progress, why)
 
     def close(self) -> None:
         if branch := self._branch:

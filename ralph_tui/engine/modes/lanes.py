@@ -74,7 +74,8 @@ class LanesMode(Mode):
         if work.lane not in self._lanes:
             progress = self._queue.claim(work)
             self._to_remove = [old for old in self._to_remove if old.branch != progress.branch]
-            self._lanes[work.lane] = Lane(progress, self._worktrees, self._queue, self._previous)
+            previous = self._previous.followed_by(self.journal.run)
+            self._lanes[work.lane] = Lane(progress, self._worktrees, self._queue, previous)
         return self._lanes[work.lane].take_stage
 
     def skip(self, stuck: StuckTask) -> None:
@@ -84,6 +85,10 @@ class LanesMode(Mode):
 
     def retry_stuck(self) -> None:
         self._queue.retry_held()
+
+    def hold_lane(self, lane: int, why: str) -> None:
+        if lane in self._lanes:
+            self._lanes[lane].hold(why)
 
     def close(self, end: End | None) -> None:
         for lane in self._lanes.values():

@@ -1,0 +1,108 @@
+"""What the program does for macOS, Linux and Windows, and for an old git."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from ralph_tui.process.lookup import CpuSample
+from ralph_tui.process.system import copy_to_system_clipboard
+from tests.support import macos
+from tests.support.stage import alive, checklist, wait_until
+
+WINDOWS = (
+    "import sys; sys.modules.update(fcntl=None, termios=None, pwd=None)\n"
+    "from ralph_tui.cli.main import main; sys.exit(main())"
+)
+
+
+def install(folder, name, script):
+    program = folder / "bin" / name
+    program.unlink(missing_ok=True)
+    program.write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+
+
+@pytest.mark.parametrize("words", ["", "init", "status", "--help", "run --help", "--version"])
+def test_windows_users_are_sent_to_wsl(repo, words):
+    argv = [sys.executable, "-c", WINDOWS, *words.split()]
+    done = subprocess.run(argv, cwd=repo.path, capture_output=True, text=True)
+
+    works = "--" in words
+    assert (done.returncode, "Use WSL" in done.stderr) == ((0, False) if works else (1, True))
+    assert "Traceback" not in done.stderr
+
+
+def test_an_old_git_is_refused(tmp_path, repo, agent, ralph, loop):
+    repo.commit({"PRD.md": checklist("One")})
+    real = os.path.realpath(shutil.which("git"))
+    old = 'case "$*" in *version) echo "git version 2.25.1 (Apple Git-1)"; exit;; esac'
+    install(tmp_path, "git", f'{old}\nexec {real} "$@"')
+
+    for result in (ralph("doctor", "--agent-command", agent.command), loop()):
+        assert result.exit_code == 1
+        assert "git 2.25.1 is too old: ralph-tui needs 2.30" in result.out + result.err
+
+
+@pytest.mark.parametrize("program", ["caffeinate", "systemd-inhibit"])
+def test_the_machine_stays_awake_only_during_work(
+    program, monkeypatch, tmp_path, repo, agent, ralph
+):
+    if program == "caffeinate":
+        macos.simulate_in_commands(monkeypatch)
+    elif sys.platform != "linux":
+        pytest.skip("needs Linux")
+    log = tmp_path / "awake"
+    log.touch()
+    install(tmp_path, program, f'echo "$$ $*" >> {log}; exec cat')
+    repo.commit({"PRD.md": checklist("One", "Two")})
+    agent.does("One", "Two", waits=True)
+    run = ralph.start("run", "--agent-command", agent.command, "--pause-after", 1)
+
+    def inhibitors():
+        return [line for line in log.read_text().splitlines() if alive(int(line.split()[0]))]
+
+    (line,) = wait_until(inhibitors)
+    assert line.endswith(f"-i -w {run.pid}" if program == "caffeinate" else " cat")
+    agent.release(0)
+    ralph.wait_for_state("paused")
+    assert inhibitors() == []
+    ralph("resume")
+    wait_until(inhibitors)
+    run.kill()
+    wait_until(lambda: not inhibitors())
+
+
+def test_keep_awake_can_be_turned_off(tmp_path, repo, agent, loop):
+    for program in ("caffeinate", "systemd-inhibit"):
+        install(tmp_path, program, f"touch {tmp_path}/awake")
+    repo.commit({"PRD.md": checklist("One"), "ralph-tui.toml": "keep_awake = false\n"})
+    agent.does("One")
+
+    assert loop().exit_code == 0
+    assert not (tmp_path / "awake").exists()
+
+
+def test_macos_copies_with_pbcopy(tmp_path, home, monkeypatch):
+    install(tmp_path, "pbcopy", f"cat > {tmp_path}/copied")
+    monkeypatch.setattr(sys, "platform", "darwin")
+
+    copy_to_system_clipboard("naïve")
+
+    assert (tmp_path / "copied").read_text() == "naïve"
+
+
+@pytest.mark.parametrize("system", ["macos"], indirect=True)
+def test_macos_a_new_command_counts_as_work_unless_it_only_sleeps(rig):
+    go = rig.cwd / "go"
+    os.mkfifo(go)
+    script = "read _ < go; sleep 60 & read _ < go; tail -f /dev/null & wait"
+    pid = rig.keeper.start(rig.job("sh", "-c", script))
+
+    for command, is_work in [("sleep", False), ("tail", True)]:
+        earlier = CpuSample(pid)
+        go.write_text("\n")
+        rig.until(lambda command=command: command in [p.name() for p in rig.alive()])
+        assert CpuSample(pid).shows_work_since(earlier, seconds=60) == is_work
