@@ -245,7 +245,7 @@ def tasks(directory: Path, path: str | None, as_json: bool) -> None:
 def undo(directory: Path, number: int | None, keep: tuple[str, ...], dry_run: bool) -> int:
     """Take back an iteration's work, and reopen its task.
 
-    N is the iteration. Without it, the last one that changed something is taken back.
+    N is the iteration. Without it, the latest one that is not undone is taken back.
     """
     from ralph_tui.cli.history import undo_iteration
 

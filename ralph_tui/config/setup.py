@@ -28,9 +28,12 @@ def relative_to_root(root: Path, path: Path) -> str:
 def in_any_case(root: Path, name: str) -> Path:
     """The path of this name, or of the file that differs from it only in letter case."""
     path = from_root(root, name)
-    if path.is_relative_to(root) and not os.path.exists(path):
-        return find_file(root, str(path.relative_to(root))) or path
-    return path
+    if not path.is_relative_to(root):
+        return path
+    # Even if the path exists: a disk may ignore case, but git knows a file by one spelling.
+    listed = find_file(root, str(path.relative_to(root))) or path
+    is_respelling = str(listed).casefold() == str(path).casefold()
+    return listed if is_respelling or not os.path.exists(path) else path
 
 
 def existing_path(root: Path, name: str) -> Path | None:

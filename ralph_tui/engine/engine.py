@@ -150,6 +150,8 @@ class Engine:
         finally:
             self._await_background_work()
         self.journal.sync()
+        if end.outcome != "aborted":
+            self._pins.pack_now()
 
     def _await_background_work(self) -> None:
         self._pins.wait()

@@ -17,7 +17,7 @@ from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError, Repo
 from ralph_tui.git.snapshot import Snapshotter, keep_for_run
 from ralph_tui.git.stale_locks import clear_stale_locks
-from ralph_tui.git.text_merge import apply_edit
+from ralph_tui.git.text_merge import apply_edit_to_snapshot
 from ralph_tui.journal.events import IterationEnded, TaskRef
 from ralph_tui.journal.fold import CRASHED, crash_events
 from ralph_tui.journal.journal import Journal, latest_run, read_run
@@ -66,8 +66,7 @@ def ended_as_found(
     after = Snapshotter(repo, own_files).take()
     base = iteration.start.before or after
     for edit in iteration.edits:
-        tree = apply_edit(repo, base.tree, edit.path, edit.old_blob, edit.new_blob)
-        base = Snapshot(tree, base.head, base.branch)
+        base = apply_edit_to_snapshot(repo, base, edit.path, edit.old_blob, edit.new_blob)
     for snapshot in (base, after):
         with suppress(GitError):  # The engine may be pinning the same one.
             keep_for_run(home, run.start.run, snapshot)

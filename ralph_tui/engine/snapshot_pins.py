@@ -1,13 +1,16 @@
-"""Keeps a run's snapshots in the repository."""
+"""Keeps a run's snapshots in the repository, and keeps them small."""
 
 from contextlib import suppress
 
 from ralph_tui.git.interrupt import GitInterrupted
 from ralph_tui.git.model import Snapshot
+from ralph_tui.git.packing import pack_snapshots
 from ralph_tui.git.repo import GitError, Repo
 from ralph_tui.git.snapshot import keep_for_run
 from ralph_tui.journal.journal import Journal
-from ralph_tui.threads import BackgroundTasks
+from ralph_tui.threads import BackgroundTasks, in_background
+
+_PINS_BETWEEN_PACKS = 10
 
 
 class SnapshotPins:
@@ -23,6 +26,8 @@ class SnapshotPins:
         if snapshot not in self._pinned:
             self._pinned.add(snapshot)
             self._tasks.start(self._pin_or_warn, snapshot)
+            if len(self._pinned) % _PINS_BETWEEN_PACKS == 0:
+                in_background(self.pack_now)
 
     def pin_now(self, snapshot: Snapshot) -> None:
         """For a snapshot that is about to be the only copy."""
@@ -30,6 +35,12 @@ class SnapshotPins:
 
     def wait(self) -> None:
         self._tasks.wait()
+
+    def pack_now(self) -> None:
+        """It can take seconds, and is safe to leave half done."""
+        # If it fails, the objects stay loose until the next time.
+        with suppress(GitError, GitInterrupted, OSError):
+            pack_snapshots(self._repo)
 
     def _pin_or_warn(self, snapshot: Snapshot) -> None:
         try:

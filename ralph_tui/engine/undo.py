@@ -43,7 +43,7 @@ def undo(
         "Undo later iterations first, or leave those files out with --keep PATH.",
     )
     branch = changes[0].after.branch
-    if not (plan.work or plan.head) and branch != plan.now.branch:
+    if not plan.paths and branch != plan.now.branch:
         raise RalphError(
             f"Cannot undo {_named(chosen)}: its changes are not on this branch.",
             f"Switch to {branch or 'the commit that iteration made'} first.",
@@ -137,7 +137,7 @@ def _refuse_conflicts(plan: UndoPlan, action: str, hint: str) -> None:
 
 def _effect(plan: UndoPlan, after: Snapshot) -> str:
     commit = f", in commit {after.head[:7]}" if plan.head else ""
-    return f"{plural(len({*plan.work, *plan.head}), 'file')} changed{commit}"
+    return f"{plural(len(plan.paths), 'file')} changed{commit}"
 
 
 def _named(numbers: Sequence[int]) -> str:

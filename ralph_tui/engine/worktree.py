@@ -15,7 +15,7 @@ from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.snapshot import Snapshotter
 from ralph_tui.git.submodules import submodule_states
-from ralph_tui.git.text_merge import apply_edit
+from ralph_tui.git.text_merge import apply_edit_to_snapshot
 from ralph_tui.journal.events import CheckResult, UserEdited
 from ralph_tui.journal.user_files import UserFiles
 from ralph_tui.plans.compare import follow_keys
@@ -162,15 +162,16 @@ class Worktree:
         inside = [edit for edit in edits if not os.path.isabs(edit.path)]
         if not inside:
             return state
-        tree = state.snapshot.tree
+        snapshot = state.snapshot
         for edit in inside:
-            tree = apply_edit(self.repo, tree, edit.path, edit.old_blob, edit.new_blob)
+            snapshot = apply_edit_to_snapshot(
+                self.repo, snapshot, edit.path, edit.old_blob, edit.new_blob
+            )
         status, plan = state.plan_status, self._setup.plan
         if plan and any((self.repo.root / edit.path).is_relative_to(plan) for edit in inside):
             with suppress(PlanError):
-                files = read_files(self.repo, tree, self._setup.relative(plan))
+                files = read_files(self.repo, snapshot.tree, self._setup.relative(plan))
                 status = self._follow_plan(parse_plan(plan, files), by_user=True)
-        snapshot = replace(state.snapshot, tree=tree)
         return WorktreeState(snapshot, status, self._last_good_plan, state.submodules)
 
     def _use(self, setup: Setup) -> None:

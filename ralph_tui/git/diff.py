@@ -1,16 +1,19 @@
 """Reads, compares and edits trees, without the user's index. A commit will do for a tree."""
 
-import io
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from msgspec import Struct
 
+from ralph_tui.git.blobs import read_blobs
 from ralph_tui.git.model import FileChange
 from ralph_tui.git.repo import Repo, decode
+
+_T = TypeVar("_T")
 
 MAX_PATCH_BYTES = 2_000_000
 PATCH_CUT = "[The rest of this diff is too long to show.]\n"
@@ -87,23 +90,9 @@ def read_files(repo: Repo, tree: str, path: str) -> dict[str, bytes]:
             elif kind == "blob":
                 files["" if name == path else name.removeprefix(f"{path}/")] = sha
         if path not in links:
-            return dict(zip(files, _blobs(repo, list(files.values())), strict=True))
-        path = posixpath.join(posixpath.dirname(path), decode(_blobs(repo, [links[path]])[0]))
+            return dict(zip(files, read_blobs(repo, list(files.values())), strict=True))
+        path = posixpath.join(posixpath.dirname(path), decode(read_blobs(repo, [links[path]])[0]))
     return {}
-
-
-def _blobs(repo: Repo, shas: list[str]) -> list[bytes]:
-    if not shas:
-        return []
-    stream = io.BytesIO(repo.run_bytes("cat-file", "--batch", input="\n".join(shas)))
-    contents = []
-    for sha in shas:
-        size = stream.readline().split()[-1]
-        if size.isdigit():
-            contents.append(stream.read(int(size) + 1)[:-1])
-        else:  # Asked for alone, a lost object fails with git's own words.
-            contents.append(repo.run_bytes("cat-file", "blob", sha))
-    return contents
 
 
 def _ends(repo: Repo, old: str, new: str) -> list[str]:
@@ -171,7 +160,7 @@ def list_index(repo: Repo) -> Files:
     return {path: TreeEntry(*details.split()[:2]) for details, path in rows}
 
 
-def differences(old: Files, new: Files) -> dict[str, TreeEntry | None]:
+def differences(old: Mapping[str, _T], new: Mapping[str, _T]) -> dict[str, _T | None]:
     paths = sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
     return {path: new.get(path) for path in paths}
 

@@ -7,6 +7,11 @@ class Snapshot(Struct, frozen=True):
     tree: str  # every file that git does not ignore, and the plan
     head: str = ""  # empty before the first commit
     branch: str = ""  # empty on a detached HEAD
+    # The first release recorded none of the rest. `git/exact.py` reads it.
+    exact: str = ""  # like `tree`, with each file's bytes on disk: no filter has touched them
+    umask: int = 0  # gives the permissions of the files that `details` does not name
+    staged: str | None = None  # the index as a tree; empty if it matches HEAD
+    details: str = ""  # a blob; empty if there is nothing to say
 
 
 class Commit(Struct, frozen=True):

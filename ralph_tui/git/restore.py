@@ -5,71 +5,102 @@ Each step is atomic, and one that was cut short can be run again.
 
 import os
 import shutil
-import stat
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from msgspec import Struct
 
 from ralph_tui.errors import RalphError
+from ralph_tui.git.blobs import read_blobs, stream_blobs
 from ralph_tui.git.config import commit_identity
 from ralph_tui.git.diff import (
-    LINK,
     PLAIN_INDEX,
+    SUBMODULE,
     Edits,
     Files,
-    TreeEntry,
     differences,
     edit_index,
     edit_tree,
-    list_index,
     list_tree,
-    read_blob,
     scratch_index,
 )
+from ralph_tui.git.exact import (
+    DiskEdits,
+    DiskFile,
+    edit_snapshot,
+    inherit_permissions,
+    is_regular,
+    list_disk,
+)
 from ralph_tui.git.model import Snapshot
-from ralph_tui.git.repo import GitError, Repo, decode, os_name
-from ralph_tui.git.snapshot import MAX_UNTRACKED_BYTES
+from ralph_tui.git.obstacles import Obstacles
+from ralph_tui.git.repo import GitError, Repo, os_name
+from ralph_tui.git.staging import read_index, write_index
 
 
 class UndoPlan(Struct, frozen=True):
     now: Snapshot
-    work: Edits
-    head: Edits
-    index: Edits
-    conflicts: tuple[str, ...]
+    work: Edits  # to the snapshot's tree
+    disk: DiskEdits  # to the files themselves
+    head: Edits = {}
+    index: Edits = {}
+    staged: Edits = {}  # how the index will differ from HEAD
+    conflicts: tuple[str, ...] = ()
+
+    @property
+    def paths(self) -> set[str]:
+        return {*self.work, *self.disk, *self.head, *self.index}
 
 
 def prepare(repo: Repo, plan: UndoPlan, message: str) -> Snapshot:
     """The state that `restore` will leave, with its commit made but on no branch yet."""
-    now, head = plan.now, plan.now.head
+    head = plan.now.head
     if plan.head:
         tree = edit_tree(repo, head, plan.head)
         parents = ("-p", head) if head else ()
         head = repo.run(
             "commit-tree", *parents, tree, env=commit_identity(repo), input=f"{message}\n"
         )
-    return Snapshot(edit_tree(repo, now.tree, plan.work), head, now.branch)
+    return edit_snapshot(repo, plan.now, plan.work, plan.disk, head, plan.staged)
 
 
 def restore(repo: Repo, plan: UndoPlan, target: Snapshot, reason: str) -> None:
-    for path in plan.work:
-        _check_writable(repo.root / os_name(path))
-    written = [path for path, entry in plan.work.items() if entry]
-    with scratch_index(repo, target.tree) as (folder, env):
-        # Git writes the files, with their filters and line endings, away from the work tree.
-        checkout = ("checkout-index", f"--prefix={folder}/files/", "-z", "--stdin")
-        repo.run(*PLAIN_INDEX, *checkout, env=env, input="".join(f"{p}\0" for p in written))
+    for parent in {os.path.dirname(path) for path in plan.disk}:
+        _check_writable(repo.root / os_name(parent))
+    written = {path: file for path, file in plan.disk.items() if file}
+    with scratch_index(repo, "") as (folder, env):
+        drafts = _write_drafts(repo, plan.now, written, folder, env)
         _move_head_and_index(repo, plan, target, reason)
-        for path, entry in plan.work.items():
-            if not entry:
-                _delete(repo.root, repo.root / os_name(path))
-        for path in map(os_name, written):
-            _install(folder / "files" / path, repo.root / path)
+        _delete(repo.root, [os_name(path) for path, file in plan.disk.items() if not file])
+        for path, draft in drafts.items():
+            _install(draft, f"{repo.root}/{os_name(path)}")
     if plan.index:
         with suppress(GitError):
             repo.run("update-index", "-q", "--refresh")
+
+
+def _write_drafts(
+    repo: Repo, now: Snapshot, files: dict[str, DiskFile], folder: Path, env: dict[str, str]
+) -> dict[str, str]:
+    """Writes the files away from the work tree, and returns where each is."""
+    exact = {p: file for p, file in files.items() if is_regular(file.entry) and not file.filtered}
+    drafts = {path: f"{folder}/{number}" for number, path in enumerate(exact)}
+    contents = stream_blobs(repo, [file.entry.sha for file in exact.values()])
+    for draft, content in zip(drafts.values(), contents, strict=True):
+        with open(draft, "wb") as opened:
+            opened.write(content)
+    if rest := {path: file.entry for path, file in files.items() if path not in exact}:
+        repo.run(*PLAIN_INDEX, "read-tree", now.tree, env=env)  # for its .gitattributes
+        edit_index(repo, rest, env)
+        checkout = ("checkout-index", f"--prefix={folder}/files/", "-z", "--stdin")
+        repo.run(*PLAIN_INDEX, *checkout, env=env, input="".join(f"{p}\0" for p in rest))
+        drafts |= {path: f"{folder}/files/{os_name(path)}" for path in rest}
+    for path, file in files.items():
+        if file.permissions is not None:
+            with suppress(PermissionError):  # Some disks have no permissions to set.
+                os.chmod(drafts[path], file.permissions)
+    return drafts
 
 
 def _move_head_and_index(repo: Repo, plan: UndoPlan, target: Snapshot, reason: str) -> None:
@@ -77,58 +108,79 @@ def _move_head_and_index(repo: Repo, plan: UndoPlan, target: Snapshot, reason: s
         raise RalphError(
             "Another git command holds the index.", f"Wait for it; if none runs, delete {lock}."
         )
-    staged = list_index(repo)
+    staged = read_index(repo, plan.now.head) if plan.index else {}
     try:
-        edit_index(repo, plan.index)
+        write_index(repo, plan.index)
         if target.head != plan.now.head:
             repo.run("update-ref", "-m", reason, "HEAD", target.head, plan.now.head)
     except GitError:
         with suppress(GitError):
-            edit_index(repo, {path: staged.get(path) for path in plan.index})
+            write_index(repo, {path: staged.get(path) for path in plan.index})
         raise
 
 
-def _check_writable(file: Path) -> None:
-    folder = next(folder for folder in file.parents if os.path.isdir(folder))
+def _check_writable(parent: Path) -> None:
+    folder = next(folder for folder in (parent, *parent.parents) if os.path.isdir(folder))
     if not os.access(folder, os.W_OK | os.X_OK):
         raise RalphError(f"Cannot write to {folder}.", "Nothing was changed. Make it writable.")
 
 
-def _delete(root: Path, file: Path) -> None:
-    file.unlink(missing_ok=True)
-    with suppress(OSError):  # Up to the first folder that still holds something.
-        for folder in file.relative_to(root).parents[:-1]:
-            (root / folder).rmdir()
+def _delete(root: Path, paths: Sequence[str]) -> None:
+    for path in paths:
+        with suppress(FileNotFoundError):
+            os.unlink(f"{root}/{path}")
+    for parent in map(Path, {os.path.dirname(path) for path in paths}):
+        with suppress(OSError):  # Up to the first folder that still holds something.
+            for folder in (parent, *parent.parents)[:-1]:
+                (root / folder).rmdir()
 
 
-def _install(source: Path, file: Path) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    if not file.is_symlink():
+def _install(draft: str, file: str) -> None:
+    parent = os.path.dirname(file)
+    if not os.path.isdir(parent):
+        os.makedirs(parent)
+    if os.path.isdir(file) and not os.path.islink(file):
         for folder, _, _ in os.walk(file, topdown=False):  # Only empty ones can be left here.
             os.rmdir(folder)
-        if file.is_file() and not source.is_symlink():
-            # Git knows only whether a file is executable: a private file must stay private.
-            mode = stat.S_IMODE(file.stat().st_mode)
-            if (mode ^ source.stat().st_mode) & stat.S_IXUSR:
-                mode = mode & ~0o111 if mode & stat.S_IXUSR else mode | (mode & 0o444) >> 2
-            source.chmod(mode)
-    if source.lstat().st_dev != file.parent.stat().st_dev:  # A rename cannot cross disks.
-        beside = file.with_name(f".ralph-tui-{os.getpid()}")
-        shutil.copy2(source, beside, follow_symlinks=False)
-        source = beside
-    os.replace(source, file)
+    if os.lstat(draft).st_dev != os.stat(parent).st_dev:  # A rename cannot cross disks.
+        draft = shutil.copy2(draft, f"{parent}/.ralph-tui-{os.getpid()}", follow_symlinks=False)
+    os.replace(draft, file)
 
 
 def put_back(
     repo: Repo, now: Snapshot, earlier: Snapshot, only: Collection[str] | None = None
 ) -> list[str]:
-    """Makes the files as they were, and returns their paths. The caller has kept `now`."""
-    edits = differences(list_tree(repo, now.tree), list_tree(repo, earlier.tree))
+    """Makes the files, or `only` these, as they were. Returns the paths that it changed.
+
+    It leaves alone the index, submodules, nested repositories, files that git ignored at `earlier`
+    and whatever `now` does not hold. The caller has kept `now`.
+    """
+    current, wanted = list_disk(repo, now), list_disk(repo, earlier)
+    trees = list_tree(repo, now.tree), list_tree(repo, earlier.tree)
+    paths = set(differences(*trees))
+    if now.exact and earlier.exact:
+        paths = set(differences(current, wanted))
     if only is not None:
-        edits = {path: edits[path] for path in sorted(only) if path in edits}
+        paths.intersection_update(only)
+    paths = outside_submodules(paths, *trees)
+    paths -= ignored_in(repo, earlier.tree, sorted(paths - wanted.keys()))
+    edits = {path: wanted.get(path) for path in sorted(paths)}
+    for path, file in edits.items():
+        if file and file.permissions is None:
+            edits[path] = inherit_permissions(file, current.get(path))
+    # A file that has to stay may in turn be in the way of another.
+    while blocked := Obstacles(repo, current, edits).by_path():
+        edits = {path: file for path, file in edits.items() if path not in blocked}
     if edits:
-        restore(repo, UndoPlan(now, edits, {}, {}, ()), Snapshot(earlier.tree, now.head), "")
+        restore(repo, UndoPlan(now, {}, edits), now, "")
     return list(edits)
+
+
+def outside_submodules(paths: Collection[str], *trees: Files) -> set[str]:
+    """The paths that are neither a submodule or nested repository of any tree, nor inside one."""
+    inner = {f"{p}/" for tree in trees for p, entry in tree.items() if entry.mode == SUBMODULE}
+    prefixes = tuple(inner)
+    return {path for path in paths if not f"{path}/".startswith(prefixes)}
 
 
 def discard_changes(repo: Repo, paths: Sequence[str]) -> None:
@@ -143,11 +195,12 @@ def ignored_in(repo: Repo, tree: str, paths: Sequence[str]) -> set[str]:
     with scratch_index(repo, "") as (folder, env):
         rules = folder / "rules"
         rules.mkdir()
-        for path, entry in list_tree(repo, tree).items():
-            if path.rpartition("/")[2] == ".gitignore":
-                file = rules / os_name(path)
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(read_blob(repo, entry.sha))
+        files = list_tree(repo, tree)
+        found = {p: e.sha for p, e in files.items() if os.path.basename(p) == ".gitignore"}
+        for path, content in zip(found, read_blobs(repo, list(found.values())), strict=True):
+            file = rules / os_name(path)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
         with suppress(GitError):  # It exits 1 when none is ignored.
             ignored = repo.run(
                 *("-C", str(rules), f"--git-dir={repo.git_dir}", "--work-tree=."),
@@ -157,52 +210,3 @@ def ignored_in(repo: Repo, tree: str, paths: Sequence[str]) -> set[str]:
             )
             return {path.removeprefix("./") for path in ignored.split("\0")[:-1]}
     return set()
-
-
-def on_disk_already(repo: Repo, wanted: Mapping[str, TreeEntry]) -> Iterator[str]:
-    """Files that left the snapshots only because git began to ignore them."""
-    for path, entry in wanted.items():
-        file = repo.root / os_name(path)
-        if os.path.islink(file):
-            if entry.mode == LINK and os.readlink(bytes(file)) == read_blob(repo, entry.sha):
-                yield path
-        elif os.path.isfile(file) and os.path.realpath(file) == str(file):
-            with suppress(GitError):
-                if repo.run("hash-object", "--", path) == entry.sha:
-                    yield path
-
-
-def in_the_way(repo: Repo, snapshotted: Files, edits: Edits) -> set[str]:
-    """What the edits would overwrite, other than the snapshotted files that they name."""
-    found = set()
-    for path, entry in edits.items():
-        if path in snapshotted:
-            if _outgrew_snapshot(repo, path, snapshotted[path]):
-                found.add(path)
-        elif entry:
-            found |= {other for other in _files_in_the_way(repo, path) if edits.get(other, entry)}
-    return found
-
-
-def _outgrew_snapshot(repo: Repo, path: str, entry: TreeEntry) -> bool:
-    """A file that is unreadable or too large keeps its older content in snapshots."""
-    file = repo.root / os_name(path)
-    if file.is_symlink() or not file.is_file():
-        return False
-    if not os.access(file, os.R_OK):
-        return True
-    is_large = file.stat().st_size > MAX_UNTRACKED_BYTES
-    return is_large and repo.run("hash-object", "--", path) != entry.sha
-
-
-def _files_in_the_way(repo: Repo, path: str) -> Iterator[str]:
-    """The files that stand where this one would, or where its folders would."""
-    for place in [*map(str, PurePosixPath(path).parents[-2::-1]), path]:
-        file = repo.root / os_name(place)
-        if os.path.islink(file) or (os.path.exists(file) and not os.path.isdir(file)):
-            yield place
-            return
-    for folder, subfolders, names in os.walk(repo.root / os_name(path)):
-        links = [name for name in subfolders if Path(folder, name).is_symlink()]
-        for name in (*names, *links):
-            yield decode(bytes(Path(folder, name).relative_to(repo.root)))

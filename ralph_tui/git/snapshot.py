@@ -1,5 +1,6 @@
 """Records the work tree as a git tree, through an index of our own, and keeps it from `git gc`."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -10,16 +11,22 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from enum import Enum, auto
+from functools import cache
 from pathlib import Path
 
+from ralph_tui.git.diff import scratch_index
+from ralph_tui.git.disk_scan import DiskScanner
+from ralph_tui.git.exact import Details, write_details
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError, Repo, decode
+from ralph_tui.git.staging import StagingRecorder
 from ralph_tui.process.locks import exclusive_lock
 
 MAX_UNTRACKED_BYTES = 10 * 2**20
 
 _UPDATE = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
 _NOT_PLAIN = re.compile(rb"\0([^H]) ([^\0]*)")  # in the output of `ls-files -t`
+_EXACT_PREFIX = "exact-"  # of the names in a ref's tree that are neither the tree nor HEAD's
 _UNSETTLED_SECONDS = 2  # some file systems keep times no finer than this
 # Our index is one plain file that notices every edit, however the user has tuned theirs.
 _PRIVATE_SETTINGS = [
@@ -49,7 +56,8 @@ class _Obstacle(Enum):
 class Snapshotter:
     """Takes snapshots. A submodule or nested repository counts as its commit alone."""
 
-    def __init__(self, repo: Repo, always: Sequence[Path] = ()) -> None:
+    def __init__(self, repo: Repo, always: Sequence[Path] = (), *, exact: bool = True) -> None:
+        """Snapshots that are only compared, and never restored, need not be `exact`."""
         # Untracked files too large for the last snapshot. It holds what they were when last small.
         self.left_out: tuple[str, ...] = ()
         self._repo = repo
@@ -58,6 +66,10 @@ class Snapshotter:
         self._stamp: tuple[int, ...] | None = None  # the index file as we last wrote it
         self._indexed: set[bytes] | None = None  # its paths then, where they are known
         self._obstacles: dict[bytes, _Obstacle] = {}
+        self._exact = exact
+        self._umask = _read_umask() if exact else 0
+        self._disk = DiskScanner(repo, self._git, self._umask)
+        self._staging = StagingRecorder(repo)
 
     def take(self) -> Snapshot:
         try:
@@ -65,23 +77,38 @@ class Snapshotter:
             with exclusive_lock(self._repo.state_dir / "snapshot.lock"):
                 # Nobody else is using the index, so git's lock on it was left by a crash.
                 Path(f"{self._index}.lock").unlink(missing_ok=True)
-                return Snapshot(self._tree(), *self._repo.position())
+                return self._snapshot()
         except OSError as error:
             raise GitError(
                 f"Cannot save a snapshot in {self._repo.state_dir}: {error.strerror}.",
                 "Check the disk's free space and the folder's permissions.",
             ) from error
 
-    def _tree(self) -> str:
+    def _snapshot(self) -> Snapshot:
+        head, branch = self._repo.position()
+        if not self._exact:
+            return Snapshot(self._trees()[0], head, branch)
+        with ThreadPoolExecutor(1) as pool:
+            staging = pool.submit(self._staging.record, head)
+            tree, exact = self._trees()
+            staged, intended = staging.result()
+        details = Details(self._disk.permissions, frozenset(self._disk.in_lfs), intended)
+        blob = write_details(self._repo, details, tree)
+        return Snapshot(tree, head, branch, exact, self._umask, staged, blob)
+
+    def _trees(self) -> tuple[str, str]:
+        """The files as git would commit them, and as they are on disk."""
         for careful in (False, True):
             with suppress(GitError):
-                return self._write_tree(careful=careful, seed=True)
+                return self._write_trees(careful=careful, seed=True)
             self._stamp = None
         # No path was to blame, so the index is damaged or its blobs were pruned.
         self._index.unlink(missing_ok=True)
-        return self._write_tree(careful=True, seed=False)
+        return self._write_trees(careful=True, seed=False)
 
-    def _write_tree(self, *, careful: bool, seed: bool) -> str:
+    def _write_trees(self, *, careful: bool, seed: bool) -> tuple[str, str]:
+        # Whoever else has used the index has taken the news of what changed.
+        is_ours = self._stamp is not None and self._stamp == self._index_stamp()
         with ThreadPoolExecutor(1) as pool:  # Walking the folders takes as long as all the rest.
             listing = pool.submit(self._work_paths)
             indexed = self._indexed_paths(seed)
@@ -99,6 +126,7 @@ class Snapshotter:
         self.left_out = tuple(map(decode, sorted(huge)))
         staged = self._staged_entries(sparse, submodules=folders)
 
+        self._stamp = None  # until all is recorded
         self._forget(gone := (indexed - paths).difference(unreadable, huge, staged))
         if staged:
             self._git("update-index", "--replace", "-z", "--index-info", lines=staged.values())
@@ -108,12 +136,20 @@ class Snapshotter:
         self._update_unsettled(sorted(unsettled))
         # A partial clone would download every file outside the sparse checkout to check it.
         partial = sparse and any(self._repo.common_dir.glob("objects/pack/*.promisor"))
-        tree = self._git("write-tree", *(["--missing-ok"] if partial else []))
+        if not is_ours:
+            self._disk = DiskScanner(self._repo, self._git, self._umask)
+        self._disk.leave_alone(huge | unreadable)
+        with ThreadPoolExecutor(1) as pool:
+            writing = pool.submit(self._git, "write-tree", *(["--missing-ok"] if partial else []))
+            if self._exact:
+                self._disk.scan(stale if is_ours else paths, gone.union(staged))
+            tree = writing.result().decode().strip()
+        exact = self._disk.exact_tree(tree)
         self._stamp = self._index_stamp()
         # The index holds no other paths, so if it holds as many, it holds just these.
         at_most = (indexed - gone).union(staged, stale, unsettled)
         self._indexed = at_most if len(at_most) == self._entry_count() else None
-        return tree.decode().strip()
+        return tree, exact
 
     def _update_unsettled(self, paths: list[bytes]) -> None:
         """Git gives up on all if one file shrinks or vanishes as it reads, so single that out."""
@@ -159,9 +195,7 @@ class Snapshotter:
 
     def _work_paths(self) -> tuple[set[bytes], set[bytes], set[bytes]]:
         """The paths on disk, those that a sparse checkout leaves out, and huge untracked ones."""
-        listing = self._repo.run_bytes(
-            "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"
-        )
+        listing = self._list_files("-t", "--cached", "--others", "--exclude-standard")
         # Nearly all entries are plain tracked files, so only the others are handled one by one.
         listing = b"\0" + listing
         others = _NOT_PLAIN.findall(listing)
@@ -171,6 +205,14 @@ class Snapshotter:
         huge = {path for tag, path in others if tag == b"?" and self._is_huge(path)}
         paths.update(path.rstrip(b"/") for _, path in others if path not in sparse)
         return paths, sparse, huge
+
+    def _list_files(self, *options: str) -> bytes:
+        """From the user's index. If that is deleted or corrupt, HEAD says what is tracked."""
+        if (self._repo.git_dir / "index").exists():
+            with suppress(GitError):
+                return self._repo.run_bytes("ls-files", "-z", *options)
+        with scratch_index(self._repo, self._repo.head()) as (_, env):
+            return self._repo.run_bytes("ls-files", "-z", *options, env=env)
 
     def _is_huge(self, path: bytes) -> bool:
         try:
@@ -206,7 +248,7 @@ class Snapshotter:
         if not files and not submodules:
             return {}
         entries = {}
-        for line in self._repo.run_bytes("ls-files", "-z", "--stage").split(b"\0")[:-1]:
+        for line in self._list_files("--stage").split(b"\0")[:-1]:
             details, path = line.split(b"\t", 1)
             if path in files or (path in submodules and details.startswith(b"160000")):
                 entries[path] = details[:-1] + b"0\t" + path  # at stage 0: no conflict
@@ -266,6 +308,14 @@ class Snapshotter:
         return status.st_ino, status.st_size, status.st_mtime_ns
 
 
+@cache
+def _read_umask() -> int:
+    """Reading it means setting it, so for a moment it is one that exposes no new file."""
+    umask = os.umask(0o077)
+    os.umask(umask)
+    return umask
+
+
 def _real(path: Path) -> Path:
     """Unlike `Path.resolve`, never fails on a loop of links."""
     return Path(os.path.realpath(path))
@@ -301,7 +351,7 @@ class TempSnapshot:
         (scratch / "real").symlink_to(repo.common_dir / "objects")  # Its path may need quoting.
         (scratch / "objects/info/alternates").write_text("../real\n")
         self.repo: Repo = _ScratchRepo(repo.root, repo.git_dir, repo.common_dir, scratch)
-        self._snapshotter = Snapshotter(self.repo, always)
+        self._snapshotter = Snapshotter(self.repo, always, exact=False)
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -327,8 +377,9 @@ def head_tree(repo: Repo, snapshot: Snapshot) -> str:
     if not snapshot.head or exists(repo, snapshot.head):
         return snapshot.head
     for ref in _refs(repo):
-        if ref.endswith(f"/{_name(snapshot)}"):
-            trees = repo.run("ls-tree", "--name-only", ref).split()
+        if ref.rpartition("/")[2].startswith(_name(Snapshot(snapshot.tree, snapshot.head))):
+            names = repo.run("ls-tree", "--name-only", ref).split()
+            trees = [name for name in names if not name.startswith(_EXACT_PREFIX)]
             return next((tree for tree in trees if tree != snapshot.tree), snapshot.tree)
     return snapshot.tree
 
@@ -340,20 +391,35 @@ def release_runs(repo: Repo, runs: Collection[int]) -> None:
 
 
 def _name(snapshot: Snapshot) -> str:
-    return f"{snapshot.tree[:12]}-{snapshot.head[:12]}"
+    name = f"{snapshot.tree[:12]}-{snapshot.head[:12]}"
+    if parts := _exact_parts(snapshot):
+        name += "-" + hashlib.sha256(" ".join(parts).encode()).hexdigest()[:12]
+    return name
+
+
+def _exact_parts(snapshot: Snapshot) -> list[str]:
+    """The objects that it needs beside its tree and HEAD's."""
+    exact = snapshot.exact if snapshot.exact != snapshot.tree else ""
+    return [sha for sha in (exact, snapshot.staged, snapshot.details) if sha]
 
 
 def _refs(repo: Repo) -> list[str]:
     return repo.run("for-each-ref", "--format=%(refname)", repo.own_refs).splitlines()
 
 
-def keep(repo: Repo, name: str, snapshots: Iterable[Snapshot]) -> None:
+def keep(repo: Repo, name: str, snapshots: Sequence[Snapshot]) -> None:
     """Shields snapshots from `git gc`, in place of whatever was kept under this name.
 
     The ref names a tree of trees. It holds no commit, so no log or list of branches shows it.
     """
-    names = [f"{id}^{{tree}}\n" for shot in snapshots for id in (shot.tree, shot.head) if id]
-    found = repo.run("cat-file", "--batch-check=%(objectname)", input="".join(names))
-    trees = {line for line in found.splitlines() if not line.endswith(" missing")}
-    bundle = repo.run("mktree", input="".join(f"040000 tree {sha}\t{sha}\n" for sha in trees))
+    wanted = [f"{id}^{{tree}}\n" for shot in snapshots for id in (shot.tree, shot.head) if id]
+    wanted += [f"{id} {_EXACT_PREFIX}\n" for shot in snapshots for id in _exact_parts(shot)]
+    columns = "--batch-check=%(objecttype) %(objectname) %(rest)"
+    rows = set()
+    for line in repo.run("cat-file", columns, input="".join(wanted)).splitlines():
+        if not line.endswith(" missing"):
+            kind, sha, prefix = line.split(" ")
+            mode = "040000" if kind == "tree" else "100644"
+            rows.add(f"{mode} {kind} {sha}\t{prefix}{sha}\n")
+    bundle = repo.run("mktree", input="".join(rows))
     repo.run("update-ref", repo.own_refs + name, bundle)

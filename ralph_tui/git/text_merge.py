@@ -9,8 +9,10 @@ from difflib import SequenceMatcher
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ralph_tui.git.diff import FILE, LINK, TreeEntry, edit_tree, list_tree, read_blob, write_blob
+from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import Repo
 
 _T = TypeVar("_T")
@@ -60,6 +62,28 @@ def apply_edit(repo: Repo, tree: str, path: str, old_blob: str, new_blob: str) -
     old, ours, new = (read_blob(repo, blob) for blob in (old_blob, entry.sha, new_blob))
     blob = write_blob(repo, merge_edit(old, ours, new))
     return edit_tree(repo, tree, {path: TreeEntry(entry.mode, blob)})
+
+
+def apply_edit_to_snapshot(
+    repo: Repo, snapshot: Snapshot, path: str, old_blob: str, new_blob: str
+) -> Snapshot:
+    tree = apply_edit(repo, snapshot.tree, path, old_blob, new_blob)
+    if tree == snapshot.tree or not snapshot.exact:
+        return replace(snapshot, tree=tree)
+    if snapshot.exact == snapshot.tree:
+        return replace(snapshot, tree=tree, exact=tree)
+    entry = list_tree(repo, snapshot.exact, path).get(path)
+    if entry and b"\r\n" in read_blob(repo, entry.sha):  # Git may have converted the edit's lines.
+        old_blob, new_blob = _with_crlf(repo, old_blob), _with_crlf(repo, new_blob)
+    exact = apply_edit(repo, snapshot.exact, path, old_blob, new_blob)
+    return replace(snapshot, tree=tree, exact=exact)
+
+
+def _with_crlf(repo: Repo, blob: str) -> str:
+    content = read_blob(repo, blob)
+    if not blob or b"\r\n" in content:
+        return blob
+    return write_blob(repo, content.replace(b"\n", b"\r\n"))
 
 
 def merge_edit(old: bytes, ours: bytes, new: bytes) -> bytes:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ralph_tui.config.bookkeeping import work_test
 from ralph_tui.errors import RalphError
@@ -32,9 +33,13 @@ class UndoPreview(Struct, frozen=True):
     staying: frozenset[str]  # those of the files that change in the commit, and not on disk
 
 
-def preview_undo(repo: Repo, number: int = 0, leave_out: Sequence[str] = ()) -> UndoPreview:
-    """0 is the last iteration that changed something and is not undone."""
+def preview_undo(
+    repo: Repo, number: int = 0, leave_out: Sequence[str] = (), *, commit: str = ""
+) -> UndoPreview:
+    """Of the iteration with this number, or that made this commit; else of the latest."""
     history = UndoHistory(repo, live=is_locked(Store(repo.state_dir)))
+    if commit:
+        number = history.maker_of(commit)
     (iteration,) = history.choose([number] if number else [])
     plan = history.plan_undo([history.change_of(iteration)], leave_out)
     now = plan.now
@@ -42,6 +47,8 @@ def preview_undo(repo: Repo, number: int = 0, leave_out: Sequence[str] = ()) -> 
     files = changed_files(repo, now.tree, edit_tree(repo, now.tree, plan.work))
     if in_head_only:
         files += changed_files(repo, now.head, edit_tree(repo, now.head, in_head_only))
+    # The rest change only in ways that a diff does not show: permissions, filtered bytes, staging.
+    files += [FileChange(path, "M") for path in plan.paths - {file.path for file in files}]
     return UndoPreview(
         number=iteration.number,
         title=iteration.title,
@@ -49,7 +56,7 @@ def preview_undo(repo: Repo, number: int = 0, leave_out: Sequence[str] = ()) -> 
         commits=iteration.end.commits if iteration.end else (),
         files=tuple(sorted(files, key=lambda change: change.path)),
         conflicts=plan.conflicts,
-        staying=frozenset(in_head_only),
+        staying=frozenset(in_head_only.keys() - plan.disk.keys()),
     )
 
 
@@ -63,6 +70,7 @@ class UndoHistory:
         self._running: set[int] = set()
         self._next_seen: dict[int, Snapshot] = {}  # the first snapshot after each one's start
         self.undos: list[ev.Undone] = []  # not redone; the latest last
+        self._recent_undos: list[ev.Undone] = []  # made since the latest iteration began
         own: set[str] = set()
         patterns: set[str] = set()
         events: list[ev.Event] = []
@@ -87,20 +95,42 @@ class UndoHistory:
         return self._now
 
     def choose(self, numbers: Sequence[int]) -> list[Iteration]:
-        """The latest first. With no numbers, the last that can be undone."""
+        """The latest first. With no numbers, the latest that is not undone."""
         undone = {number for undo in self.undos for number in undo.numbers}
         for number in numbers:
             self._check(number, undone)
         if numbers:
             return [self._iterations[number] for number in sorted(set(numbers), reverse=True)]
+        return [self._latest(undone)]
+
+    def maker_of(self, commit: str) -> int:
+        for number, iteration in sorted(self._iterations.items()):
+            if iteration.end and any(made.sha == commit for made in iteration.end.commits):
+                return number
+        raise RalphError(
+            f"No iteration made commit {commit[:7]}.",
+            "Select an iteration to undo, or take the commit back with `git revert`.",
+        )
+
+    def _latest(self, undone: set[int]) -> Iteration:
+        """Only a user who is walking back, undo after undo, is led past one that did nothing."""
+        walking_back = any(undo in self.undos for undo in self._recent_undos)
+        idle = 0
         for number, iteration in sorted(self._iterations.items(), reverse=True):
-            if number not in undone | self._running and self._is_here(iteration):
-                change = self.change_of(iteration)
-                if (change.before.tree, change.before.head) != (
-                    change.after.tree,
-                    change.after.head,
-                ):
-                    return [iteration]
+            if number in undone | self._running or not self._is_here(iteration):
+                continue
+            if self.change_of(iteration).is_empty:
+                idle = idle or number
+            elif idle and not walking_back:
+                raise RalphError(
+                    f"The latest iteration, {idle}, changed nothing.",
+                    f"To undo an earlier one, select it in the dashboard or name it: "
+                    f"`ralph-tui undo {number}`.",
+                )
+            else:
+                return iteration
+        if idle and not walking_back:
+            raise RalphError(f"Nothing to undo yet: the latest iteration, {idle}, changed nothing.")
         raise RalphError("Nothing to undo yet.")
 
     def change_of(self, iteration: Iteration) -> Change:
@@ -114,7 +144,7 @@ class UndoHistory:
                 "Take its commits back with `git revert`.",
             )
         if not (end and end.after):  # Its commits went unrecorded, so any of them may be its own.
-            return Change(before, Snapshot(after.tree, after.head, before.branch))
+            return Change(before, replace(after, branch=before.branch))
         return Change(before, after, end.commits[0].sha if end.commits else "")
 
     def plan_undo(self, changes: Sequence[Change], leave_out: Sequence[str] = ()) -> UndoPlan:
@@ -153,6 +183,8 @@ class UndoHistory:
     def _follow(self, events: Sequence[ev.Event]) -> None:
         last = 0
         for event in events:
+            if isinstance(event, ev.IterationStarted):
+                self._recent_undos = []
             match event:
                 case ev.IterationStarted(lane=0, before=Snapshot() as seen):
                     self._next_seen.setdefault(last, seen)
@@ -160,6 +192,7 @@ class UndoHistory:
                 case ev.Undone():
                     self._next_seen.setdefault(last, event.before)
                     self.undos.append(event)
+                    self._recent_undos.append(event)
                 case ev.Redone():
                     self._next_seen.setdefault(last, event.before)
                     self.undos = [undo for undo in self.undos if undo.numbers != event.numbers]

@@ -200,11 +200,13 @@ class LiveDashboard(Dashboard, inherit_bindings=False):
 
     def action_undo(self) -> None:
         number = self.body.selected_iteration or 0  # 0 is the last
+        commit = self.body.selected_commit or ""
 
         def read_preview() -> None:
             from ralph_tui.project.undo_history import preview_undo  # Too slow for the first frame.
 
-            self.call_later(self._confirm_undo, preview_undo(self.session.repo, number))
+            preview = preview_undo(self.session.repo, number, commit=commit)
+            self.call_later(self._confirm_undo, preview)
 
         self.session.enqueue(read_preview)
 

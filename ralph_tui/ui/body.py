@@ -11,7 +11,13 @@ from ralph_tui.journal.events import TaskProgress
 from ralph_tui.plans.model import Task
 from ralph_tui.ui import labels
 from ralph_tui.ui.keys import KeyScope
-from ralph_tui.ui.pages.page import BranchSubject, IterationSubject, Subject, TaskSubject
+from ralph_tui.ui.pages.page import (
+    BranchSubject,
+    CommitSubject,
+    IterationSubject,
+    Subject,
+    TaskSubject,
+)
 from ralph_tui.ui.panes.base import ListPane
 from ralph_tui.ui.panes.branches import LanesPane, PipelinePane
 from ralph_tui.ui.panes.commits import CommitsPane
@@ -108,6 +114,10 @@ class Body(Horizontal):
             builds = [each.number for each in iterations if each.start.role == "build"]
             return max(builds, default=None)
         return self.subject.number if isinstance(self.subject, IterationSubject) else None
+
+    @property
+    def selected_commit(self) -> str | None:
+        return self.subject.sha if isinstance(self.subject, CommitSubject) else None
 
     @property
     def selected_branch(self) -> TaskProgress | None:

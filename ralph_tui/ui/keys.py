@@ -164,7 +164,7 @@ KEYS: tuple[Key, ...] = (
     Key("v", "v", "split_task", "Have the planner split the current task", "Fix",
         _when(_task_overran, "split"), _needs_run),
     Key("n", "n", "note", "Leave a note for the next prompt, or a lasting sign", "Fix", "note"),
-    Key("u", "u", "undo", "Undo the selected iteration, else the last", "Fix",
+    Key("u", "u", "undo", "Undo the selected iteration or commit, else the last", "Fix",
         _when(_can_undo, "undo"), _not_during_iteration),
     Key("U", "U", "redo", "Redo: take the last undo back", "Fix",
         _when(_can_redo, "redo"), _not_during_iteration),

@@ -26,7 +26,7 @@ class Scene:
 
 
 _LANES = {**_SNAPSHOT, **_LANDING, "merge": 3, "worktree": 8, "commit": 1, "*": 150}
-_UNDO = {"update-ref": 3, "update-index": 4, "checkout-index": 1, "commit-tree": 2, "*": 30}
+_UNDO = {"update-ref": 3, "update-index": 4, "cat-file": 4, "commit-tree": 2, "*": 30}
 SCENES = {
     "plain": Scene(5, ("--check", "test -e PRD.md"), 11, {**_SNAPSHOT, "*": 30}),
     "gate": Scene(4, ("--review",), 25, {**_SNAPSHOT, **_LANDING, "checkout": 4, "*": 100}),

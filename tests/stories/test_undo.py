@@ -88,7 +88,7 @@ def test_undo_and_redo_are_exact_after_gc(project, agent, loop, ralph, deed):
     succeeds(ralph("undo"))
     assert state(project) == before
     succeeds(ralph("redo"))
-    assert state(project)[::2] == after[::2]
+    assert state(project) == after
 
 
 def test_any_undo_is_redone_exactly_or_changes_nothing(project, agent, loop, ralph):
@@ -219,7 +219,7 @@ def test_what_another_branch_already_held_stays(project, agent, loop, ralph):
     assert state(project) == on_other
 
 
-@pytest.mark.parametrize("step", ["checkout-index", "update-ref -m"])
+@pytest.mark.parametrize("step", ["commit-tree", "update-ref -m"])
 def test_an_undo_that_was_killed_can_be_run_again(project, agent, loop, ralph, tmp_path, step):
     before = state(project)
     agent.does("One")
