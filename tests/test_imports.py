@@ -84,6 +84,18 @@ def test_git_commands_live_in_one_package():
     assert found.intersection(outside("git")) - {SCRIPTED_AGENT} == set()
 
 
+def test_the_engine_changes_git_only_through_its_guard():
+    changes = re.compile(
+        r"\b(branches\.(create|delete|move|fast_forward|switch\w*|(at|de)tach_head)"
+        r"|commits\.((un)?stage|commit_index|commit_only|copy_commits|\w+_merge|re\w+_index)"
+        r"|worktrees\.(add|remove)_worktree)\(|import .*\bput_back\b"
+    )
+
+    found = [path for path in outside("git") if changes.search(path.read_text())]
+
+    assert found == [SOURCE / "engine" / "gate" / "safe_git.py"]
+
+
 def test_only_the_terminal_driver_uses_textuals_internals():
     def is_private(parts):
         return parts[0] == "textual" and any(part.startswith("_") for part in parts)

@@ -1,4 +1,4 @@
-"""Runs the user's checks, smoke tests and setup commands, with their output in the transcript."""
+"""Runs the user's checks, smoke tests, setup commands and git hooks, into the transcript."""
 
 import os
 import re
@@ -22,7 +22,7 @@ from ralph_tui.process.keeper_client import Job
 from ralph_tui.rules.excerpt import excerpt
 from ralph_tui.text import one_line
 
-CommandKind = Literal["Check", "Smoke", "Setup"]
+CommandKind = Literal["Check", "Smoke", "Setup", "Hook"]
 
 BEFORE_ANY_ITERATION = 0  # the number of the transcript that gets such output
 _READ_FROM_EACH_END = 2 * 2**20
@@ -64,6 +64,10 @@ class Checks:
     def run_setup(self) -> CheckResult | None:
         """Returns the first command that fails."""
         return _failure(self._run_all("Setup", self._options.setup, BEFORE_ANY_ITERATION))
+
+    def run_hooks(self, commands: Sequence[str]) -> CheckResult | None:
+        """Returns the first that refuses."""
+        return _failure(self._run_all("Hook", commands, None))
 
     def _refuse_missing(self, program: str, command: str) -> None:
         is_ours_to_find = "/" not in program or os.path.isabs(program)

@@ -209,7 +209,7 @@ class Scheduler:
             self._journal.record(PauseRequested(reason=pause.reason))
             self._just_resumed = False
             return
-        with self._mode.worktree.open_to_others():
+        with self._mode.worktree.left_to_the_user(self._journal.folder):
             if pause.stuck:
                 self._pause_as_stuck(backlog)
             else:

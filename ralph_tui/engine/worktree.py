@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager, suppress
 
 from msgspec import Struct
@@ -12,11 +12,13 @@ from ralph_tui.config.bookkeeping import work_test
 from ralph_tui.config.setup import Setup
 from ralph_tui.git.diff import changed_paths, read_files
 from ralph_tui.git.model import Snapshot
-from ralph_tui.git.repo import Repo
+from ralph_tui.git.repo import GitError, Repo
 from ralph_tui.git.snapshot import Snapshotter
+from ralph_tui.git.status import untracked_paths
 from ralph_tui.git.submodules import submodule_states
 from ralph_tui.git.text_merge import apply_edit_to_snapshot
 from ralph_tui.journal.events import CheckResult, UserEdited
+from ralph_tui.journal.store import RunFolder
 from ralph_tui.journal.user_files import UserFiles
 from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan, PlanError
@@ -129,6 +131,18 @@ class Worktree:
                 self._state = None
 
     @contextmanager
+    def left_to_the_user(self, folder: RunFolder) -> Iterator[None]:
+        """For a pause. The files that appear in it are the user's, unless they commit them."""
+        before = untracked_paths(self.repo)
+        with self.open_to_others():
+            yield
+        with suppress(GitError, OSError):  # The run may be ending because the repo has gone.
+            after = untracked_paths(self.repo)
+            if after != before:
+                gone = before - after
+                self._set_user_files((self._user_files.paths - gone) | (after - before), folder)
+
+    @contextmanager
     def unchanging(self) -> Iterator[None]:
         """Holds back the user's edits through us, so that a snapshot and the journal agree."""
         with self._lock:
@@ -138,6 +152,11 @@ class Worktree:
         """For a run that began with no plan."""
         with self.changing():
             self._use(replace(self._setup, plan=plan.path, plan_kind=plan.kind))
+
+    def add_user_files(self, paths: Set[str], folder: RunFolder) -> None:
+        """For files that have come to be the user's since the run in that folder began."""
+        if paths:
+            self._set_user_files(self._user_files.paths | paths, folder)
 
     def mark_as_service_output(self, paths: Iterable[str]) -> None:
         self._service_output |= frozenset(paths)
@@ -173,6 +192,10 @@ class Worktree:
                 files = read_files(self.repo, snapshot.tree, self._setup.relative(plan))
                 status = self._follow_plan(parse_plan(plan, files), by_user=True)
         return WorktreeState(snapshot, status, self._last_good_plan, state.submodules)
+
+    def _set_user_files(self, paths: frozenset[str], folder: RunFolder) -> None:
+        self._user_files = replace(self._user_files, paths=paths)
+        self._user_files.write(folder)
 
     def _use(self, setup: Setup) -> None:
         self._setup = setup

@@ -1,13 +1,25 @@
-"""The commits and merges that the loop makes itself. They run no hooks."""
+"""The commits and merges that the loop makes itself. Git runs no hooks for them."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
 
 from ralph_tui.git.config import commit_identity
+from ralph_tui.git.diff import TreeEntry, edit_index, edit_tree, read_blob
 from ralph_tui.git.repo import GitError, Repo
-from ralph_tui.git.status import is_merging, unmerged
+from ralph_tui.git.status import is_merging, unfinished_operation, unmerged
+
+_CONFLICT = re.compile(rb"^<{7} .*?^>{7} ", re.MULTILINE | re.DOTALL)
+
+
+class RawChange(Struct, frozen=True):
+    """One path before and after a change. None where there is no such file."""
+
+    path: str
+    old: TreeEntry | None
+    new: TreeEntry | None
 
 
 class Conflict(Struct, frozen=True):
@@ -23,11 +35,94 @@ def stage(repo: Repo, paths: Collection[str]) -> None:
     repo.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=names)
 
 
-def commit_paths(repo: Repo, paths: Collection[str], message: str) -> None:
-    """Stages the paths and commits the index, which must hold nothing of the user's."""
-    stage(repo, paths)
-    if is_merging(repo) or repo.run("diff-index", "--cached", "--name-only", "HEAD", "--"):
-        repo.run("commit", "--quiet", "--file=-", env=commit_identity(repo), input=message)
+def staged_changes(repo: Repo) -> list[RawChange]:
+    """How the index differs from HEAD."""
+    options = ("--cached", "--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
+    return _raw_changes(repo.run("diff-index", *options, "HEAD", "--"))
+
+
+def unstage(repo: Repo, changes: Iterable[RawChange]) -> None:
+    edit_index(repo, {change.path: change.old for change in changes})
+
+
+def reset_index(repo: Repo) -> None:
+    """Makes the index as HEAD, and forgets a merge or rebase that is open. No file changes."""
+    if operation := unfinished_operation(repo):
+        with suppress(GitError):
+            repo.run(operation, "--quit")
+    repo.run("reset", "--quiet")
+
+
+def repair_index(repo: Repo) -> bool:
+    """Builds the index anew from HEAD if it is missing or unreadable. True if it did."""
+    index = repo.git_dir / "index"
+    with suppress(GitError):
+        if index.exists():
+            repo.run("ls-files", "--unmerged")
+            return False
+    index.unlink(missing_ok=True)
+    repo.run("reset", "--quiet")
+    return True
+
+
+def commit_index(repo: Repo, message: str) -> None:
+    repo.run("commit", "--quiet", "--file=-", env=commit_identity(repo), input=message)
+
+
+def changes_by_commit(repo: Repo, head: str, *, but: Iterable[str]) -> dict[str, list[RawChange]]:
+    """What each commit up to `head` changes. For a merge, what differs from its first parent."""
+    options = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none", "--root")
+    revisions = (head, *(f"^{other}" for other in but if other))
+    listing = repo.run("log", "--format=%x00%x00%H", "-m", *options, *revisions, "--")
+    changes: dict[str, list[RawChange]] = {}
+    for commit, raw in re.findall(r"\0\0(\w{40,64})\0\n?((?::[^\0]+\0[^\0]+\0)*)", listing):
+        changes.setdefault(commit, _raw_changes(raw))
+    return changes
+
+
+def _raw_changes(listing: str) -> list[RawChange]:
+    changes = []
+    fields = iter(listing.split("\0")[:-1])
+    for details, path in zip(fields, fields, strict=True):
+        old_mode, new_mode, old_sha, new_sha, _ = details.lstrip(":").split()
+        old = TreeEntry(old_mode, old_sha) if int(old_mode) else None
+        new = TreeEntry(new_mode, new_sha) if int(new_mode) else None
+        changes.append(RawChange(path, old, new))
+    return changes
+
+
+def with_new_conflict_markers(repo: Repo, old: str, new: str | None) -> list[str]:
+    """The files that have gained a conflict from one commit to another, or to the index."""
+    options = ("--raw", "-z", "--no-renames", "--no-abbrev", "--no-textconv", "-G^<<<<<<< ")
+    command = (
+        ("diff-tree", "-r", *options, old, new)
+        if new
+        else ("diff-index", "--cached", *options, old)
+    )
+
+    def conflicts_in(entry: TreeEntry | None) -> int:
+        return len(_CONFLICT.findall(read_blob(repo, entry.sha))) if entry else 0
+
+    changes = _raw_changes(repo.run(*command, "--"))
+    return [
+        change.path for change in changes if conflicts_in(change.new) > conflicts_in(change.old)
+    ]
+
+
+def without_files(repo: Repo, head: str, paths: Collection[str], *, but: Iterable[str]) -> str:
+    """Copies of the commits up to `head`, with their messages and authors but not these files."""
+    revisions = (head, *(f"^{other}" for other in but if other))
+    listing = repo.run("rev-list", "--reverse", "--topo-order", "--parents", *revisions, "--")
+    copies: dict[str, str] = {}
+    for commit, *parents in map(str.split, listing.splitlines()):
+        shown = ("--format=%an%x00%ae%x00%aI%x00%B", "--encoding=UTF-8")
+        name, email, date, message = repo.run("log", "-n1", *shown, commit, "--").split("\0", 3)
+        author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
+        tree = edit_tree(repo, commit, dict.fromkeys(paths))
+        on_top_of = [word for parent in parents for word in ("-p", copies.get(parent, parent))]
+        env = commit_identity(repo) | author
+        copies[commit] = repo.run("commit-tree", *on_top_of, tree, env=env, input=message)
+    return copies.get(head, head)
 
 
 def commit_only(repo: Repo, paths: Sequence[str], message: str) -> None:
@@ -66,6 +161,10 @@ def start_merge(repo: Repo, commit: str) -> list[str]:
         if not is_merging(repo):
             raise
     return unmerged(repo)
+
+
+def abort_merge(repo: Repo) -> None:
+    repo.run("merge", "--abort")
 
 
 def read_conflict(repo: Repo, path: str) -> Conflict | None:

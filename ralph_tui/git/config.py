@@ -65,3 +65,12 @@ def identity(directory: Path) -> str:
 def set_identity(repo: Repo, name: str, email: str) -> None:
     repo.run("config", "--local", "--", "user.name", name)
     repo.run("config", "--local", "--", "user.email", email)
+
+
+def hooks_folder(repo: Repo, home: Repo) -> Path:
+    """Where the user's hooks are. A lane lacks a folder that is ignored, and uses `home`'s."""
+    settings = [entry.value for entry in config_entries(repo) if entry.key == "core.hookspath"]
+    if not settings:
+        return repo.common_dir / "hooks"
+    folder = Path(settings[-1]).expanduser()
+    return repo.root / folder if (repo.root / folder).is_dir() else home.root / folder

@@ -1,7 +1,7 @@
 """The state of the work tree: what is uncommitted or ignored, and what git is in the middle of."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -9,6 +9,7 @@ from ralph_tui.errors import RalphError
 from ralph_tui.git.repo import GitError, Repo, decode, os_name
 
 _MOST_LISTED_IN_A_FOLDER = 1000
+_FILTERS_THAT_HIDE_NOTHING = ("unspecified", "unset", "lfs")
 _UNFINISHED = {
     "MERGE_HEAD": "merge",
     "rebase-merge": "rebase",
@@ -89,3 +90,26 @@ def _files_in(repo: Repo, folder: str) -> Iterator[str]:
             continue
         links = [name for name in subfolders if os.path.islink(os.path.join(parent, name))]
         yield from (f"{place}/{decode(os.fsencode(name))}" for name in (*names, *links))
+
+
+def is_tracked(repo: Repo, path: str) -> bool:
+    return bool(repo.run("ls-files", "--", path))
+
+
+def hidden_by_filters(repo: Repo, paths: Collection[str]) -> list[str]:
+    """Those of the tracked files whose content a clean filter keeps out of git, in part."""
+    names = "".join(f"{path}\0" for path in paths)
+    fields = repo.run("check-attr", "-z", "--stdin", "filter", input=names).split("\0")
+    hidden = []
+    for path, name in zip(fields[::3], fields[2::3], strict=False):
+        file = repo.root / os_name(path)
+        if name not in _FILTERS_THAT_HIDE_NOTHING and file.is_file():
+            with suppress(GitError):  # It is not in the index.
+                if repo.run_bytes("cat-file", "--filters", f":0:{path}") != file.read_bytes():
+                    hidden.append(path)
+    return hidden
+
+
+def blob_of_file(repo: Repo, path: str) -> str:
+    """The id that the file's content would get in a commit."""
+    return repo.run("hash-object", "--", path)

@@ -88,12 +88,22 @@ class TaskProgress(Struct, frozen=True, kw_only=True):
     origin: str = ""  # the snapshot's tree when it began
     last_snapshot: Snapshot | None = field(default=None, name="left")  # as the gate left it
     base_tip: str = ""  # before its latest iteration
+    own_tip: str = ""  # of its branch, before its latest iteration
     approved: str = ""  # the commit that passed
+    first_snapshot: Snapshot | None = None  # the user's work tree when it began
+    foreign_commits: tuple[str, ...] = ()  # on its branch, but not made by its agents
+    private_files: tuple[str, ...] = ()  # the user's, which a retry takes out of its commits
+    unsaved: tuple[str, ...] = ()  # its large files, nested repos and edited submodules
 
     @property
     def working_stage(self) -> Stage:
         """Its stage; for a held task, the one at which a retry takes it up."""
         return self.held_at if self.stage == "held" else self.stage
+
+    @property
+    def merged_commit(self) -> str:
+        """Of a task that is merged: the tip that its branch had then."""
+        return self.last_snapshot.head if self.last_snapshot else self.approved
 
     @property
     def settled(self) -> bool:

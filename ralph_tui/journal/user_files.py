@@ -14,12 +14,17 @@ from msgspec import Struct
 
 from ralph_tui.files import write_atomically
 from ralph_tui.git import branches, status
-from ralph_tui.git.diff import list_index, list_tree
+from ralph_tui.git.diff import list_tree
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.restore import ignored_in
 from ralph_tui.git.snapshot import exists, head_tree
 from ralph_tui.journal.past_runs import PreviousRun, read_events, snapshots
 from ralph_tui.journal.store import RunFolder, Store
+
+
+def is_system_file(path: str) -> bool:
+    """True for what a file manager leaves in every folder that it shows."""
+    return path.rpartition("/")[2] in (".DS_Store", "Thumbs.db")
 
 
 class UserFiles(Struct, frozen=True):
@@ -47,8 +52,11 @@ class UserFiles(Struct, frozen=True):
         seen = snapshots(read_events(folder))
         earlier = cls.read(repo, folder, untracked)
         known = set(earlier.left_by_agents)
-        if untracked and seen and exists(repo, seen[-1].tree):
-            known |= list_tree(repo, seen[-1].tree).keys()
+        for progress in previous.unfinished:
+            known.update(() if progress.lane else progress.unsaved)
+        for last in {*seen[-1:], previous.last_gate_snapshot}:
+            if untracked and last and exists(repo, last.tree):
+                known |= list_tree(repo, last.tree).keys()
         by_agents = {path for path in untracked if known & {path, path.rstrip("/")}}
         by_agents -= earlier.among(by_agents)
         paths = (untracked - by_agents) | _committed_on_a_task_branch(repo, previous, earlier)
@@ -77,8 +85,11 @@ class UserFiles(Struct, frozen=True):
 
 def _committed_on_a_task_branch(repo: Repo, previous: PreviousRun, earlier: UserFiles) -> set[str]:
     """A file that an agent has committed is still the user's, until it is on the base."""
-    bases = {branches.tip(repo, old.base) for old in previous.unfinished if not old.lane}
-    if not bases:
-        return set()
-    committed = earlier.among(list_index(repo))
-    return committed.difference(*(list_tree(repo, base) for base in bases))
+    committed: set[str] = set()
+    for progress in previous.unfinished:
+        ended = previous.interrupted_iteration(progress, repo.root)
+        left_as = ended.after if ended else progress.last_snapshot
+        if left_as and not progress.lane and exists(repo, left_as.head):
+            on_branch = earlier.among(list_tree(repo, left_as.head))
+            committed |= on_branch - list_tree(repo, branches.tip(repo, progress.base)).keys()
+    return committed

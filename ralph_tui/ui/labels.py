@@ -11,7 +11,6 @@ from textual.content import Content
 from ralph_tui.journal.events import BUILDING, Alert, CheckResult, Reviewed, TaskProgress
 from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.rules.queries import tasks_under_way
-from ralph_tui.text import one_line
 from ralph_tui.ui.rows import glyph, joined
 from ralph_tui.ui.theme import ERROR, MUTED, SUCCESS, colour_of
 
@@ -89,11 +88,6 @@ def lane_name(progress: TaskProgress) -> str:
     if progress.settled or progress.stage == "held":
         return progress.stage
     return f"lane {progress.lane}"
-
-
-def lane_and_task(progress: TaskProgress) -> str:
-    """For the title of a pane that shows only one lane's task."""
-    return f"{lane_name(progress)} · {one_line(progress.task.title, 40)}"
 
 
 def iterations_of(run: Run, task_key: str) -> tuple[Iteration, ...]:

@@ -29,7 +29,7 @@ async def test_a_selected_lane_is_shown_aborted_and_retried_alone(in_lanes, repo
         await user.sees("lane 2 · B", "B speaks", pane="Body > OutputPane")
         assert "A speaks" not in user.text("Body > OutputPane")
         await user.press("C")
-        await user.sees("Uncommitted changes · lane 2 · B", "B.txt")
+        await user.sees("Uncommitted changes · lane 2", "B.txt")
         assert "A.txt" not in user.text()
         await user.press("X")
         await user.sees("2/3 lanes · 1 held")

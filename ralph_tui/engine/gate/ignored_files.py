@@ -8,7 +8,7 @@ from pathlib import Path
 from ralph_tui.config.bookkeeping import notes_files
 from ralph_tui.engine.worktree import Worktree
 from ralph_tui.git.diff import read_files
-from ralph_tui.git.status import is_ignored
+from ralph_tui.git.status import is_ignored, is_tracked
 from ralph_tui.git.text_merge import merge_edit
 from ralph_tui.plans.read import read_plan_files
 
@@ -33,7 +33,7 @@ def carry_ticks(worktree: Worktree, old_tree: str, new_tree: str) -> None:
     They win any conflict: a merged task that stayed open would be built again.
     """
     plan, name = worktree.setup.plan, worktree.setup.relative(worktree.setup.plan)
-    if not (plan and old_tree and is_ignored(worktree.repo, name)):
+    if not (plan and old_tree) or os.path.isabs(name) or is_tracked(worktree.repo, name):
         return
     old, new = read_files(worktree.repo, old_tree, name), read_files(worktree.repo, new_tree, name)
     with worktree.changing():

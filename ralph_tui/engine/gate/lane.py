@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ralph_tui.engine.checks import BEFORE_ANY_ITERATION
 from ralph_tui.engine.gate.ignored_files import carry_notes, carry_ticks, copy_into_lane
 from ralph_tui.engine.gate.merge_queue import MergeQueue
+from ralph_tui.engine.gate.safe_git import SafeGit
 from ralph_tui.engine.gate.stages import advance
 from ralph_tui.engine.gate.task_branch import TaskBranch, record_hold
 from ralph_tui.engine.iteration import IterationRunner
@@ -17,7 +18,8 @@ from ralph_tui.engine.jobs import JobRunner, open_keeper, open_sandbox
 from ralph_tui.engine.worktree import Worktree
 from ralph_tui.errors import RalphError
 from ralph_tui.git import branches, worktrees
-from ralph_tui.git.repo import Repo
+from ralph_tui.git.repo import GitError, Repo
+from ralph_tui.git.submodules import copy_submodules
 from ralph_tui.journal.events import TaskProgress
 from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.project.work_tree import users_files
@@ -31,6 +33,7 @@ class LaneWorktrees:
     def __init__(self, home: IterationRunner, keepers_lock: int) -> None:
         self.home = home  # the runner in the user's own work tree
         self._repo = home.worktree.repo
+        self._git = SafeGit(home, self._repo)
         self._keepers_lock = keepers_lock
         self._lock = threading.Lock()  # git cannot add and remove worktrees at once
 
@@ -49,25 +52,27 @@ class LaneWorktrees:
         place = worktrees.lanes_folder(self._repo) / progress.branch.removeprefix("ralph/")
         with self._lock:
             if not branches.tip(self._repo, progress.branch):
-                branches.create(self._repo, progress.branch, progress.base)
-            return worktrees.add_worktree(self._repo, place, progress.branch)
+                self._git.create_branch(progress.branch, progress.base)
+            return self._git.add_worktree(place, progress.branch)
 
     def remove(self, repo: Repo, progress: TaskProgress) -> None:
         with self._lock:
-            worktrees.remove_worktree(self._repo, repo.root)
-            if progress.stage == "merged":
-                branches.delete(self._repo, progress.branch)
+            if self._git.remove_worktree(repo) and progress.stage == "merged":
+                self._git.delete_branch(progress.branch, progress.merged_commit)
 
     @contextmanager
     def temporary(self) -> Iterator[Repo]:
-        place = worktrees.lanes_folder(self._repo) / ".planner"
-        if place.exists():
-            worktrees.remove_worktree(self._repo, place)
-        repo = worktrees.add_worktree(self._repo, place, "--detach", "HEAD")
+        folder = worktrees.lanes_folder(self._repo)
+        for left_by_a_crash in folder.glob(".planner*"):
+            with suppress(GitError):
+                self._git.remove_worktree(worktrees.reopen_worktree(self._repo, left_by_a_crash))
+        name = branches.free_name(".planner", [place.name for place in folder.glob(".planner*")])
+        repo = self._git.add_worktree(folder / name, "--detach", "HEAD")
         try:
             yield repo
         finally:
-            worktrees.remove_worktree(self._repo, place)
+            self._git.keep_unless_in(repo.head(), self._repo.head())
+            self._git.remove_worktree(repo)
 
     def open_runner(self, repo: Repo, lane: int) -> IterationRunner:
         """The caller closes its `jobs`."""
@@ -132,7 +137,7 @@ class Lane:
 
     def _take_stage(self, branch: TaskBranch) -> None:
         cancel = branch.runner.cancel
-        if not branch.progress.settled and not cancel.aborted:
+        if not (branch.progress.settled or branch.progress.stage == "held" or cancel.aborted):
             advance(branch, self._queue)
         only_this_lane = not branch.runner.jobs.controls.aborted
         if branch.progress.settled:
@@ -144,9 +149,11 @@ class Lane:
         progress = self._progress
         existing = self._worktrees.find(progress)
         repo = existing or self._worktrees.add(progress)
+        if not (existing and progress.prepared):
+            copy_submodules(self._home.repo, repo)
         runner = self._worktrees.open_runner(repo, progress.lane)
         runner.worktree.inherit_checks(self._home)
-        self._branch = branch = TaskBranch(runner, progress)
+        self._branch = branch = TaskBranch(runner, progress, self._home.repo)
         if existing:
             self._recover(branch)
         if not (existing and progress.prepared) and (failed := runner.checks.run_setup()):
@@ -178,6 +185,7 @@ class Lane:
         if progress.stage == "merged" and progress.last_snapshot:
             carry_ticks(self._home, progress.origin, progress.last_snapshot.tree)
             carry_notes(branch.worktree, self._home)
+        branch.runner.pins.pin_now(branch.worktree.fresh_state().snapshot)
         self.close()
         if not progress.uncommitted:
             self._worktrees.remove(branch.repo, progress)

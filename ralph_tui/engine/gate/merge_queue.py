@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence, Set
 
 from msgspec.structs import replace
 
+from ralph_tui.engine.gate.safe_git import SafeGit
 from ralph_tui.engine.gate.task_branch import TaskBranch
 from ralph_tui.engine.github.pull_request import Pulls
 from ralph_tui.engine.iteration import IterationRunner, IterationSpec
@@ -20,8 +21,6 @@ from ralph_tui.rules.gate import unfinished_tasks
 from ralph_tui.rules.schedule import Work
 from ralph_tui.text import listed
 
-USERS_EDITS = "Keep the user's edits to the plan and notes"
-
 
 class MergeQueue:
     """Shared by the gate and all lanes. Only this moves the base."""
@@ -30,6 +29,7 @@ class MergeQueue:
         self.repo = home.worktree.repo
         self.base = base_branch(self.repo, previous)
         self.turn = threading.RLock()  # one branch lands at a time
+        self.git = SafeGit(home, self.repo)  # for the user's own work tree
         self._home = home
         self._journal = home.journal
         self._options = home.worktree.setup.options
@@ -77,19 +77,15 @@ class MergeQueue:
         return skipped
 
     def move_base(self, commit: str) -> None:
-        with self.turn, self._home.worktree.changing():
-            branches.fast_forward(self.repo, self.base, commit)
+        with self.turn, self._home.worktree.unchanging():
+            self.git.fast_forward(self.base, commit)
 
     def commit_users_edits(self, but: Set[str] = frozenset()) -> None:
         """Signs, skips and `e` edits get a commit of their own, so that no task's takes them."""
         edited = (self._journal.run.edited | self._edited_earlier) - but
-        if not edited:
-            return
-        worktree = self._home.worktree
-        with worktree.unchanging():
-            if paths := sorted(edited & status.uncommitted_files(self.repo).keys()):
-                with worktree.changing():
-                    commits.commit_only(self.repo, paths, USERS_EDITS)
+        if edited:
+            with self._home.worktree.unchanging():
+                self.git.commit_users_edits(edited)
 
 
 _MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
@@ -98,10 +94,9 @@ _MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
 def merge_base_in(branch: TaskBranch, base_tip: str) -> list[str]:
     """Ticks and notes merge by themselves. Real conflicts are returned, with the merge open."""
     conflicts = []
-    with branch.worktree.changing():
-        for path in commits.start_merge(branch.repo, base_tip):
-            if branch.worktree.is_work(path) or not _merge_notes(branch.repo, path):
-                conflicts.append(path)
+    for path in branch.git.start_merge(base_tip):
+        if branch.worktree.is_work(path) or not _merge_notes(branch, path):
+            conflicts.append(path)
     if not conflicts:
         _commit_merge(branch, set())
     return conflicts
@@ -126,8 +121,8 @@ def resolve_conflicts(branch: TaskBranch, base_tip: str, conflicts: Sequence[str
     prompt = merge_prompt(branch.progress.base, branch.progress.task.title, conflicts)
     spec = IterationSpec(role="merge", task=branch.task, prompt=prompt, validate=validate)
     ended = branch.run_merger(spec)
-    if ended.verdict != "progress":
-        return ended.why
+    if ended.verdict != "progress" or branch.why_unclear:
+        return branch.why_unclear or ended.why
     _commit_merge(branch, {*conflicts, *branch.changed_by_agents(ended)})
     return None
 
@@ -140,22 +135,17 @@ def _with_markers(repo: Repo, paths: Iterable[str]) -> list[str]:
 
 
 def _commit_merge(branch: TaskBranch, paths: set[str]) -> None:
-    if paths:
-        paths &= status.uncommitted_files(branch.repo).keys()
-    with branch.worktree.changing():
-        commits.commit_paths(branch.repo, paths, f"Merge {branch.progress.base} into {branch.name}")
+    branch.git.commit_merge(paths, f"Merge {branch.progress.base} into {branch.name}")
 
 
-def _merge_notes(repo: Repo, path: str) -> bool:
+def _merge_notes(branch: TaskBranch, path: str) -> bool:
     """Merges a plan or notes file word by word. False if even that conflicts."""
-    file = repo.root / os_name(path)
-    conflict = commits.read_conflict(repo, path)
-    if conflict is None or file.is_symlink():
+    conflict = commits.read_conflict(branch.repo, path)
+    if conflict is None or (branch.repo.root / os_name(path)).is_symlink():
         return False
     # The base's side goes first, so that notes stay in the order in which they landed.
     merged = merge3(conflict.base, conflict.theirs, conflict.ours, lenient=True)
     if merged is None:
         return False
-    file.write_bytes(merged)
-    commits.stage(repo, [path])
+    branch.git.resolve(path, merged)
     return True

@@ -3,20 +3,35 @@
 from typing import Any
 
 from ralph_tui.agents.entries import LOCKED_OUT
+from ralph_tui.engine.gate.inspection import find_flaw
 from ralph_tui.engine.gate.merge_queue import MergeQueue, merge_base_in, resolve_conflicts
 from ralph_tui.engine.gate.review import review
+from ralph_tui.engine.gate.safe_git import CommitRefused
 from ralph_tui.engine.gate.task_branch import TaskBranch
 from ralph_tui.engine.github.pull_request import Pulls
-from ralph_tui.git import branches
+from ralph_tui.git import branches, status
 from ralph_tui.git.diff import changed_paths
 from ralph_tui.git.repo import GitError
 from ralph_tui.journal.events import BUILDING, Stage
+from ralph_tui.journal.user_files import is_system_file
 from ralph_tui.text import listed, one_line, plural
 
 _REWRITTEN = "Keep what the checks rewrote"
 
 
 def advance(branch: TaskBranch, queue: MergeQueue) -> None:
+    if branch.progress.private_files and branch.repo.branch() == branch.name:
+        branch.take_out_of_commits(branch.progress.private_files)
+    try:
+        _take_stage(branch, queue)
+    except CommitRefused as refusal:
+        uncommitted = {*branch.progress.uncommitted, *status.changed_tracked_files(branch.repo)}
+        branch.record(uncommitted=tuple(sorted(uncommitted)))
+        if not branch.runner.cancel.aborted:
+            _fail_round(branch, refusal.cause, refusal.hint)
+
+
+def _take_stage(branch: TaskBranch, queue: MergeQueue) -> None:
     progress = branch.progress
     if progress.stage in BUILDING:
         _build(branch, queue)
@@ -32,13 +47,31 @@ def advance(branch: TaskBranch, queue: MergeQueue) -> None:
         _move_past_build(branch)
     elif paths := _guarded_changes(branch, queue):
         branch.hold(f"Its commits change what the sandbox guards: {listed(paths, 5)}.", at="merge")
-    else:
+    elif _passes_inspection(branch):
         _merge(branch, queue)
+
+
+def _passes_inspection(branch: TaskBranch, *, finished: bool = True) -> bool:
+    """Otherwise the task is now held, or back with its agent."""
+    flaw = find_flaw(branch, finished=finished)
+    if flaw and flaw.private_files and all(map(is_system_file, flaw.private_files)):
+        branch.take_out_of_commits(flaw.private_files)
+        flaw = find_flaw(branch, finished=finished)
+    if flaw is None:
+        return True
+    if not flaw.needs_user:
+        _fail_round(branch, flaw.cause, flaw.request)
+    elif flaw.private_files:
+        branch.hold(flaw.cause, at="build", private_files=flaw.private_files, forced=False)
+    else:
+        feedback = f"{flaw.cause} {flaw.request}"
+        branch.hold(flaw.cause, at="fix", feedback=feedback, unsaved=flaw.unsaved)
+    return False
 
 
 def _is_built(branch: TaskBranch) -> bool:
     """True if the task is closed and the checks pass on the branch as it is."""
-    if not branch.task_is_closed:
+    if not branch.task_is_closed or branch.repo.branch() != branch.name:
         return False
     if branch.runner.checks.run_if_stale():
         branch.commit((), _REWRITTEN)
@@ -57,6 +90,8 @@ def _guarded_changes(branch: TaskBranch, queue: MergeQueue) -> list[str]:
 
 def _move_past_build(branch: TaskBranch) -> None:
     """Sends a branch that is built to the first stage that it has yet to pass."""
+    if not _passes_inspection(branch):
+        return
     if branch.options.review is None:
         branch.record(stage="merge", feedback="", approved=branch.repo.head())
     elif branch.options.smoke:
@@ -75,19 +110,26 @@ def _build(branch: TaskBranch, queue: MergeQueue) -> None:
     if ended.verdict == "aborted":
         branch.remember_uncommitted(ended)
         return
-    paths = branch.changed_by_agents(ended)
-    if not branch.progress.lane:
-        queue.commit_users_edits(but=paths)
-    branch.commit(paths, branch.task.label)
-    branch.record(uncommitted=())
-
     iteration = branch.journal.run.iteration(ended.number)
-    alerts = iteration.alerts if iteration else ()
-    if stuck := [alert for alert in alerts if alert.level == "stuck"]:
-        branch.hold(stuck[0].evidence, at=stage)
+    stuck = [alert for alert in (iteration.alerts if iteration else ()) if alert.level == "stuck"]
+    why_held = branch.why_unclear or (stuck[0].evidence if stuck else None)
+    paths = branch.changed_by_agents(ended)
+    try:
+        if not branch.progress.lane and branch.repo.branch() == branch.name:
+            queue.commit_users_edits(but=paths)
+        branch.commit(paths, branch.task.label)
+    except CommitRefused:
+        branch.remember_uncommitted(ended)
+        if why_held is None:
+            raise
+    else:
+        branch.record(uncommitted=())
+
+    if why_held:
+        branch.hold(why_held, at=stage)
     elif _is_built(branch) and ended.verdict != "failed":
         _move_past_build(branch)
-    else:
+    elif _passes_inspection(branch, finished=False):
         branch.record()
 
 
@@ -109,7 +151,9 @@ def _review(branch: TaskBranch) -> None:
         branch.record()
         return
     branch.journal.record(reviewed)
-    if reviewed.passed:
+    if branch.why_unclear:
+        branch.hold(branch.why_unclear, at="review")
+    elif reviewed.passed:
         branch.record(stage="merge", score=reviewed.score, approved=branch.repo.head())
     elif ended.failure and ended.failure.kind in LOCKED_OUT:
         branch.hold(f"The reviewer cannot work: {ended.why}", at="review")
@@ -142,10 +186,10 @@ def _fail_round(
 
 
 def _merge_anyway(branch: TaskBranch, queue: MergeQueue) -> None:
-    if branch.progress.uncommitted:
-        branch.commit(branch.progress.uncommitted, branch.progress.task.title)
-        branch.record(uncommitted=())
-    _merge(branch, queue)
+    branch.commit(branch.progress.uncommitted, branch.progress.task.title)
+    branch.record(uncommitted=())
+    if _passes_inspection(branch):
+        _merge(branch, queue)
 
 
 def _merge(branch: TaskBranch, queue: MergeQueue) -> None:
@@ -216,13 +260,19 @@ def _catch_up(branch: TaskBranch, base_tip: str) -> bool:
     before = branch.worktree.state().snapshot
     if branches.contains(branch.repo, before.head, base_tip):
         return True
-    conflicts = merge_base_in(branch, base_tip)
-    if conflicts and (problem := resolve_conflicts(branch, base_tip, conflicts)):
+    conflicts: list[str] = []
+    try:
+        conflicts = merge_base_in(branch, base_tip)
+        problem = resolve_conflicts(branch, base_tip, conflicts) if conflicts else None
+    except (CommitRefused, GitError) as error:
+        problem = error.cause
+    if problem:
         branch.set_aside_since(before)
+        what = f"{base} cannot be merged into it."
+        if conflicts:
+            what = f"It conflicts with {base} in {listed(conflicts, 5)}."
         if not cancel.aborted:
-            branch.hold(
-                f"It conflicts with {base} in {listed(conflicts, 5)}. {problem}", at="merge"
-            )
+            branch.hold(f"{what} {problem}", at="merge")
         return False
     checks_ran = branch.runner.checks.run()
     if cancel.aborted:
@@ -236,4 +286,4 @@ def _catch_up(branch: TaskBranch, base_tip: str) -> bool:
         return False
     if checks_ran:
         branch.commit((), _REWRITTEN)
-    return True
+    return not conflicts or _passes_inspection(branch)

@@ -1,26 +1,30 @@
 """One task's branch in one work tree: its record in the journal, and its commits."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
+from ralph_tui.engine.gate.agent_commits import SUBJECT_WIDTH, AgentCommits
 from ralph_tui.engine.gate.ignored_files import carry_ticks
+from ralph_tui.engine.gate.safe_git import SafeGit
 from ralph_tui.engine.iteration import IterationRunner, IterationSpec
-from ralph_tui.git import branches, commits, status
-from ralph_tui.git.diff import changed_paths
+from ralph_tui.git import branches, commits, reflog, status
+from ralph_tui.git.diff import changed_files, changed_paths, edit_tree, list_tree
 from ralph_tui.git.model import Snapshot
-from ralph_tui.git.restore import put_back
+from ralph_tui.git.repo import Repo
+from ralph_tui.git.submodules import submodule_states
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Journal
 from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.plans.model import Task
-from ralph_tui.project.work_tree import is_merge_to_discard
+from ralph_tui.project.work_tree import is_merge_to_discard, is_where_it_was_left
 from ralph_tui.rules.gate import held_alert
 from ralph_tui.rules.queries import is_closed, task_of
 from ralph_tui.text import one_line
 
-_SUBJECT_WIDTH = 72
+_FOREIGN_COMMITS_KEPT = 200
 
 
 def record_hold(journal: Journal, progress: ev.TaskProgress, why: str) -> ev.TaskProgress:
@@ -38,8 +42,10 @@ def record_hold(journal: Journal, progress: ev.TaskProgress, why: str) -> ev.Tas
 
 
 class TaskBranch:
-    def __init__(self, runner: IterationRunner, progress: ev.TaskProgress) -> None:
+    def __init__(self, runner: IterationRunner, progress: ev.TaskProgress, home: Repo) -> None:
         self.runner = runner
+        self.git = SafeGit(runner, home)
+        self.why_unclear: str | None = None  # where its last agent left commits, if that is a doubt
         self.journal = runner.journal
         self.worktree = runner.worktree
         self.repo = runner.worktree.repo
@@ -70,16 +76,14 @@ class TaskBranch:
     def check_out(self) -> None:
         """Switches the user's work tree to this branch. One that was deleted starts over."""
         progress = self._progress
-        if self.repo.branch() != self.name:
+        if self.repo.branch() != self.name and not is_where_it_was_left(self.repo, progress):
             exists = bool(branches.tip(self.repo, self.name))
             if not exists:
-                self.record(stage="build", approved="")
-            with self.worktree.changing():
-                if not exists:
-                    branches.create(self.repo, self.name, progress.base)
-                branches.switch(self.repo, self.name)
-                if exists and progress.last_snapshot:
-                    carry_ticks(self.worktree, progress.origin, progress.last_snapshot.tree)
+                self.record(stage="build", approved="", uncommitted=())
+                self.git.create_branch(self.name, progress.base)
+            self.git.switch(self.name)
+            if exists and progress.last_snapshot:
+                carry_ticks(self.worktree, progress.origin, progress.last_snapshot.tree)
         self.record()
 
     def recover(self, previous: PreviousRun) -> None:
@@ -90,58 +94,47 @@ class TaskBranch:
         if is_merge_to_discard(self.repo, self._progress):
             self.set_aside_since(last_snapshot)
         elif ended := previous.interrupted_iteration(self._progress, self.repo.root):
-            self.move_commits_to_task_branch(ended)
+            self._progress = replace(
+                self._progress, own_tip=self._progress.own_tip or last_snapshot.head
+            )
+            self._gather_commits(submodules_before={}, interrupted=ended)
             if self._progress.working_stage != "review":
                 self.remember_uncommitted(ended)
             elif ended.after != last_snapshot:
                 self.set_aside_since(last_snapshot)
+            if self.why_unclear:
+                self.hold(self.why_unclear, at=self._progress.working_stage)
 
     def build(self) -> ev.IterationEnded:
-        self._note_base_tip()
-        ended = self.runner.build(self._progress)
-        self.move_commits_to_task_branch(ended)
-        return ended
+        after_agent = self._before_agent()
+        self.record()
+        return self.runner.build(self._progress, after_agent)
 
     def run_reviewer(self, spec: IterationSpec) -> ev.IterationEnded:
-        self._note_base_tip()
-        ended = self.runner.run(spec)
-        self.move_commits_to_task_branch(ended)
-        return ended
+        after_agent = self._before_agent()
+        self.record()
+        return self.runner.run(spec, after_agent)
 
     def run_merger(self, spec: IterationSpec) -> ev.IterationEnded:
         """Nothing is recorded first: an open merge is no state to come back to."""
-        ended = self.runner.run(spec)
-        if self.repo.branch() != self.name:
-            self.move_commits_to_task_branch(ended)
-        return ended
-
-    def move_commits_to_task_branch(self, ended: ev.IterationEnded) -> None:
-        """Wherever the agent went, its commits end up on this branch, and off the base."""
-        repo, progress = self.repo, self._progress
-        now = self.worktree.state().snapshot
-        base_now = branches.tip(repo, progress.base)
-        base_moved = not progress.lane and progress.base_tip not in ("", base_now)
-        agent_moved_base = base_moved and (
-            not base_now or branches.head_has_been_at(repo, base_now)
-        )
-        if agent_moved_base:
-            branches.set_aside(repo, base_now)
-        head = self._on_top_of_base(now.head, ended.base.head if ended.base else "")
-        if head and (head, now.branch) != (now.head, self.name):
-            branches.set_aside(repo, branches.tip(repo, self.name))
-            with self.worktree.changing():
-                branches.point_head(repo, self.name, head)
-        if agent_moved_base:
-            branches.move(repo, progress.base, progress.base_tip)
-            self.journal.notice(f"#{ended.number} moved {progress.base} itself. It was put back.")
+        return self.runner.run(spec, self._before_agent())
 
     def commit(self, paths: Collection[str], subject: str) -> None:
-        """Commits those paths, and any tracked file that a check has rewritten."""
-        uncommitted = status.uncommitted_files(self.repo)
-        ours = [path for path, untracked in uncommitted.items() if path in paths or not untracked]
-        if ours:
-            with self.worktree.changing():
-                commits.commit_paths(self.repo, ours, one_line(subject, _SUBJECT_WIDTH))
+        """Commits those paths, and any tracked file that a check has rewritten.
+
+        Raises CommitRefused.
+        """
+        self.git.commit(self.name, paths, one_line(subject, SUBJECT_WIDTH))
+
+    def take_out_of_commits(self, paths: Collection[str]) -> None:
+        """Rewrites the branch's commits without these files, which stay on disk."""
+        base = branches.tip(self.repo, self._progress.base)
+        tip = branches.tip(self.repo, self.name)
+        rewritten = commits.without_files(
+            self.repo, tip, paths, but=[base, *self._progress.foreign_commits]
+        )
+        self.git.replace_head(self.name, rewritten)
+        self.record(private_files=())
 
     def changed_since_last_stage(self) -> set[str]:
         if self._progress.last_snapshot is None:
@@ -154,6 +147,7 @@ class TaskBranch:
         paths = set(self._progress.uncommitted)
         if ended.base and ended.after:
             paths |= changed_paths(self.repo, ended.base.tree, ended.after.tree)
+            paths |= self._untracked_by_mistake(ended.base, ended.after)
         return paths - self.worktree.service_output
 
     def remember_uncommitted(self, ended: ev.IterationEnded) -> None:
@@ -167,14 +161,10 @@ class TaskBranch:
         What was there stays under refs/ralph-tui.
         """
         now = self.worktree.state().snapshot
-        if now == earlier and not status.is_merging(self.repo):
+        if now == earlier and not status.unfinished_operation(self.repo):
             return []
-        self.runner.pins.pin_now(now)
-        if now.head != earlier.head:
-            branches.set_aside(self.repo, now.head)
-        with self.worktree.changing():
-            files = put_back(self.repo, now, earlier)
-            branches.point_head(self.repo, self.name, earlier.head)
+        files = self.git.put_back(earlier)
+        self.git.replace_head(self.name, earlier.head)
         if files and not self._progress.lane:  # In a lane, none is the user's.
             self.journal.notice(
                 f"Changes to {one_line(', '.join(files), 120)} were set aside. If any was yours, "
@@ -182,24 +172,60 @@ class TaskBranch:
             )
         return files
 
+    def set_aside_to_commit(self, commit: str) -> None:
+        """Like `set_aside_since`, back to the files of a commit."""
+        repo, now = self.repo, self.worktree.state().snapshot
+        uncommitted = {*self._progress.uncommitted, *status.changed_tracked_files(repo)}
+        paths = uncommitted | changed_paths(repo, now.head, commit)
+        files = list_tree(repo, commit)
+        edits = {path: files.get(path) for path in paths if not self.git.is_private(path)}
+        self.set_aside_since(Snapshot(edit_tree(repo, now.tree, edits), commit, self.name))
+
     def _updated(self, **changes: Any) -> ev.TaskProgress:
         snapshot = self.worktree.state().snapshot
         self.runner.pins.pin(snapshot)
-        origin = self._progress.origin or snapshot.tree
-        return replace(self._progress, last_snapshot=snapshot, origin=origin, **changes)
+        if not self._progress.origin:
+            changes |= {"origin": snapshot.tree, "first_snapshot": snapshot}
+        return replace(self._progress, last_snapshot=snapshot, **changes)
 
-    def _note_base_tip(self) -> None:
-        self.record(base_tip=branches.tip(self.repo, self._progress.base))
+    def _before_agent(self) -> Callable[[], None]:
+        """Notes how things stand, and returns what is to be done once the agent has exited.
 
-    def _on_top_of_base(self, head: str, head_before: str) -> str:
-        """`head`; or, if the agent amended a commit of the base, its files in a new commit."""
+        In the middle of a rebase, what was noted before the rebase began still holds.
+        """
         repo = self.repo
-        if not (head and head_before) or branches.contains(repo, head, head_before):
-            return head
-        fork = branches.merge_base(repo, self._progress.base_tip or head_before, head_before)
-        if branches.contains(repo, head, fork):
-            return head
-        branches.set_aside(repo, head)
-        return commits.recommit(
-            repo, head, fork, one_line(self._progress.task.title, _SUBJECT_WIDTH)
+        if repo.branch() == self.name:
+            reflog.mark_start(repo, self.name)
+            base_tip = branches.tip(repo, self._progress.base)
+            self._progress = replace(self._progress, base_tip=base_tip, own_tip=repo.head())
+        return partial(self._gather_commits, self.worktree.state().submodules)
+
+    def _gather_commits(
+        self, submodules_before: Mapping[str, str], interrupted: ev.IterationEnded | None = None
+    ) -> None:
+        progress = self._progress
+        self.git.repair_index()
+        moves = reflog.moves_since_start(self.repo)
+        made = {move.new for move in moves or () if move.made_a_commit}
+        if interrupted:  # The user may have committed here since.
+            recorded = {commit.sha for commit in interrupted.commits}
+            later = {move.new for move in moves or () if move.time >= int(interrupted.at)}
+            made = recorded if moves is None else made - (later - recorded)
+        gathered = AgentCommits(self.git, progress, moves or [], made).gather()
+
+        self.why_unclear = gathered.why_unclear
+        if gathered.base_was_put_back:
+            self.journal.notice(f"An agent moved {progress.base} itself. It was put back.")
+        foreign = sorted(gathered.foreign_commits)[:_FOREIGN_COMMITS_KEPT]
+        edited = dict(submodule_states(self.repo).items() - submodules_before.items())
+        self._progress = replace(
+            progress,
+            foreign_commits=tuple(dict.fromkeys([*progress.foreign_commits, *foreign])),
+            unsaved=tuple(sorted({*progress.unsaved, *edited})),
         )
+
+    def _untracked_by_mistake(self, before: Snapshot, after: Snapshot) -> set[str]:
+        """Files that its commits delete though they are still on disk, as after a lost index."""
+        changes = changed_files(self.repo, before.head, after.head)
+        deleted = {change.path for change in changes if change.status == "D"}
+        return deleted & list_tree(self.repo, after.tree).keys() if deleted else deleted

@@ -5,18 +5,23 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from ralph_tui.engine.gate.ignored_files import carry_ticks
-from ralph_tui.engine.gate.merge_queue import USERS_EDITS, MergeQueue
+from ralph_tui.engine.gate.merge_queue import MergeQueue
+from ralph_tui.engine.gate.safe_git import CommitRefused
 from ralph_tui.engine.gate.stages import advance
 from ralph_tui.engine.gate.task_branch import TaskBranch
 from ralph_tui.engine.iteration import IterationRunner
 from ralph_tui.engine.modes.planner import split_task
 from ralph_tui.engine.scheduler import Mode
-from ralph_tui.git import branches, commits, status
+from ralph_tui.git import branches, status
+from ralph_tui.git.diff import changed_paths
+from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError
-from ralph_tui.git.restore import discard_changes
+from ralph_tui.git.restore import ignored_in
+from ralph_tui.git.snapshot import exists
 from ralph_tui.journal.events import Alert, AlertRaised, TaskProgress, TaskRef
 from ralph_tui.journal.past_runs import PreviousRun
-from ralph_tui.project.work_tree import checked_out_task, swept_in
+from ralph_tui.journal.user_files import is_system_file
+from ralph_tui.project.work_tree import checked_out_task, is_where_it_was_left, swept_in
 from ralph_tui.rules.ending import End, when_no_work_is_left
 from ralph_tui.rules.gate import stuck_task
 from ralph_tui.rules.queries import next_task
@@ -81,7 +86,7 @@ class GateMode(Mode):
                     self._return_to_base(progress)
 
     def _branch(self, progress: TaskProgress) -> TaskBranch:
-        return TaskBranch(self.runner, progress)
+        return TaskBranch(self.runner, progress, self.worktree.repo)
 
     def _take_stage(self, work: Work, branch: TaskBranch) -> None:
         if self._taken_up != branch.name:
@@ -91,12 +96,19 @@ class GateMode(Mode):
             alert = Alert("uncommitted", "stuck", why, "Put that right, then resume.")
             self.journal.record(AlertRaised(number=self.journal.run.last_number, alert=alert))
             return
-        self._queue.commit_users_edits()
+        if branch.repo.branch() == branch.name:
+            self._queue.commit_users_edits()
         if work.kind == "plan":
             # A task that was split is gone from the plan, so its branch goes on to the review.
             split_task(self.runner)
-            branch.commit(branch.changed_since_last_stage(), "Split a task")
-            branch.record()
+            changed = branch.changed_since_last_stage()
+            try:
+                branch.commit(changed, "Split a task")
+            except CommitRefused as refusal:
+                uncommitted = tuple(sorted(changed))
+                branch.hold(refusal.cause, at="fix", feedback=str(refusal), uncommitted=uncommitted)
+            else:
+                branch.record()
         else:
             advance(branch, self._queue)
         if branch.progress.settled:
@@ -105,30 +117,67 @@ class GateMode(Mode):
     def _users_changes(self, branch: TaskBranch) -> str | None:
         """What the user has done between two stages that would be swept into the task."""
         checked_out = self.worktree.state().snapshot.branch
-        if checked_out != branch.name:
+        if checked_out != branch.name and not is_where_it_was_left(branch.repo, branch.progress):
             return f"The work tree is on {checked_out or 'a detached HEAD'}, not on {branch.name}."
         changed = branch.changed_since_last_stage() - self.journal.run.edited
+        changed = {path for path in changed if not is_system_file(path)}
         if changed and (theirs := changed & status.uncommitted_files(branch.repo).keys()):
             return swept_in(theirs)
         return None
 
     def _skip(self, progress: TaskProgress) -> None:
+        """What could not be committed is put back, so that the next task does not inherit it."""
+        repo = self.worktree.repo
+        is_here = repo.branch() == progress.branch or is_where_it_was_left(repo, progress)
+        if is_here and self._has_unfinished_work(progress):
+            branch = self._branch(progress)
+            tip = branches.tip(repo, progress.branch)
+            branch.set_aside_to_commit(tip)
+            branch.record(uncommitted=())
+            progress = branch.progress
         self._return_to_base(self._queue.skip(progress))
 
-    def _return_to_base(self, progress: TaskProgress) -> None:
+    def _has_unfinished_work(self, progress: TaskProgress) -> bool:
+        """True if the task has left something that a switch of branch would lose or take along."""
         repo = self.worktree.repo
-        if progress.uncommitted or repo.branch() != progress.branch:
+        strayed = repo.branch() != progress.branch
+        return bool(progress.uncommitted or strayed or status.unfinished_operation(repo))
+
+    def _return_to_base(self, progress: TaskProgress) -> None:
+        git = self._queue.git
+        if self._has_unfinished_work(progress):
             return
         self._taken_up = None
-        with self.worktree.changing():
-            branches.switch(repo, progress.base)
-            if progress.stage == "merged":
-                branches.delete(repo, progress.branch)
-                return
-            if progress.last_snapshot:
-                carry_ticks(self.worktree, progress.last_snapshot.tree, progress.origin)
-            if progress.stage == "skipped":
-                commits.copy_commits(repo, progress.branch, USERS_EDITS)
+        on_branch = self.worktree.state().snapshot
+        git.switch(progress.base)
+        if progress.settled:
+            self._disown_leftovers(progress, on_branch)
+        if progress.stage == "merged":
+            git.delete_branch(progress.branch, progress.merged_commit)
+            return
+        if progress.last_snapshot:
+            carry_ticks(self.worktree, progress.last_snapshot.tree, progress.origin)
+        if progress.first_snapshot:
+            self._restore_exact_files(progress.first_snapshot, on_branch)
+        if progress.stage == "skipped":
+            git.copy_users_edits(progress.branch)
+
+    def _disown_leftovers(self, progress: TaskProgress, on_branch: Snapshot) -> None:
+        """What stays on disk of a task that has left the gate is no part of the next one."""
+        leftovers = set(progress.unsaved)
+        if progress.stage != "merged":
+            repo = self.worktree.repo
+            untracked = [path for path, new in status.uncommitted_files(repo).items() if new]
+            leftovers |= ignored_in(repo, on_branch.tree, untracked)
+        self.worktree.add_user_files(leftovers, self.journal.folder)
+
+    def _restore_exact_files(self, first: Snapshot, on_branch: Snapshot) -> None:
+        """Git writes what the base's commit holds, without the user's modes or filtered content."""
+        repo = self.worktree.repo
+        if exists(repo, first.tree):
+            rewritten = changed_paths(repo, on_branch.head, repo.head())
+            if as_at_first := rewritten - self.worktree.changed_since(first):
+                self._queue.git.put_back(first, as_at_first)
 
     @contextmanager
     def _leaving_no_trace(self) -> Iterator[None]:
@@ -143,7 +192,5 @@ class GateMode(Mode):
         changed = worktree.changed_since(before) - run.edited
         rewritten = changed & status.changed_tracked_files(worktree.repo)
         if rewritten:
-            self.runner.pins.pin_now(now)
-            with worktree.changing():
-                discard_changes(worktree.repo, sorted(rewritten))
+            self._queue.git.put_back(before, rewritten)
             worktree.record_checks(worktree.check_results)

@@ -9,6 +9,7 @@ from ralph_tui.engine.gate.lane import Lane, LaneWorktrees
 from ralph_tui.engine.gate.merge_queue import MergeQueue
 from ralph_tui.engine.iteration import IterationRunner, IterationSpec
 from ralph_tui.engine.scheduler import Mode
+from ralph_tui.git.status import changed_tracked_files
 from ralph_tui.journal.events import TaskProgress, TaskRef
 from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.plans.model import Plan, Task
@@ -160,10 +161,15 @@ class LanesMode(Mode):
         return when_no_work_is_left(self.journal.run, state.plan_status, checks_pass)
 
     def _base_passes(self, head: str) -> bool:
-        """The queue's results count first: the user's tree has had no setup, and may be dirty."""
+        """A lane's checks may have passed thanks to an ignored file, which is gone with it.
+
+        So they run here too, unless the user's tree would mislead: it has had no setup, or has
+        uncommitted changes. Then the queue's results count.
+        """
         landed = [old for old in self.journal.run.task_progress if old.stage in ("merged", "open")]
         checked_in_a_lane = any(old.approved == head or self._options.setup for old in landed)
-        if checked_in_a_lane and not any(old.forced for old in landed):
+        would_mislead = self._options.setup or changed_tracked_files(self.worktree.repo)
+        if would_mislead and checked_in_a_lane and not any(old.forced for old in landed):
             return True
         if self.worktree.was_checked:
             self.runner.checks.run_if_stale()

@@ -17,7 +17,7 @@ from ralph_tui.errors import RalphError
 from ralph_tui.git.repo import Repo
 from ralph_tui.text import one_line
 from ralph_tui.ui.keys import KEYS, bindings
-from ralph_tui.ui.labels import lane_and_task
+from ralph_tui.ui.labels import lane_name
 from ralph_tui.ui.pages import page
 from ralph_tui.ui.pages.page import ITERATION_TABS, Copyable, Page, PageAddress, Subject, prose
 from ralph_tui.ui.panes.output import OutputPane
@@ -248,7 +248,7 @@ def _affects_pages(old: View, new: View) -> bool:
 
 
 def _title_of(subject: Subject | None, view: View) -> str:
-    lane = lane_and_task(view.followed) if view.followed else None
+    lane = lane_name(view.followed) if view.followed else None
     match subject:
         case page.IterationSubject(number):
             return f"Iteration #{number}"

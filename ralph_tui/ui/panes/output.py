@@ -7,9 +7,9 @@ from textual.binding import Binding
 from textual.content import Content
 
 from ralph_tui.journal.store import RunFolder
-from ralph_tui.text import plural
+from ralph_tui.text import one_line, plural
 from ralph_tui.ui.keys import KEYS, bindings
-from ralph_tui.ui.labels import lane_and_task
+from ralph_tui.ui.labels import lane_name
 from ralph_tui.ui.rows import EMPTY, dotted, inline, joined, muted, paragraph
 from ralph_tui.ui.state import View
 from ralph_tui.ui.theme import ACCENT, MUTED
@@ -96,7 +96,7 @@ class OutputPane(Viewer):
         else:
             parts.append("setup" if followed else "checks")
         if followed:
-            parts.append(lane_and_task(followed))
+            parts += [lane_name(followed), one_line(followed.task.title, 40)]
         if not self.text_layout.wrap:
             parts.append("no wrap")
         if not self.text_layout.show_thinking:
