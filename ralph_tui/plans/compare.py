@@ -71,14 +71,15 @@ def compare(before: Plan, after: Plan) -> PlanChange:
 
 
 def next_task(plan: Plan) -> Task | None:
-    """The first open task that is not set aside and waits on no other, by priority then order."""
+    """The first open task that is not set aside and waits on no other, by group then priority."""
     ready = unblocked(plan.waiting, plan.open_tasks)
     default_priority = FORMATS[plan.kind].default_priority
 
-    def priority(task: Task) -> float:
-        return default_priority if task.priority is None else task.priority
+    def urgency(task: Task) -> tuple[float, float]:
+        priority = default_priority if task.priority is None else task.priority
+        return task.parallel_group or 0, priority
 
-    return min(ready, key=priority, default=None)
+    return min(ready, key=urgency, default=None)
 
 
 class _Matcher:

@@ -190,6 +190,7 @@ _FLAGS = ("passes", "completed", "complete", "passed", "done", "passing", "iscom
 _CRITERIA = ("acceptancecriteria", "acceptance", "criteria")
 _DETAIL = ("description", "details", "steps", "subtasks", "tasks", "teststrategy", "verification")
 _DEPENDS = ("dependson", "dependencies", "blockedby", "depends", "deps")
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _SEPARATORS = re.compile(r"[-_ ]")
 
 
@@ -263,6 +264,8 @@ def _task(entry: object, groups: Groups, lines: _LineNumbers, name: str = "") ->
     if done is None:
         done = bool(criteria) and all(_state(_fields(item)) for item in criteria)
     needs = (_name(item, ("id",)) for key in _DEPENDS for item in _listed(fields.get(key)))
+    group = _first(fields, ("parallelgroup",))
+    group_number = float(group) if _NUMBER.fullmatch(group) else None
     return Task(
         key="",
         title=title,
@@ -274,7 +277,8 @@ def _task(entry: object, groups: Groups, lines: _LineNumbers, name: str = "") ->
         aside=_aside(fields, title) or groups.aside,
         priority=rank(_first(fields, ("priority",))),
         depends_on=tuple(part.strip() for need in needs for part in need.split(",") if part),
-        parallel=_is_true(fields.get("parallel")) or bool(_first(fields, ("parallelgroup",))),
+        parallel=_is_true(fields.get("parallel")) or (bool(group) and group_number is None),
+        parallel_group=group_number,
         line=lines.get(id(entry), 0),
     )
 

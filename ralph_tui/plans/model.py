@@ -49,6 +49,7 @@ class Task(Struct, frozen=True):
     priority: float | None = None  # lower comes first
     depends_on: tuple[str, ...] = ()  # ids
     parallel: bool = False  # marked [P]
+    parallel_group: float | None = None  # lower ones run first; none counts as 0
     line: int = 0  # where it starts, counted from 1
     file: str = ""  # in an issue folder: its path, relative to the folder
     group_ids: tuple[str, ...] = ()  # ids of the boxes above it, which also stand for it
@@ -149,6 +150,18 @@ def needed_ids(task: Task) -> set[str]:
     if not task.depends_on:
         return set()
     return set(map(comparable_id, task.depends_on)) - ids_of(task)
+
+
+def in_first_group(candidates: Iterable[Task], open_tasks: Sequence[Task]) -> list[Task]:
+    """The candidates for which no task of a lower `parallel_group` is still to be done.
+
+    A task that is set aside holds up no group, nor does one that depends on a later task.
+    """
+    if not any(task.parallel_group for task in open_tasks):
+        return list(candidates)
+    waiting = unblocked((task for task in open_tasks if not task.aside), open_tasks)
+    first = min((task.parallel_group or 0 for task in waiting), default=0)
+    return [task for task in candidates if (task.parallel_group or 0) <= first]
 
 
 def unblocked(candidates: Iterable[Task], open_tasks: Sequence[Task]) -> Iterator[Task]:

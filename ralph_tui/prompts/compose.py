@@ -50,6 +50,10 @@ def build_prompt(
     sections = [_plan_section(setup, repo, base, plan)]
     if assigned:
         sections.append(f"Work on this task, and only this one: {assigned.label}")
+    elif expected and plan and any(task.parallel_group for task in plan.open_tasks):
+        sections.append(
+            f"A lower `parallel_group` comes first, so the next task is: {expected.label}"
+        )
     sections += [_skipped_section(run), _breakpoints_section(run, plan, expected)]
     sections += [_failing_check(check) for check in checks if not check.passed]
     sections += nudges(run, progress.lane if progress else 0)

@@ -30,7 +30,9 @@ def refuse_broken_dependencies(plan: Plan) -> None:
 
 
 def states_dependencies(plan: Plan) -> bool:
-    if any(task.depends_on or task.parallel for task in plan.tasks):
+    if any(
+        task.depends_on or task.parallel or task.parallel_group is not None for task in plan.tasks
+    ):
         return True
     texts = (plan.text, *(task.detail for task in plan.tasks))
     return any(_STATED.search(text) for text in texts)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ralph_tui.journal.events import TaskProgress, TaskRef
 from ralph_tui.journal.state import Run
 from ralph_tui.plans import compare
-from ralph_tui.plans.model import Plan, Task, comparable_id, ids_of, unblocked
+from ralph_tui.plans.model import Plan, Task, comparable_id, ids_of, in_first_group, unblocked
 
 
 class TaskCounts(NamedTuple):
@@ -82,7 +82,7 @@ def tasks_under_way(run: Run) -> list[TaskProgress]:
 
 
 def tasks_without_branch(run: Run, plan: Plan) -> list[Task]:
-    """The open tasks that have no branch yet, and whose named dependencies are all merged."""
+    """The open tasks that have no branch yet, whose dependencies and lower groups are merged."""
     # A merged task is built afresh only after an undo, so a lost tick cannot make a loop.
     any_undone = any(iteration.undone for iteration in run.iterations)
     started = set()
@@ -91,7 +91,7 @@ def tasks_without_branch(run: Run, plan: Plan) -> list[Task]:
         if not may_rebuild:
             started.add(task.key)
     fresh = [task for task in not_skipped(run, plan.open_tasks) if task.key not in started]
-    return list(unblocked(fresh, plan.open_tasks))
+    return in_first_group(unblocked(fresh, plan.open_tasks), plan.open_tasks)
 
 
 def tasks_with_branch(run: Run, plan: Plan) -> list[tuple[TaskProgress, Task]]:

@@ -58,7 +58,7 @@ def test_an_entry_fills_the_fields():
 
     assert (task.key, task.title, task.line, task.aside) == ("2", "Pay now", 4, "blocked")
     assert (task.detail, task.criteria) == ("By card\n\n- Call", ("Works",))
-    assert (task.priority, task.depends_on, task.parallel) == (1, ("1",), True)
+    assert (task.priority, task.depends_on, task.parallel_group) == (1, ("1",), 1)
 
 
 def test_yaml_keeps_ids_as_written_and_merges_defaults():
