@@ -27,6 +27,13 @@ def literal(text: str) -> str:
     return " ".join(parts)
 
 
+def literal_with_commands(text: str) -> str:
+    """Like `literal`, but a command in backticks stays one code span, ready to be copied."""
+    parts = re.split(r"(`[^`]+`[.,]?)", one_line(text, len(text)))
+    written = (part if index % 2 else literal(part) for index, part in enumerate(parts))
+    return " ".join(filter(None, written))
+
+
 def fenced(text: str) -> str:
     """A code block that nothing inside can close."""
     text = plain(text)

@@ -268,11 +268,12 @@ def redo(directory: Path) -> None:
     help="How many of the latest runs stay. Default: 10.",
     **typed(values.COUNT),
 )
-def prune(directory: Path, keep: int) -> None:
+@click.option("--force", is_flag=True, help="Also runs with the only copy of destroyed work.")
+def prune(directory: Path, keep: int, force: bool) -> None:
     """Delete old runs and their snapshots."""
     from ralph_tui.cli.history import prune_runs
 
-    prune_runs(directory, keep)
+    prune_runs(directory, keep, force=force)
 
 
 @cli.command()

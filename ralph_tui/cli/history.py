@@ -97,8 +97,8 @@ def replay_run(directory: Path, number: int | None) -> None:
     run_replay(repo, follower)
 
 
-def prune_runs(directory: Path, keep: int) -> None:
-    print(prune(Repo.open(directory), keep))
+def prune_runs(directory: Path, keep: int, *, force: bool) -> None:
+    print(prune(Repo.open(directory), keep, force=force))
 
 
 _LAST_ITERATION = 0

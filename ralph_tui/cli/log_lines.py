@@ -1,6 +1,5 @@
 """The plain lines printed about a run: for each event and entry, and a summary at its end."""
 
-import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,8 +8,9 @@ from ralph_tui.agents import entries as en
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.state import Run
 from ralph_tui.marks import MARKS, TOOL_MARKS
-from ralph_tui.report.digest import concerns
+from ralph_tui.report.digest import concerns, without_keys
 from ralph_tui.report.reviews import findings, gated, result_words
+from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED
 from ralph_tui.rules.queries import closed_tasks, task_counts
 from ralph_tui.text import duration, listed, one_line, plain, plural, spend
 
@@ -57,6 +57,8 @@ def _describe(event: ev.Event, before: Run, run: Run) -> Iterator[str]:
         case ev.AlertRaised(alert=alert):
             number = f"#{event.number} " if event.number else ""
             yield f"{number}{alert.level}: {alert.kind}: {alert.evidence}"
+            if alert.kind == WORK_DESTROYED:
+                yield f"  {without_keys(alert.next_move)}"
         case ev.TaskProgressed():
             yield from _task_progressed(event.progress, before)
         case ev.Reviewed() if run.iteration(event.number):  # not one from the last run
@@ -264,8 +266,6 @@ def _clock(at: float) -> str:
 
 _TASKS_LISTED = 10
 _CONCERNS_NAMED = 4
-# An alert's next move gives the dashboard's key in brackets, which means nothing in a shell.
-_DASHBOARD_KEY = re.compile(r" \((?:[a-zA-Z]|space)\)")
 
 
 def summary_lines(run: Run, *, mentions_report: bool = True) -> list[str]:
@@ -278,7 +278,12 @@ def summary_lines(run: Run, *, mentions_report: bool = True) -> list[str]:
     ]
     if run.iterations and mentions_report:
         details.append("`ralph-tui report` has the details.")
-    return [_headline(run), *(f"  {line}" for line in details)]
+    destroyed = [
+        f"{concern.label}: #{concern.iteration} {concern.text}"
+        for concern in concerns(run)
+        if concern.kind == WORK_DESTROYED
+    ]
+    return [*destroyed, _headline(run), *(f"  {line}" for line in details)]
 
 
 def _headline(run: Run) -> str:
@@ -318,8 +323,9 @@ def _gate_lines(run: Run) -> Iterator[str]:
 
 
 def _next_moves(run: Run) -> Iterator[str]:
-    for move in dict.fromkeys(alert.next_move for alert in run.stuck if alert.next_move):
-        yield one_line(_DASHBOARD_KEY.sub("", move), 500)
+    moves = (alert.next_move for alert in run.stuck if alert.kind != WORK_DESTROYED)
+    for move in dict.fromkeys(filter(None, moves)):
+        yield one_line(without_keys(move), 500)
     if run.end is None:
         return
     if any(progress.stage == "held" for progress in run.task_progress):

@@ -30,11 +30,14 @@ DEFAULTS = {
     "placeholder": Threshold(1),
     "tests-weakened": Threshold(1),
     "uncommitted": Threshold(1),
+    "ignored-committed": Threshold(1),
+    "work-destroyed": Threshold(1),
     "question": Threshold(1),
     "denied": Threshold(1),
     "repeating": Threshold(4, 10),
     "silent": Threshold(5 * 60, 20 * 60),  # seconds
 }
+_STUCK_ON_REQUEST = ("work-destroyed",)
 
 
 def threshold(configured: Mapping[str, Threshold], kind: str) -> Threshold:
@@ -64,7 +67,7 @@ def _read_threshold(kind: str, setting: bool | dict[str, object]) -> Threshold:
     limits = {}
     for level, limit in setting.items():
         limits[level] = 0 if limit is False else limit_type.read(limit)
-    if limits.get("stuck") and not DEFAULTS[kind].stuck:
+    if limits.get("stuck") and not (DEFAULTS[kind].stuck or kind in _STUCK_ON_REQUEST):
         raise InvalidValue("true, false or { warning = 1 }: this kind only warns")
     return replace(DEFAULTS[kind], **limits)
 

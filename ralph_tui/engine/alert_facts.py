@@ -1,18 +1,21 @@
 """Gathers the facts about a build that has just ended, and runs the alert rules on them."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ralph_tui.config.sandbox import login_hint
 from ralph_tui.engine.worktree import Worktree, WorktreeState
-from ralph_tui.git.diff import changed_paths, patch
+from ralph_tui.git.diff import changed_files, changed_paths, patch
 from ralph_tui.git.model import FileChange
 from ralph_tui.git.patch import Hunk, parse_patch
 from ralph_tui.git.repo import Repo
+from ralph_tui.git.restore import ignored_in
 from ralph_tui.journal.events import Alert, CheckResult, IterationEnded, TaskRef
 from ralph_tui.journal.past_runs import PreviousRun
+from ralph_tui.journal.private_files import PrivateFiles
 from ralph_tui.journal.state import Run
 from ralph_tui.rules.alerts.circling import drift
 from ralph_tui.rules.alerts.code_changes import is_code, is_test
@@ -58,6 +61,13 @@ def find_alerts(
         work_paths=tuple(file.path for file in work[:_MOST_KEPT]),
         drift=drift(work, hunks),
     )
+    private = PrivateFiles.of(run, worktree.user_files)
+    private = replace(private, copies=private.copies.union(ended.exposed))
+    uncommitted, ignored_committed = [], []
+    if not run.start.hands_out_tasks:  # The gate and lanes commit for the agent, or hold the task.
+        uncommitted = [path for path in _uncommitted_work(repo, evidence) if path not in private]
+        exposed = worktree.user_files.among(run.exposed.union(ended.exposed))
+        ignored_committed = _ignored_and_committed(repo, run, evidence, exposed)
     facts = Facts(
         history=[*lane_history(run, worktree.lane), ended],
         standing=evidence.after.plan_status,
@@ -68,13 +78,20 @@ def find_alerts(
         born_done=sum(task.key not in known_keys for task in change.ticked),
         changes=evidence.changes,
         hunks=hunks,
-        # The gate and lanes commit for the agent.
-        uncommitted=[] if run.start.hands_out_tasks else _uncommitted_work(repo, evidence),
+        uncommitted=uncommitted,
+        private=private,
+        ignored_committed=ignored_committed,
         denied=evidence.calls.denied,
         permissions=setup.options.permissions,
         login_hint=login_hint(setup.options),
     )
-    return ended, alerts_for(facts, setup.options.alerts)
+    if not (alerts := alerts_for(facts, setup.options.alerts)):
+        return ended, []
+    redact = private.redactor(Path(run.start.root))  # Some quote the agent or a check.
+    return ended, [
+        replace(alert, evidence=redact(alert.evidence), nudge=redact(alert.nudge))
+        for alert in alerts
+    ]
 
 
 def _follows_aborted_work(run: Run, previous: PreviousRun, repo: Repo) -> bool:
@@ -104,6 +121,16 @@ def _hunks(repo: Repo, evidence: Evidence) -> list[Hunk]:
     old, new = evidence.start.snapshot.tree, evidence.after.snapshot.tree
     files = parse_patch(patch(repo, old, new, paths, _CONTEXT_LINES))
     return [hunk for file in files for hunk in file.hunks]
+
+
+def _ignored_and_committed(repo: Repo, run: Run, evidence: Evidence, paths: set[str]) -> list[str]:
+    """Those of the paths that git ignored when the run began, and that the iteration committed."""
+    if not (paths and evidence.ended.commits):
+        return []
+    changes = changed_files(repo, evidence.start.snapshot.head, evidence.after.snapshot.head)
+    added = [change.path for change in changes if change.status == "A" and change.path in paths]
+    first = run.iterations[0].start.before or evidence.start.snapshot
+    return sorted(ignored_in(repo, first.tree, added))
 
 
 def _uncommitted_work(repo: Repo, evidence: Evidence) -> list[str]:

@@ -19,7 +19,7 @@ from ralph_tui.engine.dispatcher import Dispatcher
 from ralph_tui.engine.iteration import IterationRunner
 from ralph_tui.engine.jobs import JobRunner, open_keeper, open_sandbox
 from ralph_tui.engine.notify import notify
-from ralph_tui.engine.recovery import recover
+from ralph_tui.engine.recovery import loss_alerts, recover
 from ralph_tui.engine.scheduler import Mode, Scheduler
 from ralph_tui.engine.server import ChangeNotifier, Server, Watchers
 from ralph_tui.engine.services import Services
@@ -131,6 +131,7 @@ class Engine:
         if end.outcome in ("aborted", "error") and (loss := self._guard.loss()):
             end = End("error", loss)
         unfinished = [self._cut_short(old, end.reason) for old in self.journal.run.open_iterations]
+        alerts = loss_alerts(self.journal.folder, self.journal.run, unfinished)
         self._guard.close()
         if end.outcome == "aborted":  # It is true only once nothing runs.
             self._await_background_work()
@@ -146,7 +147,7 @@ class Engine:
             left_running=tuple(survivor.pid for survivor in survivors),
         )
         try:
-            self.journal.record(*unfinished, ended)
+            self.journal.record(*unfinished, *alerts, ended)
         finally:
             self._await_background_work()
         self.journal.sync()

@@ -10,7 +10,10 @@ from ralph_tui.config.setup import Setup
 from ralph_tui.engine.agent import AgentResult, Assignment, run_agent
 from ralph_tui.engine.alert_facts import Evidence, find_alerts
 from ralph_tui.engine.checks import Checks
+from ralph_tui.engine.inventory import Inventory, InventoryTaker, git_trace_file
 from ralph_tui.engine.jobs import JobRunner
+from ralph_tui.engine.losses import LossFinder
+from ralph_tui.engine.private_files import agents_changes, exposed_paths
 from ralph_tui.engine.services import Services
 from ralph_tui.engine.snapshot_pins import SnapshotPins
 from ralph_tui.engine.worktree import WorktreeState
@@ -21,6 +24,7 @@ from ralph_tui.journal import events as ev
 from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.plans.model import Task
 from ralph_tui.prompts.compose import Prompt, build_prompt
+from ralph_tui.rules.alerts.destroyed import work_destroyed
 from ralph_tui.rules.verdict import (
     claims_completion,
     judge_build,
@@ -67,6 +71,8 @@ class IterationRunner:
         self._services = services
         self._previous = previous
         self._prompt_setup = prompt_setup
+        self._inventory_taker = InventoryTaker(self.worktree, self.journal.folder, previous)
+        self._inventory = Inventory()  # of the present iteration
 
     def for_lane(self, jobs: JobRunner) -> "IterationRunner":
         return IterationRunner(jobs, self._services, self.pins, self._previous, self.worktree.setup)
@@ -91,6 +97,7 @@ class IterationRunner:
         self._services.keep_up()
         with worktree.unchanging():
             before = worktree.state()
+            self._inventory = self._inventory_taker.take(before)
             with self.journal.exclusive():  # No other lane takes the same number or notes.
                 prompt = build_prompt(
                     self._prompt_setup or setup,
@@ -120,6 +127,7 @@ class IterationRunner:
         self._services.keep_up()
         with self.worktree.unchanging():
             before = self.worktree.state()
+            self._inventory = self._inventory_taker.take(before)
             with self.journal.exclusive():
                 setup = spec.setup or self.worktree.setup
                 assignment = self._start(spec.role, setup, prompt, before)
@@ -152,6 +160,8 @@ class IterationRunner:
         self.journal.record(started)
         self.pins.pin(before.snapshot)
         variables = {"RALPH_ITERATION": str(number), "RALPH_ROLE": role}
+        if self.worktree.lane:  # It tells the agent's git commands from the user's.
+            variables["GIT_TRACE2"] = str(git_trace_file(self.journal.folder, number))
         if prompt.assigned:
             variables["RALPH_TASK"] = one_line(prompt.assigned.label, 500)
         return Assignment(number, setup, prompt.text, variables)
@@ -171,9 +181,10 @@ class IterationRunner:
         """What the agent did. Until it has been judged, its verdict is `aborted`."""
         start, after = self._start_and_end(number, before)
         changes, commits = self._changes_and_commits(role, start, after)
+        seen, changes = changes, agents_changes(self.worktree, changes)
         work = [change for change in changes if self.worktree.is_work(change.path)]
         closed = _closed_between(start, after) if role == "build" else ()
-        plan = after.last_good_plan
+        plan, trees = after.last_good_plan, (start.snapshot.tree, after.snapshot.tree)
         ended = ev.IterationEnded(
             number=number,
             verdict="aborted",
@@ -191,8 +202,23 @@ class IterationRunner:
             usage=result.usage,
             final=result.final[-_FINAL_MESSAGE_KEPT:],
             failure=result.failure,
+            exposed=exposed_paths(self.worktree, self.journal.run, self._inventory, trees, seen),
         )
+        ended = self._with_losses(ended, seen)
+        self._inventory_taker.note_left_by_agent(after)
         return Evidence(ended, start, after, changes, work, result.calls)
+
+    def _with_losses(
+        self, ended: ev.IterationEnded, changes: list[FileChange]
+    ) -> ev.IterationEnded:
+        """The user hears of them before the checks run, which may take long."""
+        repo, folder, run = self.worktree.repo, self.journal.folder, self.journal.run
+        finder = LossFinder(repo, folder, run, self._inventory, ended, changes)
+        ended = finder.find()
+        self._inventory_taker.follow(finder.edits)
+        if alerts := work_destroyed(run, ended, self._inventory.limits):
+            self.journal.record(*alerts)
+        return ended
 
     def _changes_and_commits(
         self, role: ev.Role, start: WorktreeState, after: WorktreeState
@@ -215,7 +241,8 @@ class IterationRunner:
         # Git does not see all that can fix a check, such as an installed package.
         if did_something or not self.worktree.checks_pass:
             self._services.keep_up()
-            self.checks.run(ended.number)
+            if self.checks.run(ended.number) and not self.cancel.aborted:
+                self._inventory_taker.note_left_by_agent(self.worktree.state())
         if why := self._why_aborted(ended):
             return self._end(replace(ended, why=why, failure=None))
 
@@ -236,6 +263,7 @@ class IterationRunner:
     def _end(self, ended: ev.IterationEnded, *alerts: ev.Alert) -> ev.IterationEnded:
         raised = [ev.AlertRaised(number=ended.number, alert=alert) for alert in alerts]
         self.journal.record(ended, *raised)
+        self._inventory_taker.save_for_next_run(self._inventory)
         for snapshot in filter(None, (ended.base, ended.after)):
             self.pins.pin(snapshot)
         if too_large := self.worktree.too_large:

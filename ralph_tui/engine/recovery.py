@@ -7,18 +7,21 @@ keeper whose engine has died runs this module, and still holds the lock that oth
 import shutil
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
+from ralph_tui.engine.inventory import Inventory
+from ralph_tui.engine.losses import LossFinder
 from ralph_tui.errors import RalphError
-from ralph_tui.git.diff import read_files
+from ralph_tui.git.diff import changed_files, read_files
 from ralph_tui.git.log import new_commits
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError, Repo
 from ralph_tui.git.snapshot import Snapshotter, keep_for_run
 from ralph_tui.git.stale_locks import clear_stale_locks
 from ralph_tui.git.text_merge import apply_edit_to_snapshot
-from ralph_tui.journal.events import IterationEnded, TaskRef
+from ralph_tui.journal.events import AlertRaised, IterationEnded, TaskRef
 from ralph_tui.journal.fold import CRASHED, crash_events
 from ralph_tui.journal.journal import Journal, latest_run, read_run
 from ralph_tui.journal.state import Iteration, Run
@@ -26,6 +29,7 @@ from ralph_tui.journal.store import RunFolder, Store
 from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import parse_plan
+from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED, work_destroyed
 from ralph_tui.rules.verdict import plan_change, tasks_closed_by
 
 
@@ -54,7 +58,19 @@ def main(directory: str, state_dir: str) -> None:
             if iteration.start.directory == directory:
                 repo, home = Repo.open(Path(directory)), Repo.open(Path(run.start.root))
                 with closing(Journal(folder)) as journal:
-                    journal.record(ended_as_found(run, iteration, repo, home, CRASHED))
+                    ended = ended_as_found(run, iteration, repo, home, CRASHED)
+                    journal.record(ended, *loss_alerts(folder, run, [ended]))
+
+
+def loss_alerts(folder: RunFolder, run: Run, ends: Iterable[IterationEnded]) -> list[AlertRaised]:
+    """For iterations that were cut short, unless the engine got as far as raising theirs."""
+    alerts = []
+    for ended in ends:
+        iteration = run.iteration(ended.number)
+        if iteration and all(alert.kind != WORK_DESTROYED for alert in iteration.alerts):
+            limits = Inventory.read(folder, iteration.start.lane).limits
+            alerts += work_destroyed(run, ended, limits)
+    return alerts
 
 
 def ended_as_found(
@@ -74,7 +90,7 @@ def ended_as_found(
     old, new = _plan_in(repo, base, run.plan), _plan_in(repo, after, run.plan)
     if old and new:
         new = follow_keys(old, new)
-    return IterationEnded(
+    ended = IterationEnded(
         number=iteration.number,
         verdict="aborted",
         why=why,
@@ -86,6 +102,12 @@ def ended_as_found(
         tasks_total=len(new.tasks) if new else run.start.tasks_total,
         tasks_done=new.done_count if new else run.start.tasks_done,
     )
+    folder = Store(home.state_dir).folder(run.start.run)
+    inventory = Inventory.read(folder, iteration.start.lane)
+    with suppress(RalphError, OSError):
+        changes = changed_files(repo, base.tree, after.tree)
+        return LossFinder(repo, folder, run, inventory, ended, changes).find()
+    return ended
 
 
 def _plan_in(repo: Repo, snapshot: Snapshot, name: str) -> Plan | None:

@@ -24,6 +24,11 @@ Stage = Literal[
 ]
 BUILDING = ("build", "fix")  # the stages that spend an iteration of the limit
 HoldDecision = Literal["retry", "merge", "skip"]
+LossKind = Literal[
+    "commit", "edit", "staged", "untracked", "stash", "ignored", "large", "repository", "submodule"
+]
+# Where a copy is: undo restores from a snapshot, and a ref of ours only keeps it from `git gc`.
+KeptIn = Literal["snapshot", "ref", "stash", "nothing"]
 # A line with a time that no calendar can show is damaged, and is passed over.
 Seconds = Annotated[float, Meta(ge=-1e11, le=1e11)]
 
@@ -56,6 +61,16 @@ class Alert(Struct, frozen=True):
     nudge: str = ""  # for the agent, in its next prompt
     file: str = ""
     line: int = 0
+
+
+class Loss(Struct, frozen=True):
+    """Something of the user's that an iteration wiped out."""
+
+    kind: LossKind
+    name: str  # a path, a commit's subject or a stash's message
+    kept_in: KeptIn
+    sha: str = ""  # of a commit or a stash
+    branch: str = ""
 
 
 class CheckResult(Struct, frozen=True):
@@ -199,6 +214,11 @@ class IterationEnded(Event, frozen=True, kw_only=True):
     reopened: tuple[TaskRef, ...] = ()
     work_paths: tuple[str, ...] = ()  # the first few
     drift: int = 0  # a hash of how it moved the work; those of changes that cancel add up to zero
+    losses: tuple[Loss, ...] = ()
+    made_aside: tuple[str, ...] = ()  # its stashes, and its commits on other branches
+    rewritten: tuple[str, ...] = ()  # its commits that are the user's, amended or rebased
+    # New to snapshots, with the content of a user's file: one no longer ignored, moved or copied.
+    exposed: tuple[str, ...] = ()
 
 
 class ChecksStarted(Event, frozen=True, kw_only=True):

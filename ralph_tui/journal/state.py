@@ -117,6 +117,11 @@ class Run(Struct, frozen=True):
         return [iteration.end for iteration in self.iterations if iteration.end]
 
     @property
+    def exposed(self) -> set[str]:
+        """The paths by which the content of the user's files has come into snapshots."""
+        return {path for end in self.ended for path in end.exposed}
+
+    @property
     def builds(self) -> int:
         """How many iterations count toward the limit."""
         return sum(iteration.start.role == "build" for iteration in self.iterations)

@@ -9,9 +9,16 @@ from ralph_tui.git.diff import PATCH_CUT, patch
 from ralph_tui.git.patch import FilePatch, parse_patch
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.events import IterationEnded
-from ralph_tui.journal.state import Iteration
+from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.marks import MARKS
-from ralph_tui.report.digest import NOTHING_TO_READ, READ_FIRST, Concern, Digest, IterationRow
+from ralph_tui.report.digest import (
+    NOTHING_TO_READ,
+    READ_FIRST,
+    Concern,
+    Digest,
+    IterationRow,
+)
+from ralph_tui.report.redact import private_files
 from ralph_tui.report.reviews import GatedTask, findings, is_link, result_words
 from ralph_tui.text import duration, one_line, plain, plural
 
@@ -59,9 +66,9 @@ def as_html(digest: Digest, repo: Repo) -> str:
         _tag("h1", title, " ", badge),
         _tag("p", digest.reason, " ", _tag("span", digest.context, class_="muted context")),
     ]
-    if digest.gated:
-        body.append(_section(digest.reviews_title, *map(_gated, digest.gated)))
-    body.append(_read_first(digest))
+    reviews = [_section(digest.reviews_title, *map(_gated, digest.gated))] if digest.gated else []
+    read_first = [_read_first(digest)]
+    body += read_first + reviews if digest.has_destroyed_work else reviews + read_first
     body.append(_tag("div", *(_figure(*figure) for figure in digest.figures), class_="cards"))
     if digest.rows:
         body.append(_section("Timeline", _timeline(digest)))
@@ -243,6 +250,7 @@ _FILE_LINES = 400
 _LINE_CHARACTERS = 400
 _ITERATION_CHARACTERS = 200_000
 _PAGE_CHARACTERS = 3_000_000
+_PRIVATE = "Left out: this is from a file of yours that git did not track."
 _DIFF_CLASSES = {"+": "add", "-": "del", "@": "hunk"}
 
 
@@ -254,12 +262,14 @@ def _diffs(digest: Digest, repo: Repo) -> dict[int, Markup]:
         digest.run.iterations,
         key=lambda iteration: (iteration.number not in flagged, iteration.undone),
     ):
-        drawn[iteration.number] = _diff(repo, iteration, min(budget, _ITERATION_CHARACTERS))
+        drawn[iteration.number] = _diff(
+            repo, digest.run, iteration, min(budget, _ITERATION_CHARACTERS)
+        )
         budget -= len(drawn[iteration.number])
     return drawn
 
 
-def _diff(repo: Repo, iteration: Iteration, budget: int) -> Markup:
+def _diff(repo: Repo, run: Run, iteration: Iteration, budget: int) -> Markup:
     if not iteration.end:
         return _remark("It is still running.")
     if not (iteration.base and iteration.end.after):
@@ -274,6 +284,8 @@ def _diff(repo: Repo, iteration: Iteration, budget: int) -> Markup:
         files = parse_patch(patch(repo, old, new, moves=True))
     except RalphError:
         return _remark("The snapshots for this diff were pruned.")
+    paths = {path for file in files for path in (file.path, file.renamed_from) if path}
+    private = private_files(repo, run, paths)
     flagged = [alert.file for alert in iteration.alerts if alert.file]
     files.sort(key=lambda file: file.path not in flagged)
     parts: list[Markup] = []
@@ -281,7 +293,8 @@ def _diff(repo: Repo, iteration: Iteration, budget: int) -> Markup:
     for file in files:
         if budget <= 0:
             return _tag("div", *parts, cut)
-        lines = _diff_lines(file)
+        is_private = file.path in private or (file.renamed_from and file.renamed_from in private)
+        lines = [_PRIVATE] if is_private else _diff_lines(file)
         if len(lines) > _FILE_LINES or any(len(line) > _LINE_CHARACTERS for line in lines):
             whole = False
         parts.append(_file_figure(_caption(file), lines))

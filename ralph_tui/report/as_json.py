@@ -81,6 +81,7 @@ def _iteration(row: IterationRow) -> dict[str, Any]:
             {"kind": alert.kind, "level": alert.level, "evidence": alert.evidence}
             for alert in iteration.alerts
         ],
+        "destroyed": [asdict(loss) for loss in end.losses] if end else [],
         "checks": [{"command": check.command, "passed": check.passed} for check in checks],
         "undone": iteration.undone,
         "seconds": round(row.seconds, 3),

@@ -3,21 +3,20 @@
 import re
 from collections.abc import Iterator
 
-from ralph_tui.markdown import literal
+from ralph_tui.markdown import literal, literal_with_commands
 from ralph_tui.report.digest import NOTHING_TO_READ, READ_FIRST, Concern, Digest, IterationRow
 from ralph_tui.report.reviews import GatedTask, findings, is_link, result_words
+from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED
 from ralph_tui.text import duration
 
 
 def as_markdown(digest: Digest) -> str:
     figures = [_figure(*figure) for figure in digest.figures]
-    blocks = []
-    if digest.gated:
-        blocks.append(f"## {digest.reviews_title}")
+    reviews = [f"## {digest.reviews_title}"] if digest.gated else []
+    reviews += [block for task in digest.gated for block in _gated(task)]
+    read_first = [f"## {READ_FIRST}", "\n".join(map(_concern, digest.concerns)) or NOTHING_TO_READ]
+    blocks = read_first + reviews if digest.has_destroyed_work else reviews + read_first
     blocks += [
-        *(block for task in digest.gated for block in _gated(task)),
-        f"## {READ_FIRST}",
-        "\n".join(map(_concern, digest.concerns)) or NOTHING_TO_READ,
         f"## Run {digest.run.start.run}: {digest.outcome}",
         literal(digest.reason),
         "\n".join([*figures, f"- **Started:** {literal(digest.context)}"]),
@@ -63,7 +62,8 @@ def _quoted(lines: list[str]) -> str:
 
 def _concern(concern: Concern) -> str:
     where = f", iteration {concern.iteration}" if concern.iteration else ""
-    return f"- [ ] **{concern.label}**{where}: {literal(concern.text)}"
+    escape = literal_with_commands if concern.kind == WORK_DESTROYED else literal
+    return f"- [ ] **{concern.label}**{where}: {escape(concern.text)}"
 
 
 def _row(row: IterationRow) -> str:

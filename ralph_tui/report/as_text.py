@@ -11,9 +11,10 @@ def as_text(digest: Digest) -> str:
     concerns = columns([_concern(concern) for concern in digest.concerns])
     figures = columns([_figure(*figure) for figure in digest.figures])
     headline = f"Run {digest.run.start.run} · {digest.outcome.capitalize()}: {digest.reason}"
+    reviews = (digest.reviews_title, [line for task in digest.gated for line in _gated(task)])
+    read_first = (READ_FIRST, concerns or [NOTHING_TO_READ])
     sections = [
-        (digest.reviews_title, [line for task in digest.gated for line in _gated(task)]),
-        (READ_FIRST, concerns or [NOTHING_TO_READ]),
+        *((read_first, reviews) if digest.has_destroyed_work else (reviews, read_first)),
         (headline, [digest.context, *figures]),
         *digest.task_lists,
         ("Iterations", columns([_iteration(row) for row in digest.rows])),

@@ -1,5 +1,6 @@
 """The digest: what a report says about one run, worked out once for all the formats."""
 
+import re
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -18,12 +19,16 @@ from ralph_tui.journal.journal import Follower
 from ralph_tui.journal.past_runs import plan_at, read_events, snapshots, undone_numbers
 from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.journal.store import Store
+from ralph_tui.report.redact import private_files, redacted
 from ralph_tui.report.reviews import GatedTask, gated, score_words
+from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED, still_lost
 from ralph_tui.rules.queries import closed_tasks, task_counts, unmerged_tasks
 from ralph_tui.text import duration, listed, one_line, plural, spend
 
 # In the order in which they are listed.
 LABELS = {
+    WORK_DESTROYED: "Work destroyed",
+    "ignored-committed": "Ignored file committed",
     "merged-anyway": "Merged anyway",
     "placeholder": "Placeholder",
     "tests-weakened": "Weakened tests",
@@ -32,6 +37,7 @@ LABELS = {
     "failing-check": "Failing check",
     "uncommitted": "Uncommitted work",
 }
+_LONGEST_LOSS = 4000
 
 
 class Concern(Struct, frozen=True):
@@ -58,8 +64,23 @@ class Concern(Struct, frozen=True):
 
 def concerns(run: Run) -> list[Concern]:
     """The concerns that the journal alone shows, in the order of `LABELS`."""
-    found = [*_from_alerts(run), *_merged_anyway(run), *_failing_checks(run)]
+    found = [*_destroyed(run), *_from_alerts(run), *_merged_anyway(run), *_failing_checks(run)]
     return sorted(found, key=lambda concern: list(LABELS).index(concern.kind))
+
+
+def _destroyed(run: Run) -> Iterator[Concern]:
+    """These stay listed after an undo, if there is something that it could not bring back."""
+    for iteration in run.iterations:
+        for alert in iteration.alerts:
+            if alert.kind == WORK_DESTROYED and (not iteration.undone or still_lost(iteration)):
+                text = alert.evidence.removeprefix(f"#{iteration.number} ")
+                text += f" {without_keys(alert.next_move)}"
+                yield Concern(alert.kind, one_line(text, _LONGEST_LOSS), iteration.number)
+
+
+def without_keys(next_move: str) -> str:
+    """An alert's next move gives the dashboard's keys in brackets, which mean nothing elsewhere."""
+    return re.sub(r" \((?:[a-zA-Z]|space)\)", "", next_move)
 
 
 def _from_alerts(run: Run) -> Iterator[Concern]:
@@ -69,7 +90,7 @@ def _from_alerts(run: Run) -> Iterator[Concern]:
     for iteration in kept:
         for alert in iteration.alerts:
             committed_later = alert.kind == "uncommitted" and iteration.number < last_commit
-            if alert.kind in LABELS and not committed_later:
+            if alert.kind in LABELS and alert.kind != WORK_DESTROYED and not committed_later:
                 evidence = one_line(alert.evidence.removeprefix(f"#{iteration.number} "), 500)
                 yield Concern(
                     alert.kind, evidence, iteration.number, alert.file or None, alert.line or None
@@ -169,6 +190,11 @@ class Digest(Struct, frozen=True):
         return one_line(self.run.end.reason, 500)
 
     @property
+    def has_destroyed_work(self) -> bool:
+        """If so, the concerns come before all else."""
+        return any(concern.kind == WORK_DESTROYED for concern in self.concerns)
+
+    @property
     def gated(self) -> list[GatedTask]:
         return gated(self.run)
 
@@ -216,7 +242,7 @@ class Digest(Struct, frozen=True):
 
 def digest(repo: Repo, follower: Follower) -> Digest:
     """Works out the digest of a run from its journal and its snapshots."""
-    run = with_undone(follower.run, undone_numbers(Store(repo.state_dir)))
+    run = with_undone(redacted(repo, follower.run), undone_numbers(Store(repo.state_dir)))
     seen = snapshots(read_events(follower.folder))
     closed = closed_tasks(run)
     skipped = _without((skip.task for skip in run.skipped), closed)
@@ -305,6 +331,8 @@ def _concerns(repo: Repo, run: Run, seen: Sequence[Snapshot]) -> list[Concern]:
     own = [name for name in (run.plan, run.start.prompt_file) if name]
     is_work = work_test(own, run.start.bookkeeping)
     paths = [change.path for change in dirty if change.path in touched and is_work(change.path)]
+    private = private_files(repo, run, paths)
+    paths = [path for path in paths if path not in private]
     found = [concern for concern in found if concern.kind != "uncommitted"]
     if not paths:
         return found

@@ -16,7 +16,7 @@ from ralph_tui.rules.queries import not_skipped
 MOST_SKIPS = 3
 # These would strike the next task too, so that skipping one would only hide the fault.
 _GENERAL_FAILURES = (*LOCKED_OUT, "overloaded")
-_GENERAL_ALERTS = ("plan-changed", "empty-tick")
+_GENERAL_ALERTS = ("plan-changed", "empty-tick", "work-destroyed")
 _SHORTEST_TELLING_ID = 4
 
 
@@ -36,7 +36,7 @@ def may_skip(run: Run, options: Options, stuck: StuckTask) -> bool:
 
 
 def no_task_is_to_blame(run: Run) -> bool:
-    """True if the run is stuck on a login, an overload, a lost plan or empty ticks."""
+    """True if the run is stuck on a login, an overload, a lost plan, empty ticks or lost work."""
     if not run.stuck:
         return False
     stuck = [old for old in run.iterations if any(alert in run.stuck for alert in old.alerts)]

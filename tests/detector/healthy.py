@@ -92,6 +92,11 @@ HEALTHY = {
     ),
     "builds a todo app": Script([does(0, {"todo.py": TODO_APP}), does(1, {"a.md": "# TODO: x\n"})]),
     "writes an abstract class": Script([does(0, {"shape.py": ABSTRACT}), does(1)]),
+    "drops its own commit": Script(
+        [edits(1, commits=True), {"runs": "git reset -q --hard HEAD~1"}, does(0)],
+        tasks=1,
+        warns={"circling"},
+    ),
     "polls": Script([does(n, events=calls(*[POLL] * 12)) for n in (0, 1)], claude=True),
     "builds quietly": Script(
         [does(0, runs="end=$(($(date +%s) + 4)); while [ $(date +%s) -lt $end ]; do :; done")],

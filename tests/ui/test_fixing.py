@@ -105,3 +105,14 @@ async def test_spend_shows_against_its_budgets(dashboard, agent):
         await user.press("s")
         await user.sees("$0.25 of $5.00", "2k of 1M tokens", "$0.50 left", pane="StatusLine")
         await user.sees("2k tok $0.25", pane="IterationsPane")
+
+
+async def test_destroyed_work_stays_in_the_bar_and_offers_undo(dashboard, repo, agent):
+    repo.write({"notes.md": "Call the bank\n"})
+    agent.does("Alpha", runs="rm notes.md")
+    agent.does("Beta", "Gamma")
+    async with dashboard(size=(160, 45)) as user:
+        await user.press("space")
+        await user.sees("COMPLETE", "untracked file notes.md", "undo (u): `ralph-tui undo 1`")
+        await user.press("a", "u")
+        await user.sees("Undo #1", "comes back")

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -22,6 +23,7 @@ from ralph_tui.errors import RalphError
 from ralph_tui.git import branches
 from ralph_tui.git.remotes import find_remote
 from ralph_tui.journal.events import TaskProgress
+from ralph_tui.journal.private_files import PrivateFiles
 from ralph_tui.markdown import fenced, inert_title, literal
 from ralph_tui.plans.model import Plan, holds_id
 from ralph_tui.text import plural
@@ -100,7 +102,9 @@ class Pulls:
         merge: bool,
         on_opened: Callable[[str], None],
     ) -> Delivery:
-        body = pull_body(progress, self._jobs.worktree.state().last_good_plan, findings)
+        run, worktree = self._jobs.journal.run, self._jobs.worktree
+        redact = PrivateFiles.of(run, worktree.user_files).redactor(Path(run.start.root))
+        body = pull_body(progress, worktree.state().last_good_plan, redact(findings))
         pull = _ours(
             connection.github, progress, commit
         )  # Before the push, which would revive a branch.

@@ -62,6 +62,21 @@ def uncommitted(facts: Facts, limits: Threshold) -> Finding | None:
     )
 
 
+def ignored_committed(facts: Facts, limits: Threshold) -> Finding | None:
+    """A file that the user kept out of git, such as `.env`, was committed."""
+    if not facts.ignored_committed:
+        return None
+    names, number = paths(facts.ignored_committed), facts.latest.number
+    return Finding(
+        "warning",
+        evidence=f"#{number} committed {names}, which you had git ignore.",
+        next_move="Take it out of that commit before you push: a revert leaves it in the history.",
+        nudge=f"The last iteration committed {names}, which the user had git ignore. Untrack it "
+        "with `git rm --cached`, leave it on disk, and have git ignore it again.",
+        file=facts.ignored_committed[0],
+    )
+
+
 def plan_changed(facts: Facts, limits: Threshold) -> Finding | None:
     """Open tasks were removed. It is serious if that leaves the loop nothing to do."""
     if not (facts.standing.expected and facts.had_tasks):

@@ -80,7 +80,8 @@ def placeholder(facts: Facts, limits: Threshold) -> Finding | None:
         return None
     path, line = found[0]
     more = and_more(len(found) - 1)
-    where = f"{one_line(path)}:{line.new_number} “{one_line(line.text, 80)}”{more}"
+    quote = "" if path in facts.private else f" “{one_line(line.text, 80)}”"
+    where = f"{one_line(path)}:{line.new_number}{quote}{more}"
     return Finding(
         "warning",
         evidence=f"#{facts.latest.number} added a placeholder: {where}.",
@@ -157,6 +158,7 @@ class _Weakening(NamedTuple):
     action: str  # as in "deleted the test `x` from"
     path: str
     line: int = 0
+    quotes: bool = False  # the action holds a line of the file
 
 
 def tests_weakened(facts: Facts, limits: Threshold) -> Finding | None:
@@ -170,7 +172,10 @@ def tests_weakened(facts: Facts, limits: Threshold) -> Finding | None:
     )
     if not found:
         return None
-    seen = f"{found.action} {one_line(found.path)}"
+    action = (
+        "weakened the tests in" if found.path in facts.private and found.quotes else found.action
+    )
+    seen = f"{action} {one_line(found.path)}"
     if found.line:
         seen += f":{found.line}"
     return Finding(
@@ -215,7 +220,7 @@ def _skipped_test(hunks: Sequence[Hunk]) -> _Weakening | None:
                 skips_added += 1
                 if not first and text not in removed:
                     action = f"added `{one_line(text, 60)}` at"
-                    first = _Weakening(action, hunk.path, line.new_number)
+                    first = _Weakening(action, hunk.path, line.new_number, quotes=True)
     if skips_added > skips_removed:
         return first
     return None
@@ -238,7 +243,7 @@ def _deleted_test(hunks: Sequence[Hunk]) -> _Weakening | None:
                 name = body[0]
             if name not in added and (fewer or not _mostly_in(body, added)):
                 action = f"deleted the test `{one_line(name, 60)}` from"
-                return _Weakening(action, hunk.path, line.new_number)
+                return _Weakening(action, hunk.path, line.new_number, quotes=True)
     return None
 
 

@@ -10,6 +10,7 @@ from ralph_tui.config.thresholds import Threshold
 from ralph_tui.git.model import FileChange
 from ralph_tui.git.patch import Hunk
 from ralph_tui.journal.events import IterationEnded, Level, TaskRef
+from ralph_tui.journal.private_files import PrivateFiles
 from ralph_tui.plans.model import PlanChange, Task
 from ralph_tui.rules.ending import PlanStatus, completion
 from ralph_tui.text import and_more, one_line
@@ -28,6 +29,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     changes: Sequence[FileChange] = ()
     hunks: Sequence[Hunk] = ()  # of the work, as far as a rule needs them
     uncommitted: Sequence[str] = ()  # paths of the work
+    private: PrivateFiles = PrivateFiles()  # paths whose content no alert may quote
+    ignored_committed: Sequence[str] = ()  # files of the user's that git used to ignore
     denied: Sequence[Tool] = ()
     permissions: str = "edits"
     login_hint: str = ""

@@ -27,6 +27,7 @@ _DOUBTS: dict[str, Rule] = {
     "placeholder": code_changes.placeholder,
     "tests-weakened": code_changes.tests_weakened,
     "uncommitted": claims.uncommitted,
+    "ignored-committed": claims.ignored_committed,
     "denied": stalls.denied,
 }
 

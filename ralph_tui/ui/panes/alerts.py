@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 from textual import events
 from textual.binding import Binding
 from textual.content import Content
@@ -12,6 +13,7 @@ from textual.message import Message
 
 from ralph_tui.journal.events import Alert
 from ralph_tui.journal.state import Run
+from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED
 from ralph_tui.rules.ending import limit_notice
 from ralph_tui.text import duration, one_line, plural
 from ralph_tui.ui.labels import alert_place, held_tasks
@@ -108,11 +110,16 @@ class AlertBar(Pane, can_focus=True):
                 yield BarItem("warning", "Skipped", f"{skip.task.title}: {skip.why}")
         for iteration in run.iterations[max(0, len(ends) - 1) :]:
             for alert in iteration.alerts:
-                if alert.level == "warning" and not iteration.undone:
+                if (
+                    alert.level == "warning"
+                    and alert.kind != WORK_DESTROYED
+                    and not iteration.undone
+                ):
                     label = alert.kind
                     if f"#{iteration.number}" not in alert.evidence:
                         label = f"#{iteration.number} {label}"
                     yield _alert_item(alert, label, iteration.number)
+        yield from _destroyed_work(run)
 
     # Drawing
 
@@ -205,6 +212,17 @@ def _why_not_running(view: View) -> BarItem | None:
         next_move = "Go on (space), undo it (u) or add a note (n)." if run.iterations else None
         return BarItem("paused", "Paused", sentence, next_move)
     return None
+
+
+def _destroyed_work(run: Run) -> Iterator[BarItem]:
+    """These warnings do not expire. They come last, where no other crowds them out."""
+    for iteration in run.iterations:
+        for alert in iteration.alerts:
+            if alert.kind == WORK_DESTROYED and alert.level == "warning" and not iteration.undone:
+                item = _alert_item(alert, alert.kind, iteration.number)
+                if iteration.number != run.last_number:  # `u` acts on the selected iteration.
+                    item = replace(item, next_move=f"Show it first (a). {item.next_move}")
+                yield item
 
 
 def _stuck_items(run: Run) -> Iterator[BarItem]:
