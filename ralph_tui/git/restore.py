@@ -183,11 +183,6 @@ def outside_submodules(paths: Collection[str], *trees: Files) -> set[str]:
     return {path for path in paths if not f"{path}/".startswith(prefixes)}
 
 
-def discard_changes(repo: Repo, paths: Sequence[str]) -> None:
-    """Makes these tracked files as they are in HEAD."""
-    repo.run("checkout", "--quiet", "HEAD", "--", *paths)
-
-
 def ignored_in(repo: Repo, tree: str, paths: Sequence[str]) -> set[str]:
     """Those of the paths that git ignored when the work tree was as in `tree`."""
     if not paths:

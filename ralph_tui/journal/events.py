@@ -105,7 +105,7 @@ class TaskProgress(Struct, frozen=True, kw_only=True):
     base_tip: str = ""  # before its latest iteration
     own_tip: str = ""  # of its branch, before its latest iteration
     approved: str = ""  # the commit that passed
-    first_snapshot: Snapshot | None = None  # the user's work tree when it began
+    base_snapshot: Snapshot | None = None  # the user's work tree, before it left the base
     foreign_commits: tuple[str, ...] = ()  # on its branch, but not made by its agents
     private_files: tuple[str, ...] = ()  # the user's, which a retry takes out of its commits
     unsaved: tuple[str, ...] = ()  # its large files, nested repos and edited submodules

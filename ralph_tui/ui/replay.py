@@ -38,7 +38,7 @@ class ReplayStep(Struct, frozen=True):
 def replay_steps(events: Sequence[ev.Event], *, live: bool) -> list[ReplayStep]:
     """The start, then each iteration, undo and redo, together with what followed from it."""
     steps: list[ReplayStep] = []
-    run, snapshot = Run(), _first_snapshot(events)
+    run, snapshot = Run(), _base_snapshot(events)
     step_is_open = True
     for event in events:
         if step_is_open and isinstance(event, (ev.IterationStarted, *_MILESTONES)):
@@ -53,7 +53,7 @@ def replay_steps(events: Sequence[ev.Event], *, live: bool) -> list[ReplayStep]:
     return [*steps, ReplayStep(_with_clock_stopped(run), snapshot)]
 
 
-def _first_snapshot(events: Sequence[ev.Event]) -> Snapshot | None:
+def _base_snapshot(events: Sequence[ev.Event]) -> Snapshot | None:
     for snapshot in snapshots(events):
         return snapshot
     # With lanes the journal has no snapshot of the base, but each lane starts as a copy of it.

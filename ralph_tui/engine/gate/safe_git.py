@@ -292,6 +292,12 @@ class SafeGit:
                 (staying if is_the_same else in_the_way).append(change.path)
         if in_the_way:
             raise GitError(f"Switching to {branch} would overwrite {listed(in_the_way, 5)}.")
+        if hidden := status.hidden_by_filters(repo, [change.path for change in changes]):
+            exact = self._worktree.state().snapshot.exact[:12]
+            self._runner.journal.notice(
+                f"Switching to {branch} rewrites {listed(hidden, 5)}, part of which a filter keeps "
+                f"out of git. `git show {exact}:FILE` prints it as it was."
+            )
         with self._changing_files():
             if staying:
                 branches.switch_but_leave(repo, branch, staying)

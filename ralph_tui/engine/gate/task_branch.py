@@ -81,6 +81,7 @@ class TaskBranch:
             if not exists:
                 self.record(stage="build", approved="", uncommitted=())
                 self.git.create_branch(self.name, progress.base)
+            self._progress = replace(self._progress, base_snapshot=self.worktree.state().snapshot)
             self.git.switch(self.name)
             if exists and progress.last_snapshot:
                 carry_ticks(self.worktree, progress.origin, progress.last_snapshot.tree)
@@ -184,9 +185,8 @@ class TaskBranch:
     def _updated(self, **changes: Any) -> ev.TaskProgress:
         snapshot = self.worktree.state().snapshot
         self.runner.pins.pin(snapshot)
-        if not self._progress.origin:
-            changes |= {"origin": snapshot.tree, "first_snapshot": snapshot}
-        return replace(self._progress, last_snapshot=snapshot, **changes)
+        origin = self._progress.origin or snapshot.tree
+        return replace(self._progress, last_snapshot=snapshot, origin=origin, **changes)
 
     def _before_agent(self) -> Callable[[], None]:
         """Notes how things stand, and returns what is to be done once the agent has exited.

@@ -157,8 +157,8 @@ class GateMode(Mode):
             return
         if progress.last_snapshot:
             carry_ticks(self.worktree, progress.last_snapshot.tree, progress.origin)
-        if progress.first_snapshot:
-            self._restore_exact_files(progress.first_snapshot, on_branch)
+        if progress.base_snapshot:
+            self._restore_exact_files(progress.base_snapshot, on_branch)
         if progress.stage == "skipped":
             git.copy_users_edits(progress.branch)
 
@@ -171,13 +171,13 @@ class GateMode(Mode):
             leftovers |= ignored_in(repo, on_branch.tree, untracked)
         self.worktree.add_user_files(leftovers, self.journal.folder)
 
-    def _restore_exact_files(self, first: Snapshot, on_branch: Snapshot) -> None:
+    def _restore_exact_files(self, on_base: Snapshot, on_branch: Snapshot) -> None:
         """Git writes what the base's commit holds, without the user's modes or filtered content."""
         repo = self.worktree.repo
-        if exists(repo, first.tree):
+        if exists(repo, on_base.tree):
             rewritten = changed_paths(repo, on_branch.head, repo.head())
-            if as_at_first := rewritten - self.worktree.changed_since(first):
-                self._queue.git.put_back(first, as_at_first)
+            if as_before := rewritten - self.worktree.changed_since(on_base):
+                self._queue.git.put_back(on_base, as_before)
 
     @contextmanager
     def _leaving_no_trace(self) -> Iterator[None]:
