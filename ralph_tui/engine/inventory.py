@@ -172,10 +172,10 @@ class InventoryTaker:
     def _continue_previous_run(self) -> None:
         last = self._previous.last_iterations.get(self._repo.root)
         if last and last.end and last.end.after and exists(self._repo, last.end.after.tree):
-            self._left_by_agents = last.end.after.tree
+            self._left_by_agents, self._staged_left = last.end.after.tree, last.end.after.staged
             folder = Store(self._repo.state_dir).folder(self._previous.run.start.run)
             earlier = Inventory.read(folder, lane=0)
-            self._edits = earlier.edits
+            self._edits, self._staged = earlier.edits, earlier.staged
             if earlier.edits and last.end.after.head == self._since:
                 self._since = earlier.since
         paths = self._worktree.user_files.paths
@@ -205,6 +205,8 @@ class InventoryTaker:
                 self._edits[path] = edit
             else:
                 self._edits.pop(path, None)
+        if before.snapshot.staged == self._staged_left:  # What is new there is an agent's.
+            staged = {path: edit for path, edit in staged.items() if self._staged.get(path) == edit}
         self._staged = {
             path: edit
             for path, edit in staged.items()

@@ -81,6 +81,7 @@ def test_what_counts_as_destroyed(act, dirty, agent, loop, ralph):
         ("git commit -q --amend -m Reworded", "git reset -q --hard HEAD~1", {EDIT, REWORDED}),
         ("mv notes.md todo.md", "rm todo.md", {("untracked", "todo.md", "snapshot")}),
         ("echo a > a.py; git add a.py; git commit -qm A", "git reset -q HEAD~1; rm a.py", set()),
+        ("echo a > a.py; git add a.py; rm a.py", "git reset -q", set()),
         ("echo a > a.py; echo b >> two.py", "rm a.py; git checkout two.py", set()),
         (
             "git switch -qc try; echo a > a; git add a; git commit -qm A; git switch -q -",
