@@ -10,6 +10,7 @@ from contextlib import (
     nullcontext,
     suppress,
 )
+from pathlib import Path
 
 from ralph_tui.config.sandbox import sandbox_doubts
 from ralph_tui.config.setup import Setup
@@ -164,14 +165,14 @@ class Engine:
         # Git must not run on what a confined agent left until the sandbox has tidied it.
         confined = self._worktree.setup.options.sandbox
         if not confined:
-            with suppress(GitInterrupted), self._filters_off_if_git_hung():
+            with suppress(GitInterrupted, RalphError), self._filters_off_if_git_hung(iteration):
                 if ended := self._guard.crash_snapshot(iteration, why):
                     return ended
         return ev.IterationEnded(number=iteration.number, verdict="aborted", why=why)
 
-    def _filters_off_if_git_hung(self) -> AbstractContextManager[None]:
+    def _filters_off_if_git_hung(self, iteration: Iteration) -> AbstractContextManager[None]:
         if self.jobs.controls.git.ended_any:
-            return without_filters(self._worktree.repo)
+            return without_filters(Repo.open(Path(iteration.start.directory)))
         return nullcontext()
 
 

@@ -174,9 +174,10 @@ class Scheduler:
             if iteration.start.lane != lane:
                 continue
             ended = IterationEnded(number=iteration.number, verdict="aborted", why=why)
-            with suppress(RalphError, GitInterrupted), without_filters(home):
+            with suppress(RalphError, GitInterrupted):
                 repo = Repo.open(Path(iteration.start.directory))
-                ended = ended_as_found(run, iteration, repo, home, why)
+                with without_filters(repo):
+                    ended = ended_as_found(run, iteration, repo, home, why)
             self._journal.record(ended)
 
     def _delay(self, lane: int, seconds: float) -> None:

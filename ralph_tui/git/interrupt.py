@@ -10,9 +10,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
 from ralph_tui.process.survivors import Survivor
 from ralph_tui.threads import in_background
+
+if TYPE_CHECKING:
+    from ralph_tui.process.watched_command import WatchedCommand
 
 _SAMPLE_SECONDS = 0.1
 _HELPER_SECONDS = 1  # that git may wait on a program that it started
@@ -24,7 +28,7 @@ class GitInterrupted(Exception):
 
 
 class GitCommands:
-    """The git commands of a run, or of one of its lanes."""
+    """The git commands of a run, of one of its lanes, or of a dashboard."""
 
     def __init__(self, run: "GitCommands | None" = None) -> None:
         self.survivors: list[Survivor] = run.survivors if run else []
@@ -45,6 +49,14 @@ class GitCommands:
             self._interrupted = True
             for git in self._running:
                 git.watch()
+
+    def end_slow_ones(self) -> None:
+        """For a process that is about to exit, and would leave them waiting."""
+        with self._lock:
+            running = list(self._running)
+        for git in running:
+            if time.time() - git.started_at > _HELPER_SECONDS:
+                git.end()
 
     @contextmanager
     def on_this_thread(self) -> Iterator[None]:
@@ -91,13 +103,17 @@ class RunningGit:
         self.was_ended = False
         self.pid = pid
         self._mark = mark
-        self._started_at = time.time()
+        self.started_at = time.time()
         self._finished = threading.Event()
         self._watcher: threading.Thread | None = None
         self._survivors: list[Survivor] = []
 
     def watch(self) -> None:
         self._watcher = self._watcher or in_background(self._end_if_it_waits)
+
+    def end(self) -> None:
+        self.was_ended = True
+        self._command().end()
 
     def finish(self) -> list[Survivor]:
         """Call it once git has exited. Returns when nothing is being ended any more."""
@@ -109,9 +125,7 @@ class RunningGit:
     def _end_if_it_waits(self) -> None:
         if self._finished.wait(_SAMPLE_SECONDS):  # Most do, and psutil is never loaded.
             return
-        from ralph_tui.process.watched_command import WatchedCommand
-
-        command = WatchedCommand(self.pid, self._mark, self._started_at, "git")
+        command = self._command()
         while not self._finished.wait(_SAMPLE_SECONDS):
             command.sample(longest=3 * _SAMPLE_SECONDS)
             if command.waited >= (_HELPER_SECONDS if command.has_helper else _IDLE_SECONDS):
@@ -119,9 +133,14 @@ class RunningGit:
                 self._survivors = command.end()
                 return
 
+    def _command(self) -> "WatchedCommand":
+        from ralph_tui.process.watched_command import WatchedCommand
+
+        return WatchedCommand(self.pid, self._mark, self.started_at, "git")
+
 
 def can_be_interrupted() -> bool:
-    """True in an engine."""
+    """True in an engine or a dashboard."""
     return _current() is not None
 
 

@@ -60,7 +60,7 @@ _NOT_INHERITED = (
 # These change the work tree and may talk as they go. If we are killed, the broken pipe would end
 # them halfway, so a shell does the listening. Only their complaints are passed on.
 _SEEN_THROUGH = ("checkout", "cherry-pick", "commit", "merge", "reset")
-_ROLLED_BACK = ("checkout", "cherry-pick", "merge")
+_ROLLED_BACK = ("checkout", "cherry-pick", "merge", "read-tree")
 _LISTENER = 'said=$("$@" 2>&1 >/dev/null); code=$?; printf %s "$said" >&2; exit $code'
 # Python keeps bytes that are not UTF-8 as lone surrogates, which JSON cannot hold.
 _TO_PRIVATE_USE = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
@@ -151,7 +151,7 @@ class Repo(Struct, frozen=True):
         """Exactly what git prints. With a `limit`, git is ended after that many bytes."""
         if isinstance(input, str):
             input = os.fsencode(os_name(input))
-        if args[0] not in _SEEN_THROUGH:
+        if not _changes_work_tree(args):
             return self._execute(args, env, input, limit)
         with inheritable_lock(self.common_dir / "refs") as lock, self._rollback(args):
             return self._execute(args, env, input, limit, lock)
@@ -184,7 +184,7 @@ class Repo(Struct, frozen=True):
         variables = {**_ENVIRONMENT, **(env or {}), mark: "1"}
         # GitPython can add to the environment but not take from it.
         clean = ["env", *unset, *map("=".join, variables.items())] if unset else []
-        listener = ["/bin/sh", "-c", _LISTENER, "sh"] if args[0] in _SEEN_THROUGH else []
+        listener = ["/bin/sh", "-c", _LISTENER, "sh"] if _changes_work_tree(args) else []
         all_settings = (*_SETTINGS, *_extra_settings.get())
         settings = [word for setting in all_settings for word in ("-c", setting)]
         try:
@@ -261,6 +261,10 @@ class Repo(Struct, frozen=True):
             heads,
         ]
         return [path for path in dict.fromkeys(candidates) if path.is_dir()]
+
+
+def _changes_work_tree(args: tuple[str, ...]) -> bool:
+    return args[0] in _SEEN_THROUGH or (args[0] == "read-tree" and "-u" in args)
 
 
 def _communicate(

@@ -45,10 +45,15 @@ def _paths_at_stake(repo: Repo, args: Sequence[str]) -> list[str]:
     if named := args[separator + 1 :]:
         return list(named)
     target = args[separator - 1]
-    if separator > 1 and not target.startswith("-"):
-        with suppress(GitError):  # The command itself will say what is wrong.
-            listing = repo.run("diff-tree", "-r", "-z", "--name-only", "HEAD", target, "--")
-            return listing.split("\0")[:-1]
+    if target == "--abort":
+        compare: tuple[str, ...] = ("diff-index", "--cached", "HEAD")
+    elif args[0] == "read-tree" and not args[-2].startswith("-"):
+        compare = ("diff-tree", *args[-2:])
+    else:
+        compare = ("diff-tree", "HEAD", target)
+    with suppress(GitError):  # The command itself will say what is wrong.
+        listing = repo.run(compare[0], "-r", "-z", "--name-only", *compare[1:], "--")
+        return listing.split("\0")[:-1]
     return []
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import psutil
 
 MARK_PREFIX = "RALPH_JOB_"
+_LOOKS_BEFORE_EMPTY = 5
 _CLOCK_SLACK_SECONDS = 1  # The system's start times are this coarse.
 
 
@@ -42,6 +43,7 @@ class MarkedTree(JobTree):
         self._born_at = self._started_at - 2 * _CLOCK_SLACK_SECONDS  # until the agent is seen
         self._known: set[psutil.Process] = set()
         self._sessions = {agent}
+        self._listed: set[int] = set()  # every pid at the last look
         self._older: set[int] = set()  # pids from before the job
         self._unmarked: set[psutil.Process] = set()
         self._others: list[psutil.Process] = []  # as young as the job, and not proven to be its
@@ -52,6 +54,17 @@ class MarkedTree(JobTree):
     def processes(self) -> "set[psutil.Process]":
         self.look()
         return self._known
+
+    def is_empty(self) -> bool:
+        """A process that forks and exits during a look hides its child from that look."""
+        import psutil
+
+        for _ in range(_LOOKS_BEFORE_EMPTY):
+            if self.processes():
+                return False
+            if self._listed.issuperset(psutil.pids()):
+                break
+        return True
 
     def look(self) -> None:
         relatives = self._relatives()
@@ -88,7 +101,7 @@ class MarkedTree(JobTree):
         """The parent and the session of each live process that may be the job's."""
         import psutil
 
-        pids = set(psutil.pids())
+        pids = self._listed = set(psutil.pids())
         self._older &= pids
         relatives = {}
         for pid in pids - self._older:

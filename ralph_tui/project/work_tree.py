@@ -12,6 +12,7 @@ from ralph_tui.config.setup import Setup
 from ralph_tui.errors import RalphError
 from ralph_tui.git import status
 from ralph_tui.git.diff import changed_paths
+from ralph_tui.git.filters import stored_unfiltered
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.restore import ignored_in
@@ -88,6 +89,7 @@ def _new_since(
 ) -> set[str]:
     """Those that were not there when the gate left off, not even as ignored files."""
     changed = {path for path in paths & changed_since(left_as) if not is_system_file(path)}
+    changed -= stored_unfiltered(repo, left_as.tree, changed)
     return changed - ignored_in(repo, left_as.tree, sorted(changed))
 
 

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from ralph_tui.errors import RalphError
+from ralph_tui.git.interrupt import GitCommands
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.journal import Follower
 from ralph_tui.journal.state import Run
@@ -32,7 +33,7 @@ def run_dashboard(launcher: Launcher) -> Run | None:
     from ralph_tui.ui.actions import LiveDashboard
     from ralph_tui.ui.session import LiveSession
 
-    with closing(LiveSession(launcher)) as session:
+    with _leaving_no_git_behind(), closing(LiveSession(launcher)) as session:
         app = LiveDashboard(session)
         with guarded_terminal(lambda: session.store.update(leaving="now")):
             app.run()
@@ -58,6 +59,17 @@ def run_replay(repo: Repo, follower: Follower) -> None:
             app.run()
     if app.return_code:
         raise RalphError("The replay crashed.", "`ralph-tui report` prints the run instead.")
+
+
+@contextmanager
+def _leaving_no_git_behind() -> Iterator[None]:
+    """The dashboard's own `git status` can wait on the same filter as the run's."""
+    commands = GitCommands()
+    with commands.as_default():
+        try:
+            yield
+        finally:
+            commands.end_slow_ones()
 
 
 @contextmanager

@@ -44,7 +44,8 @@ class Threads:
             try:
                 work()
             except Exception as error:
-                self._store.report_crash(error)
+                if not self.closed.is_set():  # Closing may have ended its git.
+                    self._store.report_crash(error)
 
         return in_background(guarded)
 

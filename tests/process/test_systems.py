@@ -10,7 +10,7 @@ import pytest
 from ralph_tui.process.lookup import CpuSample
 from ralph_tui.process.system import copy_to_system_clipboard
 from tests.support import macos
-from tests.support.stage import alive, checklist, wait_until
+from tests.support.stage import RALPH, alive, checklist, wait_until
 
 WINDOWS = (
     "import sys; sys.modules.update(fcntl=None, termios=None, pwd=None)\n"
@@ -83,6 +83,25 @@ def test_keep_awake_can_be_turned_off(tmp_path, repo, agent, loop):
 
     assert loop().exit_code == 0
     assert not (tmp_path / "awake").exists()
+
+
+def test_macos_a_dashboard_notices_a_hangup_that_sends_no_signal(monkeypatch, repo, agent):
+    macos.simulate_in_commands(monkeypatch)
+    repo.commit({"PRD.md": checklist("One")})
+    ours, theirs = os.openpty()  # It is not the controlling terminal, so no SIGHUP comes.
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    argv, env = [*RALPH, "--agent-command", agent.command], {**os.environ, "TERM": "xterm"}
+    dashboard = subprocess.Popen(argv, cwd=repo.path, env=env, start_new_session=True, **streams)
+    os.close(theirs)
+    try:
+        shown = b""
+        while b"One" not in shown:
+            shown += os.read(ours, 65536)
+        os.close(ours)
+
+        assert dashboard.wait(30) == 129
+    finally:
+        dashboard.kill()
 
 
 def test_macos_copies_with_pbcopy(tmp_path, home, monkeypatch):

@@ -20,7 +20,7 @@ class Blocker:
         self.armed, self._pid_file = folder / "armed", folder / "blocker.pid"
         self.program = folder / "blocker"
         self.program.write_text(
-            f"#!/bin/sh\n[ -e {self.armed} ] || exec cat\n"
+            f"#!/bin/sh\n[ -e {self.armed} ] || exec tr A-Z a-z\n"
             f"trap '' INT TERM; echo $$ >> {self._pid_file}; exec sleep 100\n"
         )
         self.program.chmod(0o755)
@@ -118,7 +118,7 @@ def test_one_lane_that_waits_on_a_signer(repo, agent, ralph, start, blocker):
 
 def test_a_clean_filter_that_never_answers(repo, agent, ralph, start, blocker):
     blocker.filter_files(repo, "clean")
-    agent.turn(writes={"m.dat": "new\n"}, ticks="One", runs=f"touch {blocker.armed}")
+    agent.turn(writes={"m.dat": "NEW\n"}, ticks="One", runs=f"touch {blocker.armed}")
     agent.turn()
     run = start("--review")
     wait_until(blocker.pids)
@@ -143,19 +143,35 @@ def test_a_filter_that_waits_before_the_run_has_begun(repo, agent, ralph, start,
     assert agent.calls == []
 
 
-def test_a_merge_that_waits_on_a_filter_is_taken_back(repo, agent, ralph, start, blocker):
+def test_x_while_the_run_and_the_dashboard_wait_on_a_filter(repo, agent, start, blocker):
+    blocker.filter_files(repo, "clean")
+    agent.turn(writes={"m.dat": "new\n"}, runs=f"touch {blocker.armed}")
+    with Terminal([*RALPH, "run", "--agent-command", agent.command], cwd=repo.path) as terminal:
+        terminal.wait_for(blocker.pids)
+        terminal.press("x")
+        terminal.wait_for("ABORTED")
+        terminal.press("q")
+
+        assert terminal.exit_code() == 130
+    assert not any(map(alive, blocker.pids()))
+
+
+@pytest.mark.parametrize("flags", ["--parallel=1", "--review --no-merge"])
+def test_a_merge_or_checkout_that_waits_on_a_filter_is_taken_back(
+    flags, repo, agent, ralph, start, blocker
+):
     blocker.filter_files(repo, "smudge")
     files = dict.fromkeys(("a.txt", "b/new.txt", "m.dat", "z.txt"), "new\n")
     agent.turn(writes=files, ticks="One", commits=True, runs=f"touch {blocker.armed}")
-    run = start("--parallel=1")
+    run = start(*flags.split())
     wait_until(blocker.pids)
 
     assert_aborted(ralph, run, repo, blocker)
 
     blocker.armed.unlink()
-    assert (repo.git("status", "--porcelain"), repo.read("m.dat")) == ("", "old\n")
-    assert ralph.finish(start("--parallel=1")).exit_code == 0
-    assert [repo.read(name) for name in files] == ["new\n"] * 4
+    assert repo.git("status", "--porcelain") == ""
+    assert ralph.finish(start(*flags.split())).exit_code == 0
+    assert repo.git("log", "--all", "--format=%s", "-1", "--", "b/new.txt") == "turn 1"
 
 
 def test_ctrl_z_freezes_the_agent_and_services(system, tmp_path, agent, ralph, start):

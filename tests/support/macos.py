@@ -5,6 +5,7 @@ That is how it gets into the keeper, which ignores PYTHONPATH.
 """
 
 import os
+import select
 import subprocess
 import sys
 import time
@@ -22,6 +23,7 @@ def simulate(replace=setattr, remove=delattr):
 
     real_environ, real_cpu_times = psutil.Process.environ, psutil.Process.cpu_times
     real_function, real_popen = ctypes.CDLL.__getitem__, subprocess.Popen.__init__
+    real_poll = select.poll
     failures = iter(range(int(os.environ.get(FAILURES_VARIABLE, 0))))
 
     def environ(process):
@@ -43,12 +45,26 @@ def simulate(replace=setattr, remove=delattr):
             args = [*args[:2], __file__, *args[2:]]
         real_popen(self, args, *more, **options)
 
+    class Poll:
+        """It watches nothing for a mask of 0, not even for a hang-up."""
+
+        def __init__(self):
+            self._real = real_poll()
+
+        def register(self, descriptor, mask=select.POLLIN | select.POLLPRI | select.POLLOUT):
+            if mask:
+                self._real.register(descriptor, mask)
+
+        def __getattr__(self, name):
+            return getattr(self._real, name)
+
     for name in ("cache_activate", "cache_deactivate"):  # psutil's `oneshot` calls them.
         setattr(cpu_times, name, getattr(real_cpu_times, name))
     replace(psutil.Process, "environ", environ)
     replace(psutil.Process, "cpu_times", cpu_times)
     replace(ctypes.CDLL, "__getitem__", function)
     replace(subprocess.Popen, "__init__", popen)
+    replace(select, "poll", Poll)
     replace(sys, "platform", "darwin")
     remove(os, "waitid")
     remove(time, "CLOCK_BOOTTIME")
