@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from ralph_tui.git.diff import edit_index, edit_tree, list_index, list_tree
+from ralph_tui.git.interrupt import GitInterrupted
 from ralph_tui.git.repo import GitError, Repo, tip_from_file
 
 _LONGEST_SLUG = 48
@@ -133,7 +134,7 @@ def switch_but_leave(repo: Repo, branch: str, paths: Collection[str]) -> None:
         repo.run("update-index", "-q", "--refresh")
         trees = (edit_tree(repo, commit, left_out) for commit in (old, new))
         repo.run("read-tree", "-m", "-u", *trees)
-    except GitError:
+    except (GitError, GitInterrupted):
         edit_index(repo, {path: staged.get(path) for path in paths})
         raise
     attach_head(repo, branch)

@@ -2,11 +2,13 @@
 
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from ralph_tui.git.diff import SUBMODULE, list_tree
+from ralph_tui.git.interrupt import GitInterrupted
 from ralph_tui.git.repo import GitError, Repo, os_name
 
 
@@ -42,7 +44,12 @@ def copy_submodules(home: Repo, lane: Repo) -> None:
         clone = ("clone", "--quiet", "--no-checkout", "--origin=origin", "--", str(source.root))
         lane.run("-c", "protocol.file.allow=always", *clone, str(place))
         copy = _inner(lane, path)
-        copy.run("checkout", "--quiet", "--detach", entry.sha, "--")
+        try:
+            copy.run("checkout", "--quiet", "--detach", entry.sha, "--")
+        except GitInterrupted:  # Half a clone would pass for a checked-out one.
+            shutil.rmtree(place)
+            place.mkdir()
+            raise
         with suppress(GitError):  # It has no remote.
             copy.run("remote", "set-url", "origin", source.run("remote", "get-url", "origin"))
         copy_submodules(source, copy)
