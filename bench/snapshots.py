@@ -1,9 +1,14 @@
-"""Times what the loop adds to an iteration, beside `git status`: python bench/snapshots.py"""
+"""Measures snapshots: python bench/snapshots.py [--undo [FILES] | --growth [ITERATIONS]]
+
+With no option, it times what the loop adds to an iteration, beside `git status`.
+"""
 
 import argparse
 import os
 import random
+import shlex
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -73,12 +78,60 @@ def measure(root: Path, count: int, rounds: int) -> list[float]:
     return [first, median(take), median(judging), median(whole), max(whole), median(status)]
 
 
+def ralph(root: Path, *words: str) -> float:
+    """The seconds that the command took."""
+    command = [Path(sys.executable).with_name("ralph-tui"), *words]
+    start = time.perf_counter()
+    result = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True)
+    assert words[0] == "run" or result.returncode == 0, result.stderr
+    return time.perf_counter() - start
+
+
+def loop(root: Path, script: str, iterations: int) -> None:
+    agent = shlex.join(["sh", "-c", f"cat >/dev/null; {script}"])
+    ralph(root, "run", "--headless", "--prompt", "Go", "--agent-command", agent, f"-n{iterations}")
+
+
+def measure_undo(root: Path, count: int) -> None:
+    files = build(root, count, random.Random(0))
+    loop(root, "rm -r package*", 1)
+    assert not files[0].exists()
+    undo = ralph(root, "undo")
+    assert all(file.exists() for file in files)
+    print(f"{count:,} deleted files: undo {undo:.1f} s, redo {ralph(root, 'redo'):.1f} s")
+
+
+def measure_growth(root: Path, iterations: int) -> None:
+    """An untracked megabyte of random bytes, of which each iteration overwrites a few."""
+    chance = random.Random(0)
+    build(root, FILES_A_FOLDER, chance)
+    (root / "data.bin").write_bytes(chance.randbytes(2**20))
+    count = "echo >> count.txt; n=$(wc -l < count.txt)"
+    edit = "head -c 100 /dev/urandom | dd of=data.bin bs=1 seek=$((n * 3001)) conv=notrunc"
+    loop(root, f"{count}; {edit}; du -sk .git >> .git/sizes", iterations)
+    sizes = [int(line.split()[0]) for line in (root / ".git/sizes").read_text().splitlines()]
+    assert len(sizes) == iterations
+    end = int(subprocess.check_output(["du", "-sk", root / ".git"]).split()[0])
+    print(
+        f"{iterations} iterations add {(end - sizes[0]) / 1024:.1f} MB to .git,",
+        f"and at most {(max(sizes) - sizes[0]) / 1024:.1f} MB on the way",
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", type=int, default=[5_000, 50_000])
     parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--undo", type=int, nargs="?", const=30_000, metavar="FILES")
+    parser.add_argument("--growth", type=int, nargs="?", const=300, metavar="ITERATIONS")
     options = parser.parse_args()
     os.environ.update(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+    if options.undo or options.growth:
+        for measure_one, size in ((measure_undo, options.undo), (measure_growth, options.growth)):
+            if size:
+                with tempfile.TemporaryDirectory() as folder:
+                    measure_one(Path(folder), size)
+        return
     print("|", " | ".join(COLUMNS), "|\n" + "|--:" * len(COLUMNS) + "|")
     rows = []
     for size in options.sizes:

@@ -7,12 +7,14 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from enum import Enum, auto
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from ralph_tui.git.diff import scratch_index
 from ralph_tui.git.disk_scan import DiskScanner
@@ -24,6 +26,7 @@ from ralph_tui.process.locks import exclusive_lock
 
 MAX_UNTRACKED_BYTES = 10 * 2**20
 
+_T = TypeVar("_T")
 _UPDATE = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
 _NOT_PLAIN = re.compile(rb"\0([^H]) ([^\0]*)")  # in the output of `ls-files -t`
 _EXACT_PREFIX = "exact-"  # of the names in a ref's tree that are neither the tree nor HEAD's
@@ -88,8 +91,7 @@ class Snapshotter:
         head, branch = self._repo.position()
         if not self._exact:
             return Snapshot(self._trees()[0], head, branch)
-        with ThreadPoolExecutor(1) as pool:
-            staging = pool.submit(self._staging.record, head)
+        with _meanwhile(lambda: self._staging.record(head)) as staging:
             tree, exact = self._trees()
             staged, intended = staging.result()
         details = Details(self._disk.permissions, frozenset(self._disk.in_lfs), intended)
@@ -109,8 +111,7 @@ class Snapshotter:
     def _write_trees(self, *, careful: bool, seed: bool) -> tuple[str, str]:
         # Whoever else has used the index has taken the news of what changed.
         is_ours = self._stamp is not None and self._stamp == self._index_stamp()
-        with ThreadPoolExecutor(1) as pool:  # Walking the folders takes as long as all the rest.
-            listing = pool.submit(self._work_paths)
+        with _meanwhile(self._work_paths) as listing:  # It takes as long as all the rest.
             indexed = self._indexed_paths(seed)
             touched = set() if careful else self._touched_paths()
             paths, sparse, huge = listing.result()
@@ -139,8 +140,8 @@ class Snapshotter:
         if not is_ours:
             self._disk = DiskScanner(self._repo, self._git, self._umask)
         self._disk.leave_alone(huge | unreadable)
-        with ThreadPoolExecutor(1) as pool:
-            writing = pool.submit(self._git, "write-tree", *(["--missing-ok"] if partial else []))
+        options = ["--missing-ok"] if partial else []
+        with _meanwhile(lambda: self._git("write-tree", *options)) as writing:
             if self._exact:
                 self._disk.scan(stale if is_ours else paths, gone.union(staged))
             tree = writing.result().decode().strip()
@@ -306,6 +307,13 @@ class Snapshotter:
         except FileNotFoundError:
             return None
         return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@contextmanager
+def _meanwhile(work: Callable[[], _T]) -> Iterator[Future[_T]]:
+    """On another thread, whose git commands are set up and interrupted like this thread's."""
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(copy_context().run, work)
 
 
 @cache

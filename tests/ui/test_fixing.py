@@ -95,6 +95,17 @@ async def test_undo_previews_leaves_a_file_out_and_can_be_redone(dashboard, repo
         assert repo.read("a.py") == "1"
 
 
+async def test_undo_on_a_commit_is_for_the_iteration_that_made_it(dashboard, agent):
+    agent.does("Alpha", "Beta", "Gamma")
+    async with dashboard() as user:
+        await user.press("space")
+        await user.sees("COMPLETE")
+        await user.press("3", "g", "j", "u")
+        await user.sees("Undo #2")
+        await user.press("escape", "G", "u")
+        await user.sees("No iteration made commit")
+
+
 async def test_spend_shows_against_its_budgets(dashboard, agent):
     usage = {"input_tokens": 1500, "output_tokens": 500}
     result = {"type": "result", "subtype": "success", "total_cost_usd": 0.25, "usage": usage}
