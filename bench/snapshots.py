@@ -78,13 +78,14 @@ def measure(root: Path, count: int, rounds: int) -> list[float]:
     return [first, median(take), median(judging), median(whole), max(whole), median(status)]
 
 
-def ralph(root: Path, *words: str) -> float:
-    """The seconds that the command took."""
+def ralph(root: Path, *words: str) -> str:
+    """How long the command took."""
     command = [Path(sys.executable).with_name("ralph-tui"), *words]
-    start = time.perf_counter()
+    start = os.times()
     result = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True)
     assert words[0] == "run" or result.returncode == 0, result.stderr
-    return time.perf_counter() - start
+    _, _, user, system, elapsed = (new - old for new, old in zip(os.times(), start, strict=True))
+    return f"{elapsed:.1f} s ({user + system:.1f} s of CPU)"
 
 
 def loop(root: Path, script: str, iterations: int) -> None:
@@ -98,7 +99,7 @@ def measure_undo(root: Path, count: int) -> None:
     assert not files[0].exists()
     undo = ralph(root, "undo")
     assert all(file.exists() for file in files)
-    print(f"{count:,} deleted files: undo {undo:.1f} s, redo {ralph(root, 'redo'):.1f} s")
+    print(f"{count:,} deleted files: undo {undo}, redo {ralph(root, 'redo')}")
 
 
 def measure_growth(root: Path, iterations: int) -> None:

@@ -139,7 +139,7 @@ FILE, PROGRAM, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
 
 
-class TreeEntry(Struct, frozen=True):
+class TreeEntry(Struct, frozen=True, gc=False):
     mode: str
     sha: str
 

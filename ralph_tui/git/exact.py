@@ -31,7 +31,7 @@ class Details(Struct, frozen=True, omit_defaults=True):
     intent_to_add: dict[str, str] = {}  # the mode of each such entry in the index
 
 
-class DiskFile(Struct, frozen=True):
+class DiskFile(Struct, frozen=True, gc=False):
     """A file as it is in the work tree."""
 
     entry: TreeEntry

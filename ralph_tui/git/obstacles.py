@@ -77,6 +77,8 @@ class Obstacles:
         """The files that stand where this one would, or where its folders would."""
         if above := self._file_above(os.path.dirname(path)):
             yield above
+        elif not self._names_in(os.path.dirname(path)):
+            return
         elif self._is_file(path):
             yield path
         elif os.path.isdir(self._on_disk(path)):
@@ -109,9 +111,15 @@ class Obstacles:
         return os_name(name) in self._names_in(folder) and (not folder or self._is_listed(folder))
 
     def _list_folder(self, folder: str) -> set[str]:
-        with suppress(OSError):
+        try:
             return set(os.listdir(self._on_disk(folder)))
-        return set()
+        except (FileNotFoundError, NotADirectoryError):
+            return set()
+        except OSError as error:
+            raise GitError(
+                f"Cannot read {self._on_disk(folder)}: {error.strerror}.",
+                "Nothing was changed. Make it readable.",
+            ) from error
 
     def _on_disk(self, path: str) -> str:
         return f"{self._repo.root}/{os_name(path)}"

@@ -50,7 +50,7 @@ class Change(Struct, frozen=True):
         return (before.tree, before.head) == (after.tree, after.head)
 
 
-class _Versions(Struct, frozen=True):
+class _Versions(Struct, frozen=True, gc=False):
     """One path around a change: as git sees the file, in HEAD, on disk and in the index."""
 
     before: TreeEntry | None
