@@ -10,9 +10,9 @@ from ralph_tui.config.setup import Setup
 from ralph_tui.engine.agent import AgentResult, Assignment, run_agent
 from ralph_tui.engine.alert_facts import Evidence, find_alerts
 from ralph_tui.engine.checks import Checks
-from ralph_tui.engine.inventory import Inventory, InventoryTaker, git_trace_file
 from ralph_tui.engine.jobs import JobRunner
-from ralph_tui.engine.losses import LossFinder
+from ralph_tui.engine.losses.finder import LossFinder
+from ralph_tui.engine.losses.inventory import Inventory, InventoryTaker, git_trace_file
 from ralph_tui.engine.private_files import agents_changes, exposed_paths
 from ralph_tui.engine.services import Services
 from ralph_tui.engine.snapshot_pins import SnapshotPins

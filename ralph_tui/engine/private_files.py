@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from ralph_tui.engine.inventory import Inventory
+from ralph_tui.engine.losses.inventory import Inventory
 from ralph_tui.engine.worktree import Worktree
 from ralph_tui.git.diff import find_renames
 from ralph_tui.git.model import FileChange

@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ralph_tui.engine.inventory import Inventory
-from ralph_tui.engine.losses import LossFinder
+from ralph_tui.engine.losses.finder import LossFinder
+from ralph_tui.engine.losses.inventory import Inventory
 from ralph_tui.errors import RalphError
 from ralph_tui.git.diff import changed_files, read_files
 from ralph_tui.git.log import new_commits

@@ -148,7 +148,11 @@ def _install(draft: str, file: str) -> None:
 
 
 def put_back(
-    repo: Repo, now: Snapshot, earlier: Snapshot, only: Collection[str] | None = None
+    repo: Repo,
+    now: Snapshot,
+    earlier: Snapshot,
+    only: Collection[str] | None = None,
+    but: Collection[str] = (),
 ) -> list[str]:
     """Makes the files, or `only` these, as they were. Returns the paths that it changed.
 
@@ -162,7 +166,7 @@ def put_back(
         paths = set(differences(current, wanted))
     if only is not None:
         paths.intersection_update(only)
-    paths = outside_submodules(paths, *trees)
+    paths = outside_submodules(paths.difference(but), *trees)
     paths -= ignored_in(repo, earlier.tree, sorted(paths - wanted.keys()))
     edits = {path: wanted.get(path) for path in sorted(paths)}
     for path, file in edits.items():

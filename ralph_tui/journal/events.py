@@ -235,6 +235,13 @@ class TaskProgressed(Event, frozen=True, kw_only=True, tag="track-changed"):
     progress: TaskProgress = field(name="track")
 
 
+class GateCommitted(Event, frozen=True, kw_only=True):
+    """The gate has committed what an iteration left uncommitted."""
+
+    number: int
+    commit: str
+
+
 class Reviewed(Event, frozen=True, kw_only=True):
     task: TaskRef
     number: int  # the reviewer's iteration

@@ -87,6 +87,8 @@ class _RunBuilder:
             case ev.IterationEnded() if iteration := self._iteration(event.number):
                 base = _reuse(iteration.start.before, event.base)
                 self._change(iteration, end=replace(event, base=base))
+            case ev.GateCommitted() if iteration := self._iteration(event.number):
+                self._change(iteration, gate_commit=event.commit)
             case ev.AlertRaised():
                 self._raise_alert(event.number, event.alert)
             case ev.TaskProgressed():

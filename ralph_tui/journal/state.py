@@ -32,6 +32,13 @@ class Iteration(Struct, frozen=True):
     stopped_before: float = 0  # the run's `stopped_seconds` when it began
     undone: bool = False
     edits: tuple[UserEdited, ...] = ()  # what the user changed while it was open
+    gate_commit: str = ""  # the commit that the gate made of what it left uncommitted
+
+    @property
+    def commit_ids(self) -> list[str]:
+        """Its agent's commits, and the gate's for it."""
+        own = [commit.sha for commit in self.end.commits] if self.end else []
+        return [*own, self.gate_commit] if self.gate_commit else own
 
     @property
     def base(self) -> Snapshot | None:

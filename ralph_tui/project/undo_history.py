@@ -105,7 +105,7 @@ class UndoHistory:
 
     def maker_of(self, commit: str) -> int:
         for number, iteration in sorted(self._iterations.items()):
-            if iteration.end and any(made.sha == commit for made in iteration.end.commits):
+            if commit in iteration.commit_ids:
                 return number
         raise RalphError(
             f"No iteration made commit {commit[:7]}.",

@@ -79,7 +79,10 @@ def _task_overran(view: View) -> bool:
 
 
 def _can_undo(view: View) -> bool:
-    return any(iteration.end and not iteration.undone for iteration in view.run.iterations)
+    return any(
+        (iteration.changed_files or iteration.commit_ids) and not iteration.undone
+        for iteration in view.run.iterations
+    )
 
 
 def _can_redo(view: View) -> bool:

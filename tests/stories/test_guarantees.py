@@ -197,6 +197,16 @@ def test_a_users_file_that_the_agent_commits_holds_the_task(repo, agent, run, th
     )
 
 
+@pytest.mark.parametrize("rules", [".gitignore", ".git/info/exclude"])
+def test_a_file_that_a_reviewer_exposes_is_not_removed_with_its_changes(repo, agent, loop, rules):
+    (agent.folder / "only-builds").unlink()
+    repo.commit({".gitignore": "", rules: ".env\n"})
+    agent.does("One")
+    agent.turn(writes={rules: ""}, says="<score>90</score>")
+
+    assert (loop("--review").exit_code, repo.read(".env")) == (0, SECRET)
+
+
 def test_a_users_file_stays_theirs_after_an_abort(repo, agent, ralph, loop):
     agent.does("One", runs=": > .gitignore", waits=True)
     agent.turn()

@@ -95,6 +95,16 @@ async def test_undo_previews_leaves_a_file_out_and_can_be_redone(dashboard, repo
         assert repo.read("a.py") == "1"
 
 
+async def test_undo_on_the_gates_own_commit_is_for_the_iteration_that_left_it(dashboard, agent):
+    agent.play_only_builds()
+    agent.does("Alpha", "Beta", "Gamma", commits=False)
+    async with dashboard(review=75) as user:
+        await user.press("space")
+        await user.sees("COMPLETE", "#5 Gamma")
+        await user.press("3", "g", "j", "u")
+        await user.sees("Undo #3")
+
+
 async def test_undo_on_a_commit_is_for_the_iteration_that_made_it(dashboard, agent):
     agent.does("Alpha", "Beta", "Gamma")
     async with dashboard() as user:

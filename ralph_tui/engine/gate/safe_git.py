@@ -50,12 +50,13 @@ class SafeGit:
 
     # Commits
 
-    def commit(self, branch: str, paths: Collection[str], subject: str) -> None:
+    def commit(self, branch: str, paths: Collection[str], subject: str) -> bool:
         """Commits those paths, and changes to tracked files, as the user's hooks allow."""
         self._refuse_unless_ready(branch)
         if not self._stage(paths) and not status.is_merging(self.repo):
-            return
+            return False
         self._commit_index(paths, subject, "pre-commit")
+        return True
 
     def commit_users_edits(self, paths: Collection[str]) -> None:
         """They are the user's own, so no hook is asked. What else is staged stays staged."""
@@ -322,8 +323,11 @@ class SafeGit:
         """Makes the files as they were, and returns those that had changed."""
         now = self._worktree.state().snapshot
         self._runner.pins.pin_now(now)
+        changes = changed_files(self.repo, earlier.tree, now.tree)
+        new = [change.path for change in changes if change.status == "A"]
+        exposed = self._worktree.user_files.among(new)  # Only the ignore rules have changed.
         with self._worktree.changing():
-            return put_back(self.repo, now, earlier, only)
+            return put_back(self.repo, now, earlier, only, but=exposed)
 
     @contextmanager
     def _changing_files(self) -> Iterator[None]:

@@ -12,7 +12,7 @@ from ralph_tui.engine.github.pull_request import Pulls
 from ralph_tui.git import branches, status
 from ralph_tui.git.diff import changed_paths
 from ralph_tui.git.repo import GitError
-from ralph_tui.journal.events import BUILDING, Stage
+from ralph_tui.journal.events import BUILDING, GateCommitted, Stage
 from ralph_tui.journal.user_files import is_system_file
 from ralph_tui.text import listed, one_line, plural
 
@@ -117,7 +117,8 @@ def _build(branch: TaskBranch, queue: MergeQueue) -> None:
     try:
         if not branch.progress.lane and branch.repo.branch() == branch.name:
             queue.commit_users_edits(but=paths)
-        branch.commit(paths, branch.task.label)
+        if branch.commit(paths, branch.task.label):
+            branch.journal.record(GateCommitted(number=ended.number, commit=branch.repo.head()))
     except CommitRefused:
         branch.remember_uncommitted(ended)
         if why_held is None:

@@ -120,12 +120,12 @@ class TaskBranch:
         """Nothing is recorded first: an open merge is no state to come back to."""
         return self.runner.run(spec, self._before_agent())
 
-    def commit(self, paths: Collection[str], subject: str) -> None:
+    def commit(self, paths: Collection[str], subject: str) -> bool:
         """Commits those paths, and any tracked file that a check has rewritten.
 
-        Raises CommitRefused.
+        False if there was nothing to commit. Raises CommitRefused.
         """
-        self.git.commit(self.name, paths, one_line(subject, SUBJECT_WIDTH))
+        return self.git.commit(self.name, paths, one_line(subject, SUBJECT_WIDTH))
 
     def take_out_of_commits(self, paths: Collection[str]) -> None:
         """Rewrites the branch's commits without these files, which stay on disk."""

@@ -30,7 +30,7 @@ def commit_pages(sources: PageSources, view: View, sha: str) -> Iterator[Page]:
     subject, _, body = commit.message.partition("\n")
     lines = prose(subject, "bold") + prose(dotted(commit.author, _date(commit.time)), MUTED)
     for iteration in view.run.iterations:
-        if iteration.end and any(made.sha == commit.sha for made in iteration.end.commits):
+        if iteration.end and commit.sha in iteration.commit_ids:
             text = spaced(inline(f"Iteration #{iteration.number}"), muted(iteration.title))
             status = "undone" if iteration.undone else iteration.end.verdict
             lines.append(Line(text, badge(status), link=IterationSubject(iteration.number)))

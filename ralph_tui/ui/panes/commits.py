@@ -56,6 +56,7 @@ def _iterations_by_sha(run: Run, commits: tuple[Commit, ...]) -> dict[str, int]:
     # An iteration that merged lists the commits of earlier ones too, so the earliest must win.
     latest_first = sorted(run.ended, key=lambda end: -end.at)
     numbers = {commit.sha: end.number for end in latest_first for commit in end.commits}
+    numbers |= {old.gate_commit: old.number for old in run.iterations if old.gate_commit}
     # The journal lists an iteration's commits only when it ends.
     for iteration in run.open_iterations:
         start = iteration.start

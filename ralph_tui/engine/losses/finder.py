@@ -10,8 +10,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ralph_tui.config.bookkeeping import NOTES_FILES
-from ralph_tui.engine.inventory import Fingerprint, Inventory, git_trace_file
-from ralph_tui.engine.remains import Remains
+from ralph_tui.engine.losses.inventory import Fingerprint, Inventory, git_trace_file
+from ralph_tui.engine.losses.remains import Remains
 from ralph_tui.git import dropped
 from ralph_tui.git.diff import list_index
 from ralph_tui.git.dropped import Edit, LoggedCommit

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
 
-from ralph_tui.engine.inventory import Inventory
+from ralph_tui.engine.losses.inventory import Inventory
 from ralph_tui.git import dropped
 from ralph_tui.git.blobs import stream_blobs
 from ralph_tui.git.diff import SUBMODULE, list_tree

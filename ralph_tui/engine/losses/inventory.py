@@ -1,4 +1,4 @@
-"""Lists what is the user's before each iteration, so that `losses.py` can tell what went."""
+"""Lists what is the user's before each iteration, so that `finder.py` can tell what went."""
 
 import hashlib
 import os
