@@ -20,11 +20,14 @@ RISKY = (
     *("scaffold_and_commit", "edit_submodule", "commit_in_submodule", "write_large"),
     *("write_forbidden", "user_commits_and_stays"),
 )
+_DESTRUCTIVE = ("reset_hard", "reset_back", "clean")
 COMMITS = ("commit_all", "commit_some")
 _NEEDS = {
     "rewrite_gitignore": "secret",
     "write_filtered": "filters",
     "reset_back": "unpushed",
+    "reset_hard": "edited",
+    "clean": "untracked",
     "switch_to_unrelated": "unrelated",
     "edit_submodule": "submodule",
     "commit_in_submodule": "submodule",
@@ -58,13 +61,16 @@ def draw(random):
     mode = random.choices(["plain", "gate", "lanes"], [3, 4, 3])[0]
     ending = random.choices(list(_ENDINGS), list(_ENDINGS.values()))[0]
     actions = HARMLESS if random.random() < 0.2 else HARMLESS + RISKY
-    if mode == "plain":  # The base is checked out where the agent works.
+    if mode == "plain":
+        # The agent works where the base is checked out, among the user's uncommitted files.
         actions = [action for action in actions if not action.startswith("user_")]
+        actions += [action for action in actions if action in _DESTRUCTIVE] * 2
     count = 2 if ending == "skip" else random.choice([1, 1, 2])
     unfinished = {"stuck": count - 1, "limit": count - 1, "skip": 0}.get(ending)
     turns = [_draw_turns(random, actions, finishes=task != unfinished) for task in range(count)]
 
-    interrupt_at = random.choice(["agent", "agent", "check", "agent" if mode == "plain" else "git"])
+    weights = [2, 1, 0 if mode == "plain" else 2]  # The plain loop commits nothing itself.
+    interrupt_at = random.choices(["agent", "check", "git"], weights)[0]
     is_interrupted = ending in ("abort", "kill")
     if is_interrupted and interrupt_at == "agent":
         random.choice(turns)[-1].append("wait_for_interruption")
@@ -72,15 +78,15 @@ def draw(random):
     possible = FEATURES if mode == "gate" else FEATURES + UNCOMMITTED_FEATURES
     features = {feature for feature in possible if random.random() < 0.4}
     drawn = {action for task in turns for turn in task for action in turn}
-    features |= {_NEEDS[action] for action in drawn & _NEEDS.keys()}
+    features |= {_NEEDS[action] for action in drawn & _NEEDS.keys()} & set(possible)
     if is_interrupted and interrupt_at == "git":
         features.add(random.choice(["hook", "signer"]))
         turns[0] = [[action for action in turn if action not in COMMITS] for turn in turns[0]]
 
     options = []
-    if mode == "lanes" and random.random() < 0.25:
+    if mode == "lanes" and random.random() < 0.3:
         options.append("--review")
-    if mode != "plain" and random.random() < 0.15:
+    if (mode == "gate" or "--review" in options) and random.random() < 0.2:
         options.append("--no-merge")
     return Scenario(
         mode=mode,
