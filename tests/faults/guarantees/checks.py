@@ -157,20 +157,13 @@ def commits_hold_only_the_agents_work(history):
         for path, status in changes.items():
             if "D" in status and not _covers(path, deleted):
                 yield f"the program's commit {commit:.7} deletes {path}, which was still on disk"
-            elif not _covers(path, history.changed_by_agent) and not _agent_committed(
-                history, path
-            ):
+            elif not _covers(path, history.changed_by_agent):
                 yield f"the program's commit {commit:.7} changes {path}, which the agent did not"
 
 
 def _covers(path, files):
     """Whether it is one of the files, or a repo that holds one."""
     return any(Path(file).is_relative_to(path) for file in files)
-
-
-def _agent_committed(history, path):
-    commits = history.agents_commits
-    return commits and history.folder.git("show", "--format=", "--name-only", *commits, "--", path)
 
 
 def complete_means_passing(history):
@@ -262,7 +255,7 @@ def aborted_is_true(history):
         yield f"abort exited {abort.exit_code}: {abort.output.strip()}"
         return
     if abort.waiter_survived:
-        yield f"abort said Aborted while the {history.scenario.interrupt_at} was still running"
+        yield "abort said Aborted while the agent, check, hook or signer was still running"
     if abort.state != "idle":
         yield f"abort said Aborted while the run was {abort.state}"
     if run.outcome != "aborted":

@@ -20,7 +20,17 @@ class History:
     @cached_property
     def changed_by_agent(self):
         """Paths, in whichever work tree."""
-        return {path for turn in self.turns for path in turn.changed}
+        return {path for turn in self.turns for path in turn.changed} | self._committed_changes()
+
+    def _committed_changes(self):
+        """A turn that commits a change and then switches branch leaves no sign of it on disk."""
+        paths = set()
+        for commit in self.agents_commits:
+            for line in self.folder.git("diff-tree", "-r", "--no-commit-id", commit).splitlines():
+                *_, blob, _status, path = line.split()
+                if path not in self.start.files or self.start.files[path].blob != blob:
+                    paths.add(path)
+        return paths
 
     @cached_property
     def agents_commits(self):
