@@ -157,7 +157,7 @@ def commits_hold_only_the_agents_work(history):
         for path, status in changes.items():
             if "D" in status and not _covers(path, deleted):
                 yield f"the program's commit {commit:.7} deletes {path}, which was still on disk"
-            elif not _covers(path, history.changed_by_agent):
+            elif not _covers(path, history.changed_by_agent | history.reset_by_agent):
                 yield f"the program's commit {commit:.7} changes {path}, which the agent did not"
 
 

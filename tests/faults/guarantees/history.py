@@ -33,6 +33,17 @@ class History:
         return paths
 
     @cached_property
+    def reset_by_agent(self):
+        """Paths that a soft reset turned from committed work back into uncommitted changes."""
+        resetting = {iteration for iteration, name in self.logged("action") if name == "reset_soft"}
+        paths = set()
+        for turn in (turn for turn in self.turns if turn.iteration in resetting):
+            dropped = self.folder.commits(turn.before.refs["HEAD"], f"^{turn.after.refs['HEAD']}")
+            for commit in dropped:
+                paths.update(self._changes(commit))
+        return paths
+
+    @cached_property
     def agents_commits(self):
         return {commit for _, commit in self.logged("commit")}
 
