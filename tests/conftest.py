@@ -4,12 +4,14 @@ import shutil
 
 import pytest
 
+from tests.support import forked
 from tests.support.stage import PROJECT, GitRepo, Ralph, ScriptedAgent, path_without_agents
 
 
 def pytest_sessionstart():
     """Under PYTHONDONTWRITEBYTECODE, each of a thousand launches would compile the program anew."""
     compileall.compile_dir(PROJECT / "ralph_tui", quiet=2)
+    forked.start_server()
 
 
 @pytest.fixture

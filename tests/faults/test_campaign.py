@@ -57,7 +57,7 @@ def test_a_task_that_had_landed_when_the_engine_stopped_stays_on_the_base(repo, 
     agent.turn(says="<score>90</score>")
     git, real = repo.path.parent / "bin/git", os.path.realpath(shutil.which("git"))
     git.unlink()
-    no_way_back = 'case "$*" in *checkout*" main --") exit 1;; esac'
+    no_way_back = 'case "$*" in *symbolic-ref*" HEAD refs/heads/main") exit 1;; esac'
     git.write_text(f'#!/bin/sh\n{no_way_back}\nexec {real} "$@"\n')
     git.chmod(0o755)
     assert loop("--review").exit_code == 1
@@ -80,7 +80,7 @@ def test_the_next_run_waits_for_a_merge_that_outlived_its_engine(repo, agent, ra
         f'#!/bin/sh\ncase "$*" in *checkout*" main --") {held};; esac\nexec {real} "$@"\n'
     )
     git.chmod(0o755)
-    killed = ralph.start("run", "--agent-command", agent.command, "--review")
+    killed = ralph.start("run", "--agent-command", agent.command, "--review", "--no-merge")
     wait_until((beside / "merging").exists)
     killed.kill()
     ralph.finish(killed)

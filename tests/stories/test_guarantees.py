@@ -200,7 +200,7 @@ def test_a_users_file_that_the_agent_commits_holds_the_task(repo, agent, run, th
 @pytest.mark.parametrize("rules", [".gitignore", ".git/info/exclude"])
 def test_a_file_that_a_reviewer_exposes_is_not_removed_with_its_changes(repo, agent, loop, rules):
     (agent.folder / "only-builds").unlink()
-    repo.commit({".gitignore": "", rules: ".env\n"})
+    repo.commit({".gitignore": "", rules: ".env\n", "other.txt": "1"})
     agent.does("One")
     agent.turn(writes={rules: ""}, says="<score>90</score>")
 
@@ -410,10 +410,12 @@ def test_a_conflict_that_stays_open_holds_the_task_and_a_skip_clears_it(repo, ag
     ],
 )
 def test_a_damaged_index_deletes_nothing(repo, agent, run, damage):
+    add_submodule(repo)
+    files = files_on(repo, "main")
     agent.does("One", runs=damage, commits=False)
 
     assert run().exit_code == 0
-    assert files_on(repo, "main") == [".gitignore", "PRD.md", "shared.txt", "src/one.txt"]
+    assert files_on(repo, "main") == [*files, "src/one.txt"]
 
 
 @pytest.mark.parametrize(

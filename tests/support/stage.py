@@ -15,6 +15,7 @@ from ralph_tui.git.repo import Repo
 from ralph_tui.journal.journal import latest_run
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import Store
+from tests.support import forked
 
 PROJECT = Path(__file__).resolve().parents[2]
 SHARED = PROJECT.parent / "shared"
@@ -136,7 +137,11 @@ class Ralph:
         self._started = []
 
     def __call__(self, *arguments, **popen):
-        return self.finish(self.start(*arguments, **popen))
+        if popen or not forked.can_fork():
+            return self.finish(self.start(*arguments, **popen))
+        result = Result(*forked.run_forked(list(map(str, arguments)), self.directory, 150))
+        assert "Traceback" not in result.err, result.err
+        return result
 
     def start(self, *arguments, **popen):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

@@ -58,8 +58,8 @@ class Host(App):
     @property
     def rows(self):
         """Without the cursor's column and the scrollbar."""
-        width = self.pane.size.width
-        lines = (self.pane.render_line(y) for y in range(self.pane.size.height))
+        width, inside = self.pane.size.width, self.pane.outer_size.region.shrink(self.pane.gutter)
+        lines = self.pane.render_lines(inside)
         return [line.crop(1, width - 1).text.rstrip() for line in lines]
 
     def painted(self):

@@ -94,7 +94,8 @@ class SafeGit:
 
     def _stage(self, paths: Collection[str]) -> bool:
         """Fills the index with what may be committed. True if it then differs from HEAD."""
-        uncommitted = status.uncommitted_files(self.repo)
+        listed_by_git = status.uncommitted_files(self.repo).items()
+        uncommitted = {path.removesuffix("/"): untracked for path, untracked in listed_by_git}
         if not uncommitted:
             return False
         others = set(submodules.submodule_paths(self.repo)).difference(paths)
@@ -123,6 +124,8 @@ class SafeGit:
         if status.is_merging(self.repo) and not self._is_ours_alone(change):
             return False
         if change.new is None:
+            if change.old and change.old.mode == SUBMODULE:
+                return change.path in submodules.submodule_paths(self.repo)
             return self._is_file_on_disk(change.path)
         if change.old:
             return False
