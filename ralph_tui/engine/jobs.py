@@ -161,8 +161,8 @@ class JobRunner:
             behind = any(output.behind for output in outputs)
             patience = _TICK_SECONDS
             if behind and exit_code is None:
-                # A flood is read with half a core. The job and the user's terminal need the rest.
-                time.sleep(time.thread_time() - cpu_before)
+                # A flood gets 40% of a core. The job and the user's terminal need the rest.
+                time.sleep(1.5 * (time.thread_time() - cpu_before))
                 patience = 0
             if exit_code is not None or cut_short:
                 continue

@@ -113,3 +113,10 @@ def hidden_by_filters(repo: Repo, paths: Collection[str]) -> list[str]:
 def blob_of_file(repo: Repo, path: str) -> str:
     """The id that the file's content would get in a commit."""
     return repo.run("hash-object", "--", path)
+
+
+def untracked_files_and_links(repo: Repo) -> tuple[list[str], list[str]]:
+    """What is untracked and not ignored, and what the index has as a link to a repository."""
+    rows = repo.run("ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard").split("\0")
+    untracked = [row[2:] for row in rows if row.startswith("? ")]
+    return untracked, [row.partition("\t")[2] for row in rows if row.startswith("H 160000 ")]

@@ -104,6 +104,7 @@ class TaskProgress(Struct, frozen=True, kw_only=True):
     last_snapshot: Snapshot | None = field(default=None, name="left")  # as the gate left it
     base_tip: str = ""  # before its latest iteration
     own_tip: str = ""  # of its branch, before its latest iteration
+    inspected: str = ""  # the latest commit in which `find_flaw` found nothing
     approved: str = ""  # the commit that passed
     base_snapshot: Snapshot | None = None  # the user's work tree, before it left the base
     foreign_commits: tuple[str, ...] = ()  # on its branch, but not made by its agents

@@ -337,7 +337,9 @@ class Dashboard(App[None], inherit_bindings=False):
         theme.switch_theme(self)
 
     def action_help(self) -> None:
-        self.push_screen(HelpDialog(self.KEYS))
+        if not self.is_screen_installed("help"):  # It is kept, because building it takes a frame.
+            self.install_screen(HelpDialog(self.KEYS), "help")
+        self.push_screen("help")
 
     def action_command_palette(self) -> None:
         scopes = {"app"}

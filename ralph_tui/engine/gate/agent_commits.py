@@ -42,6 +42,8 @@ class AgentCommits:
 
     def gather(self) -> Gathered:
         repo, name = self._repo, self._progress.branch
+        if self._only_committed():
+            return Gathered()
         taken_off_base = self._put_base_back()
         was_put_back = taken_off_base is not None
         if status.unfinished_operation(repo) or not repo.head():  # A fix iteration comes first.
@@ -51,6 +53,17 @@ class AgentCommits:
         tip = branches.tip(repo, name)
         self._git.keep_unless_in(self._progress.own_tip, tip)
         return Gathered(was_put_back, frozenset(self._foreign(tip)), self._why_unclear)
+
+    def _only_committed(self) -> bool:
+        """True in the usual case: the agent stayed on its branch, and at most added commits."""
+        progress = self._progress
+        tip = progress.own_tip
+        for move in self._moves:
+            if move.old != tip or not move.action.startswith("commit: "):
+                return False
+            tip = move.new
+        is_base_unmoved = branches.tip(self._repo, progress.base) == progress.base_tip
+        return is_base_unmoved and self._repo.position() == (tip, progress.branch)
 
     def _put_base_back(self) -> str | None:
         """Takes the task's commits off the base. Returns where the base was, if it was moved."""

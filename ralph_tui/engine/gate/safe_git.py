@@ -52,7 +52,7 @@ class SafeGit:
 
     def commit(self, branch: str, paths: Collection[str], subject: str) -> bool:
         """Commits those paths, and changes to tracked files, as the user's hooks allow."""
-        self._refuse_unless_ready(branch)
+        self._refuse_unless_on(branch)
         if not self._stage(paths) and not status.is_merging(self.repo):
             return False
         self._commit_index(paths, subject, "pre-commit")
@@ -75,16 +75,11 @@ class SafeGit:
             if commits.repair_index(self.repo):
                 self._runner.journal.notice("Git's index was damaged, and was rebuilt from HEAD.")
 
-    def _refuse_unless_ready(self, branch: str) -> None:
+    def _refuse_unless_on(self, branch: str) -> None:
         if operation := status.unfinished_operation(self.repo):
             raise CommitRefused(
                 f"A {operation} was left unfinished.",
                 f"Finish it, or abort it with `git {operation} --abort`.",
-            )
-        if unmerged := status.unmerged(self.repo):
-            raise CommitRefused(
-                f"A conflict was left open in {listed(unmerged, 5)}.",
-                "Resolve it, and stage the result.",
             )
         if self.repo.branch() != branch:
             raise CommitRefused(
@@ -98,6 +93,11 @@ class SafeGit:
         uncommitted = {path.removesuffix("/"): untracked for path, untracked in listed_by_git}
         if not uncommitted:
             return False
+        if not status.is_merging(self.repo) and (unmerged := status.unmerged(self.repo)):
+            raise CommitRefused(
+                f"A conflict was left open in {listed(unmerged, 5)}.",
+                "Resolve it, and stage the result.",
+            )
         others = set(submodules.submodule_paths(self.repo)).difference(paths)
         wanted = [
             path
@@ -359,14 +359,11 @@ class SafeGit:
 
 def unsaved_files(repo: Repo) -> list[str]:
     """What neither a commit nor a snapshot can hold: large untracked files and nested repos."""
-    untracked = [path for path, is_new in status.uncommitted_files(repo).items() if is_new]
-    declared = submodules.submodule_paths(repo)
-    found = [path for path in untracked if _is_large(repo.root / os_name(path))]
-    for git_dir in submodules.nested_repositories(repo.root):
-        path = git_dir.parent.relative_to(repo.root).as_posix()
-        if path not in declared:
-            found.append(f"{path}/")
-    return sorted(found)
+    untracked, links = status.untracked_files_and_links(repo)
+    repositories = {path.removesuffix("/") for path in untracked if path.endswith("/")}
+    repositories |= {path for path in links if (repo.root / os_name(path) / ".git").exists()}
+    nested = [f"{path}/" for path in repositories.difference(submodules.submodule_paths(repo))]
+    return sorted([*nested, *(path for path in untracked if _is_large(repo.root / os_name(path)))])
 
 
 def _is_large(file: Path) -> bool:

@@ -39,6 +39,8 @@ def _take_stage(branch: TaskBranch, queue: MergeQueue) -> None:
         _merge_anyway(branch, queue)
     elif not _is_built(branch):  # An undo or an edit came between.
         branch.record(stage="build")
+    elif not _is_inspected(branch):
+        return
     elif progress.stage == "smoke":
         _smoke_test(branch)
     elif progress.stage == "review":
@@ -47,8 +49,13 @@ def _take_stage(branch: TaskBranch, queue: MergeQueue) -> None:
         _move_past_build(branch)
     elif paths := _guarded_changes(branch, queue):
         branch.hold(f"Its commits change what the sandbox guards: {listed(paths, 5)}.", at="merge")
-    elif _passes_inspection(branch):
+    else:
         _merge(branch, queue)
+
+
+def _is_inspected(branch: TaskBranch) -> bool:
+    """Inspects the branch again if something was committed after its build."""
+    return branch.progress.inspected == branch.repo.head() or _passes_inspection(branch)
 
 
 def _passes_inspection(branch: TaskBranch, *, finished: bool = True) -> bool:
@@ -92,12 +99,13 @@ def _move_past_build(branch: TaskBranch) -> None:
     """Sends a branch that is built to the first stage that it has yet to pass."""
     if not _passes_inspection(branch):
         return
+    head = branch.repo.head()
     if branch.options.review is None:
-        branch.record(stage="merge", feedback="", approved=branch.repo.head())
+        branch.record(stage="merge", feedback="", inspected=head, approved=head)
     elif branch.options.smoke:
-        branch.record(stage="smoke", feedback="")
+        branch.record(stage="smoke", feedback="", inspected=head)
     else:
-        branch.record(stage="review", feedback="")
+        branch.record(stage="review", feedback="", inspected=head)
 
 
 def _build(branch: TaskBranch, queue: MergeQueue) -> None:
