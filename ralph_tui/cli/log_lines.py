@@ -189,10 +189,10 @@ def _task_progressed(progress: ev.TaskProgress, before: Run) -> Iterator[str]:
 def _stage_text(progress: ev.TaskProgress, review_rounds: int) -> str | None:
     """None for a stage that the next line announces anyway."""
     match progress.stage:
-        case "fix" if review_rounds:
-            return f"to be fixed (round {progress.rounds + 1} of {review_rounds})"
         case "fix":
-            return "to be fixed"
+            rounds = f" (round {progress.rounds + 1} of {review_rounds})" if review_rounds else ""
+            cause = progress.feedback.partition("\n")[0].partition(". ")[0]
+            return f"to be fixed{rounds}. {one_line(cause, 120)}".removesuffix(". ")
         case "smoke":
             return "smoke tests"
         case "ci":

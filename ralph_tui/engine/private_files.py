@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 from ralph_tui.engine.losses.inventory import Inventory
 from ralph_tui.engine.worktree import Worktree
-from ralph_tui.git.diff import find_renames
+from ralph_tui.git.diff import find_renames, list_tree
 from ralph_tui.git.model import FileChange
 from ralph_tui.git.repo import os_name
 from ralph_tui.journal.private_files import PrivateFiles
 from ralph_tui.journal.state import Run
+
+_FEWEST_TELLING_BYTES = 8  # Two files may well both hold "{}".
 
 
 def agents_changes(worktree: Worktree, changes: Sequence[FileChange]) -> list[FileChange]:
@@ -39,7 +41,10 @@ def exposed_paths(
         return ()
     private = PrivateFiles.of(run, worktree.user_files)
     blobs = {edit.new for path, edit in inventory.edits.items() if path in private}
-    blobs |= {file.blob for file in inventory.outside_snapshots.values()}
+    outside = inventory.outside_snapshots.values()
+    blobs |= {file.blob for file in outside if file.stamp[1] >= _FEWEST_TELLING_BYTES}
+    if any(change.blob in blobs for change in added):  # A committed template is no secret.
+        blobs -= {entry.sha for entry in list_tree(worktree.repo, run.start.head).values()}
     exposed = {change.path for change in added if change.path in worktree.user_files}
     exposed |= {change.path for change in added if change.added and change.blob in blobs}
     if any(change.status == "D" and change.path in private for change in changes):

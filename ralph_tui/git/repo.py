@@ -24,6 +24,7 @@ from ralph_tui.process.marked_tree import new_mark
 
 _DISK_FAULTS = ("No space left", "Out of diskspace", "quota exceeded", "Read-only file system")
 _LEFTOVER_SECONDS = 10  # A daemon that git started, such as a signing agent, may keep the lock.
+_LONGEST_REASON = 1000
 _SETTINGS = (
     "color.ui=false",
     "core.fsmonitor=false",
@@ -331,9 +332,10 @@ def _no_git() -> GitError:
 
 
 def _reason(complaint: bytes, code: int) -> str:
-    lines = decode(complaint).strip().splitlines()
+    # Git lists the files that an error is about on indented lines below it.
+    lines = decode(complaint).strip().replace(":\n\t", ": ").replace("\n\t", ", ").splitlines()
     errors = [line.partition(": ")[2] for line in lines if line.startswith(("fatal: ", "error: "))]
-    return "; ".join(errors[:3] or lines[-1:]) or f"exit code {code}"
+    return "; ".join(errors[:3] or lines[-1:])[:_LONGEST_REASON] or f"exit code {code}"
 
 
 _ON_A_BRANCH = "ref: refs/heads/"

@@ -41,6 +41,7 @@ class Change(Struct, frozen=True):
     after: Snapshot
     first_commit: str = ""
     exact: bool = False  # we made it, so a file that appears in it is known to be new
+    spared: tuple[str, ...] = ()  # new files that hold the user's content, and so stay on disk
 
     @property
     def is_empty(self) -> bool:
@@ -99,7 +100,7 @@ def reverse(
         new = [path for path, v in paths.items() if v.after and not v.before]
         new = [path for path in new if not change.exact and not within(path, always)]
         # It may have been there all along, unseen: the agent only stopped git ignoring it.
-        spared = ignored_in(repo, change.before.tree, new)
+        spared = ignored_in(repo, change.before.tree, new).union(change.spared)
         wanted = [path for path in paths if not within(path, leave_out)]
         for first in range(0, len(wanted), _PATHS_A_BATCH):
             batch = wanted[first : first + _PATHS_A_BATCH]

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ralph_tui.config.bookkeeping import work_test
 from ralph_tui.errors import RalphError
 from ralph_tui.git.branches import contains
-from ralph_tui.git.diff import changed_files, edit_tree
+from ralph_tui.git.diff import changed_files, edit_tree, find_renames, list_tree
 from ralph_tui.git.model import Commit, FileChange, Snapshot
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.restore import UndoPlan
@@ -145,7 +145,9 @@ class UndoHistory:
             )
         if not (end and end.after):  # Its commits went unrecorded, so any of them may be its own.
             return Change(before, replace(after, branch=before.branch))
-        return Change(before, after, end.commits[0].sha if end.commits else "")
+        # A file that was moved from outside the snapshots cannot be put back where it was.
+        spared = end.exposed and tuple(_only_copies(self._repo, before, after, end.exposed))
+        return Change(before, after, end.commits[0].sha if end.commits else "", spared=spared)
 
     def plan_undo(self, changes: Sequence[Change], leave_out: Sequence[str] = ()) -> UndoPlan:
         refuse_if_busy(self._repo)
@@ -213,3 +215,11 @@ class UndoHistory:
             )
         if number in self._running:
             raise RalphError(f"Iteration {number} is still running.", "Pause or abort it first.")
+
+
+def _only_copies(repo: Repo, before: Snapshot, after: Snapshot, paths: Sequence[str]) -> list[str]:
+    """Those of the new files that are no rename or copy of one that `before` holds."""
+    held = {entry.sha for entry in list_tree(repo, before.tree).values()}
+    renamed = {new.path for new in find_renames(repo, before.tree, after.tree).files.values()}
+    files = list_tree(repo, after.tree)
+    return [path for path in files.keys() & set(paths) - renamed if files[path].sha not in held]

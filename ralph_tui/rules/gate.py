@@ -31,10 +31,12 @@ def findings_of(message: str) -> str:
 
 def held_alert(run: Run, progress: TaskProgress) -> Alert:
     title = one_line(progress.task.title, 80)
+    has_more = progress.lane and (progress.uncommitted or progress.unsaved)
+    where = f" The rest of its work is in {progress.directory}." if has_more else ""
     return Alert(
         kind="lane" if run.start.review is None else "review",
         level="stuck",
-        evidence=f"“{title}” is held on {progress.branch}. {progress.why_held}",
+        evidence=f"“{title}” is held on {progress.branch}. {progress.why_held}{where}",
         next_move=f"None of it is on {progress.base}. Retry with a note, merge anyway, or skip it.",
     )
 

@@ -280,7 +280,7 @@ class MergeDialog(ModalScreen[str | None]):
     def _lines(self) -> Iterator[Content]:
         progress = self._progress
         yield inline(progress.task.title, "bold", _LONGEST_TITLE)
-        if self._run.start.review is None:
+        if self._run.start.review is None or progress.private_files or progress.unsaved:
             yield inline(progress.why_held, limit=200)
         else:
             yield Content("It has not passed the gate: ") + score_label(self._run, progress.score)

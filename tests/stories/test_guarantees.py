@@ -207,6 +207,47 @@ def test_a_file_that_a_reviewer_exposes_is_not_removed_with_its_changes(repo, ag
     assert (loop("--review").exit_code, repo.read(".env")) == (0, SECRET)
 
 
+@pytest.mark.parametrize(("command", "commits"), [("mv", False), ("cp", False), ("mv", True)])
+def test_a_renamed_or_copied_file_is_still_the_users(repo, agent, ralph, loop, command, commits):
+    agent.does("One", runs=f"{command} .env old.env", commits=commits)
+
+    assert loop("--review").exit_code == (3 if commits else 0)
+    assert ("old.env" in files_on(repo, "main"), repo.read("old.env")) == (False, SECRET)
+    if not commits:
+        assert (ralph("undo", 1).exit_code, repo.read("old.env")) == (0, SECRET)
+
+
+def test_a_moved_template_is_not_taken_for_the_users_copy_of_it(repo, agent, loop):
+    repo.commit({"env.example": SECRET})
+    agent.does("One", runs="mv env.example src/", commits=False)
+
+    assert (loop("--review").exit_code, "src/env.example" in files_on(repo, "main")) == (0, True)
+
+
+@pytest.mark.parametrize("commits", [False, True])
+def test_a_lanes_own_file_with_the_name_of_the_users_is_kept(repo, agent, loop, commits):
+    repo.write({"util.sh": "# my draft\n"})
+    agent.does("One", runs="echo 'f() { :; }' > util.sh", commits=commits)
+
+    held = loop("--parallel", 1)
+    assert (held.exit_code, repo.read("util.sh")) == (3, "# my draft\n")
+    assert "util.sh. Commit or move" in held.out
+
+    (repo.path / "util.sh").unlink()
+    assert (loop("--parallel", 1).exit_code, repo.read("util.sh")) == (0, "f() { :; }\n")
+
+
+@pytest.mark.parametrize("script", ["git stash pop", "rm .env; mkdir .env; touch .env/x"])
+def test_more_ways_to_take_the_users_work_are_reported(repo, agent, ralph, loop, script):
+    repo.write({"shared.txt": "my stashed work\n"})
+    repo.git("stash", "-q")
+    agent.does("One", runs=script)
+
+    loop("--review")
+
+    assert "work-destroyed" in ralph.alerts()[0]
+
+
 def test_a_users_file_stays_theirs_after_an_abort(repo, agent, ralph, loop):
     agent.does("One", runs=": > .gitignore", waits=True)
     agent.turn()

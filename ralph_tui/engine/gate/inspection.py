@@ -46,14 +46,18 @@ def find_flaw(branch: TaskBranch, *, finished: bool) -> Flaw | None:
 
 
 def _private_files(branch: TaskBranch, added: Sequence[RawChange], base: str) -> Flaw | None:
-    private = {change.path for change in added if branch.git.is_private(change.path)}
+    private = {
+        change.path
+        for change in added
+        if change.new and branch.git.is_private(change.path, change.new.sha)
+    }
     if private:
         private -= list_tree(branch.repo, base).keys()
     if not private:
         return None
     return Flaw(
         cause=f"Its commits hold your untracked or ignored {listed(sorted(private), 5)}. "
-        "A retry takes that out of them, and leaves it on disk.",
+        "Retrying or merging takes that out of them, and leaves it on disk.",
         private_files=tuple(sorted(private)),
     )
 
@@ -93,7 +97,10 @@ def _unsaved_work(branch: TaskBranch, added: Sequence[RawChange]) -> Flaw | None
         cause = (
             f"{listed(nested, 5)} is a git repository of its own, so its files cannot be merged."
         )
-        request = "Remove the .git in it, run `git rm --cached` on it if needed, and commit them."
+        request = (
+            "If it is a worktree, merge its commits and remove it. Otherwise remove the .git in "
+            "it, run `git rm --cached` on it if needed, and commit its files."
+        )
     elif files:
         cause = f"{listed(files, 5)} is uncommitted, and too large to commit unasked."
         request = "Commit it if the project needs it. Otherwise ignore it or delete it."

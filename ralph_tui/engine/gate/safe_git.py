@@ -15,13 +15,14 @@ from ralph_tui.errors import RalphError
 from ralph_tui.git import branches, commits, status, submodules, worktrees
 from ralph_tui.git.commits import RawChange
 from ralph_tui.git.config import hooks_folder
-from ralph_tui.git.diff import SUBMODULE, changed_files, changed_paths, list_tree
+from ralph_tui.git.diff import SUBMODULE, changed_files, changed_paths, list_tree, read_blob
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError, Repo, os_name
 from ralph_tui.git.restore import put_back
 from ralph_tui.git.snapshot import MAX_UNTRACKED_BYTES
 from ralph_tui.git.undo import within
 from ralph_tui.journal.user_files import is_system_file
+from ralph_tui.rules.alerts.survival import lines_of, were_moved
 from ralph_tui.text import listed
 
 USERS_EDITS = "Keep the user's edits to the plan and notes"
@@ -29,6 +30,10 @@ USERS_EDITS = "Keep the user's edits to the plan and notes"
 
 class CommitRefused(RalphError):
     """The work is not fit to commit. Its hint tells the agent how to put that right."""
+
+    def __init__(self, cause: str, hint: str = "", output: str = "") -> None:
+        super().__init__(cause, hint)
+        self.output = output  # of the hook that refused
 
 
 class SafeGit:
@@ -40,13 +45,11 @@ class SafeGit:
         self._runner = runner
         self._worktree = runner.worktree
 
-    def is_private(self, path: str) -> bool:
+    def is_private(self, path: str, blob: str = "") -> bool:
         """True for a file of the user's. The plan and the prompt may be committed."""
-        if is_system_file(path):
-            return True
         setup = self._worktree.setup
         own_files = [setup.relative(file) for file in setup.own_files]
-        return path in self._worktree.user_files and not within(path, own_files)
+        return self._is_users(path, blob) and not within(path, own_files)
 
     # Commits
 
@@ -107,7 +110,7 @@ class SafeGit:
         users = {path for path in wanted if uncommitted[path] and self._is_users(path)}
         if named := sorted(path for path in users if not is_system_file(path)):
             self._runner.journal.notice(
-                f"Git no longer ignores {listed(named, 5)}. It is yours, so it was not committed."
+                f"Not committed, because it is yours or a copy of yours: {listed(named, 5)}."
             )
         with self._worktree.changing():
             commits.stage(self.repo, [path for path in wanted if path not in users])
@@ -116,8 +119,23 @@ class SafeGit:
             commits.unstage(self.repo, unfit)
         return len(staged) > len(unfit)
 
-    def _is_users(self, path: str) -> bool:
-        return path in self._worktree.user_files or is_system_file(path)
+    def _is_users(self, path: str, blob: str = "") -> bool:
+        """`blob` is its content, if that is not the file on disk.
+
+        In a lane, a file of that name is the user's only if it is a copy of theirs.
+        """
+        if is_system_file(path):
+            return True
+        if path not in self._worktree.user_files:
+            return False
+        if self.repo == self.home:
+            return True
+        name = os_name(path)
+        with suppress(OSError):
+            content = read_blob(self.repo, blob) if blob else (self.repo.root / name).read_bytes()
+            theirs = (self.home.root / name).read_bytes()
+            return content == theirs or were_moved(lines_of(theirs), lines_of(content))
+        return False
 
     def _is_unfit(self, change: RawChange) -> bool:
         """A user's file, a link to a nested repo, or the deletion of a file that is still there."""
@@ -131,7 +149,7 @@ class SafeGit:
             return False
         if change.new.mode == SUBMODULE:
             return change.path not in submodules.submodule_paths(self.repo)
-        return self._is_users(change.path)
+        return self._is_users(change.path, change.new.sha)
 
     def _is_ours_alone(self, change: RawChange) -> bool:
         """False for a change that the commit being merged has brought."""
@@ -184,7 +202,8 @@ class SafeGit:
                 name = Path(shlex.split(refusal.command)[0]).name
                 raise CommitRefused(
                     f"The {name} hook refused the commit.",
-                    f"{refusal.excerpt}\n\nFix that and commit, without skipping the hook.".strip(),
+                    "Fix what it reports, and do not skip it:",
+                    refusal.excerpt,
                 )
         return subject if file.is_symlink() else file.read_text("utf-8", "replace")
 

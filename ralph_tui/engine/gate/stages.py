@@ -28,7 +28,7 @@ def advance(branch: TaskBranch, queue: MergeQueue) -> None:
         uncommitted = {*branch.progress.uncommitted, *status.changed_tracked_files(branch.repo)}
         branch.record(uncommitted=tuple(sorted(uncommitted)))
         if not branch.runner.cancel.aborted:
-            _fail_round(branch, refusal.cause, refusal.hint)
+            _fail_round(branch, refusal.cause, refusal.output, request=refusal.hint)
 
 
 def _take_stage(branch: TaskBranch, queue: MergeQueue) -> None:
@@ -67,7 +67,7 @@ def _passes_inspection(branch: TaskBranch, *, finished: bool = True) -> bool:
     if flaw is None:
         return True
     if not flaw.needs_user:
-        _fail_round(branch, flaw.cause, flaw.request)
+        _fail_round(branch, flaw.cause, request=flaw.request)
     elif flaw.private_files:
         branch.hold(flaw.cause, at="build", private_files=flaw.private_files, forced=False)
     else:
@@ -221,6 +221,8 @@ def _merge_locally(branch: TaskBranch, queue: MergeQueue) -> None:
     except GitError as error:
         if branches.contains(repo, head, branches.tip(repo, queue.base)):
             why = f"{queue.base} could not be moved. {error.cause}"
+            if branch.progress.lane:
+                why = f"{why.rstrip('.')}. Commit or move what is in the way, then retry."
             branch.hold(why, at="merge", approved=head)
         else:  # It has moved again just now. The next try catches up.
             branch.record(approved=head)

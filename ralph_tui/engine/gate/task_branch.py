@@ -98,7 +98,7 @@ class TaskBranch:
             self._progress = replace(
                 self._progress, own_tip=self._progress.own_tip or last_snapshot.head
             )
-            self._gather_commits(submodules_before={}, interrupted=ended)
+            self._gather_commits(submodules_before={}, interrupted=self._with_copies_noted(ended))
             if self._progress.working_stage != "review":
                 self.remember_uncommitted(ended)
             elif ended.after != last_snapshot:
@@ -109,7 +109,7 @@ class TaskBranch:
     def build(self) -> ev.IterationEnded:
         after_agent = self._before_agent()
         self.record()
-        return self.runner.build(self._progress, after_agent)
+        return self._with_copies_noted(self.runner.build(self._progress, after_agent))
 
     def run_reviewer(self, spec: IterationSpec) -> ev.IterationEnded:
         after_agent = self._before_agent()
@@ -118,7 +118,7 @@ class TaskBranch:
 
     def run_merger(self, spec: IterationSpec) -> ev.IterationEnded:
         """Nothing is recorded first: an open merge is no state to come back to."""
-        return self.runner.run(spec, self._before_agent())
+        return self._with_copies_noted(self.runner.run(spec, self._before_agent()))
 
     def commit(self, paths: Collection[str], subject: str) -> bool:
         """Commits those paths, and any tracked file that a check has rewritten.
@@ -199,6 +199,12 @@ class TaskBranch:
             base_tip = branches.tip(repo, self._progress.base)
             self._progress = replace(self._progress, base_tip=base_tip, own_tip=repo.head())
         return partial(self._gather_commits, self.worktree.state().submodules)
+
+    def _with_copies_noted(self, ended: ev.IterationEnded) -> ev.IterationEnded:
+        """A file of the user's stays theirs when the agent renames or copies it."""
+        if not self._progress.lane:
+            self.worktree.add_user_files(set(ended.exposed), self.journal.folder)
+        return ended
 
     def _gather_commits(
         self, submodules_before: Mapping[str, str], interrupted: ev.IterationEnded | None = None

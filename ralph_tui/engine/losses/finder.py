@@ -130,7 +130,8 @@ class LossFinder:
                 continue
             edits = [edit for edit in dropped.stashed_edits(self._repo, sha) if edit.new]
             wiped = self._remains.wiped({edit: edit.new for edit in edits})
-            if wiped or not edits:
+            # On a task's branch, a stash that was applied is merged as the agent's work.
+            if wiped or not edits or self._run.start.hands_out_tasks:
                 yield Loss("stash", message, "ref", sha if exists(self._repo, sha) else "")
             else:  # It was applied.
                 self._watch(edits)

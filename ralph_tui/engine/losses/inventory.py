@@ -46,6 +46,8 @@ class Fingerprint(Struct, frozen=True, array_like=True):
             status = os.lstat(f"{place}.git" if is_repository else place)
         except OSError:
             return None
+        if stat.S_ISDIR(status.st_mode) and not path.endswith("/"):
+            return None  # A folder has taken the file's place.
         stamp = (status.st_ino, status.st_size, status.st_mtime_ns)
         if known and known.stamp == stamp:
             return known

@@ -100,4 +100,4 @@ def _ways_back(ended: IterationEnded) -> Iterator[str]:
         elif loss.kind == "stash":
             commands[loss.sha] = f"`git stash apply {loss.sha[:12]}`"
     if commands:
-        yield f"Git still has it: {listed(list(commands.values()), _NAMED)}."
+        yield f"Git still has the commits: {listed(list(commands.values()), _NAMED)}."
