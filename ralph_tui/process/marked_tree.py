@@ -43,7 +43,7 @@ class MarkedTree(JobTree):
         self._born_at = self._started_at - 2 * _CLOCK_SLACK_SECONDS  # until the agent is seen
         self._known: set[psutil.Process] = set()
         self._sessions = {agent}
-        self._listed: set[int] = set()  # every pid at the last look
+        self._listed: set[int] = set()  # every pid at the last scan
         self._older: set[int] = set()  # pids from before the job
         self._unmarked: set[psutil.Process] = set()
         self._others: list[psutil.Process] = []  # as young as the job, and not proven to be its
