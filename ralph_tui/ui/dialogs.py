@@ -86,6 +86,11 @@ class HelpDialog(ModalScreen[None]):
         viewer.open_page(Page(lines))
         yield viewer
 
+    def on_screen_suspend(self) -> None:
+        """It is kept, and opens at its top the next time."""
+        for viewer in self.query(_HelpPage):
+            viewer.action_first()
+
     def _lines(self) -> Iterator[Line]:
         for group, keys in groupby(self._keys, lambda key: key.group):
             heading: str = group

@@ -137,7 +137,8 @@ class Ralph:
         self._started = []
 
     def __call__(self, *arguments, **popen):
-        if popen or not forked.can_fork():
+        is_wrapped = RALPH[0] != sys.executable  # as by a test that enters a namespace
+        if popen or is_wrapped or not forked.can_fork():
             return self.finish(self.start(*arguments, **popen))
         result = Result(*forked.run_forked(list(map(str, arguments)), self.directory, 150))
         assert "Traceback" not in result.err, result.err
