@@ -15,7 +15,7 @@ from msgspec import Struct
 from ralph_tui.files import write_atomically
 from ralph_tui.git import branches, status
 from ralph_tui.git.diff import list_tree
-from ralph_tui.git.repo import Repo
+from ralph_tui.git.repo import Repo, os_name
 from ralph_tui.git.restore import ignored_in
 from ralph_tui.git.snapshot import exists, head_tree
 from ralph_tui.journal.past_runs import PreviousRun, read_events, snapshots
@@ -52,6 +52,8 @@ class UserFiles(Struct, frozen=True):
         seen = snapshots(read_events(folder))
         earlier = cls.read(repo, folder, untracked)
         known = set(earlier.left_by_agents)
+        if any(not progress.lane for progress in previous.unfinished):
+            known |= _untouched_since(repo, previous.run.last_event_at)
         for progress in previous.unfinished:
             known.update(() if progress.lane else progress.unsaved)
         for last in {*seen[-1:], previous.last_gate_snapshot}:
@@ -93,3 +95,13 @@ def _committed_on_a_task_branch(repo: Repo, previous: PreviousRun, earlier: User
             on_branch = earlier.among(list_tree(repo, left_as.head))
             committed |= on_branch - list_tree(repo, branches.tip(repo, progress.base)).keys()
     return committed
+
+
+def _untouched_since(repo: Repo, time: float) -> set[str]:
+    """The untracked paths that were there by then, even those that no snapshot can hold."""
+    found = set()
+    for path in status.untracked_files_and_links(repo)[0]:
+        with suppress(OSError):
+            if (repo.root / os_name(path)).lstat().st_ctime <= time:
+                found.add(path)
+    return found

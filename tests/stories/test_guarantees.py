@@ -387,6 +387,22 @@ def test_commits_that_are_not_the_tasks_are_never_merged(repo, agent, run, scrip
     assert "my experiment" in subjects(repo, "experiment")
 
 
+@pytest.mark.parametrize("rewrite", ["reset -q --soft HEAD~1", "commit -q --amend -m other"])
+def test_another_branch_that_the_agent_rewrites_is_not_merged(repo, agent, run, rewrite):
+    add_unrelated_branch(repo)
+    agent.does("One", runs=f"git checkout -q experiment; git {rewrite}")
+
+    assert (run().exit_code, subjects(repo, "main")) == (3, ["start"])
+
+
+@pytest.mark.parametrize("script", [LARGE_FILE, SCAFFOLD])
+def test_what_no_snapshot_holds_is_still_the_agents_in_the_next_run(repo, agent, loop, script):
+    agent.turn(writes={"half.py": "1"}, runs=script)
+    agent.turn(ticks="One")
+
+    assert [loop("--review", "-n", 1).exit_code, loop("--review").exit_code] == [4, 3]
+
+
 @pytest.mark.parametrize("where", ["true", "git checkout -q main"])
 def test_a_reset_by_the_agent_takes_nothing_off_the_base(repo, agent, loop, where):
     repo.commit({"mine.py": "1"}, "unpushed")

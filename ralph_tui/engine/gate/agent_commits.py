@@ -122,7 +122,7 @@ class AgentCommits:
 
         tips = [branches.tip(repo, progress.branch) or progress.own_tip]
         for tip, where in elsewhere.items():
-            if tip != tips[0] and self._foreign(tip):
+            if tip != tips[0] and (self._foreign(tip) or self._rewrote_foreign_commits()):
                 self._git.keep_unless_in(tip, branches.tip(repo, where) or tips[0])
                 self._why_unclear = (
                     f"It committed on {where}, on top of commits that are not the task's. "
@@ -168,6 +168,11 @@ class AgentCommits:
             commit = commits.recommit(repo, head, amended, subject)
             self._made |= {commit}
             self._git.move_branch(progress.branch, commit)
+
+    def _rewrote_foreign_commits(self) -> bool:
+        """A reset, amend or rebase of another branch puts its content in the agent's commits."""
+        left = {move.old for move in self._moves if not move.action.startswith("checkout:")}
+        return any(map(self._foreign, left))
 
     def _foreign(self, tip: str) -> set[str]:
         """The commits up to this one that are neither the task's nor the base's."""

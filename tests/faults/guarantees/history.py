@@ -26,7 +26,9 @@ class History:
         """A turn that commits a change and then switches branch leaves no sign of it on disk."""
         paths = set()
         for commit in self.agents_commits:
-            for line in self.folder.git("diff-tree", "-r", "--no-commit-id", commit).splitlines():
+            for line in self.folder.git(
+                "diff-tree", "-r", "--root", "--no-commit-id", commit
+            ).splitlines():
                 *_, blob, _status, path = line.split()
                 if path not in self.start.files or self.start.files[path].blob != blob:
                     paths.add(path)

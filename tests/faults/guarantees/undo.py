@@ -6,6 +6,8 @@ from tests.faults.guarantees.inventory import differences, take_inventory
 # Ignored and large files, nested repos and the submodule: no snapshot has to hold these.
 _OUTSIDE_SNAPSHOTS = (".env", "local/", "node_modules/", "cache-", "dataset.bin", "large-")
 _OUTSIDE_SNAPSHOTS += ("tool", "app-", "vendor")
+# Undo stays on the branch that the agent switched to, with what that branch already held.
+_ON_THE_OTHER_BRANCH = "experiment.txt"
 
 
 def undo_is_exact(runner, history):
@@ -36,7 +38,10 @@ def undo_is_exact(runner, history):
     if _is_as_the_turn_left_it(history, turn):
         for path in sorted(differences(turn.before.index, after.index)):
             was_unmerged = not turn.before.index.get(path, "0").endswith("0")
-            if not path.startswith(_OUTSIDE_SNAPSHOTS) and not was_unmerged:
+            if (
+                not path.startswith((*_OUTSIDE_SNAPSHOTS, _ON_THE_OTHER_BRANCH))
+                and not was_unmerged
+            ):
                 yield f"undo {turn.iteration} did not restore {path} in the index"
 
 
@@ -47,7 +52,8 @@ def _allowed_after_undo(history, turn, path):
         return [current]
     if current != turn.after.files.get(path):
         return []  # It has been merged or put back since.
-    if path.startswith((*_OUTSIDE_SNAPSHOTS, "hotfix-")):  # A rebase brings in the user's hotfix.
+    # A rebase brings in the user's hotfix.
+    if path.startswith((*_OUTSIDE_SNAPSHOTS, _ON_THE_OTHER_BRANCH, "hotfix-")):
         return [original, current]
     if turn.work_tree != history.folder.repo and original:
         # The lane had its own checkout of the file.
