@@ -119,6 +119,17 @@ def _check_for_gate(repo: Repo, setup: Setup, previous: PreviousRun) -> None:
         raise RalphError(swept_in(theirs), "Commit it, move it away, or have git ignore it.")
     if progress is None:
         _check_base(repo)
+        _refuse_skipped_branch(repo, previous)
+
+
+def _refuse_skipped_branch(repo: Repo, previous: PreviousRun) -> None:
+    """The gate stays there if the base is checked out elsewhere. It must not become the base."""
+    for old in previous.run.task_progress:
+        if old.stage == "skipped" and old.branch == repo.branch():
+            raise RalphError(
+                f"The work tree is on {old.branch}, a skipped task's branch.",
+                f"Switch to {old.base} first.",
+            )
 
 
 def _check_for_lanes(repo: Repo, setup: Setup, previous: PreviousRun) -> None:

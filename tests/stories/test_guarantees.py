@@ -403,6 +403,15 @@ def test_what_no_snapshot_holds_is_still_the_agents_in_the_next_run(repo, agent,
     assert [loop("--review", "-n", 1).exit_code, loop("--review").exit_code] == [4, 3]
 
 
+def test_a_skipped_tasks_branch_does_not_become_the_base(repo, agent, loop):
+    agent.does("One", runs=f"git worktree add -q ../mine main; {SCAFFOLD}", commits=False)
+    loop("--review", "--on-stuck", "skip")
+
+    refused = loop("--review")
+
+    assert (refused.exit_code, "Switch to main first" in refused.err) == (1, True)
+
+
 @pytest.mark.parametrize("where", ["true", "git checkout -q main"])
 def test_a_reset_by_the_agent_takes_nothing_off_the_base(repo, agent, loop, where):
     repo.commit({"mine.py": "1"}, "unpushed")
