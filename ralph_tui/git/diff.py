@@ -95,9 +95,13 @@ def read_files(repo: Repo, tree: str, path: str) -> dict[str, bytes]:
     return {}
 
 
+def tree_or_empty(repo: Repo, tree: str) -> str:
+    """Gives the empty tree's id in place of an empty name."""
+    return tree or repo.run("hash-object", "-ttree", "--stdin", input=b"")
+
+
 def _ends(repo: Repo, old: str, new: str) -> list[str]:
-    trees = [tree or repo.run("hash-object", "-ttree", "--stdin", input=b"") for tree in (old, new)]
-    return ["--end-of-options", *trees, "--"]
+    return ["--end-of-options", tree_or_empty(repo, old), tree_or_empty(repo, new), "--"]
 
 
 def _batches(paths: Sequence[str]) -> list[list[str]]:

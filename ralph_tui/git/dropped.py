@@ -10,8 +10,10 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from ralph_tui.git.diff import SUBMODULE
+from ralph_tui.git.branches import local_tips
+from ralph_tui.git.diff import SUBMODULE, tree_or_empty
 from ralph_tui.git.repo import Repo, decode, os_name, tip_from_file
+from ralph_tui.git.worktrees import checked_out
 
 _MOST_COMMITS = 500
 _REFLOG_BYTES_READ = 16_000
@@ -36,8 +38,7 @@ class LoggedCommit(Struct, frozen=True):
 
 def branch_tips(repo: Repo) -> dict[str, str]:
     if _uses_reftable(repo):
-        rows = repo.run("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
-        return dict(row.split(" ") for row in rows.split("\n") if row)
+        return local_tips(repo)
     # Loose ones first: git packs a branch before it deletes its file.
     heads = repo.common_dir / "refs/heads"
     loose = {}
@@ -70,8 +71,7 @@ def only_gained_commits(repo: Repo, branch: str, old_tip: str, new_tip: str) -> 
 
 def checked_out_elsewhere(repo: Repo) -> set[str]:
     """The branches of the repository's other work trees."""
-    listing = repo.run("worktree", "list", "--porcelain")
-    return set(re.findall(r"(?m)^branch refs/heads/(.+)$", listing)) - {repo.branch()}
+    return checked_out(repo).keys() - {repo.branch()}
 
 
 def dropped_commits(repo: Repo, old_tip: str, head: str) -> list[LoggedCommit]:
@@ -88,12 +88,12 @@ def commits_between(repo: Repo, old: Iterable[str], new: Collection[str]) -> lis
 def edits_between(repo: Repo, old_tree: str, new_tree: str) -> list[Edit]:
     if old_tree == new_tree:
         return []
-    return _edits(repo.run("diff-tree", "-r", *_RAW, _or_empty(repo, old_tree), new_tree, "--"))
+    return _edits(repo.run("diff-tree", "-r", *_RAW, tree_or_empty(repo, old_tree), new_tree, "--"))
 
 
 def staged_edits(repo: Repo, head: str) -> list[Edit]:
     options = ("--cached", "--ita-invisible-in-index")
-    return _edits(repo.run("diff-index", *options, *_RAW, _or_empty(repo, head), "--"))
+    return _edits(repo.run("diff-index", *options, *_RAW, tree_or_empty(repo, head), "--"))
 
 
 def stashed_edits(repo: Repo, stash: str) -> list[Edit]:
@@ -137,10 +137,6 @@ def _edits(raw: str) -> list[Edit]:
         if old != new and SUBMODULE not in (old_mode, new_mode):
             edits.append(Edit(path, old, new))
     return edits
-
-
-def _or_empty(repo: Repo, tree: str) -> str:
-    return tree or repo.run("hash-object", "-ttree", "--stdin", input=b"")
 
 
 def _uses_reftable(repo: Repo) -> bool:
