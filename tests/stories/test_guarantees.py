@@ -155,6 +155,37 @@ def test_a_held_task_leaves_the_users_files_exactly_as_they_were(repo, agent, lo
     assert (repo.path / "n.ipynb").stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.parametrize(
+    "then",
+    [
+        "git rm -qr --cached .",
+        "echo more >> n.ipynb; git add n.ipynb",
+        "echo more >> n.ipynb; echo mine >> shared.txt",
+    ],
+)
+def test_a_merge_that_git_refuses_leaves_the_files_exactly_as_they_were(repo, agent, loop, then):
+    notebook_with_outputs(repo)
+    here = "echo one > shared.txt; git commit -qam one"
+    on_the_base = "git checkout -q main; git commit -q --allow-empty -m two"
+    agent.turn(runs=f"{here}; {on_the_base}; {then}")
+
+    loop("--review", "--check", "test $(git branch --show-current) = main || cp -p n.ipynb ../seen")
+
+    seen = repo.path.parent / "seen"
+    assert ("OUTPUT" in seen.read_text(), seen.stat().st_mode & 0o777) == (True, 0o600)
+
+
+def test_a_skip_puts_an_uncommitted_edit_back_exactly(repo, agent, loop):
+    notebook_with_outputs(repo)
+    repo.commit({"PRD.md": "- [ ] One\n- [ ] Two\n  - Blocked by: none\n"})
+    add_hook(repo, "pre-commit", "false")
+    agent.turn(runs="echo more >> n.ipynb")
+    agent.turn(ticks="Two", runs="git commit -qnam two")
+
+    assert loop("--review", "--review-rounds", 1, "--on-stuck", "skip").exit_code == 3
+    assert repo.read("n.ipynb") == "cell\nOUTPUT\n"
+
+
 def test_a_lane_does_not_merge_over_what_a_filter_hides(repo, agent, loop):
     notebook_with_outputs(repo)
     agent.does("One", runs="echo more >> n.ipynb")

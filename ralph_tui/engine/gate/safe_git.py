@@ -19,7 +19,7 @@ from ralph_tui.git.diff import SUBMODULE, changed_files, changed_paths, list_tre
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError, Repo, os_name
 from ralph_tui.git.restore import put_back
-from ralph_tui.git.snapshot import MAX_UNTRACKED_BYTES
+from ralph_tui.git.snapshot import MAX_UNTRACKED_BYTES, exists
 from ralph_tui.git.undo import within
 from ralph_tui.journal.user_files import is_system_file
 from ralph_tui.rules.alerts.survival import lines_of, were_moved
@@ -223,8 +223,16 @@ class SafeGit:
         if on_disk and (in_the_way := on_disk - list_tree(repo, "HEAD").keys()):
             # Git itself would overwrite an ignored file.
             raise GitError(f"The merge would overwrite {listed(sorted(in_the_way), 5)}.")
-        with self._changing_files():
-            return commits.start_merge(repo, commit)
+        # When git refuses a merge, it stashes, resets and rewrites every uncommitted file.
+        before = self._worktree.state().snapshot
+        if before.staged:
+            raise GitError("The index has changes that are not committed.")
+        try:
+            with self._changing_files():
+                return commits.start_merge(repo, commit)
+        except GitError:
+            self.restore_exact_files(before, status.changed_tracked_files(repo))
+            raise
 
     def resolve(self, path: str, content: bytes) -> None:
         with self._worktree.changing():
@@ -242,13 +250,16 @@ class SafeGit:
 
     def merge_cleanly(self, commit: str, subject: str) -> bool:
         """False, with nothing changed, unless the commit merges with no conflict."""
+        before = self._worktree.state().snapshot
         with suppress(GitError, CommitRefused):
             if not self.start_merge(commit):
                 self.commit_merge((), subject)
                 return True
         if status.is_merging(self.repo):
+            merged = self._worktree.changed_since(before).union(status.unmerged(self.repo))
             with self._worktree.changing():
                 commits.abort_merge(self.repo)
+            self.restore_exact_files(before, merged)
         return False
 
     def fast_forward(self, branch: str, commit: str) -> None:
@@ -350,6 +361,16 @@ class SafeGit:
         exposed = self._worktree.user_files.among(new)  # Only the ignore rules have changed.
         with self._worktree.changing():
             return put_back(self.repo, now, earlier, only, but=exposed)
+
+    def restore_exact_files(self, earlier: Snapshot, rewritten: Collection[str]) -> None:
+        """Git writes files without the user's modes or filtered content. This brings those back.
+
+        It touches only the files that git now sees as unchanged since `earlier`.
+        """
+        if not (rewritten and exists(self.repo, earlier.tree)):
+            return
+        if as_before := set(rewritten) - self._worktree.changed_since(earlier):
+            self.put_back(earlier, as_before)
 
     @contextmanager
     def _changing_files(self) -> Iterator[None]:

@@ -180,7 +180,10 @@ class TaskBranch:
         paths = uncommitted | changed_paths(repo, now.head, commit)
         files = list_tree(repo, commit)
         edits = {path: files.get(path) for path in paths if not self.git.is_private(path)}
-        self.set_aside_since(Snapshot(edit_tree(repo, now.tree, edits), commit, self.name))
+        target = Snapshot(edit_tree(repo, now.tree, edits), commit, self.name)
+        rewritten = self.set_aside_since(target)
+        if self._progress.base_snapshot:
+            self.git.restore_exact_files(self._progress.base_snapshot, rewritten)
 
     def _updated(self, **changes: Any) -> ev.TaskProgress:
         snapshot = self.worktree.state().snapshot

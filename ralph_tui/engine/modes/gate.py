@@ -17,7 +17,6 @@ from ralph_tui.git.diff import changed_paths
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError
 from ralph_tui.git.restore import ignored_in
-from ralph_tui.git.snapshot import exists
 from ralph_tui.journal.events import Alert, AlertRaised, TaskProgress, TaskRef
 from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.journal.user_files import is_system_file
@@ -158,7 +157,9 @@ class GateMode(Mode):
         if progress.last_snapshot:
             carry_ticks(self.worktree, progress.last_snapshot.tree, progress.origin)
         if progress.base_snapshot:
-            self._restore_exact_files(progress.base_snapshot, on_branch)
+            repo = self.worktree.repo
+            rewritten = changed_paths(repo, on_branch.head, repo.head())
+            git.restore_exact_files(progress.base_snapshot, rewritten)
         if progress.stage == "skipped":
             git.copy_users_edits(progress.branch)
 
@@ -170,14 +171,6 @@ class GateMode(Mode):
             untracked = [path for path, new in status.uncommitted_files(repo).items() if new]
             leftovers |= ignored_in(repo, on_branch.tree, untracked)
         self.worktree.add_user_files(leftovers, self.journal.folder)
-
-    def _restore_exact_files(self, on_base: Snapshot, on_branch: Snapshot) -> None:
-        """Git writes what the base's commit holds, without the user's modes or filtered content."""
-        repo = self.worktree.repo
-        if exists(repo, on_base.tree):
-            rewritten = changed_paths(repo, on_branch.head, repo.head())
-            if as_before := rewritten - self.worktree.changed_since(on_base):
-                self._queue.git.put_back(on_base, as_before)
 
     @contextmanager
     def _leaving_no_trace(self) -> Iterator[None]:
