@@ -185,6 +185,7 @@ class IterationRunner:
         work = [change for change in changes if self.worktree.is_work(change.path)]
         closed = _closed_between(start, after) if role == "build" else ()
         plan, trees = after.last_good_plan, (start.snapshot.tree, after.snapshot.tree)
+        repo, user_files = self.worktree.repo, self.worktree.user_files
         ended = ev.IterationEnded(
             number=number,
             verdict="aborted",
@@ -202,7 +203,7 @@ class IterationRunner:
             usage=result.usage,
             final=result.final[-_FINAL_MESSAGE_KEPT:],
             failure=result.failure,
-            exposed=exposed_paths(self.worktree, self.journal.run, self._inventory, trees, seen),
+            exposed=exposed_paths(repo, user_files, self.journal.run, self._inventory, trees, seen),
         )
         ended = self._with_losses(ended, seen)
         self._inventory_taker.note_left_by_agent(after)

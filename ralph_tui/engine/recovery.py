@@ -11,8 +11,11 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ralph_tui.engine.losses.finder import LossFinder
 from ralph_tui.engine.losses.inventory import Inventory
+from ralph_tui.engine.private_files import exposed_paths
 from ralph_tui.errors import RalphError
 from ralph_tui.git.diff import changed_files, read_files
 from ralph_tui.git.log import new_commits
@@ -26,6 +29,7 @@ from ralph_tui.journal.fold import CRASHED, crash_events
 from ralph_tui.journal.journal import Journal, latest_run, read_run
 from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.journal.store import RunFolder, Store
+from ralph_tui.journal.user_files import UserFiles
 from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import parse_plan
@@ -106,6 +110,9 @@ def ended_as_found(
     inventory = Inventory.read(folder, iteration.start.lane)
     with suppress(RalphError, OSError):
         changes = changed_files(repo, base.tree, after.tree)
+        user_files, trees = UserFiles.read(home, folder), (base.tree, after.tree)
+        exposed = exposed_paths(repo, user_files, run, inventory, trees, changes)
+        ended = replace(ended, exposed=exposed)
         return LossFinder(repo, folder, run, inventory, ended, changes).find()
     return ended
 

@@ -12,6 +12,11 @@ class Snapshot(Struct, frozen=True):
     umask: int = 0  # gives the permissions of the files that `details` does not name
     staged: str | None = None  # the index as a tree; empty if it matches HEAD
     details: str = ""  # a blob; empty if there is nothing to say
+    left_out: tuple[str, ...] = ()  # large untracked files, and nested repos with no commit
+
+    def leaves_out(self, path: str) -> bool:
+        """True if the file may have been on disk, with content that this does not hold."""
+        return any(f"{path}/".startswith(f"{place}/") for place in self.left_out)
 
 
 class Commit(Struct, frozen=True):

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ralph_tui.errors import RalphError
-from ralph_tui.git.blobs import read_blobs, stream_blobs
+from ralph_tui.git.blobs import blob_sizes, read_blobs, stream_blobs
 from ralph_tui.git.config import commit_identity
 from ralph_tui.git.diff import (
     PLAIN_INDEX,
@@ -36,6 +36,7 @@ from ralph_tui.git.exact import (
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.obstacles import Obstacles
 from ralph_tui.git.repo import GitError, Repo, os_name
+from ralph_tui.git.snapshot import MAX_UNTRACKED_BYTES
 from ralph_tui.git.staging import read_index, write_index
 
 
@@ -156,8 +157,8 @@ def put_back(
 ) -> list[str]:
     """Makes the files, or `only` these, as they were. Returns the paths that it changed.
 
-    It leaves alone the index, submodules, nested repositories, files that git ignored at `earlier`
-    and whatever `now` does not hold. The caller has kept `now`.
+    It leaves alone the index, submodules, nested repositories, files that `earlier` left out or
+    that git ignored then, and whatever `now` does not hold. The caller has kept `now`.
     """
     current, wanted = list_disk(repo, now), list_disk(repo, earlier)
     trees = list_tree(repo, now.tree), list_tree(repo, earlier.tree)
@@ -168,6 +169,7 @@ def put_back(
         paths.intersection_update(only)
     paths = outside_submodules(paths.difference(but), *trees)
     paths -= ignored_in(repo, earlier.tree, sorted(paths - wanted.keys()))
+    paths -= left_out_earlier(repo, earlier, now)
     edits = {path: wanted.get(path) for path in sorted(paths)}
     for path, file in edits.items():
         if file and file.permissions is None:
@@ -178,6 +180,19 @@ def put_back(
     if edits:
         restore(repo, UndoPlan(now, {}, edits), now, "")
     return list(edits)
+
+
+def left_out_earlier(repo: Repo, earlier: Snapshot, later: Snapshot) -> set[str]:
+    """The files of `later` that only look new: they were on disk, and `earlier` left them out."""
+    if not earlier.left_out:
+        return set()
+    files = list_tree(repo, later.tree)
+    found = set(filter(earlier.leaves_out, files))
+    if set(earlier.left_out).difference(found, later.left_out):  # One may have been renamed.
+        new = sorted(files.keys() - list_tree(repo, earlier.tree).keys())
+        sizes = zip(new, blob_sizes(repo, [files[path].sha for path in new]), strict=True)
+        found.update(path for path, size in sizes if size > MAX_UNTRACKED_BYTES)
+    return found
 
 
 def outside_submodules(paths: Collection[str], *trees: Files) -> set[str]:

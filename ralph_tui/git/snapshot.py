@@ -96,7 +96,12 @@ class Snapshotter:
             staged, intended = staging.result()
         details = Details(self._disk.permissions, frozenset(self._disk.in_lfs), intended)
         blob = write_details(self._repo, details, tree)
-        return Snapshot(tree, head, branch, exact, self._umask, staged, blob)
+        left_out = (*self.left_out, *self._repos_without_commits())
+        return Snapshot(tree, head, branch, exact, self._umask, staged, blob, left_out)
+
+    def _repos_without_commits(self) -> list[str]:
+        folders = sorted(path for path, why in self._obstacles.items() if why is _Obstacle.FOLDER)
+        return [decode(path) for path in folders if os.path.exists(self._on_disk(path) + b"/.git")]
 
     def _trees(self) -> tuple[str, str]:
         """The files as git would commit them, and as they are on disk."""

@@ -41,13 +41,13 @@ class Change(Struct, frozen=True):
     after: Snapshot
     first_commit: str = ""
     exact: bool = False  # we made it, so a file that appears in it is known to be new
-    spared: tuple[str, ...] = ()  # new files that hold the user's content, and so stay on disk
+    spared: tuple[str, ...] = ()  # files that stay on disk: `before` lacks what they held then
 
     @property
     def is_empty(self) -> bool:
         before, after = self.before, self.after
         if before.exact and after.exact:
-            return replace(before, branch=after.branch) == after
+            return replace(before, branch=after.branch, left_out=after.left_out) == after
         return (before.tree, before.head) == (after.tree, after.head)
 
 

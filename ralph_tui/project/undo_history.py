@@ -13,7 +13,7 @@ from ralph_tui.git.branches import contains
 from ralph_tui.git.diff import changed_files, edit_tree, find_renames, list_tree
 from ralph_tui.git.model import Commit, FileChange, Snapshot
 from ralph_tui.git.repo import Repo
-from ralph_tui.git.restore import UndoPlan
+from ralph_tui.git.restore import UndoPlan, left_out_earlier
 from ralph_tui.git.snapshot import Snapshotter, exists
 from ralph_tui.git.status import refuse_if_busy
 from ralph_tui.git.undo import Change, reverse, within
@@ -143,10 +143,11 @@ class UndoHistory:
                 f"The snapshots of iteration {iteration.number} were pruned.",
                 "Take its commits back with `git revert`.",
             )
+        spared = tuple(left_out_earlier(self._repo, before, after))
         if not (end and end.after):  # Its commits went unrecorded, so any of them may be its own.
-            return Change(before, replace(after, branch=before.branch))
-        # A file that was moved from outside the snapshots cannot be put back where it was.
-        spared = end.exposed and tuple(_only_copies(self._repo, before, after, end.exposed))
+            return Change(before, replace(after, branch=before.branch), spared=spared)
+        if end.exposed:  # What was moved from outside the snapshots cannot be moved back.
+            spared += tuple(_only_copies(self._repo, before, after, end.exposed))
         return Change(before, after, end.commits[0].sha if end.commits else "", spared=spared)
 
     def plan_undo(self, changes: Sequence[Change], leave_out: Sequence[str] = ()) -> UndoPlan:

@@ -233,8 +233,10 @@ def test_huge_untracked_files_are_left_out_and_never_look_deleted(work):
     assert (work.names(before.tree), snapshotter.left_out) == ({"tracked", "grows"}, ("dump",))
 
     work.write({"grows": huge})
-    assert snapshotter.take() == before == Snapshotter(work.repo).take()
-    assert snapshotter.left_out == ("dump", "grows")
+    after = snapshotter.take()
+    assert after == Snapshotter(work.repo).take()
+    assert (after.tree, after.exact) == (before.tree, before.exact)
+    assert after.left_out == snapshotter.left_out == ("dump", "grows")
 
     (work.root / "grows").unlink()
     work.write({"dump": "small"})
