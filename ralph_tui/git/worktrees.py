@@ -27,6 +27,13 @@ def checked_out(repo: Repo) -> dict[str, Path]:
     return places
 
 
+def other_worktree_on(repo: Repo, branch: str) -> Path | None:
+    """Where the branch is checked out, if that is not here."""
+    if repo.branch() == branch or not (repo.common_dir / "worktrees").exists():
+        return None
+    return checked_out(repo).get(branch)
+
+
 def add_worktree(repo: Repo, path: Path, *start: str) -> Repo:
     """`start` is a branch, or `--detach` and a commit."""
     path.parent.mkdir(parents=True, exist_ok=True)

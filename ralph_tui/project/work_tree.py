@@ -123,7 +123,7 @@ def _check_for_gate(repo: Repo, setup: Setup, previous: PreviousRun) -> None:
 
 
 def _refuse_skipped_branch(repo: Repo, previous: PreviousRun) -> None:
-    """The gate stays there if the base is checked out elsewhere. It must not become the base."""
+    """It must not become the base: later tasks would be merged onto unreviewed work."""
     for old in previous.run.task_progress:
         if old.stage == "skipped" and old.branch == repo.branch():
             raise RalphError(

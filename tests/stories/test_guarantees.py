@@ -434,9 +434,30 @@ def test_what_no_snapshot_holds_is_still_the_agents_in_the_next_run(repo, agent,
     assert [loop("--review", "-n", 1).exit_code, loop("--review").exit_code] == [4, 3]
 
 
+@pytest.mark.parametrize("ticks", [["One"], []])
+def test_a_skip_waits_for_a_base_that_is_checked_out_elsewhere(repo, agent, loop, ticks):
+    repo.commit({"PRD.md": "- [ ] One\n- [ ] Two\n  - Blocked by: none\n"})
+    repo.commit({"ralph-tui.toml": "[alerts]\nno-progress = { warning = 1, stuck = 1 }\n"})
+    agent.turn(runs=f"git worktree add -q ../mine main; {SCAFFOLD if ticks else ''}", ticks=ticks)
+    agent.turn()
+    agent.does("Two", commits=False)
+
+    refused = loop("--review", "--on-stuck", "skip")
+
+    assert (refused.exit_code, repo.git("branch", "--show-current")) == (1, "ralph/one")
+    assert f"it is checked out in {repo.path.parent / 'mine'}" in refused.err
+    assert "Switch that worktree to another branch" in refused.err
+
+    repo.git("worktree", "remove", "../mine")
+
+    assert loop("--review", "--on-stuck", "skip").exit_code == 3
+    assert "src/two.txt" in files_on(repo, "main")
+
+
 def test_a_skipped_tasks_branch_does_not_become_the_base(repo, agent, loop):
-    agent.does("One", runs=f"git worktree add -q ../mine main; {SCAFFOLD}", commits=False)
+    agent.does("One", runs=SCAFFOLD, commits=False)
     loop("--review", "--on-stuck", "skip")
+    repo.git("checkout", "-q", "ralph/one")
 
     refused = loop("--review")
 

@@ -304,8 +304,16 @@ class SafeGit:
         with self._worktree.changing():
             branches.detach_head(self.repo)
 
+    def refuse_if_checked_out_elsewhere(self, branch: str) -> None:
+        if place := worktrees.other_worktree_on(self.repo, branch):
+            raise GitError(
+                f"Cannot switch to {branch}: it is checked out in {place}.",
+                "Switch that worktree to another branch or remove it, then run again.",
+            )
+
     def switch(self, branch: str) -> None:
         """Uncommitted changes come along. The user's files stay, even if one is committed."""
+        self.refuse_if_checked_out_elsewhere(branch)
         repo, (head, _) = self.repo, self.repo.position()
         target = branches.tip(repo, branch)
         if head == target:

@@ -126,6 +126,7 @@ class GateMode(Mode):
 
     def _skip(self, progress: TaskProgress) -> None:
         """What could not be committed is put back, so that the next task does not inherit it."""
+        self._queue.git.refuse_if_checked_out_elsewhere(progress.base)  # The task then stays held.
         repo = self.worktree.repo
         is_here = repo.branch() == progress.branch or is_where_it_was_left(repo, progress)
         if is_here and self._has_unfinished_work(progress):
