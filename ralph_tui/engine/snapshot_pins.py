@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from ralph_tui.git.interrupt import GitInterrupted
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.packing import pack_snapshots
@@ -23,6 +25,7 @@ class SnapshotPins:
         self._tasks = BackgroundTasks()
 
     def pin(self, snapshot: Snapshot) -> None:
+        snapshot = replace(snapshot, branch="")  # It is the same objects on any branch.
         if snapshot not in self._pinned:
             self._pinned.add(snapshot)
             self._tasks.start(self._pin_or_warn, snapshot)

@@ -122,6 +122,16 @@ class Worktree:
             yield
 
     @contextmanager
+    def changing_only_branch(self, branch: str) -> Iterator[None]:
+        """For a switch to a branch at the same commit, which needs no new snapshot."""
+        with self._lock:
+            state = self._state
+            with self.changing():
+                yield
+            if state and state.snapshot.head == self.repo.head():
+                self._state = replace(state, snapshot=replace(state.snapshot, branch=branch))
+
+    @contextmanager
     def open_to_others(self) -> Iterator[None]:
         """For a time in which a job or the user may change files."""
         try:

@@ -317,7 +317,7 @@ class SafeGit:
         repo, (head, _) = self.repo, self.repo.position()
         target = branches.tip(repo, branch)
         if head == target:
-            with self._worktree.changing():
+            with self._worktree.changing_only_branch(branch):
                 branches.attach_head(repo, branch)
             return
         changes = changed_files(repo, head, target)
