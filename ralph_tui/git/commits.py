@@ -7,19 +7,19 @@ from contextlib import suppress
 from msgspec import Struct
 
 from ralph_tui.git.config import commit_identity
-from ralph_tui.git.diff import TreeEntry, edit_index, edit_tree, read_blob
+from ralph_tui.git.diff import (
+    RAW,
+    RawChange,
+    TreeEntry,
+    edit_index,
+    edit_tree,
+    parse_raw,
+    read_blob,
+)
 from ralph_tui.git.repo import GitError, Repo
 from ralph_tui.git.status import is_merging, unfinished_operation, unmerged
 
 _CONFLICT = re.compile(rb"^<{7} .*?^>{7} ", re.MULTILINE | re.DOTALL)
-
-
-class RawChange(Struct, frozen=True):
-    """One path before and after a change. None where there is no such file."""
-
-    path: str
-    old: TreeEntry | None
-    new: TreeEntry | None
 
 
 class Conflict(Struct, frozen=True):
@@ -37,8 +37,8 @@ def stage(repo: Repo, paths: Collection[str]) -> None:
 
 def staged_changes(repo: Repo) -> list[RawChange]:
     """How the index differs from HEAD."""
-    options = ("--cached", "--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
-    return _raw_changes(repo.run("diff-index", *options, "HEAD", "--"))
+    options = ("--cached", *RAW, "--ignore-submodules=none")
+    return parse_raw(repo.run("diff-index", *options, "HEAD", "--"))
 
 
 def unstage(repo: Repo, changes: Iterable[RawChange]) -> None:
@@ -71,29 +71,18 @@ def commit_index(repo: Repo, message: str) -> None:
 
 def changes_by_commit(repo: Repo, head: str, *, but: Iterable[str]) -> dict[str, list[RawChange]]:
     """What each commit up to `head` changes. For a merge, what differs from its first parent."""
-    options = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none", "--root")
+    options = (*RAW, "--ignore-submodules=none", "--root")
     revisions = (head, *(f"^{other}" for other in but if other))
     listing = repo.run("log", "--format=%x00%x00%H", "-m", *options, *revisions, "--")
     changes: dict[str, list[RawChange]] = {}
     for commit, raw in re.findall(r"\0\0(\w{40,64})\0\n?((?::[^\0]+\0[^\0]+\0)*)", listing):
-        changes.setdefault(commit, _raw_changes(raw))
-    return changes
-
-
-def _raw_changes(listing: str) -> list[RawChange]:
-    changes = []
-    fields = iter(listing.split("\0")[:-1])
-    for details, path in zip(fields, fields, strict=True):
-        old_mode, new_mode, old_sha, new_sha, _ = details.lstrip(":").split()
-        old = TreeEntry(old_mode, old_sha) if int(old_mode) else None
-        new = TreeEntry(new_mode, new_sha) if int(new_mode) else None
-        changes.append(RawChange(path, old, new))
+        changes.setdefault(commit, parse_raw(raw))
     return changes
 
 
 def with_new_conflict_markers(repo: Repo, old: str, new: str | None) -> list[str]:
     """The files that have gained a conflict from one commit to another, or to the index."""
-    options = ("--raw", "-z", "--no-renames", "--no-abbrev", "--no-textconv", "-G^<<<<<<< ")
+    options = (*RAW, "--no-textconv", "-G^<<<<<<< ")
     command = (
         ("diff-tree", "-r", *options, old, new)
         if new
@@ -103,7 +92,7 @@ def with_new_conflict_markers(repo: Repo, old: str, new: str | None) -> list[str
     def conflicts_in(entry: TreeEntry | None) -> int:
         return len(_CONFLICT.findall(read_blob(repo, entry.sha))) if entry else 0
 
-    changes = _raw_changes(repo.run(*command, "--"))
+    changes = parse_raw(repo.run(*command, "--"))
     return [
         change.path for change in changes if conflicts_in(change.new) > conflicts_in(change.old)
     ]

@@ -20,27 +20,59 @@ PATCH_CUT = "[The rest of this diff is too long to show.]\n"
 _MAX_PATHSPEC_CHARACTERS = 30_000  # far below any system's limit on a command line
 _MAX_LINKS = 8
 _DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
+RAW = ("-z", "--raw", "--no-abbrev", "--no-renames")  # the output that `parse_raw` reads
+FILE, PROGRAM, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
+PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
+
+
+class TreeEntry(Struct, frozen=True, gc=False):
+    mode: str
+    sha: str
+
+
+Files = dict[str, TreeEntry]
+Edits = Mapping[str, TreeEntry | None]  # None deletes
+
+
+class RawChange(Struct, frozen=True, gc=False):
+    """One path before and after a change. None where there is no such file."""
+
+    path: str
+    status: str  # A, M, D or T; U for an open conflict
+    old: TreeEntry | None
+    new: TreeEntry | None
+
+
+def parse_raw(output: str) -> list[RawChange]:
+    """Reads up to the end of the raw part, which has two fields for each change."""
+    changes = []
+    fields = iter(output.split("\0"))
+    for details, path in zip(fields, fields, strict=False):
+        if not details.startswith(":"):
+            break
+        old_mode, new_mode, old_sha, new_sha, status = details[1:].split()
+        old = TreeEntry(old_mode, old_sha) if int(old_mode) else None
+        new = TreeEntry(new_mode, new_sha) if int(new_mode) else None
+        changes.append(RawChange(path, status, old, new))
+    return changes
 
 
 def changed_files(repo: Repo, old_tree: str, new_tree: str) -> list[FileChange]:
     """An empty name stands for the empty tree. A binary file counts no lines."""
     if old_tree == new_tree:
         return []
-    options = ("-z", "--raw", "--numstat", "--no-abbrev", "--ignore-submodules=none")
+    options = (*RAW, "--numstat", "--ignore-submodules=none")
     output = repo.run(*_DIFF, *options, *_ends(repo, old_tree, new_tree))
-    fields = iter(output.split("\0")[:-1])
-    raw: dict[str, list[str]] = {}
+    changes = parse_raw(output)
     counts: dict[str, tuple[int, int]] = {}
-    for field in fields:
-        if field.startswith(":"):
-            raw[next(fields)] = field.split()[3:]
-        else:
-            added, removed, path = field.split("\t", 2)
-            counts[path] = (0, 0) if added == "-" else (int(added), int(removed))
-    return [
-        FileChange(path, status, *counts.get(path, (0, 0)), blob="" if status == "D" else blob)
-        for path, (blob, status) in raw.items()
-    ]
+    for numstat in output.split("\0")[2 * len(changes) : -1]:
+        added, removed, path = numstat.split("\t", 2)
+        counts[path] = (0, 0) if added == "-" else (int(added), int(removed))
+    files = []
+    for change in changes:
+        blob = change.new.sha if change.new else ""
+        files.append(FileChange(change.path, change.status, *counts.get(change.path, (0, 0)), blob))
+    return files
 
 
 def changed_paths(repo: Repo, old_tree: str, new_tree: str) -> set[str]:
@@ -137,19 +169,6 @@ def find_renames(repo: Repo, old: str, new: str) -> Renames:
     if len(text) == MAX_PATCH_BYTES:
         text = text[: text.rfind(b"\n") + 1] + PATCH_CUT.encode()
     return Renames(files, text.decode(errors="replace"))
-
-
-FILE, PROGRAM, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
-PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
-
-
-class TreeEntry(Struct, frozen=True, gc=False):
-    mode: str
-    sha: str
-
-
-Files = dict[str, TreeEntry]
-Edits = Mapping[str, TreeEntry | None]  # None deletes
 
 
 def list_tree(repo: Repo, tree: str, *paths: str) -> Files:

@@ -11,14 +11,14 @@ from contextlib import suppress
 from msgspec import Struct
 
 from ralph_tui.git.branches import local_tips
-from ralph_tui.git.diff import SUBMODULE, tree_or_empty
+from ralph_tui.git.diff import RAW, SUBMODULE, parse_raw, tree_or_empty
 from ralph_tui.git.repo import Repo, decode, os_name, tip_from_file
 from ralph_tui.git.worktrees import checked_out
 
 _MOST_COMMITS = 500
 _REFLOG_BYTES_READ = 16_000
 _PACKED_BRANCH = re.compile(r"(?m)^([0-9a-f]+) refs/heads/(.+)$")
-_RAW = ("-z", "--raw", "--no-abbrev", "--no-renames", "--no-color")
+_RAW = (*RAW, "--no-color")
 
 
 class Edit(Struct, frozen=True):
@@ -129,13 +129,12 @@ def _log(repo: Repo, *revisions: str, input: str | None = None) -> list[LoggedCo
 
 def _edits(raw: str) -> list[Edit]:
     """Submodules are left out: their commits are no blobs."""
-    fields = iter(raw.split("\0"))
     edits = []
-    for details, path in zip(fields, fields, strict=False):
-        old_mode, new_mode, *blobs, _ = details.strip("\n:").split()
-        old, new = (blob if blob.strip("0") else "" for blob in blobs)
-        if old != new and SUBMODULE not in (old_mode, new_mode):
-            edits.append(Edit(path, old, new))
+    for change in parse_raw(raw.removeprefix("\n")):  # A log puts a line break first.
+        sides = (change.old, change.new)
+        old, new = (side.sha if side else "" for side in sides)
+        if old != new and not any(side and side.mode == SUBMODULE for side in sides):
+            edits.append(Edit(change.path, old, new))
     return edits
 
 

@@ -6,12 +6,14 @@ from ralph_tui.errors import RalphError
 from ralph_tui.git.blobs import blob_id
 from ralph_tui.git.diff import (
     PROGRAM,
+    RAW,
     Edits,
     Files,
     TreeEntry,
     edit_index,
     edit_tree,
     list_index,
+    parse_raw,
     scratch_index,
 )
 from ralph_tui.git.exact import split_intent_to_add
@@ -35,14 +37,10 @@ def staged_changes(repo: Repo, head: str) -> Edits:
 
 
 def _diff_index(repo: Repo, base: str, option: str) -> dict[str, TreeEntry | None]:
-    options = ("--cached", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
-    fields = iter(repo.run("diff-index", *options, option, base, "--").split("\0")[:-1])
-    changes = {}
-    for details, path in zip(fields, fields, strict=True):
-        _, mode, _, sha, status = details.split()
-        if status != "U":
-            changes[path] = None if status == "D" else TreeEntry(mode, sha)
-    return changes
+    output = repo.run(
+        "diff-index", "--cached", *RAW, "--ignore-submodules=none", option, base, "--"
+    )
+    return {change.path: change.new for change in parse_raw(output) if change.status != "U"}
 
 
 def read_index(repo: Repo, head: str) -> Files:

@@ -110,11 +110,6 @@ def hidden_by_filters(repo: Repo, paths: Collection[str]) -> list[str]:
     return hidden
 
 
-def blob_of_file(repo: Repo, path: str) -> str:
-    """The id that the file's content would get in a commit."""
-    return repo.run("hash-object", "--", path)
-
-
 def untracked_files_and_links(repo: Repo) -> tuple[list[str], list[str]]:
     """What is untracked and not ignored, and what the index has as a link to a repository."""
     rows = repo.run("ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard").split("\0")

@@ -8,8 +8,7 @@ from msgspec import Struct
 from ralph_tui.engine.gate.safe_git import unsaved_files
 from ralph_tui.engine.gate.task_branch import TaskBranch
 from ralph_tui.git import branches, commits, submodules
-from ralph_tui.git.commits import RawChange
-from ralph_tui.git.diff import SUBMODULE, list_tree
+from ralph_tui.git.diff import SUBMODULE, RawChange, list_tree
 from ralph_tui.git.log import commit_details
 from ralph_tui.git.repo import GitError
 from ralph_tui.text import listed, one_line, plural

@@ -13,9 +13,16 @@ from pathlib import Path
 from ralph_tui.engine.iteration import IterationRunner
 from ralph_tui.errors import RalphError
 from ralph_tui.git import branches, commits, status, submodules, worktrees
-from ralph_tui.git.commits import RawChange
+from ralph_tui.git.blobs import hash_files
 from ralph_tui.git.config import hooks_folder
-from ralph_tui.git.diff import SUBMODULE, changed_files, changed_paths, list_tree, read_blob
+from ralph_tui.git.diff import (
+    SUBMODULE,
+    RawChange,
+    changed_files,
+    changed_paths,
+    list_tree,
+    read_blob,
+)
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError, Repo, os_name
 from ralph_tui.git.restore import put_back
@@ -330,7 +337,7 @@ class SafeGit:
         in_the_way: list[str] = []
         for change in on_disk:
             if change.status == "A" and change.path not in staying:
-                is_the_same = status.blob_of_file(repo, change.path) == change.blob
+                is_the_same = hash_files(repo, [change.path]) == [change.blob]
                 (staying if is_the_same else in_the_way).append(change.path)
         if in_the_way:
             raise GitError(f"Switching to {branch} would overwrite {listed(in_the_way, 5)}.")
