@@ -7,28 +7,37 @@ from msgspec.structs import asdict
 from ralph_tui.config.thresholds import Threshold, threshold
 from ralph_tui.journal.events import Alert, IterationEnded
 from ralph_tui.journal.state import Run
-from ralph_tui.rules.alerts import circling, claims, code_changes, stalls
+from ralph_tui.rules.alerts import (
+    agent_errors,
+    circling,
+    claims,
+    code_changes,
+    failing_checks,
+    plan_changes,
+    stalls,
+    unanswered,
+)
 from ralph_tui.rules.alerts.facts import Facts, Rule
 
 # These say that the loop is getting nowhere, so they do not apply to a run that has finished.
 _STALLS: dict[str, Rule] = {
-    "agent-error": stalls.agent_error,
-    "same-failure": stalls.same_failure,
+    "agent-error": agent_errors.agent_error,
+    "same-failure": failing_checks.same_failure,
     "no-progress": stalls.no_progress,
     "circling": circling.circling,
     "task-overrun": stalls.task_overrun,
-    "question": stalls.question,
+    "question": unanswered.question,
 }
 # These put the work in doubt.
 _DOUBTS: dict[str, Rule] = {
-    "plan-changed": claims.plan_changed,
+    "plan-changed": plan_changes.plan_changed,
     "false-completion": claims.false_completion,
     "empty-tick": claims.empty_tick,
     "placeholder": code_changes.placeholder,
     "tests-weakened": code_changes.tests_weakened,
     "uncommitted": claims.uncommitted,
     "ignored-committed": claims.ignored_committed,
-    "denied": stalls.denied,
+    "denied": unanswered.denied,
 }
 
 

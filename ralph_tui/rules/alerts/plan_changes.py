@@ -1,0 +1,69 @@
+"""The alert about a plan that was lost, or bent to fit the work."""
+
+from ralph_tui.config.thresholds import Threshold
+from ralph_tui.journal.events import Level
+from ralph_tui.rules.alerts.facts import Facts, Finding, titles
+from ralph_tui.text import one_line
+
+
+def plan_changed(facts: Facts, limits: Threshold) -> Finding | None:
+    """Open tasks were removed. It is serious if that leaves the loop nothing to do."""
+    if not (facts.standing.expected and facts.had_tasks):
+        return None
+    level: Level = "warning"
+    next_move = "Undo it (u), or fix the plan (e)."
+    seen = _lost_plan(facts) or _finished_by_removal(facts) or _only_set_aside(facts)
+    if seen:
+        next_move += " If the change is right, resume (space)."
+        if limits.stuck:
+            level = "stuck"
+    elif limits.warning:
+        seen = _removed_tasks(facts)
+    if not seen:
+        return None
+    return Finding(
+        level,
+        evidence=f"#{facts.latest.number} {seen}.",
+        next_move=next_move,
+        nudge=f"The last iteration {seen}. Put back every task that is not finished, and mark "
+        "finished ones instead of deleting them.",
+    )
+
+
+def _lost_plan(facts: Facts) -> str | None:
+    plan = facts.standing.plan
+    if plan is None:
+        return f"left the plan unreadable: {one_line(facts.standing.error).rstrip('.')}"
+    if not plan.tasks:
+        return "left the plan with no tasks"
+    return None
+
+
+def _finished_by_removal(facts: Facts) -> str | None:
+    vanished = [
+        task for task in facts.plan_change.vanished if task.key not in facts.standing.may_stay_open
+    ]
+    # With work done, one task may be deleted as finished, and any may be reworded as it is ticked.
+    explained = max(1, facts.born_done) if facts.latest.work_files else 0
+    if facts.standing.required or len(vanished) <= explained:
+        return None
+    return f"finished the plan only by removing open tasks: {titles(vanished)}"
+
+
+def _only_set_aside(facts: Facts) -> str | None:
+    required = facts.standing.required
+    if not required or not all(task.aside for task in required):
+        return None
+    return f"left only tasks that the agent itself set aside: {titles(required)}"
+
+
+def _removed_tasks(facts: Facts) -> str | None:
+    change = facts.plan_change
+    gone = len(change.vanished)
+    lost = gone - len(change.added) - facts.born_done
+    pruned_as_finished = lost == 1 and facts.latest.work_files and not change.ticked
+    if lost > 0 and not pruned_as_finished:
+        return f"removed open tasks from the plan: {titles(change.vanished)}"
+    if gone > 1 and gone * 2 > facts.open_before:
+        return f"rewrote the plan, dropping {titles(change.vanished)}"
+    return None
