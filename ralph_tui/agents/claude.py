@@ -181,6 +181,8 @@ class ClaudeStream(JsonStream):
         text, subtype = string(event.get("result")), string(event.get("subtype"))
         if subtype == "error_max_budget_usd":
             self.final, self.failure = "", Failure("budget", one_line(_error_text(event, subtype)))
+        elif subtype == "error_max_turns":
+            self.final, self.failure = "", Failure("turns", one_line(_error_text(event, subtype)))
         elif event.get("is_error") or subtype.startswith("error"):
             message = text or _error_text(event, subtype)
             status = count(event.get("api_error_status"))

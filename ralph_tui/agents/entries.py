@@ -6,7 +6,10 @@ from msgspec import Struct
 
 ToolStatus = Literal["running", "ok", "failed", "denied", "interrupted"]
 ToolKind = Literal["shell", "read", "edit", "search", "web", "agent", "other"]
-FailureKind = Literal["auth", "billing", "limit", "budget", "overloaded", "other"]
+FailureKind = Literal[
+    "auth", "billing", "limit", "budget", "overloaded", "context", "turns", "timeout", "other"
+]
+CUT_OFF = ("context", "turns", "timeout")  # The agent ran out of context, turns or time.
 LOCKED_OUT = ("auth", "billing")  # No further try can succeed until the user acts.
 
 

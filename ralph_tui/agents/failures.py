@@ -24,6 +24,13 @@ _BILLING = (
     r"|payment required|billing_error|out of credits|quota exceeded\. check your plan"
     r"|hit your spend cap|with your chatgpt plan, upgrade to"
 )
+_CUT_OFF: dict[FailureKind, str] = {
+    "context": r"(?:prompt|input|conversation) (?:is )?too long|context[ _]?(?:overflow|_length)"
+    r"|(?:exceed|out of room|reached|too large).{0,50}context[ _](?:window|length|limit|size)"
+    r"|context[ _](?:window|length|limit|size)\W(?:\w+ ){0,2}(?:exceeded|reached|full|overflow)"
+    r"|maximum (?:context|prompt) length|input token count.{0,30} exceeds|too large to compact",
+    "turns": r"\bmax(?:imum)?[ _](?:number of |session )?turns\b",
+}
 _PHRASES: dict[FailureKind, str] = {
     "limit": r"(?:hit|reached|exceeded) your (?:[\w-]+ ){0,3}limit|"
     r"too many requests|quota exceeded|resource_exhausted"
@@ -48,6 +55,9 @@ def failure_kind(message: str, status: int = 0) -> FailureKind:
     # An empty account has no status of its own: one provider says 400 and another 429.
     if re.search(_BILLING, message):
         return "billing"
+    for kind, words in _CUT_OFF.items():
+        if re.search(words, message, re.I):
+            return kind
     if status in _STATUSES:
         return _STATUSES[status]
     matches = (kind for kind, words in _PHRASES.items() if re.search(words, message, re.I))

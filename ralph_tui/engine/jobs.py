@@ -170,7 +170,7 @@ class JobRunner:
                 left = began + timeout - self.controls.clock()
                 patience = min(left, patience)
                 if left <= 0 and not failure:
-                    failure = Failure("other", f"It timed out after {duration(timeout)}.")
+                    failure = Failure("timeout", f"It timed out after {duration(timeout)}.")
             if failure:
                 cut_short = failure
                 self._keeper.stop()

@@ -265,7 +265,7 @@ def test_why_a_command_failed(stdout, stderr, exit_code, failure):
         ("Credit balance is too low", 400, "billing"),
         ("insufficient_quota", 429, "billing"),
         ("exceeded retry limit, last status: 429", 0, "limit"),
-        ("Prompt is too long", 400, "other"),
+        ("Prompt is too long", 400, "context"),
         ("You hit your spend cap set in your workspace.", 0, "billing"),
         ("To use Codex with your ChatGPT plan, upgrade to Plus: https://chatgpt.com", 0, "billing"),
         ("You've hit your usage limit. Upgrade to Plus to continue using Codex", 0, "limit"),
