@@ -3,8 +3,10 @@
 import os
 import re
 
+from msgspec.structs import replace
+
 from ralph_tui.agents.base import Agent, Launch, Needs, Permissions, Request, within
-from ralph_tui.agents.entries import Failure, ToolStatus
+from ralph_tui.agents.entries import Failure, Tool, ToolStatus
 from ralph_tui.agents.failures import classify
 from ralph_tui.agents.json_stream import (
     Json,
@@ -24,6 +26,11 @@ from ralph_tui.text import one_line
 _IGNORED_EVENTS = {"stream_event", "tool_progress", "tool_use_summary", "auth_status", "keep_alive"}
 _TODO_TOOLS = {"TodoWrite", "TaskCreate", "TaskUpdate"}
 _MOST_REMEMBERED = 200  # subagents, to-do calls and tasks
+# Older versions mark a refusal only in their result, which a killed agent never prints.
+_REFUSAL = re.compile(
+    r"Claude requested permissions to |Permission to use .* has been denied"
+    r"|(?:This (?:Bash )?command|Compound commands?) .*requires? approval"
+)
 
 
 class ClaudeStream(JsonStream):
@@ -33,6 +40,7 @@ class ClaudeStream(JsonStream):
         self._todo_calls: dict[str, str] = {}  # the subject, if the call creates a task
         self._tasks: dict[str, Json] = {}
         self._denied: set[str] = set()
+        self._failed: dict[str, Tool] = {}  # the result may yet say that these were refused
         self._resets_at = 0.0
 
     def _event(self, event: Json) -> bool:
@@ -120,7 +128,7 @@ class ClaudeStream(JsonStream):
                 self._todo_result(self._todo_calls.pop(call_id), output)
             elif block.get("is_error"):
                 output = output.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
-                self._end_call(call_id, self._error_status(call_id, event), output)
+                self._end_in_error(call_id, event, output)
             else:
                 self._end_call(call_id, "ok", output)
         return True
@@ -131,13 +139,30 @@ class ClaudeStream(JsonStream):
             self._tasks[created[1]] = {"text": subject, "status": "pending"}
             self._list_todos(list(self._tasks.values()))
 
-    def _error_status(self, call_id: str, event: Json) -> ToolStatus:
+    def _end_in_error(self, call_id: str, event: Json, output: str) -> None:
+        status = self._error_status(call_id, event, output)
+        if status == "failed" and call_id in self._calls:
+            self._failed[call_id] = self._calls[call_id]
+            if len(self._failed) > _MOST_REMEMBERED:
+                del self._failed[next(iter(self._failed))]
+        self._end_call(call_id, status, output)
+
+    def _report_denials(self, denials: list[Json]) -> None:
+        """Reports again, as denied, each different call that had seemed only to fail."""
+        refused = {}
+        for denial in denials:
+            call = self._failed.pop(identifier(denial.get("tool_use_id")), None)
+            if call and call.kind != "question":
+                refused[call.name, call.summary] = replace(call, status="denied")
+        self._entries += refused.values()
+
+    def _error_status(self, call_id: str, event: Json, output: str) -> ToolStatus:
         notes = mappings(event.get("tool_result_meta"))
         note = next((note for note in notes if note.get("id") == call_id), {})
         if note.get("call_ended") == "stopped_during_run":
             return "interrupted"
         rejected = mapping(note.get("permission_decision")).get("decision") == "reject"
-        if rejected or call_id in self._denied:
+        if rejected or call_id in self._denied or _REFUSAL.match(output):
             return "denied"
         return "failed"
 
@@ -166,6 +191,7 @@ class ClaudeStream(JsonStream):
     def _result(self, event: Json) -> None:
         """Reads a result. There can be several, with cumulative figures: the last one counts."""
         self.retry = None
+        self._report_denials(mappings(event.get("permission_denials")))
         if "total_cost_usd" in event:
             self._cost = float(number(event["total_cost_usd"]))
         # Unlike `usage`, the figures for each model include subagents.

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 ToolStatus = Literal["running", "ok", "failed", "denied", "interrupted"]
-ToolKind = Literal["shell", "read", "edit", "search", "web", "agent", "other"]
+ToolKind = Literal["shell", "read", "edit", "search", "web", "agent", "question", "other"]
 FailureKind = Literal[
     "auth", "billing", "limit", "budget", "overloaded", "context", "turns", "timeout", "other"
 ]

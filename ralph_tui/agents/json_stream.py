@@ -209,6 +209,7 @@ _TOOL_NAMES: dict[ToolKind, str] = {
     "search": "grep glob ls list list_directory grep_search search_file_content",
     "web": "websearch webfetch codesearch web_search web_fetch google_web_search",
     "agent": "task agent invoke_agent codebase_investigator spawn_agent",
+    "question": "askuserquestion question ask_user request_user_input",
 }
 _TOOL_KINDS = {name: kind for kind, names in _TOOL_NAMES.items() for name in names.split()}
 # Gemini's names would fill a narrow pane.
@@ -226,6 +227,9 @@ _SHORT_NAMES = {
     "websearch": "WebSearch",
     "webfetch": "WebFetch",
     "apply_patch": "Edit",
+    "AskUserQuestion": "Question",
+    "ask_user": "Question",
+    "request_user_input": "Question",
 }
 _PATH_ARGUMENTS = ("file_path", "filePath", "notebook_path", "absolute_path", "dir_path", "path")
 _SUBJECT_ARGUMENTS = (
@@ -259,6 +263,8 @@ def relative_path(path: str, root: str) -> str:
 
 def _summarize(kind: ToolKind, arguments: Json, root: str) -> tuple[str, str]:
     """A call's one-line summary, and its input in full if that says more."""
+    if kind == "question" and (questions := mappings(arguments.get("questions"))):
+        return _summarize_questions(questions)
     for key in _SUBJECT_ARGUMENTS:
         if key in arguments and (subject := string(arguments[key])):
             break
@@ -277,6 +283,18 @@ def _summarize(kind: ToolKind, arguments: Json, root: str) -> tuple[str, str]:
         return one_line(subject), ""
     lines = (f"{name}: {_argument_text(value)}" for name, value in arguments.items())
     return one_line(subject), clip("\n".join(lines))
+
+
+def _summarize_questions(questions: list[Json]) -> tuple[str, str]:
+    """What the agent asks the user, and each question with its choices."""
+    lines = []
+    for question in questions:
+        lines.append(string(question.get("question")))
+        lines += (
+            f"- {string(choice.get('label'))}" for choice in mappings(question.get("options"))
+        )
+    asked = " ".join(string(question.get("question")) for question in questions)
+    return one_line(asked), clip("\n".join(lines))
 
 
 def _argument_text(value: object) -> str:

@@ -82,6 +82,7 @@ def find_alerts(
         private=private,
         ignored_committed=ignored_committed,
         denied=evidence.calls.denied,
+        open_question=evidence.calls.open_question,
         permissions=setup.options.permissions,
         login_hint=login_hint(setup.options),
     )

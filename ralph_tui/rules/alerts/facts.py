@@ -32,6 +32,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     private: PrivateFiles = PrivateFiles()  # paths whose content no alert may quote
     ignored_committed: Sequence[str] = ()  # files of the user's that git used to ignore
     denied: Sequence[Tool] = ()
+    open_question: Tool | None = None  # asked through a tool, with no answer and no edit since
     permissions: str = "edits"
     login_hint: str = ""
 

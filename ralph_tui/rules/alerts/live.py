@@ -78,6 +78,7 @@ class Calls:
 
     def __init__(self) -> None:
         self.denied: list[Tool] = []
+        self.open_question: Tool | None = None  # it got no answer, and no edit has followed
         self._failing: dict[str, Tool] = {}
         self._cycles: dict[str, _CycleDetector] = defaultdict(
             _CycleDetector
@@ -92,6 +93,10 @@ class Calls:
         """Notes a call that has ended. Returns a cycle's repeats in a row, and its calls."""
         if call.status == "denied" and len(self.denied) < _MOST_REMEMBERED:
             self.denied.append(call)
+        if call.kind == "question":
+            self.open_question = None if call.status == "ok" else call
+        elif call.kind == "edit" and call.status == "ok":
+            self.open_question = None
         if call.kind == "shell":
             self._note_command(call)
         return self._cycles[call.parent].add(call)
