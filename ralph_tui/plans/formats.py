@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ralph_tui.plans import json_yaml, mark_edits, markdown
+from ralph_tui.plans import json_yaml, lenient_json, mark_edits, markdown
 from ralph_tui.plans.mark_edits import TextEdit
 from ralph_tui.plans.model import PlanKind, Task
 
@@ -18,6 +18,7 @@ class PlanFormat(Struct, frozen=True, kw_only=True):
 
     suffixes: tuple[str, ...]
     parse: Callable[[Path, str], list[Task]] | None  # None for a folder, which is no single text
+    warning: Callable[[Path, str], str] | None = None  # about a text that parses all the same
     skip_edits: Callable[[str, Task], Iterator[TextEdit]]  # ways to mark a task as skipped
     default_priority: float  # of a task that states none
     numbers_are_positions: bool = False  # "3." passes to another task when one is inserted
@@ -46,8 +47,9 @@ A Markdown checklist. Each task is one box; its acceptance criteria are plain bu
         starter=markdown.markdown_starter,
     ),
     "json": PlanFormat(
-        suffixes=(".json",),
+        suffixes=(".json", ".jsonc"),
         parse=json_yaml.json_tasks,
+        warning=lenient_json.leniency_warning,
         skip_edits=mark_edits.skip_in_data,
         default_priority=math.inf,  # In data, a task without one is an afterthought.
         contract="ticketed",

@@ -116,10 +116,10 @@ def skip_in_issue(text: str, task: Task) -> Iterator[TextEdit]:
 
 
 def _in_braces(text: str, line: re.Match[str], task: Task) -> Iterator[TextEdit]:
-    """Adds the flag to a `{...}` mapping."""
+    """Adds the flag to a `{...}` mapping. In JSON, a quote or a comment follows the brace."""
     for brace in _nearest(re.compile(r"\{(\s*)(?=[^\s}])"), text, task):
         if line.start() <= brace.start() < line.end():
-            name = '"skipped"' if text[brace.end()] == '"' else "skipped"
+            name = '"skipped"' if text[brace.end()] in '"/' else "skipped"
             yield brace.end(), brace.end(), f"{name}: true,{brace[1] or ' '}"
 
 

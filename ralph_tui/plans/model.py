@@ -69,6 +69,7 @@ class Plan(Struct, frozen=True):
     kind: PlanKind
     tasks: tuple[Task, ...]
     text: str = ""  # shown as it is when there are no tasks
+    warning: str = ""  # about a fault that did not keep it from being read
 
     @property
     def open_tasks(self) -> list[Task]:

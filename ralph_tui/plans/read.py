@@ -83,9 +83,10 @@ def _parse_with_cache(path: Path, kind: PlanKind, text: str) -> Plan:
 
 
 def _parse(path: Path, kind: PlanKind, text: str) -> Plan:
-    parse = FORMATS[kind].parse
+    parse, warning = FORMATS[kind].parse, FORMATS[kind].warning
     assert parse  # Only a folder has none.
-    return Plan(path, kind, with_keys(parse(path, text)), text)
+    tasks = with_keys(parse(path, text))
+    return Plan(path, kind, tasks, text, warning(path, text) if warning else "")
 
 
 def _text(path: Path, data: bytes) -> str:

@@ -76,6 +76,9 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
     ("name", "text", "message"),
     [
         ("prd.json", '[\n{"a": 1}\n{"b": 2}]', r"prd\.json, line 3: not valid JSON"),
+        ("prd.json", '/* a\nb */ [[1,\n],\n{"a": 1} // c\n{"b": 2}]', "line 5: not valid JSON"),
+        ("prd.json", '[[1,\n],\n{"a": tru},\n{}]', "line 3: not valid JSON"),
+        ("prd.json", '[\n{"a": 1},\n/* never closed\n', "line 2: not valid JSON"),
         ("t.yaml", "tasks:\n- title: a: b", r"t\.yaml, line 2: not valid YAML"),
         ("t.yaml", "a: &a [*a]", "line 1: not valid YAML"),
         ("prd.json", "[" * 100_000, "nested more than 64"),
@@ -84,7 +87,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("t.yaml", BOMB, "too large"),
         ("plan.md", "\n" * 250_001, "too large"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_a_broken_or_oversized_plan_says_why(name, text, message):
     with pytest.raises(PlanError, match=message):
