@@ -42,6 +42,7 @@ class ClaudeStream(JsonStream):
         self._denied: set[str] = set()
         self._failed: dict[str, Tool] = {}  # the result may yet say that these were refused
         self._resets_at = 0.0
+        self._last_text = ""  # of the main agent
 
     def _event(self, event: Json) -> bool:
         match kind := event.get("type"):
@@ -66,7 +67,7 @@ class ClaudeStream(JsonStream):
         message = mapping(event.get("message"))
         if message.get("model") == "<synthetic>":  # an API error, which the result repeats
             return True
-        self.retry = None
+        self.retry, self.has_result = None, False
         parent = identifier(event.get("parent_tool_use_id"))
         self._count(message, parent)
         content = message.get("content")
@@ -76,6 +77,8 @@ class ClaudeStream(JsonStream):
             match block.get("type"):
                 case "text" if type(block.get("text")) is str:
                     self._say(block["text"], parent)
+                    if not parent and block["text"].strip():
+                        self._last_text = block["text"]
                 case "tool_use":
                     self._tool_use(block, parent)
                 case "thinking" | "redacted_thinking":
@@ -168,11 +171,14 @@ class ClaudeStream(JsonStream):
 
     def _system(self, event: Json) -> None:
         match event.get("subtype"):
-            case "init":
+            case "init":  # It comes again if a background task starts another turn.
+                self.has_result = False
                 self._root = string(event.get("cwd")) or self._root
             case "api_retry":
                 status = count(event.get("error_status"))
                 reason = string(event.get("error")).replace("_", " ") or "request failed"
+                if status == 529:  # Some versions label it as a rate limit.
+                    reason = "overloaded"
                 if status:
                     reason += f" ({status})"
                 self._note_retry(
@@ -190,7 +196,7 @@ class ClaudeStream(JsonStream):
 
     def _result(self, event: Json) -> None:
         """Reads a result. There can be several, with cumulative figures: the last one counts."""
-        self.retry = None
+        self.retry, self.has_result = None, True
         self._report_denials(mappings(event.get("permission_denials")))
         if "total_cost_usd" in event:
             self._cost = float(number(event["total_cost_usd"]))
@@ -214,7 +220,7 @@ class ClaudeStream(JsonStream):
             status = count(event.get("api_error_status"))
             self.final, self.failure = "", classify(message, self._now, status, self._resets_at)
         else:
-            self.final, self.failure = tail(text), None
+            self.final, self.failure = tail(text.strip() or self._last_text), None
 
 
 def _input_tokens(usage: Json) -> tuple[int, int]:
@@ -268,12 +274,13 @@ class Claude(Agent):
             )
 
     def launch(self, request: Request) -> Launch:
-        # --allowedTools swallows the bare words after it, so it must not come last.
+        # A list of tools swallows the bare words after it, so it must not come last.
         grants = {
             "edits": "--allowedTools Bash,WebSearch,WebFetch --permission-mode acceptEdits",
             "all": "--dangerously-skip-permissions",
         }[request.permissions]
-        words = f"claude -p --output-format stream-json --verbose {grants}".split()
+        denials = "--disallowedTools ScheduleWakeup"  # After it the agent would idle, or just exit.
+        words = f"claude -p --output-format stream-json --verbose {denials} {grants}".split()
         if request.budget_usd > 0:  # It refuses a budget that rounds to nothing.
             words += ["--max-budget-usd", f"{max(request.budget_usd, 0.0001):.4f}"]
         return Launch(

@@ -31,7 +31,9 @@ class CodexStream(JsonStream):
         self._last_text = ""
 
     def _event(self, event: Json) -> bool:
-        match kind := event.get("type"):
+        kind = event.get("type")
+        self.has_result = kind in ("turn.completed", "turn.failed")
+        match kind:
             case "item.started" | "item.updated" | "item.completed":
                 return self._item(mapping(event.get("item")), ended=kind == "item.completed")
             case "turn.completed":
@@ -62,7 +64,7 @@ class CodexStream(JsonStream):
             case "agent_message" if type(item.get("text")) is str:
                 if ended:
                     self._say(item["text"])
-                    self._last_text = tail(item["text"])
+                    self._last_text = tail(item["text"]) or self._last_text
             case "reasoning":
                 if ended:
                     self._think(item.get("text"))

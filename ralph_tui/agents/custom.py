@@ -6,7 +6,7 @@ import shlex
 
 from ralph_tui.agents.base import Agent, Launch, Needs, Permissions, Request
 from ralph_tui.agents.entries import Failure, Output
-from ralph_tui.agents.failures import failure_in_last_lines
+from ralph_tui.agents.failures import failure_despite_exit_zero, failure_in_last_lines
 from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
 from ralph_tui.agents.stream import Stream
 from ralph_tui.errors import RalphError, UsageError
@@ -36,6 +36,8 @@ class PlainStream(Stream):
     def _finish(self, exit_code: int) -> None:
         own = "\n".join(self._own_lines()).strip()
         self.final = tail(re.split(r"\n\s*\n", own)[-1])
+        if exit_code == 0:
+            self.failure = failure_despite_exit_zero(own, plain(self._stderr_tail), self._now)
 
     def _diagnose(self, message: str) -> Failure:
         stdout, stderr = "\n".join(self._own_lines()), plain(self._stderr_tail)

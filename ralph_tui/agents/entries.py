@@ -7,10 +7,22 @@ from msgspec import Struct
 ToolStatus = Literal["running", "ok", "failed", "denied", "interrupted"]
 ToolKind = Literal["shell", "read", "edit", "search", "web", "agent", "question", "other"]
 FailureKind = Literal[
-    "auth", "billing", "limit", "budget", "overloaded", "context", "turns", "timeout", "other"
+    "auth",
+    "billing",
+    "limit",
+    "budget",
+    "overloaded",  # or another error of the provider's server or gateway
+    "network",
+    "context",
+    "turns",
+    "timeout",
+    "other",
 ]
 CUT_OFF = ("context", "turns", "timeout")  # The agent ran out of context, turns or time.
 LOCKED_OUT = ("auth", "billing")  # No further try can succeed until the user acts.
+TEMPORARY = ("limit", "overloaded", "network")  # These are waited out within the iteration.
+# No task is to blame, and another iteration would fail alike: any waiting has been done by then.
+UNAVAILABLE = (*LOCKED_OUT, *TEMPORARY)
 
 
 class _Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower, gc=False):

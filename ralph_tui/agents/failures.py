@@ -18,11 +18,20 @@ _STATUSES: dict[int, FailureKind] = {
     503: "overloaded",
     529: "overloaded",
 }
-_STATUS = r"(?i)\b(?:status(?: ?code)?|http|api error)\W{1,3}([45]\d\d)\b"
+_SERVER_ERRORS = range(500, 600)  # A gateway gives these for any cause, so its words come first.
+_STATUS = r"(?i)\b(?:status(?: ?code)?|http|api error|error code)\W{1,3}([45]\d\d)\b"
 _BILLING = (
     r"(?i)credit balance is too low|insufficient[ _](?:quota|credits|balance|funds)"
     r"|payment required|billing_error|out of credits|quota exceeded\. check your plan"
-    r"|hit your spend cap|with your chatgpt plan, upgrade to"
+    r"|hit your spend cap|with your chatgpt plan, upgrade to|requires more credits"
+    r"|(?:usage credits|extra usage) (?:is |are )?required|no payment method"
+    # No wait helps with a quota of nothing, or with one request that is over a whole quota.
+    r"|\blimit: 0(?!\.?\d)|request too large.{0,200}tokens per min"
+)
+# These are limits if they come with a reset. Google has the last of them for any rate limit.
+_BILLING_UNLESS_IT_RESETS = (
+    r"(?is)out of (?:usage credits|extra usage)|spend(?:ing)? (?:limit|cap)"
+    r"|exceeded your current quota(?!.*(?:google|for metric))"
 )
 _CUT_OFF: dict[FailureKind, str] = {
     "context": r"(?:prompt|input|conversation) (?:is )?too long|context[ _]?(?:overflow|_length)"
@@ -42,12 +51,20 @@ _PHRASES: dict[FailureKind, str] = {
     r"|(?:invalid|incorrect|missing) (?:x-)?api[ _-]key|api key (?:is )?(?:not valid|missing)"
     r"|authentication[ _](?:failed|error|required)|set an auth method"
     r"|missing environment variable: `"
-    r"|(?:access|oauth|refresh) token (?:has expired|could not be refreshed)",
-    "overloaded": r"\boverloaded(?:_error)?\b|at capacity|high demand",
+    r"|(?:access|oauth|refresh) token (?:has expired|revoked|could not be refreshed)"
+    r"|organization has (?:been )?disabled",
+    "overloaded": r"\boverloaded(?:_error)?\b|at capacity|high demand|no capacity available"
+    r"|temporarily limiting requests|internal server error|\bserver_error\b|bad gateway"
+    r"|gateway time-?out|service (?:is )?(?:temporarily |currently )?unavailable",
+    # A certificate that is refused stays refused.
+    "network": r"^(?!.*certificate).*(?:(?:unable to|cannot) connect(?: to api|\. is the computer)"
+    r"|connection error|api error: connection|request timed out|stream disconnected"
+    r"|stream idle timeout|error sending request|fetch failed|socket connection was closed"
+    r"|socket hang up|econnreset|waiting for network)",
 }
 
 
-def failure_kind(message: str, status: int = 0) -> FailureKind:
+def failure_kind(message: str, status: int = 0, *, has_reset: bool = False) -> FailureKind:
     """The kind of failure that an error message and an HTTP status point to."""
     message = message[:2_000]
     if not status and (quoted := re.search(_STATUS, message)):
@@ -55,18 +72,22 @@ def failure_kind(message: str, status: int = 0) -> FailureKind:
     # An empty account has no status of its own: one provider says 400 and another 429.
     if re.search(_BILLING, message):
         return "billing"
-    for kind, words in _CUT_OFF.items():
-        if re.search(words, message, re.I):
-            return kind
-    if status in _STATUSES:
-        return _STATUSES[status]
-    matches = (kind for kind, words in _PHRASES.items() if re.search(words, message, re.I))
-    return next(matches, "other")
+    if re.search(_BILLING_UNLESS_IT_RESETS, message):
+        return "limit" if has_reset or _mentions_reset(message) else "billing"
+    kind = _first_match(_CUT_OFF, message) or _STATUSES.get(status)
+    kind = kind or _first_match(_PHRASES, message)
+    return kind or ("overloaded" if status in _SERVER_ERRORS else "other")
+
+
+def _first_match(patterns: dict[FailureKind, str], message: str) -> FailureKind | None:
+    return next((kind for kind, words in patterns.items() if re.search(words, message, re.I)), None)
 
 
 def classify(message: str, now: float, status: int = 0, resets_at: float = 0) -> Failure:
     """The failure that an error message describes."""
-    kind = failure_kind(message, status)
+    kind = failure_kind(message, status, has_reset=bool(resets_at))
+    if kind == "context":  # The agent's own words may seem to blame the user's prompt.
+        return Failure(kind, one_line(f"The context ran out: {message}", 500))
     if kind != "limit":
         return Failure(kind, one_line(message, 500))
     return Failure(kind, one_line(message, 500), resets_at or reset_time(message[:2_000], now))
@@ -108,7 +129,8 @@ _PERIOD = r"(?:usage|session|daily|weekly|monthly|hourly|opus|sonnet|\d+[ -](?:h
 _OF_AN_AGENT = re.compile(
     rf"{_LABELS}{_SUBJECT}(?:(?:hit|reached|exceeded|exhausted) (?:your|the) (?:[\w-]+ ){{0,3}}"
     rf"(?:limit|quota|capacity)|(?:{_PERIOD} )+(?:limit|quota)|out of (?:extra usage|credits)"
-    r"|limit will reset|credit balance|.{0,40}please run /login)"
+    r"|out of usage credits|limit will reset|credit balance|.{0,40}please run /login"
+    r"|prompt is too long|ran out of room|selected model is at capacity)"
 )
 _OF_ANY_SERVICE = re.compile(
     rf"{_LABELS}{_SUBJECT}(?:(?:rate[ _-])?limit"
@@ -116,6 +138,16 @@ _OF_ANY_SERVICE = re.compile(
     r"|too many requests|quota|resource_exhausted|insufficient|payment required|not logged in"
     r"|please (?:log|sign)|(?:invalid|incorrect|missing) (?:x-)?api|key |authentication|overloaded"
     r"|(?:access|oauth|refresh) token|error:? [45]\d\d|\W*type\W+error)"
+    r"|\W*api error\b"
+)
+# The whole of an agent's own notice, where a summary would go on: "Usage limit reached is shown".
+_NOTICE = re.compile(
+    r"(?i)(?:\[[^\]]{1,40}\] |error: |■ ){0,2}(?:\[?api error(?::| \()"
+    r"|(?:you(?:\Wve| have) (?:hit|reached|exhausted) your (?:[\w-]+ ){0,3}(?:limit|quota)"
+    r"|you\Wre out of (?:extra usage|usage credits)"
+    rf"|(?:claude (?:ai )?)?(?:{_PERIOD} )+limit reached"
+    r"|credit balance is too low|prompt is too long|.{0,40}· please run /login)"
+    r"(?:\.?$|\. | [·∙•-] |\|))"
 )
 _FROM_TESTS = re.compile(
     r"(?m)\bFAIL(?:ED)?\b|(?i:\bassert|\bexpected\b|\btests?\b|\btest_|[._](?:test|spec)\.)"
@@ -127,7 +159,7 @@ _QUOTING_A_TEST = re.compile(r"^E {3}|^\s*[-+>] |FAIL|(?i:assert|expected|receiv
 def failure_in_last_lines(stdout: str, stderr: str, now: float) -> Failure | None:
     """A plain-text agent's own limit or login error, as against output that mentions one.
 
-    A mistake is costly: a false limit waits and tries again for ever, and a false login error ends
+    A mistake is costly: a false limit waits and tries again for hours, and a false login error ends
     a run. So the words must open one of the last lines, and must not come from the project's tests.
     """
     tails = [
@@ -145,6 +177,27 @@ def failure_in_last_lines(stdout: str, stderr: str, now: float) -> Failure | Non
                 failure = classify(message, now)
                 if failure.kind != "other":
                     return failure
+    return None
+
+
+def failure_despite_exit_zero(stdout: str, stderr: str, now: float) -> Failure | None:
+    """An agent's own error whose exit code was lost, as it is in `agent | tee log`.
+
+    Most output that ends well is a report, and may be about limits. So the line must be an agent's
+    notice and not be quoted. After other output, it must also say when the limit resets.
+    """
+    for text in (stdout, stderr):
+        lines = [line[:2_000].rstrip() for line in text.split("\n") if line.strip()]
+        for index in range(max(0, len(lines) - _LAST_LINES), len(lines)):
+            is_quoted = index > 0 and lines[index - 1].endswith((":", "```", "```text"))
+            if is_quoted or not _NOTICE.match(lines[index]):
+                continue
+            message = " ".join(lines[index:])
+            failure = classify(message, now)
+            is_all_it_said = stdout.strip().startswith(lines[index]) or not stdout.strip()
+            names_a_reset = failure.kind == "limit" and _mentions_time_of_day(message)
+            if failure.kind != "other" and (is_all_it_said or names_a_reset):
+                return failure
     return None
 
 

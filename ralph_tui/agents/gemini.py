@@ -24,6 +24,7 @@ class GeminiStream(JsonStream):
         super()._begin()
         self._deltas = LineBuffer()
         self._message = ""  # the text since the last tool call
+        self._earlier_message = ""
         self._error = ""  # why the turn failed
         self._last_error_event = ""
         self._todo_call: str | None = None
@@ -59,6 +60,7 @@ class GeminiStream(JsonStream):
 
     def _tool_use(self, event: Json) -> None:
         self._say_lines(self._deltas.flush())
+        self._earlier_message = self._message.strip() or self._earlier_message
         self._message = ""
         call_id, name = identifier(event.get("tool_id")), string(event.get("tool_name"))
         arguments = mapping(event.get("parameters"))
@@ -77,13 +79,14 @@ class GeminiStream(JsonStream):
 
     def _result(self, event: Json) -> None:
         self._say_lines(self._deltas.flush())
+        self.has_result = True
         stats = mapping(event.get("stats"))
         self._input, self._cached = count(stats.get("input")), count(stats.get("cached"))
         # Thinking is billed as output, but is counted only in the total.
         beyond_input = count(stats.get("total_tokens")) - self._input - self._cached
         self._output = max(count(stats.get("output_tokens")), beyond_input)
         if event.get("status") == "success":
-            self.final, self._error = tail(self._message), ""
+            self.final, self._error = tail(self._message.strip() or self._earlier_message), ""
         else:
             # For a blocked or empty reply, the result gives no reason.
             message = string(mapping(event.get("error")).get("message")) or self._last_error_event

@@ -29,18 +29,21 @@ class OpenCodeStream(JsonStream):
     def _begin(self) -> None:
         super()._begin()
         self._last_text = ""
+        self._step_called_tools = False
 
     def _event(self, event: Json) -> bool:
         part = mapping(event.get("part"))
+        self.has_result = False  # A compaction also ends with "stop", but a text follows at once.
         match event.get("type"):
             case "step_start":
-                self.final = self._last_text = ""
+                self.final, self._step_called_tools = "", False
             case "text" if type(part.get("text")) is str:
                 self._say(part["text"])
                 self._last_text = tail(part["text"]) or self._last_text
             case "reasoning":
                 self._think(part.get("text"))
             case "tool_use":
+                self._step_called_tools = True
                 self._tool(part)
             case "step_finish":
                 self._step(part)
@@ -84,6 +87,7 @@ class OpenCodeStream(JsonStream):
         self.final = ""
         if part.get("reason") == "stop":
             self.final = self._last_text
+            self.has_result = not self._step_called_tools  # or it goes on, whatever the reason
             self.failure = None  # It got over any error, such as a full context.
 
     def _error(self, error: Json) -> None:

@@ -21,6 +21,8 @@ class Stream(ABC):
         self.final = ""
         self.failure: Failure | None = None
         self.retry: Retry | None = None
+        self.has_result = False  # The last thing that the agent printed is its final result.
+        self._result_stands = False
         self._prompt = prompt
         self._root = str(root or "")
         self._now = 0.0
@@ -46,7 +48,7 @@ class Stream(ABC):
 
     def feed(self, data: bytes, now: float) -> list[Entry]:
         self._now = now
-        if lines := self._stdout.feed(data):
+        if not self._result_stands and (lines := self._stdout.feed(data)):
             self._read(lines)
         return self._take()
 
@@ -56,9 +58,16 @@ class Stream(ABC):
             self._read_stderr(decode(lines))
         return self._take()
 
+    def keep_result(self) -> None:
+        """The agent is being stopped after its result: ignore further events and the exit code."""
+        self._result_stands = True
+        self._entries.append(Output("The agent did not exit after its result, and was stopped."))
+
     def close(self, exit_code: int, now: float) -> list[Entry]:
         """Ends the stream, and returns the last entries. `exit_code` is negative for a signal."""
         self._now = now
+        if self._result_stands:
+            exit_code = 0
         if lines := self._stdout.flush():
             self._read(lines)
         if lines := self._stderr.flush():

@@ -1,33 +1,39 @@
-"""Runs an iteration's agent, watches it, and starts it again after a usage limit."""
+"""Runs an iteration's agent, watches it, and starts it again after a limit or an outage."""
 
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.agents.entries import Entry, Failure, Retry, Tool, Usage
+from ralph_tui.agents.entries import LOCKED_OUT, TEMPORARY, Entry, Failure, Retry, Tool, Usage
+from ralph_tui.agents.stream import Stream
 from ralph_tui.config.setup import Setup
 from ralph_tui.config.thresholds import threshold
 from ralph_tui.control.client import Activity
 from ralph_tui.engine.jobs import JobRunner
+from ralph_tui.engine.notify import notify
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.events import Alert, AlertRaised
 from ralph_tui.journal.store import TranscriptWriter
 from ralph_tui.process.keeper_client import Job
-from ralph_tui.rules import budget
+from ralph_tui.rules import budget, waiting
 from ralph_tui.rules.alerts import live
 from ralph_tui.rules.alerts.facts import Finding
 from ralph_tui.rules.alerts.live import Calls
+from ralph_tui.text import duration
+from ralph_tui.threads import BackgroundTasks
 
 if TYPE_CHECKING:
     from ralph_tui.process.lookup import CpuSample
 
 # An agent that sleeps on a limit for longer is stopped, so that the wait is ours to show and skip.
 _OWN_WAIT_SECONDS = 45
+_EXIT_SECONDS = 10  # An agent that is still there this long after its final result has hung.
 _GRACE_SECONDS = 0.9  # An agent that has just reported its last figures is about to exit.
 _SAMPLES_BEFORE_AN_ALERT = 10
 
@@ -49,34 +55,55 @@ class AgentResult(Struct, frozen=True):
     usage: Usage = Usage()
     failure: Failure | None = None
 
-    @property
-    def limit(self) -> Failure | None:
-        """The usage limit that stopped it, if one did."""
-        return self.failure if self.failure and self.failure.kind == "limit" else None
-
 
 def run_agent(jobs: JobRunner, assignment: Assignment, is_done: Callable[[], bool]) -> AgentResult:
-    """`is_done` says whether the work got done before a limit struck, and needs no second try."""
+    """`is_done` says whether the work got done before a failure, and needs no second try."""
     result = _attempt(jobs, assignment, Usage())
-    waits = 0
-    while result.limit and not jobs.cancel.ending and not is_done():
+    waits: list[waiting.Wait] = []
+    while (failure := result.failure) and failure.kind in TEMPORARY:
+        if jobs.cancel.ending or is_done():
+            break
         now = jobs.journal.sync_clock()
         if reason := budget.spent(jobs.journal.run, now, [result.usage]):
             return replace(result, failure=Failure("budget", reason))
-        seconds = budget.limit_wait(result.limit, waits, now)
-        jobs.controls.count_down(jobs.cancel, seconds, result.limit.message)
-        waits += 1
+        wait = waiting.next_wait(failure, waits, now)
+        if wait is None:
+            message = f"Still failing after {len(waits) + 1} tries: {failure.message}"
+            return replace(result, failure=replace(failure, message=message))
+        waits.append(wait)
+        _wait(jobs, failure, waits)
         if not jobs.cancel.ending:
             again = _attempt(jobs, assignment, result.usage)
             result = replace(again, seconds=result.seconds + again.seconds)
     return result
 
 
+def _wait(jobs: JobRunner, failure: Failure, waits: Sequence[waiting.Wait]) -> None:
+    """Blocks for the last of the waits. The user is notified once they add up to a long one."""
+    seconds = waits[-1].seconds
+    notifications = BackgroundTasks()
+    if waiting.have_just_become_long(waits) and jobs.controls.is_first_to_announce_wait():
+        reason = f"The next try is in {duration(seconds)}. {failure.message}"
+        notifications.start(_notify_waiting, jobs, reason)
+    jobs.controls.count_down(jobs.cancel, seconds, failure.message)
+    notifications.wait()
+
+
+def _notify_waiting(jobs: JobRunner, reason: str) -> None:
+    journal = jobs.journal
+    # A lane's own setup has its worktree for a root.
+    setup = replace(jobs.worktree.setup, root=Path(journal.run.start.root))
+    complaint = notify(
+        setup, journal.folder, journal.run, "waiting", reason, lambda: bool(jobs.cancel.aborted)
+    )
+    journal.notice(complaint)
+
+
 def _attempt(jobs: JobRunner, assignment: Assignment, used: Usage) -> AgentResult:
     """Starts the agent once. `used` is what earlier attempts at this iteration have spent."""
     folder, number, setup = jobs.journal.folder, assignment.number, assignment.setup
     stream = setup.agent.stream(assignment.prompt, jobs.worktree.repo.root)
-    monitor = AgentMonitor(jobs, number, used)
+    monitor = AgentMonitor(jobs, number, stream, used)
     job = _agent_job(jobs, assignment, budget.agent_allowance(jobs.journal.run, [used]))
     with (
         jobs.confined(job, setup.agent.needs, [folder.prompt(number)]) as job,
@@ -103,7 +130,7 @@ def _attempt(jobs: JobRunner, assignment: Assignment, used: Usage) -> AgentResul
         seconds=ran.seconds,
         final=stream.final,
         usage=budget.add_usage(used, stream.usage),
-        failure=ran.cut_short or stream.failure,
+        failure=stream.failure if monitor.hung_after_result else ran.cut_short or stream.failure,
     )
 
 
@@ -127,10 +154,12 @@ def _agent_job(jobs: JobRunner, assignment: Assignment, dollars: float) -> Job:
 
 
 class AgentMonitor:
-    """Watches a running agent: it may repeat itself, fall silent, overspend or sleep on a limit."""
+    """Watches a running agent: it may repeat itself, hang, overspend or sleep on a limit."""
 
-    def __init__(self, jobs: JobRunner, number: int, used: Usage) -> None:
+    def __init__(self, jobs: JobRunner, number: int, stream: Stream, used: Usage) -> None:
         self.calls = Calls()
+        self.hung_after_result = False
+        self._stream = stream
         self._jobs = jobs
         self._number = number
         self._used = used
@@ -146,12 +175,25 @@ class AgentMonitor:
         self._stuck: Failure | None = None
         self._over_budget_since: float | None = None
         self._limited_since: float | None = None
+        self._result_at: float | None = None
 
     def reason_to_stop(self, entries: Sequence[Entry], activity: Activity) -> Failure | None:
         now = self._jobs.controls.clock()
+        if self._stream.has_result and not self._stuck:
+            self._result_at = self._result_at or now
+            if now - self._result_at >= _EXIT_SECONDS:
+                return self._stop_after_result()
+        else:
+            self._result_at = None
         if not self._stuck:
             self._watch(entries, activity, now)
         return self._stuck or self._over_budget(now) or self._asleep_on_limit(activity.retry, now)
+
+    def _stop_after_result(self) -> Failure:
+        if not self.hung_after_result:
+            self.hung_after_result = True
+            self._stream.keep_result()
+        return Failure("other", "It did not exit after its result.")
 
     def _watch(self, entries: Sequence[Entry], activity: Activity, now: float) -> None:
         if entries or activity != self._activity:
@@ -203,11 +245,11 @@ class AgentMonitor:
         return Failure("budget", reason)
 
     def _asleep_on_limit(self, retry: Retry | None, now: float) -> Failure | None:
-        if retry is None or retry.kind != "limit":
+        if retry is None or retry.kind not in ("limit", *LOCKED_OUT):
             self._limited_since = None
             return None
         self._limited_since = self._limited_since or now
         if max(retry.delay, now - self._limited_since) < _OWN_WAIT_SECONDS:
             return None
         resets_at = time.time() + retry.delay if retry.delay else None
-        return Failure("limit", retry.reason, resets_at)
+        return Failure(retry.kind, retry.reason, resets_at)

@@ -58,6 +58,7 @@ class Controls:
         self._survivors: list[Survivor] = []
         self._waits_under_way = 0
         self._waits_cut_short = 0
+        self._wait_is_announced = False
         self._frozen_at: float | None = None
         self._frozen_seconds = 0.0
 
@@ -276,7 +277,14 @@ class Controls:
                 self._journal.sync_clock()
             self._waits_under_way -= 1
             if not self._waits_under_way:
+                self._wait_is_announced = False
                 self._record(ev.WaitEnded())
+
+    def is_first_to_announce_wait(self) -> bool:
+        """Lanes that wait at the same time send one notification between them."""
+        with self._changed:
+            was_announced, self._wait_is_announced = self._wait_is_announced, True
+            return not was_announced
 
     def _freeze(self) -> None:
         if self._frozen_at is None and not self.aborted:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ralph_tui.agents.entries import TEMPORARY
 from ralph_tui.config.setup import Setup
 from ralph_tui.engine.agent import AgentResult, Assignment, run_agent
 from ralph_tui.engine.alert_facts import Evidence, find_alerts
@@ -23,7 +24,7 @@ from ralph_tui.git.model import Commit, FileChange
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.plans.model import Task
-from ralph_tui.prompts.compose import Prompt, build_prompt
+from ralph_tui.prompts.compose import Prompt, build_prompt, full_context_section, with_sections
 from ralph_tui.rules.alerts.destroyed import work_destroyed
 from ralph_tui.rules.verdict import (
     claims_completion,
@@ -123,7 +124,10 @@ class IterationRunner:
     def run(
         self, spec: IterationSpec, after_agent: Callable[[], None] | None = None
     ) -> ev.IterationEnded:
-        prompt = Prompt(spec.prompt, assigned=spec.task, expected=spec.task)
+        advice = full_context_section(self.journal.run, self.worktree.lane, spec.role)
+        prompt = Prompt(
+            with_sections(spec.prompt, [advice]), assigned=spec.task, expected=spec.task
+        )
         self._services.keep_up()
         with self.worktree.unchanging():
             before = self.worktree.state()
@@ -258,7 +262,7 @@ class IterationRunner:
 
     def _why_aborted(self, ended: ev.IterationEnded) -> str | None:
         """A run that is told to finish also cuts short an iteration that waits on a limit."""
-        was_waiting = ended.failure and ended.failure.kind == "limit" and not ended.closed
+        was_waiting = ended.failure and ended.failure.kind in TEMPORARY and not ended.closed
         return self.cancel.ending if was_waiting else self.cancel.aborted
 
     def _end(self, ended: ev.IterationEnded, *alerts: ev.Alert) -> ev.IterationEnded:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ralph_tui.config.setup import Setup
 from ralph_tui.git.log import recent_commits
 from ralph_tui.git.repo import Repo
-from ralph_tui.journal.events import CheckResult, TaskProgress
+from ralph_tui.journal.events import CheckResult, Role, TaskProgress
 from ralph_tui.journal.state import Run
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.prompts.contracts import contract_text
@@ -56,7 +56,8 @@ def build_prompt(
         )
     sections += [_skipped_section(run), _breakpoints_section(run, plan, expected)]
     sections += [_failing_check(check) for check in checks if not check.passed]
-    sections += nudges(run, progress.lane if progress else 0)
+    lane = progress.lane if progress else 0
+    sections += [*nudges(run, lane), full_context_section(run, lane, "build")]
     if progress:
         sections += [_ON_A_BRANCH, progress.feedback]
     sections += [f"A note from the user: {note}" for note in run.notes]
@@ -80,6 +81,22 @@ def with_sections(base: str, sections: Sequence[str]) -> str:
         return base
     block = "\n\n".join(["---\nFrom the loop that runs you:", *said])
     return base.removesuffix("\n") + f"\n\n{block}\n"
+
+
+def full_context_section(run: Run, lane: int, role: Role) -> str:
+    """Advice for an agent whose predecessor, in the same lane and role, ran out of context."""
+    last = run.last_in_lane(lane)
+    if not (last and last.end and last.end.failure and last.start.role == role):
+        return ""
+    if last.end.failure.kind != "context":
+        return ""
+    advice = (
+        "The last iteration failed because its context window filled up. Use less: search "
+        "instead of reading whole files, and cut long output with `head` or `tail`."
+    )
+    if role == "build":
+        advice += " See what it left in the work tree, then do one small part and commit it."
+    return advice
 
 
 def _plan_section(setup: Setup, repo: Repo, base: str, plan: Plan | None) -> str:

@@ -1,16 +1,10 @@
-"""Whether a run has used up its money, tokens or time, and how long a limit is waited out."""
+"""Whether a run has used up its money, tokens or time."""
 
 from collections.abc import Sequence
 
-from ralph_tui.agents.entries import Failure, Usage
+from ralph_tui.agents.entries import Usage
 from ralph_tui.journal.state import Run
 from ralph_tui.text import compact, duration, spend
-
-_FIRST_BACKOFF_SECONDS = 10
-_LONGEST_BACKOFF_SECONDS = 900
-_MOST_DOUBLINGS = 20
-_RESET_MARGIN_SECONDS = 2
-_RESETS_TRUSTED = 2
 
 
 def spent(run: Run, now: float, live: Sequence[Usage] = ()) -> str | None:
@@ -57,15 +51,3 @@ def add_usage(earlier: Usage, later: Usage) -> Usage:
         cost_usd=sum(costs) if costs else None,
         context=later.context or earlier.context,
     )
-
-
-def limit_wait(limit: Failure, waits_so_far: int, now: float) -> float:
-    """Seconds to wait on a usage limit: until the reported reset, or else longer each time."""
-    doublings = min(waits_so_far, _MOST_DOUBLINGS)
-    backoff: float = min(_FIRST_BACKOFF_SECONDS * 2**doublings, _LONGEST_BACKOFF_SECONDS)
-    if not limit.resets_at or limit.resets_at <= now:
-        return backoff
-    until_reset = limit.resets_at - now + _RESET_MARGIN_SECONDS
-    if waits_so_far > _RESETS_TRUSTED:  # The reported resets keep proving wrong.
-        return max(until_reset, backoff)
-    return until_reset

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from ralph_tui.agents.entries import LOCKED_OUT
+from ralph_tui.agents.entries import UNAVAILABLE
 from ralph_tui.config.options import Options
 from ralph_tui.journal.events import Alert, TaskProgress, TaskRef
 from ralph_tui.journal.state import Iteration, Run
@@ -15,7 +15,6 @@ from ralph_tui.rules.queries import not_skipped
 
 MOST_SKIPS = 3
 # These would strike the next task too, so that skipping one would only hide the fault.
-_GENERAL_FAILURES = (*LOCKED_OUT, "overloaded")
 _GENERAL_ALERTS = ("plan-changed", "empty-tick", "work-destroyed")
 _SHORTEST_TELLING_ID = 4
 
@@ -62,7 +61,7 @@ def task_stuck_on(run: Run, plan: Plan) -> StuckTask | None:
 
 def _has_general_fault(iteration: Iteration) -> bool:
     failure = iteration.end.failure if iteration.end else None
-    if failure and failure.kind in _GENERAL_FAILURES:
+    if failure and failure.kind in UNAVAILABLE:
         return True
     stuck_kinds = {alert.kind for alert in iteration.alerts if alert.level == "stuck"}
     return not stuck_kinds.isdisjoint(_GENERAL_ALERTS)

@@ -50,10 +50,10 @@ def test_a_stuck_run_never_blocks_the_next(mode, repo, agent, loop):
 @pytest.mark.parametrize(
     ("turn", "iterations"),
     [
-        ({"complains": "API Error: 529 overloaded_error", "exits": 1}, 3),
+        ({"complains": "Credit balance is too low", "exits": 1}, 1),
         ({"writes": {"PRD.md": ""}, "commits": True}, 1),
     ],
-    ids=["overloaded", "plan-changed"],
+    ids=["billing", "plan-changed"],
 )
 @pytest.mark.parametrize("on_stuck", ["skip", "stop"])
 def test_the_run_stops_when_no_task_is_to_blame(

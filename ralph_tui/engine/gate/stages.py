@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ralph_tui.agents.entries import LOCKED_OUT
+from ralph_tui.agents.entries import UNAVAILABLE
 from ralph_tui.engine.gate.inspection import find_flaw
 from ralph_tui.engine.gate.merge_queue import MergeQueue, merge_base_in, resolve_conflicts
 from ralph_tui.engine.gate.review import review
@@ -164,7 +164,7 @@ def _review(branch: TaskBranch) -> None:
         branch.hold(branch.why_unclear, at="review")
     elif reviewed.passed:
         branch.record(stage="merge", score=reviewed.score, approved=branch.repo.head())
-    elif ended.failure and ended.failure.kind in LOCKED_OUT:
+    elif ended.failure and ended.failure.kind in UNAVAILABLE:
         branch.hold(f"The reviewer cannot work: {ended.why}", at="review")
     elif reviewed.score is None:  # There is nothing to fix, so it is reviewed again.
         _fail_round(branch, f"The review gave no score. {ended.why}", then="review")

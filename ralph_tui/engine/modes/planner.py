@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ralph_tui.agents.entries import LOCKED_OUT
+from ralph_tui.agents.entries import LOCKED_OUT, TEMPORARY
 from ralph_tui.config.sandbox import login_hint
 from ralph_tui.config.setup import Planning
 from ralph_tui.engine.iteration import IterationRunner, IterationSpec
@@ -95,6 +95,8 @@ def _run_planner(runner: IterationRunner, job: str, split: Task | None = None) -
                 undo(worktree.repo, journal, [ended.number])
         if ended.failure and ended.failure.kind in LOCKED_OUT:
             return f"{problem} {login_hint(worktree.setup.options)}"
+        if ended.failure and ended.failure.kind in TEMPORARY:  # It has been waited on already.
+            break
         now = journal.sync_clock()
         if runner.cancel.ending or budget.spent(journal.run, now):
             break

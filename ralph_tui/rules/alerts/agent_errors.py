@@ -1,25 +1,35 @@
 """The alert about an agent that fails, whatever its task."""
 
-from ralph_tui.agents.entries import LOCKED_OUT
+from ralph_tui.agents.entries import UNAVAILABLE, FailureKind
 from ralph_tui.config.thresholds import Threshold
 from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers
 from ralph_tui.text import one_line
 
 
 def agent_error(facts: Facts, limits: Threshold) -> Finding | None:
-    """The agent itself keeps failing. A login or billing error is stuck at once."""
+    """The agent itself keeps failing. One that cannot work at all is stuck at once."""
     failed = facts.streak(lambda iteration: iteration.failure and not iteration.closed)
     failure = facts.latest.failure
     if not (failed and failure):
         return None
     evidence = f"The agent failed in {numbers(failed)}: {one_line(failure.message)}"
-    if limits.stuck and failure.kind in LOCKED_OUT:
-        next_move = f"{facts.login_hint} Then resume (space)."
-        if failure.kind == "billing":
-            next_move = f"Check the account's billing. {next_move}"
-        return Finding("stuck", evidence, next_move)
+    if limits.stuck and failure.kind in UNAVAILABLE:
+        fix = _how_to_fix(failure.kind, facts.login_hint)
+        return Finding("stuck", evidence, f"{fix} Then resume (space).")
     level = level_at(len(failed), limits)
     if not level:
         return None
+    if failure.kind == "context":
+        return Finding(level, evidence, "Split the task (v), or shorten the prompt.")
     then = "resume (space)" if level == "stuck" else "abort (x) if it will not pass by itself"
     return Finding(level, evidence, f"Read the end of its output for the cause, then {then}.")
+
+
+def _how_to_fix(kind: FailureKind, login_hint: str) -> str:
+    fixes = {
+        "billing": f"Check the account's billing, and that its plan covers the model. {login_hint}",
+        "limit": "Check the account's limits, or choose another model.",
+        "overloaded": "Check the provider's status page, or choose another model.",
+        "network": "Check the network, and any proxy.",
+    }
+    return fixes.get(kind, login_hint)
