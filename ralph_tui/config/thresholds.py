@@ -19,6 +19,7 @@ class Threshold(Struct, frozen=True):
 
 
 DEFAULTS = {
+    "needs-you": Threshold(1, 1),
     "no-progress": Threshold(2, 3),
     "same-failure": Threshold(2, 3),
     "circling": Threshold(1, 2),

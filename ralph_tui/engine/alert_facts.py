@@ -1,5 +1,6 @@
 """Gathers the facts about a build that has just ended, and runs the alert rules on them."""
 
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -85,6 +86,7 @@ def find_alerts(
         open_question=evidence.calls.open_question,
         permissions=setup.options.permissions,
         login_hint=login_hint(setup.options),
+        now=time.time(),
     )
     if not (alerts := alerts_for(facts, setup.options.alerts)):
         return ended, []

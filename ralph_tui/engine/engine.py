@@ -242,7 +242,7 @@ def disk_error(error: OSError) -> RalphError:
 def _give_opening_notices(journal: Journal, worktree: Worktree) -> None:
     options = worktree.setup.options
     if options.max_iterations != 1:  # A single iteration is meant to leave tasks open.
-        open_tasks = len(worktree.state().plan_status.required)
+        open_tasks = len(worktree.state().plan_status.required_of_agents)
         if text := limit_notice(options.max_iterations, open_tasks, journal.run.start.headless):
             journal.record(ev.Noticed(text=text, about_limit=True))
     for doubt in sandbox_doubts(options, worktree.repo.root):

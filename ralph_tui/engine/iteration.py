@@ -23,9 +23,10 @@ from ralph_tui.git.log import new_commits
 from ralph_tui.git.model import Commit, FileChange
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.past_runs import PreviousRun
-from ralph_tui.plans.model import Task
+from ralph_tui.plans.model import Plan, Task
 from ralph_tui.prompts.compose import Prompt, build_prompt, full_context_section, with_sections
 from ralph_tui.rules.alerts.destroyed import work_destroyed
+from ralph_tui.rules.blocked import blocked_words
 from ralph_tui.rules.verdict import (
     claims_completion,
     judge_build,
@@ -117,9 +118,10 @@ class IterationRunner:
         if after_agent:
             after_agent()
         evidence = self._collect(assignment.number, "build", before, result)
-        known_sentinels = sentinels(prompt.base, setup.options.sentinel)
-        claimed = not result.failure and claims_completion(result.final, known_sentinels)
-        return self._judge_build(replace(evidence, ended=replace(evidence.ended, claimed=claimed)))
+        ended = evidence.ended
+        if not result.failure:
+            ended = _with_promise(ended, result.final, prompt, before.plan, setup.options.sentinel)
+        return self._judge_build(replace(evidence, ended=ended))
 
     def run(
         self, spec: IterationSpec, after_agent: Callable[[], None] | None = None
@@ -279,6 +281,16 @@ class IterationRunner:
                 "The agent reports no cost for this model, so --max-cost cannot stop it."
             )
         return ended
+
+
+def _with_promise(
+    ended: ev.IterationEnded, final: str, prompt: Prompt, plan: Plan | None, sentinel: str
+) -> ev.IterationEnded:
+    """Notes whether the agent said that it is blocked, or else that all is complete."""
+    instructions = f"{prompt.base}\n{plan.text}" if plan else prompt.base  # A PRD may hold both.
+    if words := blocked_words(final, instructions, sentinel):
+        return replace(ended, blocked=words)
+    return replace(ended, claimed=claims_completion(final, sentinels(prompt.base, sentinel)))
 
 
 def _closed_between(start: WorktreeState, after: WorktreeState) -> tuple[Task, ...]:

@@ -27,6 +27,7 @@ from ralph_tui.rules.schedule import (
     Busy,
     Conditions,
     Pause,
+    RaiseAlert,
     Skip,
     Start,
     Wait,
@@ -123,6 +124,8 @@ class Scheduler:
                 self._wait_for_change(seen)
             case Skip(stuck):
                 self._mode.skip(stuck)
+            case RaiseAlert(alert):
+                self._raise_after_last_iteration(alert)
             case Pause() as pause:
                 self._paused_after |= pause_after_is_due(
                     self._journal.run, self._options, conditions
@@ -235,6 +238,13 @@ class Scheduler:
     def _raise_alerts(self, backlog: Backlog) -> None:
         alerts = unraised_alerts(self._journal.run, backlog.stuck)
         self._journal.record(*(AlertRaised(number=0, alert=alert) for alert in alerts))
+
+    def _raise_after_last_iteration(self, alert: Alert) -> None:
+        """It goes with that iteration, unless it would take the place of one of its own."""
+        run = self._journal.run
+        last = run.iteration(run.last_number)
+        has_room = last and all(old.kind != alert.kind for old in last.alerts)
+        self._journal.record(AlertRaised(number=run.last_number if has_room else 0, alert=alert))
 
     def _notify_stuck(self, run: Run) -> None:
         setup, reason = self._mode.worktree.setup, run.stuck[0].evidence

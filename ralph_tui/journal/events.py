@@ -61,6 +61,7 @@ class Alert(Struct, frozen=True):
     nudge: str = ""  # for the agent, in its next prompt
     file: str = ""
     line: int = 0
+    persons_tasks: tuple[TaskRef, ...] = ()  # those that a run with nothing else left waits for
 
 
 class Loss(Struct, frozen=True):
@@ -207,6 +208,7 @@ class IterationEnded(Event, frozen=True, kw_only=True):
     usage: Usage = Usage()
     final: str = ""  # the end of the agent's final message
     claimed: bool = False  # it gave the sentinel
+    blocked: str = ""  # its words, if it ended on the prompt's promise for being blocked
     failure: Failure | None = None
     # Its start, plus what the user edited meanwhile. From here to `after` is the agent's doing.
     base: Snapshot | None = None

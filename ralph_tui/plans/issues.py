@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ralph_tui.plans.markdown import criteria_under
 from ralph_tui.plans.markdown_outline import MarkdownOutline, read_outline
 from ralph_tui.plans.model import Task, comparable_id
+from ralph_tui.plans.person_marks import is_marked_task
 from ralph_tui.plans.task_text import (
     SKIP_MARK,
     aside_of_task,
@@ -104,6 +105,7 @@ def _issue(folder: Path, file: str, text: str) -> Task:
         depends_on=(*dependencies(text), *_listed_blockers(outline)),
         line=1,
         file=file,
+        needs_person=is_marked_task(title, text),
     )
 
 

@@ -19,6 +19,7 @@ from ralph_tui.plans.model import (
     too_deep,
     too_large,
 )
+from ralph_tui.plans.person_marks import PERSON_FIELDS, is_marked_field, is_marked_task
 from ralph_tui.plans.task_text import (
     SKIP_MARK,
     TITLE_WIDTH,
@@ -155,6 +156,7 @@ _FLAGS = ("passes", "completed", "complete", "passed", "done", "passing", "iscom
 _CRITERIA = ("acceptancecriteria", "acceptance", "criteria")
 _DETAIL = ("description", "details", "steps", "subtasks", "tasks", "teststrategy", "verification")
 _DEPENDS = ("dependson", "dependencies", "blockedby", "depends", "deps")
+_PERSON_FLAGS = ("human", "hitl", "needshuman", "requireshuman", "humanonly")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _SEPARATORS = re.compile(r"[-_ ]")
 
@@ -209,7 +211,8 @@ def _list_tasks(entries: list[object], key: str, groups: Groups, lines: _LineNum
 def _group_tasks(fields: _Fields, key: str, groups: Groups, lines: _LineNumbers) -> list[Task]:
     for name in (*_LISTS, *_GROUPS):
         if name in fields and (key not in _LISTS or _any_state(fields[name])):
-            inner = groups.inside(_first(fields, (*_TITLES, "phase", "category", "id")))
+            heading = _first(fields, (*_TITLES, "phase", "category", "id"))
+            inner = groups.inside(heading, needs_person=_has_person_field(fields))
             if tasks := _search(fields[name], name, inner, lines):
                 return tasks
     return []
@@ -231,13 +234,14 @@ def _task(entry: object, groups: Groups, lines: _LineNumbers, name: str = "") ->
     needs = (_name(item, ("id",)) for key in _DEPENDS for item in _listed(fields.get(key)))
     group = _first(fields, ("parallelgroup",))
     group_number = float(group) if _NUMBER.fullmatch(group) else None
+    detail = plain("\n\n".join(part for part in _detail(fields) if part != title))
     return Task(
         key="",
         title=title,
         done=done,
         id=task_id,
         headings=groups.headings,
-        detail=plain("\n\n".join(part for part in _detail(fields) if part != title)),
+        detail=detail,
         criteria=tuple(filter(None, map(_name, criteria))),
         aside=_aside(fields, title) or groups.aside,
         priority=rank(_first(fields, ("priority",))),
@@ -245,6 +249,9 @@ def _task(entry: object, groups: Groups, lines: _LineNumbers, name: str = "") ->
         parallel=_is_true(fields.get("parallel")) or (bool(group) and group_number is None),
         parallel_group=group_number,
         line=lines.get(id(entry), 0),
+        needs_person=groups.needs_person
+        or _has_person_field(fields)
+        or is_marked_task(title, detail),
     )
 
 
@@ -255,6 +262,16 @@ def _detail(fields: _Fields) -> Iterator[str]:
             yield "\n".join(f"- {_name(item)}" for item in value)
         elif isinstance(value, str) and value.strip():
             yield value.strip()
+
+
+def _has_person_field(fields: _Fields) -> bool:
+    if any(_is_true(fields[flag]) for flag in fields.keys() & _PERSON_FLAGS):
+        return True
+    return any(
+        is_marked_field(name, _as_line(value))
+        for name in fields.keys() & PERSON_FIELDS
+        for value in _listed(fields[name])
+    )
 
 
 def _aside(fields: _Fields, title: str) -> Aside:

@@ -39,7 +39,7 @@ class Finding(Struct, frozen=True):
 
 def lint(tasks: Sequence[Task], max_iterations: int = 0) -> list[Finding]:
     """The faults of the open tasks, the gravest first."""
-    waiting = [task for task in tasks if not task.done and not task.aside]
+    waiting = [task for task in tasks if not (task.done or task.aside or task.needs_person)]
     return [
         *map(_cycle, find_cycles(tasks)),
         *(

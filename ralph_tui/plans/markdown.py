@@ -22,6 +22,7 @@ from ralph_tui.plans.markdown_outline import (
     read_outline,
 )
 from ralph_tui.plans.model import Aside, Plan, PlanError, Task
+from ralph_tui.plans.person_marks import has_marked_line, is_marked_task
 from ralph_tui.plans.task_text import (
     CODE,
     DONE_SIGNS,
@@ -495,6 +496,7 @@ def _make_task(
         priority=stated_priority(words),
         depends_on=tuple(dict.fromkeys((*groups.depends_on, *dependencies(words)))),
         group_ids=groups.ids,
+        needs_person=groups.needs_person or is_marked_task(text, detail),
         parallel="[P]" in text,
         line=node.line + 1,
     )
@@ -539,7 +541,8 @@ def _groups_inside(outline: MarkdownOutline, groups: Groups, node: OutlineNode) 
     """The groups that hold whatever is below a node."""
     if node is outline.title or node.kind not in ("heading", "item"):
         return groups
-    return groups.inside(node.text)
+    own_lines = (child.text for child in node.children if child.kind in ("text", "item"))
+    return groups.inside(node.text, needs_person=any(map(has_marked_line, own_lines)))
 
 
 # --- Updating a known plan, and starting a new one ---

@@ -1,6 +1,6 @@
 """A plan and its tasks, whatever the format: their keys, their ids and the limits on size."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
@@ -53,6 +53,7 @@ class Task(Struct, frozen=True):
     line: int = 0  # where it starts, counted from 1
     file: str = ""  # in an issue folder: its path, relative to the folder
     group_ids: tuple[str, ...] = ()  # ids of the boxes above it, which also stand for it
+    needs_person: bool = False  # marked (human), HITL or the like: no agent is given it
 
     @property
     def label(self) -> str:
@@ -77,8 +78,21 @@ class Plan(Struct, frozen=True):
 
     @property
     def waiting(self) -> list[Task]:
-        """The open tasks that are not set aside."""
-        return [task for task in self.tasks if not task.done and not task.aside]
+        """The open tasks that are not set aside, and do not wait for a person."""
+        waiting = [task for task in self.tasks if not task.done and not task.aside]
+        if held_up := self.held_up_by_person:
+            return [task for task in waiting if task.key not in held_up]
+        return waiting
+
+    @property
+    def persons_tasks(self) -> list[Task]:
+        """The open tasks that are marked for a person."""
+        return [task for task in self.tasks if task.needs_person and not task.done]
+
+    @property
+    def held_up_by_person(self) -> set[str]:
+        """The keys of a person's open tasks, and of all that depend on one."""
+        return with_dependents({task.key for task in self.persons_tasks}, self.tasks)
 
     @property
     def done_count(self) -> int:
@@ -153,14 +167,35 @@ def needed_ids(task: Task) -> set[str]:
     return set(map(comparable_id, task.depends_on)) - ids_of(task)
 
 
+def with_dependents(keys: set[str], tasks: Sequence[Task]) -> set[str]:
+    """These keys, and those of the open tasks that wait on them, directly or through others."""
+    if not keys:
+        return set()
+    open_tasks = [task for task in tasks if not task.done]
+    dependents: dict[str, list[Task]] = defaultdict(list)
+    for task in open_tasks:
+        for needed in needed_ids(task):
+            dependents[needed].append(task)
+    found = set(keys)
+    to_visit = [task for task in open_tasks if task.key in keys]
+    while to_visit:
+        task = to_visit.pop()
+        found.add(task.key)
+        for task_id in ids_of(task):
+            to_visit += dependents.pop(task_id, ())
+    return found
+
+
 def in_first_group(candidates: Iterable[Task], open_tasks: Sequence[Task]) -> list[Task]:
     """The candidates for which no task of a lower `parallel_group` is still to be done.
 
-    A task that is set aside holds up no group, nor does one that depends on a later task.
+    A task that is set aside or a person's holds up no group, nor does one that depends on a later
+    task.
     """
     if not any(task.parallel_group for task in open_tasks):
         return list(candidates)
-    waiting = unblocked((task for task in open_tasks if not task.aside), open_tasks)
+    for_agents = (task for task in open_tasks if not (task.aside or task.needs_person))
+    waiting = unblocked(for_agents, open_tasks)
     first = min((task.parallel_group or 0 for task in waiting), default=0)
     return [task for task in candidates if (task.parallel_group or 0) <= first]
 

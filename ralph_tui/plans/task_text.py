@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ralph_tui.plans.model import Aside
+from ralph_tui.plans.person_marks import is_marked_heading, is_marked_task
 from ralph_tui.text import one_line
 
 TITLE_WIDTH = 300
@@ -272,6 +273,7 @@ class Groups(Struct, frozen=True):
     aside: Aside = ""
     ids: tuple[str, ...] = ()
     depends_on: tuple[str, ...] = ()
+    needs_person: bool = False
 
     def inside_box(self, markdown: str, aside: Aside) -> "Groups":
         """These groups, and inside them a checkbox that has others below it."""
@@ -279,18 +281,21 @@ class Groups(Struct, frozen=True):
         if own_id := split_id(readable(markdown).removeprefix("[P] "))[0]:
             ids += (own_id,)
         return replace(
-            self.inside(markdown, aside),
+            self.inside(markdown, aside, needs_person=is_marked_task(markdown)),
             ids=ids,
             depends_on=(*self.depends_on, *dependencies(markdown)),
         )
 
-    def inside(self, markdown: str, aside: Aside = "") -> "Groups":
+    def inside(self, markdown: str, aside: Aside = "", *, needs_person: bool = False) -> "Groups":
         """These groups, and inside them one with this heading."""
         name = readable(markdown).removesuffix(":")
+        needs_person = needs_person or self.needs_person or is_marked_heading(markdown)
         if not re.search(r"\w", name):  # empty, or a ruler
-            return self
+            return replace(self, needs_person=needs_person)
         aside = aside or aside_of_heading(name) or self.aside
-        return replace(self, headings=(*self.headings, name), aside=aside)
+        return replace(
+            self, headings=(*self.headings, name), aside=aside, needs_person=needs_person
+        )
 
 
 def leading_box(text: str) -> Checkbox | None:

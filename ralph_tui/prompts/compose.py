@@ -16,10 +16,12 @@ from ralph_tui.prompts.contracts import contract_text
 from ralph_tui.prompts.prompt_file import read_prompt_file
 from ralph_tui.rules.alerts.table import nudges
 from ralph_tui.rules.queries import chosen_task, next_task, task_of
+from ralph_tui.text import and_more
 
 MAX_ISSUES_LISTED = 300
 _ISSUE_TEXT_BUDGET = 60_000
 _COMMITS_LISTED = 5
+_TASKS_LISTED = 50
 _ON_A_BRANCH = "You are on this task's own branch. Commit there, and do not switch or merge."
 
 
@@ -54,7 +56,11 @@ def build_prompt(
         sections.append(
             f"A lower `parallel_group` comes first, so the next task is: {expected.label}"
         )
-    sections += [_skipped_section(run), _breakpoints_section(run, plan, expected)]
+    sections += [
+        _persons_section(plan, assigned),
+        _skipped_section(run),
+        _breakpoints_section(run, plan, expected),
+    ]
     sections += [_failing_check(check) for check in checks if not check.passed]
     lane = progress.lane if progress else 0
     sections += [*nudges(run, lane), full_context_section(run, lane, "build")]
@@ -127,6 +133,20 @@ def _issues_section(where: str, plan: Plan, repo: Repo) -> str:
         lines.append("\nThe last commits:")
         lines += [f"- {commit.sha[:7]} {commit.subject}" for commit in commits]
     return "\n".join(lines)
+
+
+def _persons_section(plan: Plan | None, assigned: Task | None) -> str:
+    if plan is None or not (held_up := plan.held_up_by_person):
+        return ""
+    keys = held_up - {assigned.key} if assigned else held_up
+    lines = [
+        f"- {task.label}" if task.needs_person else f"- {task.label} (it waits for one of these)"
+        for task in plan.open_tasks
+        if task.key in keys
+    ]
+    listed = "\n".join(lines[:_TASKS_LISTED]) + and_more(len(lines) - _TASKS_LISTED)
+    rule = "These tasks need a person. Leave them open: do not work on, tick or remove them:"
+    return f"{rule}\n{listed}" if lines else ""
 
 
 def _skipped_section(run: Run) -> str:

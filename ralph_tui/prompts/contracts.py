@@ -45,8 +45,10 @@ Rules:
 - No placeholders, stubs or TODOs, and never weaken a test to make it pass.
 - Ask no questions: nobody is there to answer. Decide, and write the decision down.
 - If you cannot finish, leave the task open and write down what stands in the way.
+- If only a person can unblock the task (a key, access, a purchase), leave it open, say which task
+  it is, and end your reply with <promise>BLOCKED: what you need</promise> on a line of its own.
 - Commit, but never push.
-- Only when no task is left open, end your reply with {sentinel} on a line of its own.
+- Only when no task is left open for you, end your reply with {sentinel} on a line of its own.
 """
 
 

@@ -17,6 +17,7 @@ The plan is {plan}. {shape}
 Rules:
 - Look at the code that exists first, and plan only what is missing.
 - Each task can be done in one iteration, leaves the project working, and has acceptance criteria.
+- End the title of a task that only a person can do, such as opening an account, with (human).
 - Put the tasks in the order in which they should be done.
 - Keep every task that is in the plan already, with its mark, and follow the format in use there.
 - Tick nothing, change no other file, and ask no questions: decide.

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ralph_tui.journal.events import Outcome, TaskRef
 from ralph_tui.journal.state import Run
-from ralph_tui.plans.model import Plan, Task
+from ralph_tui.plans.model import Plan, Task, with_dependents
 from ralph_tui.rules.queries import not_skipped, tasks_with_branch
 from ralph_tui.rules.skipping import StuckTask, unraised_alerts
 from ralph_tui.text import listed, plural
@@ -17,6 +17,7 @@ _ALERTS_QUOTED = 3
 class End(Struct, frozen=True):
     outcome: Outcome
     reason: str
+    persons_tasks: tuple[TaskRef, ...] = ()  # the run could go on once a person has done these
 
 
 class PlanStatus(Struct, frozen=True):
@@ -33,6 +34,12 @@ class PlanStatus(Struct, frozen=True):
         open_tasks = self.plan.open_tasks if self.plan else []
         return [task for task in open_tasks if not (task.aside and task.key in self.may_stay_open)]
 
+    @property
+    def required_of_agents(self) -> list[Task]:
+        """Those of them that do not wait for a person."""
+        held_up = self.plan.held_up_by_person if self.plan else set()
+        return [task for task in self.required if task.key not in held_up]
+
 
 def completion(status: PlanStatus, claimed: bool) -> str | None:
     """Why the plan counts as finished, if it does. `claimed`: the agent gave the sentinel."""
@@ -43,7 +50,8 @@ def completion(status: PlanStatus, claimed: bool) -> str | None:
         return None
     if not plan.open_tasks:
         return f"No task is open ({len(plan.tasks):,} done)."
-    if claimed and not status.required:
+    no_agent_to_ask = len(plan.held_up_by_person) == len(plan.open_tasks)
+    if (claimed or no_agent_to_ask) and not status.required:
         return f"Only {plural(len(plan.open_tasks), 'task')} set aside in the plan stayed open."
     return None
 
@@ -53,8 +61,11 @@ def has_work_left(run: Run, status: PlanStatus, checks_pass: bool) -> bool:
     last = run.iterations[-1].end if run.iterations else None
     if checks_pass and completion(status, claimed=bool(last and last.claimed)):
         return False
-    only_skipped = _still_skipped(run, status.plan) and not not_skipped(run, status.required)
-    return not only_skipped
+    for_agents = status.required_of_agents
+    waits_for_person = len(for_agents) < len(status.required)
+    if waits_for_person or _still_skipped(run, status.plan):
+        return bool(not_skipped(run, for_agents))
+    return True
 
 
 def when_no_work_is_left(run: Run, status: PlanStatus, checks_pass: bool) -> End:
@@ -73,6 +84,8 @@ def when_no_work_is_left(run: Run, status: PlanStatus, checks_pass: bool) -> End
     if unticked := [task for task in unfinished if task.key in forced]:
         hint = "Tick it in the plan, or run again to have it finished."
         return End("stuck", f"Merged anyway, but not ticked: {_titles(unticked)}. {hint}")
+    if status.plan and (end := _waiting_for_person(status.plan, unfinished)):
+        return end
     if unfinished:
         return _stuck(run, status.plan, f"No open task can be started: {_titles(unfinished)}.")
     if delivered:
@@ -103,6 +116,21 @@ def limit_notice(max_iterations: int, open_tasks: int, headless: bool = True) ->
     hint = "Raise it with -n, or lift it with -n 0." if headless else "Raise it with +."
     limit = plural(max_iterations, "iteration")
     return f"The limit of {limit} is below the {open_tasks:,} open tasks. {hint}"
+
+
+def _waiting_for_person(plan: Plan, unfinished: Sequence[Task]) -> End | None:
+    """Names a person's unfinished tasks, or else those set aside that hold up unfinished ones."""
+    keys = {task.key for task in unfinished}
+    held_up = plan.held_up_by_person & keys
+    if not held_up:
+        return None
+    own = [task for task in plan.persons_tasks if task.key in keys] or [
+        task for task in plan.persons_tasks if with_dependents({task.key}, plan.tasks) & keys
+    ]
+    reason = f"Left for a person: {_titles(own)}."
+    if others := len(held_up - {task.key for task in own}):
+        reason += f" That holds up {plural(others, 'more task')}."
+    return End("stuck", reason, tuple(map(TaskRef.of, own)))
 
 
 def _stuck(run: Run, plan: Plan | None, reason: str) -> End:

@@ -1,13 +1,12 @@
 """Answers derived from a run and its plan, which the engine and every view share."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ralph_tui.journal.events import TaskProgress, TaskRef
 from ralph_tui.journal.state import Run
 from ralph_tui.plans import compare
-from ralph_tui.plans.model import Plan, Task, comparable_id, ids_of, in_first_group, unblocked
+from ralph_tui.plans.model import Plan, Task, in_first_group, unblocked, with_dependents
 
 
 class TaskCounts(NamedTuple):
@@ -21,9 +20,7 @@ def next_task(run: Run, plan: Plan | None) -> Task | None:
         return None
     if run.start.hands_out_tasks:
         return first_of(run, plan, tasks_without_branch(run, plan))
-    return chosen_task(run, plan.open_tasks) or first_of(
-        run, plan, not_skipped(run, plan.open_tasks)
-    )
+    return chosen_task(run, plan.open_tasks) or first_of(run, plan, for_agents(run, plan))
 
 
 def current_tasks(run: Run, plan: Plan | None) -> list[Task]:
@@ -50,28 +47,34 @@ def first_of(run: Run, plan: Plan, candidates: Sequence[Task]) -> Task | None:
 
 
 def chosen_task(run: Run, open_tasks: Sequence[Task]) -> Task | None:
-    """The task that the user asked to have next, if it is among these."""
+    """The task that the user asked to have next, if it is among these and no person's."""
     if run.chosen is None:
         return None
-    return next((task for task in open_tasks if run.chosen.names(task.key, task.title)), None)
+    named = (task for task in open_tasks if run.chosen.names(task.key, task.title))
+    return next((task for task in named if not task.needs_person), None)
+
+
+def for_agents(run: Run, plan: Plan) -> list[Task]:
+    """The open tasks that are neither skipped nor a person's, and wait on none that is."""
+    held_up = plan.held_up_by_person
+    return [task for task in not_skipped(run, plan.open_tasks) if task.key not in held_up]
 
 
 def not_skipped(run: Run, open_tasks: Sequence[Task]) -> list[Task]:
     """The open tasks that were not skipped, and wait on none that was."""
-    excluded = {skip.task.key for skip in run.skipped}
-    if not excluded:
-        return list(open_tasks)
-    dependents: dict[str, list[Task]] = defaultdict(list)
-    for task in open_tasks:
-        for needed in task.depends_on:
-            dependents[comparable_id(needed)].append(task)
-    to_visit = [task for task in open_tasks if task.key in excluded]
-    while to_visit:
-        task = to_visit.pop()
-        excluded.add(task.key)
-        for task_id in ids_of(task):
-            to_visit += dependents.pop(task_id, ())
+    excluded = with_dependents({skip.task.key for skip in run.skipped}, open_tasks)
     return [task for task in open_tasks if task.key not in excluded]
+
+
+def persons_share(plan: Plan) -> str:
+    """How much of the plan waits for a person, as in "2 need you and hold up 1 more"."""
+    own = len(plan.persons_tasks)
+    if not own:
+        return ""
+    text = "1 needs you" if own == 1 else f"{own:,} need you"
+    if others := len(plan.held_up_by_person) - own:
+        text += f" and {'holds' if own == 1 else 'hold'} up {others:,} more"
+    return text
 
 
 def tasks_under_way(run: Run) -> list[TaskProgress]:
@@ -90,7 +93,7 @@ def tasks_without_branch(run: Run, plan: Plan) -> list[Task]:
         may_rebuild = any_undone and progress.stage == "merged" and not progress.forced
         if not may_rebuild:
             started.add(task.key)
-    fresh = [task for task in not_skipped(run, plan.open_tasks) if task.key not in started]
+    fresh = [task for task in for_agents(run, plan) if task.key not in started]
     return in_first_group(unblocked(fresh, plan.open_tasks), plan.open_tasks)
 
 

@@ -5,10 +5,11 @@ from typing import Literal
 from msgspec import Struct
 
 from ralph_tui.config.options import Options
-from ralph_tui.journal.events import Stage, TaskProgress, TaskRef
+from ralph_tui.journal.events import Alert, Stage, TaskProgress, TaskRef
 from ralph_tui.journal.state import Run
 from ralph_tui.plans.model import Plan
 from ralph_tui.rules import budget
+from ralph_tui.rules.alerts.needs_you import only_persons_tasks
 from ralph_tui.rules.ending import End, at_limit, when_stuck
 from ralph_tui.rules.skipping import StuckTask, may_skip, no_task_is_to_blame
 from ralph_tui.text import one_line, plural
@@ -89,7 +90,13 @@ class Skip(Struct, frozen=True):
     stuck: StuckTask
 
 
-NextStep = Start | Pause | Wait | Skip | End
+class RaiseAlert(Struct, frozen=True):
+    """Say why the run is stuck, when no iteration or held task has said so."""
+
+    alert: Alert
+
+
+NextStep = Start | Pause | Wait | Skip | RaiseAlert | End
 
 
 def next_step(run: Run, options: Options, backlog: Backlog, conditions: Conditions) -> NextStep:
@@ -179,13 +186,15 @@ def _breakpoint_before(work: Work, run: Run) -> TaskRef | None:
     return next((marked for marked in run.breakpoints if marked.names(task.key, task.title)), None)
 
 
-def _when_idle(run: Run, backlog: Backlog, conditions: Conditions) -> Pause | End:
+def _when_idle(run: Run, backlog: Backlog, conditions: Conditions) -> NextStep:
     """Nothing is busy, and nothing may start."""
     if run.stuck or backlog.stuck:
         nobody_to_ask = run.start.headless or conditions.finishing
         if nobody_to_ask:
             return when_stuck(run, backlog.plan, backlog.stuck)
         return Pause("stuck", stuck=True)
+    if backlog.ending and backlog.ending.persons_tasks:
+        return RaiseAlert(only_persons_tasks(backlog.ending, conditions.now))
     if backlog.ending:
         return backlog.ending
     for work in backlog.ready:

@@ -11,7 +11,7 @@ from ralph_tui.config.options import Options
 from ralph_tui.journal.events import Alert, TaskProgress, TaskRef
 from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.plans.model import Plan, Task
-from ralph_tui.rules.queries import not_skipped
+from ralph_tui.rules.queries import for_agents
 
 MOST_SKIPS = 3
 # These would strike the next task too, so that skipping one would only hide the fault.
@@ -53,10 +53,15 @@ def task_stuck_on(run: Run, plan: Plan) -> StuckTask | None:
     """In the plain loop: the task that the iterations since the last `done` were working on."""
     builds = [old for old in run.iterations[run.count_from :] if old.start.role == "build"]
     attempts = list(takewhile(lambda old: old.verdict != "done", reversed(builds)))[::-1]
-    if not attempts:
+    if not attempts or awaited_tasks(run):
         return None
-    task = _attempted_task(attempts, not_skipped(run, plan.open_tasks))
+    task = _attempted_task(attempts, for_agents(run, plan))
     return StuckTask(task, tuple(attempts)) if task else None
+
+
+def awaited_tasks(run: Run) -> list[TaskRef]:
+    """A person's tasks, if the run is stuck because nothing else is left."""
+    return [task for alert in run.stuck for task in alert.persons_tasks]
 
 
 def _has_general_fault(iteration: Iteration) -> bool:

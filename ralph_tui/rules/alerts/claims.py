@@ -9,7 +9,7 @@ def false_completion(facts: Facts, limits: Threshold) -> Finding | None:
     """The agent gave the sentinel with a task open or a check failing."""
     if not facts.latest.claimed:
         return None
-    if required := facts.standing.required:
+    if required := facts.standing.required_of_agents:
         still = f"{plural(len(required), 'task')} open, first “{one_line(required[0].title, 80)}”"
     elif failing := [check.command for check in facts.latest.checks if not check.passed]:
         still = f"`{one_line(failing[0], 80)}` failing"

@@ -35,6 +35,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     open_question: Tool | None = None  # asked through a tool, with no answer and no edit since
     permissions: str = "edits"
     login_hint: str = ""
+    now: float = 0
 
     @property
     def latest(self) -> IterationEnded:

@@ -45,13 +45,13 @@ def _finished_by_removal(facts: Facts) -> str | None:
     ]
     # With work done, one task may be deleted as finished, and any may be reworded as it is ticked.
     explained = max(1, facts.born_done) if facts.latest.work_files else 0
-    if facts.standing.required or len(vanished) <= explained:
+    if facts.standing.required_of_agents or len(vanished) <= explained:
         return None
     return f"finished the plan only by removing open tasks: {titles(vanished)}"
 
 
 def _only_set_aside(facts: Facts) -> str | None:
-    required = facts.standing.required
+    required = facts.standing.required_of_agents
     if not required or not all(task.aside for task in required):
         return None
     return f"left only tasks that the agent itself set aside: {titles(required)}"

@@ -13,6 +13,7 @@ from ralph_tui.rules.alerts import (
     claims,
     code_changes,
     failing_checks,
+    needs_you,
     plan_changes,
     stalls,
     unanswered,
@@ -30,6 +31,7 @@ _STALLS: dict[str, Rule] = {
 }
 # These put the work in doubt.
 _DOUBTS: dict[str, Rule] = {
+    "needs-you": needs_you.needs_you,
     "plan-changed": plan_changes.plan_changed,
     "false-completion": claims.false_completion,
     "empty-tick": claims.empty_tick,
