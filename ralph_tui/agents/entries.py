@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ralph_tui.text import plural
+
 ToolStatus = Literal["running", "ok", "failed", "denied", "interrupted"]
 ToolKind = Literal["shell", "read", "edit", "search", "web", "agent", "question", "other"]
 FailureKind = Literal[
@@ -41,6 +43,31 @@ class Thinking(_Entry, frozen=True):
     text: str
 
 
+class Counts(Struct, frozen=True, omit_defaults=True):
+    """What a test, build or lint command said of its results."""
+
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0  # of a compiler or a linter, or outside any test
+    failing: bool = False  # Some runners tell of a failure and give no count.
+
+    @property
+    def problems(self) -> int:
+        return self.failed + self.errors
+
+    @property
+    def label(self) -> str:
+        """As in "2 failed, 38 passed"; empty if nothing was counted."""
+        parts = []
+        if self.failed:
+            parts.append(f"{self.failed:,} failed")
+        if self.errors:
+            parts.append(plural(self.errors, "error"))
+        if self.passed:
+            parts.append(f"{self.passed:,} passed")
+        return ", ".join(parts)
+
+
 class Tool(_Entry, frozen=True):
     """A tool call, with its result once it has ended."""
 
@@ -54,6 +81,7 @@ class Tool(_Entry, frozen=True):
     diff: str = ""  # for edits: lines that start with "+", "-" or " "
     started: float = 0  # epoch seconds
     seconds: float | None = None
+    counts: Counts | None = None  # of a command that tests, builds or lints
 
 
 class TodoItem(Struct, frozen=True):

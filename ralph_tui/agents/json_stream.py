@@ -25,6 +25,7 @@ from ralph_tui.agents.entries import (
 )
 from ralph_tui.agents.failures import failure_kind
 from ralph_tui.agents.lines import ENTRY_SIZE, batches, clip, decode
+from ralph_tui.agents.runners import with_results
 from ralph_tui.agents.stream import Stream
 from ralph_tui.text import one_line
 
@@ -188,7 +189,10 @@ class JsonStream(Stream):
         call = self._calls.pop(call_id, None) or self._describe_call(call_id, "", {})
         seconds = max(0.0, self._now - call.started)
         output = clip(output, keep_colour=True)
-        self._entries.append(replace(call, status=status, output=output, seconds=seconds))
+        self._add_ended_call(replace(call, status=status, output=output, seconds=seconds))
+
+    def _add_ended_call(self, call: Tool) -> None:
+        self._entries.append(with_results(call))
 
 
 def identifier(value: object) -> str:
@@ -242,6 +246,7 @@ _SUBJECT_ARGUMENTS = (
     "objective",
     "prompt",
 )
+_LONGEST_NAME = 24
 _MOST_TODOS = 200
 _MOST_COMPARED = 1_000  # lines; the comparison is quadratic
 
@@ -250,7 +255,10 @@ def _name_and_kind(name: str) -> tuple[str, ToolKind]:
     """A tool's name as it is shown, and its kind."""
     kind = _TOOL_KINDS.get(name.lower(), "other")
     if kind == "other":
-        return one_line(name.removeprefix("mcp__").replace("__", "."), 60) or "tool", kind
+        name = name.removeprefix("mcp__").replace("__", ".")
+        if len(name) > _LONGEST_NAME:  # An MCP server's name would push the tool's out of its row.
+            name = name.partition(".")[2] or name
+        return one_line(name, 60) or "tool", kind
     return _SHORT_NAMES.get(name) or name[0].upper() + name[1:], kind
 
 
@@ -270,7 +278,7 @@ def _summarize(kind: ToolKind, arguments: Json, root: str) -> tuple[str, str]:
             break
     else:
         key = ""
-        subject = " ".join(value for value in arguments.values() if type(value) is str)
+        subject = " ".join(str(it) for it in arguments.values() if type(it) in (str, int, float))
     if key in _PATH_ARGUMENTS:
         subject = relative_path(subject, root)
     if kind == "shell":

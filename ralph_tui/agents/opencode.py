@@ -65,7 +65,7 @@ class OpenCodeStream(JsonStream):
         call = self._describe_call(identifier(part.get("callID")), name, arguments)
         start, end = (number(mapping(state.get("time")).get(key)) for key in ("start", "end"))
         output = string(state.get("output")) or string(state.get("error"))
-        self._entries.append(
+        self._add_ended_call(
             replace(
                 _with_patch(call, arguments),
                 status=status,

@@ -252,6 +252,8 @@ def _entry_text(entry: en.Entry, root: str) -> str:
 def _tool_text(tool: en.Tool, root: str) -> str:
     summary = one_line(tool.summary.replace(root + "/", ""), 160)
     text = f"{TOOL_MARKS[tool.status].glyph} {tool.name} {summary}"
+    if tool.counts and tool.counts.label:
+        text += f": {tool.counts.label}"
     if tool.seconds and tool.seconds >= 1:
         text += f" ({duration(tool.seconds)})"
     if tool.status in ("failed", "denied"):

@@ -14,7 +14,7 @@ from ralph_tui.git.model import FileChange
 from ralph_tui.git.patch import Hunk, parse_patch
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.restore import ignored_in
-from ralph_tui.journal.events import Alert, CheckResult, IterationEnded, TaskRef
+from ralph_tui.journal.events import Alert, IterationEnded, TaskRef
 from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.journal.private_files import PrivateFiles
 from ralph_tui.journal.state import Run
@@ -23,7 +23,6 @@ from ralph_tui.rules.alerts.code_changes import is_code, is_test
 from ralph_tui.rules.alerts.facts import Facts
 from ralph_tui.rules.alerts.live import Calls
 from ralph_tui.rules.alerts.table import alerts_for, lane_history
-from ralph_tui.rules.excerpt import excerpt
 from ralph_tui.rules.verdict import plan_change
 
 _MOST_KEPT = 10
@@ -52,12 +51,9 @@ def find_alerts(
     old_plan, new_plan = evidence.start.last_good_plan, evidence.after.last_good_plan
     change = plan_change(old_plan, new_plan)
     known_keys = {task.key for task in old_plan.tasks} if old_plan else set()
-    own_check = None
-    if not setup.options.check and (failing := evidence.calls.failing):
-        own_check = CheckResult(failing.summary, passed=False, excerpt=excerpt(failing.output))
     ended = replace(
         evidence.ended,
-        own_check=own_check,
+        own_check=None if setup.options.check else evidence.calls.own_checks.failing,
         reopened=tuple(map(TaskRef.of, change.reopened[:_MOST_KEPT])),
         work_paths=tuple(file.path for file in work[:_MOST_KEPT]),
         drift=drift(work, hunks),

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from ralph_tui.agents.entries import Failure, Usage
+from ralph_tui.agents.entries import Counts, Failure, Usage
 from ralph_tui.git.model import Commit, Snapshot
 from ralph_tui.plans.model import Task
 
@@ -81,6 +81,7 @@ class CheckResult(Struct, frozen=True):
     seconds: float = 0
     exit_code: int | None = None  # None when it timed out
     excerpt: str = ""  # of a failure: the output, trimmed to what matters
+    counts: Counts | None = None  # only of a command that the agent ran, which has no exit code
 
 
 class TaskProgress(Struct, frozen=True, kw_only=True):
@@ -213,7 +214,7 @@ class IterationEnded(Event, frozen=True, kw_only=True):
     # Its start, plus what the user edited meanwhile. From here to `after` is the agent's doing.
     base: Snapshot | None = None
     checks: tuple[CheckResult, ...] = ()
-    own_check: CheckResult | None = None  # with no checks: its last command that never passed
+    own_check: CheckResult | None = None  # with no checks: its last failing test, build or lint
     reopened: tuple[TaskRef, ...] = ()
     work_paths: tuple[str, ...] = ()  # the first few
     drift: int = 0  # a hash of how it moved the work; those of changes that cancel add up to zero

@@ -69,7 +69,9 @@ _INCIDENTAL = re.compile(
         (
             _TIMESTAMP,
             r"\b1[5-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?\b",
+            # More tests that pass leave it the same failure.
             r"(?<=failed, )\d+ passed(?:, \d+ total)?|\b(?:ran|collected) \d+ (?:test|item)s?",
+            r"(?<=failed \| )\d+ passed.*|\d+ passed(?=; \d+ failed)|\d+ examples(?=, \d+ fail)",
             r"\b(?:\d+[hm])*\d+(?:[.,]\d+)? ?(?:[nµum]?s|secs?|seconds?|millis\w*|min\w*)\b",
             r"\b\d\d:\d\d(?:\.\d+)?\b|\b\d+(?:\.\d+)? ?[kmg]i?b\b|\[ *\d+%\]",
             r"(?:/private)?(?:/tmp|/var/tmp|/var/folders|/dev/shm|/run/user)/[^\s:'\")]+",
@@ -90,9 +92,22 @@ _FOLDERS = re.compile(r"(?<![\w.])/(?:[\w.@+-]+/)+")
 _COUNTED = re.compile(
     r"(?i)\b(\d{1,9}) (?:\w+ )?(?:fail|error|problem)|\b(?:fail\w*|errors)[:=] ?(\d{1,9})\b"
 )
+# Best first: an error's message, a failing test's name, a failing file, any word of failure.
 _ERROR_PATTERNS = (
-    re.compile(r"^E  |^\s*[\w.]*(?:Error|Exception)\b|\berror\b[^:]{0,12}:|panic|^FAIL", re.I),
+    re.compile(
+        r"^E  |^\s*[\w.]*(?:Error|Exception)\b|\berror\b[^:]{0,12}:|panic|^\s*\d+:\d+ +error "
+        r"|^\S+\.go:\d+:\d+: |^\[ERROR\] +\S+:\[?\d",
+        re.I,
+    ),
+    re.compile(r"^\s*(?:[✗✕×]|● (?!Console)|not ok |--- FAIL|\(fail\)|FAILED )| > .* FAILED$"),
+    re.compile(r"^\s*FAIL"),
     re.compile(r"error|fail|assert|expected|cannot|not found|timed out|not ok|[✗✕×●]", re.I),
+)
+# Lines with such words that say nothing of the cause: quoted source, stack frames, and the like.
+_NOT_THE_ERROR = re.compile(
+    r"^\s*(?:>? *\d+ *\||at \S|Error (?:Trace|Message):"
+    r"|error: (?:script|test failed|could not comp)"
+    r"|npm (?:error|ERR!) (?:code|path|command|workspace|location|Lifecycle|A complete log))"
 )
 
 
@@ -130,5 +145,7 @@ def error_line(output: str) -> str:
     lines = [line for line in plain(output).splitlines() if line.strip()]
     if not lines:
         return "no output"
-    errors = (line for pattern in _ERROR_PATTERNS for line in lines if pattern.search(line[:400]))
+    starts = (line[:_LONGEST_LINE] for line in lines)
+    telling = [line for line in starts if not (_PASSING.search(line) or _NOT_THE_ERROR.match(line))]
+    errors = (line for pattern in _ERROR_PATTERNS for line in telling if pattern.search(line))
     return one_line(next(errors, lines[-1]), 160)

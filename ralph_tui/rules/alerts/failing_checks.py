@@ -9,6 +9,7 @@ from ralph_tui.rules.excerpt import error_line, failure_size, fingerprint
 from ralph_tui.text import one_line
 
 _LOOK_BACK = 12
+_OWN_CHECK = ""  # in place of its command, which the agent spells differently each time
 _FAILURE_NEXT_MOVE = "Leave a note (n) with a hint, or undo (u) the iteration that caused it."
 
 _Attempts = Sequence[tuple[IterationEnded, CheckResult]]
@@ -25,8 +26,10 @@ def same_failure(facts: Facts, limits: Threshold) -> Finding | None:
 
 def _failing(iteration: IterationEnded) -> dict[str, CheckResult]:
     """The failing checks of an iteration, by command. The agent's own last test counts too."""
-    results = (*iteration.checks, iteration.own_check)
-    return {result.command: result for result in results if result and not result.passed}
+    failing = {result.command: result for result in iteration.checks if not result.passed}
+    if iteration.own_check:
+        failing[_OWN_CHECK] = iteration.own_check
+    return failing
 
 
 def _attempts(facts: Facts, command: str, most: int) -> _Attempts:
@@ -38,8 +41,7 @@ def _attempts(facts: Facts, command: str, most: int) -> _Attempts:
 def _alike(facts: Facts, attempts: _Attempts, limits: Threshold) -> Finding | None:
     """The check's output is the same as before."""
     check = attempts[-1][1]
-    latest = fingerprint(check.excerpt)
-    alike = [iteration for iteration, result in attempts if fingerprint(result.excerpt) == latest]
+    alike = [iteration for iteration, result in attempts if _same_way(result, check)]
     level = level_at(len(alike), limits)
     still_closing = len(facts.since_gain()) < min(limits.stuck, len(facts.history))
     if level == "stuck" and not check.broken and still_closing:
@@ -54,6 +56,16 @@ def _alike(facts: Facts, attempts: _Attempts, limits: Threshold) -> Finding | No
         nudge=f"`{command}` has failed the same way {len(alike)} times: {error}\n"
         "What was tried does not reach the cause. Find it before you change more.",
     )
+
+
+def _same_way(first: CheckResult, second: CheckResult) -> bool:
+    """Whether two failures are one. An agent's `| tail` may have cut one of them shorter."""
+    shorter, longer = sorted((fingerprint(first.excerpt), fingerprint(second.excerpt)), key=len)
+    if shorter == longer and first.command == second.command:
+        return True
+    if not (first.counts and second.counts and first.counts.problems):
+        return False
+    return first.counts.problems == second.counts.problems and set(shorter) <= set(longer)
 
 
 def _left_broken(attempts: _Attempts, limits: Threshold) -> Finding | None:

@@ -8,6 +8,7 @@ from operator import attrgetter
 from ralph_tui.agents.entries import Tool
 from ralph_tui.config.thresholds import Threshold
 from ralph_tui.rules.alerts.facts import Finding, level_at
+from ralph_tui.rules.alerts.own_checks import OwnChecks
 from ralph_tui.rules.excerpt import fingerprint
 from ralph_tui.text import duration, one_line
 
@@ -66,11 +67,6 @@ _POLLING_COMMAND = re.compile(
     r"|docker(?:[ -]compose)? (?:ps|logs|inspect))\b"
     r"|\b(?:curl|wget)\b.*\b(?:health|ready|status|ping)|\bcat \S+\.(?:log|output)\b|\.sleep\("
 )
-# These exit non-zero to answer a question, which is no failure.
-_QUERY_COMMAND = re.compile(
-    r"(?:cd \S+ && )?(?:grep|rg|ls|cat|find|which|command|type|test|\[|diff|cmp|head|tail|stat"
-    r"|pgrep|p?kill|lsof|git (?:diff|grep|log|show|status|rev-parse|check-ignore))(?:\s|$)"
-)
 
 
 class Calls:
@@ -79,15 +75,10 @@ class Calls:
     def __init__(self) -> None:
         self.denied: list[Tool] = []
         self.open_question: Tool | None = None  # it got no answer, and no edit has followed
-        self._failing: dict[str, Tool] = {}
+        self.own_checks = OwnChecks()
         self._cycles: dict[str, _CycleDetector] = defaultdict(
             _CycleDetector
         )  # a subagent has its own
-
-    @property
-    def failing(self) -> Tool | None:
-        """The last command that failed and did not pass afterwards."""
-        return next(reversed(self._failing.values()), None)
 
     def add(self, call: Tool) -> tuple[int, list[Tool]]:
         """Notes a call that has ended. Returns a cycle's repeats in a row, and its calls."""
@@ -98,23 +89,8 @@ class Calls:
         elif call.kind == "edit" and call.status == "ok":
             self.open_question = None
         if call.kind == "shell":
-            self._note_command(call)
+            self.own_checks.add(call)
         return self._cycles[call.parent].add(call)
-
-    def _note_command(self, call: Tool) -> None:
-        command = re.split(r" 2>&1| \| ", call.summary)[0]
-        self._failing.pop(command, None)
-        if call.status == "ok":
-            # A wider run of the same command passed, or the agent found the program's right name.
-            self._failing = {
-                other: failed
-                for other, failed in self._failing.items()
-                if not other.startswith(f"{command} ") and "command not found" not in failed.output
-            }
-        elif call.status == "failed" and not _QUERY_COMMAND.match(command):
-            self._failing[command] = call
-            if len(self._failing) > _MOST_REMEMBERED:
-                del self._failing[next(iter(self._failing))]
 
 
 class _CycleDetector:

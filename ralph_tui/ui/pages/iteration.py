@@ -120,7 +120,7 @@ def _summary(view: View, run: Run, iteration: Iteration) -> Iterator[Line]:
     if iteration.undone:
         yield from prose("Undone: these changes were taken back.", "bold", badge("undone"))
     for check in _check_results(iteration):
-        yield _check_line(check)
+        yield _check_line(iteration, check)
         for text in check.excerpt.splitlines()[-_EXCERPT_LINES:]:
             yield Line(Content.styled(plain(text), MUTED), GAP)
     for alert in iteration.alerts:
@@ -182,7 +182,11 @@ def _check_results(iteration: Iteration) -> tuple[CheckResult, ...]:
     return end.checks
 
 
-def _check_line(check: CheckResult, background: str = "") -> Line:
+def _check_line(iteration: Iteration, check: CheckResult, background: str = "") -> Line:
+    if iteration.end and check is iteration.end.own_check:  # It has no exit code or time.
+        counts = check.counts.label if check.counts else ""
+        right = muted(dotted(counts or "failed", "run by the agent"))
+        return Line(inline(check.command), badge("failing"), right, background=background)
     status = "failing"
     if check.passed:
         status, result = "passing", "passed"
@@ -226,7 +230,7 @@ def _checks_page(folder: RunFolder, run: Run, iteration: Iteration) -> Page:
     for number, check in enumerate(_check_results(iteration), 1):
         path = folder.check_output(iteration.number, number)
         output = read_tail(path) or Tail(check.excerpt, is_cut=False)
-        lines += [BLANK, _check_line(check, BANNER), *_cut_notice(output, path)]
+        lines += [BLANK, _check_line(iteration, check, BANNER), *_cut_notice(output, path)]
         if output.text:
             lines += [Line(text, overflow="code") for text in coloured_lines(output.text)]
         else:

@@ -25,6 +25,7 @@ from ralph_tui.ui.rows import (
     lines_of,
     muted,
     paragraph,
+    spaced,
     spread,
     wrap,
     wrap_hanging,
@@ -224,6 +225,13 @@ def _call_result(call: Tool) -> Content:
     if call.diff and call.status == "ok":
         diff = f"\n{call.diff}"
         return line_counts(diff.count("\n+"), diff.count("\n-"))
+    if call.counts and call.counts.label:
+        counts = inline(call.counts.label, ERROR if call.counts.failing else MUTED)
+        return spaced(counts, _call_time(call))
+    return _call_time(call)
+
+
+def _call_time(call: Tool) -> Content:
     seconds = call.seconds or 0
     if seconds < 1:
         return EMPTY
