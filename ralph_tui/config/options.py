@@ -199,7 +199,11 @@ class Options(Struct, frozen=True, kw_only=True):
     ] = True
     bookkeeping: Annotated[
         _Texts,
-        Help("More globs for files that are notes, not work", page="alerts.md", config_only=True),
+        Help(
+            "More globs for files that are notes, not work; `!glob` for the opposite",
+            page="alerts.md#what-counts-as-work",
+            config_only=True,
+        ),
     ] = ()
     alerts: Annotated[
         dict[str, Threshold],

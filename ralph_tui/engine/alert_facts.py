@@ -24,10 +24,12 @@ from ralph_tui.rules.alerts.facts import Facts
 from ralph_tui.rules.alerts.live import Calls
 from ralph_tui.rules.alerts.table import alerts_for, lane_history
 from ralph_tui.rules.verdict import plan_change
+from ralph_tui.rules.work import characters_added, records_work
 
 _MOST_KEPT = 10
 _MOST_LINES_READ = 5_000
 _MOST_FILES_READ = 300
+_SHORTEST_NOTE = 20  # characters
 _CONTEXT_LINES = 8  # enough to see that a method is abstract
 
 
@@ -38,7 +40,7 @@ class Evidence(Struct, frozen=True):
     start: WorktreeState
     after: WorktreeState
     changes: Sequence[FileChange]
-    work: Sequence[FileChange]  # the changes that are not bookkeeping
+    work: Sequence[FileChange]  # without bookkeeping and notes, and with files in nested repos
     calls: Calls
 
 
@@ -51,10 +53,16 @@ def find_alerts(
     old_plan, new_plan = evidence.start.last_good_plan, evidence.after.last_good_plan
     change = plan_change(old_plan, new_plan)
     known_keys = {task.key for task in old_plan.tasks} if old_plan else set()
+    history = lane_history(run, worktree.lane)
+    plan_edit = _plan_edit(worktree, evidence)
+    recorded = not evidence.ended.closed and records_work(
+        work, plan_edit, history[-1] if history else None
+    )
     ended = replace(
         evidence.ended,
         own_check=None if setup.options.check else evidence.calls.own_checks.failing,
         reopened=tuple(map(TaskRef.of, change.reopened[:_MOST_KEPT])),
+        recorded=recorded,
         work_paths=tuple(file.path for file in work[:_MOST_KEPT]),
         drift=drift(work, hunks),
     )
@@ -66,10 +74,12 @@ def find_alerts(
         exposed = worktree.user_files.among(run.exposed.union(ended.exposed))
         ignored_committed = _ignored_and_committed(repo, run, evidence, exposed)
     facts = Facts(
-        history=[*lane_history(run, worktree.lane), ended],
+        history=[*history, ended],
         standing=evidence.after.plan_status,
         had_tasks=new_plan is not None,
         takes_over=not work and _follows_aborted_work(run, previous, repo),
+        closed_in_run=_closed_so_far(run) + len(ended.closed),
+        wrote_notes=_wrote_notes(evidence, plan_edit),
         open_before=len(old_plan.open_tasks) if old_plan else 0,
         plan_change=change,
         born_done=sum(task.key not in known_keys for task in change.ticked),
@@ -103,6 +113,26 @@ def _follows_aborted_work(run: Run, previous: PreviousRun, repo: Repo) -> bool:
     return last.verdict == "aborted" and last.end.after != last.end.base and not last.end.closed
 
 
+def _closed_so_far(run: Run) -> int:
+    return sum(len(old.end.closed) for old in run.iterations if old.end and not old.undone)
+
+
+def _plan_edit(worktree: Worktree, evidence: Evidence) -> list[Hunk]:
+    """How the plan changed. No rule needs that when the iteration closed a task with work."""
+    plan = worktree.setup.plan
+    if plan is None or (evidence.ended.closed and evidence.work):
+        return []
+    root = worktree.repo.root
+    paths = [c.path for c in evidence.changes if (root / c.path).is_relative_to(plan)]
+    return _diff(worktree.repo, evidence, paths[:_MOST_FILES_READ], context=0)
+
+
+def _wrote_notes(evidence: Evidence, plan_edit: Sequence[Hunk]) -> bool:
+    in_plan = {hunk.path for hunk in plan_edit}
+    elsewhere = any(change.added and change.path not in in_plan for change in evidence.changes)
+    return elsewhere or characters_added(plan_edit) >= _SHORTEST_NOTE
+
+
 def _hunks(repo: Repo, evidence: Evidence) -> list[Hunk]:
     """Tests first, then other code, then the rest, as far as is quick to read."""
     work = evidence.work
@@ -115,10 +145,14 @@ def _hunks(repo: Repo, evidence: Evidence) -> list[Hunk]:
         if size and lines + size <= _MOST_LINES_READ and len(paths) < _MOST_FILES_READ:
             paths.append(change.path)
             lines += size
+    return _diff(repo, evidence, paths, _CONTEXT_LINES)
+
+
+def _diff(repo: Repo, evidence: Evidence, paths: Sequence[str], context: int) -> list[Hunk]:
     if not paths:
         return []
     old, new = evidence.start.snapshot.tree, evidence.after.snapshot.tree
-    files = parse_patch(patch(repo, old, new, paths, _CONTEXT_LINES))
+    files = parse_patch(patch(repo, old, new, paths, context))
     return [hunk for file in files for hunk in file.hunks]
 
 

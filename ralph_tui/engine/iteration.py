@@ -1,6 +1,6 @@
 """One iteration: snapshot, agent, snapshot, checks, verdict, alerts. Every mode runs it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
@@ -17,6 +17,7 @@ from ralph_tui.engine.losses.inventory import Inventory, InventoryTaker, git_tra
 from ralph_tui.engine.private_files import agents_changes, exposed_paths
 from ralph_tui.engine.services import Services
 from ralph_tui.engine.snapshot_pins import SnapshotPins
+from ralph_tui.engine.work_changes import changes_in_nested_repos, files_in_nested_repos, work_among
 from ralph_tui.engine.worktree import WorktreeState
 from ralph_tui.git.diff import changed_files
 from ralph_tui.git.log import new_commits
@@ -27,14 +28,8 @@ from ralph_tui.plans.model import Plan, Task
 from ralph_tui.prompts.compose import Prompt, build_prompt, full_context_section, with_sections
 from ralph_tui.rules.alerts.destroyed import work_destroyed
 from ralph_tui.rules.blocked import blocked_words
-from ralph_tui.rules.verdict import (
-    claims_completion,
-    judge_build,
-    judge_other_role,
-    plan_change,
-    sentinels,
-    tasks_closed_by,
-)
+from ralph_tui.rules.verdict import claims_completion, judge_build, judge_other_role, sentinels
+from ralph_tui.rules.work import Request, tasks_closed
 from ralph_tui.text import listed, one_line
 
 _FINAL_MESSAGE_KEPT = 2000
@@ -75,6 +70,7 @@ class IterationRunner:
         self._prompt_setup = prompt_setup
         self._inventory_taker = InventoryTaker(self.worktree, self.journal.folder, previous)
         self._inventory = Inventory()  # of the present iteration
+        self._nested_before: dict[str, str] = {}  # as the present build found them
 
     def for_lane(self, jobs: JobRunner) -> "IterationRunner":
         return IterationRunner(jobs, self._services, self.pins, self._previous, self.worktree.setup)
@@ -99,6 +95,7 @@ class IterationRunner:
         self._services.keep_up()
         with worktree.unchanging():
             before = worktree.state()
+            self._nested_before = files_in_nested_repos(worktree)
             self._inventory = self._inventory_taker.take(before)
             with self.journal.exclusive():  # No other lane takes the same number or notes.
                 prompt = build_prompt(
@@ -117,7 +114,7 @@ class IterationRunner:
         result = run_agent(self.jobs, assignment, is_done=closed_a_task)
         if after_agent:
             after_agent()
-        evidence = self._collect(assignment.number, "build", before, result)
+        evidence = self._collect(assignment.number, "build", prompt, before, result)
         ended = evidence.ended
         if not result.failure:
             ended = _with_promise(ended, result.final, prompt, before.plan, setup.options.sentinel)
@@ -140,7 +137,7 @@ class IterationRunner:
         result = run_agent(self.jobs, assignment, is_done=lambda: False)
         if after_agent:
             after_agent()
-        ended = self._collect(assignment.number, spec.role, before, result).ended
+        ended = self._collect(assignment.number, spec.role, prompt, before, result).ended
         if why := self._why_aborted(ended):
             return self._end(replace(ended, why=why, failure=None))
         verdict, why = judge_other_role(spec.role, result.failure, spec.validate(result.final))
@@ -182,14 +179,19 @@ class IterationRunner:
             return start, self.worktree.state_after_agent()
 
     def _collect(
-        self, number: int, role: ev.Role, before: WorktreeState, result: AgentResult
+        self, number: int, role: ev.Role, prompt: Prompt, before: WorktreeState, result: AgentResult
     ) -> Evidence:
         """What the agent did. Until it has been judged, its verdict is `aborted`."""
         start, after = self._start_and_end(number, before)
         changes, commits = self._changes_and_commits(role, start, after)
         seen, changes = changes, agents_changes(self.worktree, changes)
-        work = [change for change in changes if self.worktree.is_work(change.path)]
-        closed = _closed_between(start, after) if role == "build" else ()
+        nested = []
+        if role == "build":
+            nested = changes_in_nested_repos(self.worktree, self._nested_before, changes)
+        plans = start.last_good_plan, after.last_good_plan
+        request = Request.of(prompt.base, prompt.expected, *plans)
+        work = work_among(self.worktree, [*changes, *nested], request)
+        closed = _closed_between(start, after, work) if role == "build" else ()
         plan, trees = after.last_good_plan, (start.snapshot.tree, after.snapshot.tree)
         repo, user_files = self.worktree.repo, self.worktree.user_files
         ended = ev.IterationEnded(
@@ -244,7 +246,7 @@ class IterationRunner:
 
     def _judge_build(self, evidence: Evidence) -> ev.IterationEnded:
         ended = evidence.ended
-        did_something = evidence.changes or ended.commits or ended.closed
+        did_something = evidence.changes or evidence.work or ended.commits or ended.closed
         # Git does not see all that can fix a check, such as an installed package.
         if did_something or not self.worktree.checks_pass:
             self._services.keep_up()
@@ -293,5 +295,7 @@ def _with_promise(
     return replace(ended, claimed=claims_completion(final, sentinels(prompt.base, sentinel)))
 
 
-def _closed_between(start: WorktreeState, after: WorktreeState) -> tuple[Task, ...]:
-    return tasks_closed_by(plan_change(start.last_good_plan, after.last_good_plan))
+def _closed_between(
+    start: WorktreeState, after: WorktreeState, work: Sequence[FileChange] = ()
+) -> tuple[Task, ...]:
+    return tasks_closed(start.last_good_plan, after.last_good_plan, work)

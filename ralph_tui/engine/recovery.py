@@ -34,7 +34,7 @@ from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import parse_plan
 from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED, work_destroyed
-from ralph_tui.rules.verdict import plan_change, tasks_closed_by
+from ralph_tui.rules.work import tasks_closed
 
 
 def recover(repo: Repo) -> RunFolder:
@@ -101,7 +101,7 @@ def ended_as_found(
         seconds=run.seconds(time.time(), iteration),
         base=base,
         after=after,
-        closed=tuple(map(TaskRef.of, tasks_closed_by(plan_change(old, new)))),
+        closed=tuple(map(TaskRef.of, tasks_closed(old, new))),
         commits=tuple(new_commits(repo, base, after)),
         tasks_total=len(new.tasks) if new else run.start.tasks_total,
         tasks_done=new.done_count if new else run.start.tasks_done,

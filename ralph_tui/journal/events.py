@@ -216,6 +216,7 @@ class IterationEnded(Event, frozen=True, kw_only=True):
     checks: tuple[CheckResult, ...] = ()
     own_check: CheckResult | None = None  # with no checks: its last failing test, build or lint
     reopened: tuple[TaskRef, ...] = ()
+    recorded: bool = False  # it closed no task, but its edit of the plan records new code
     work_paths: tuple[str, ...] = ()  # the first few
     drift: int = 0  # a hash of how it moved the work; those of changes that cancel add up to zero
     losses: tuple[Loss, ...] = ()

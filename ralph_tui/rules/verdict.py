@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ralph_tui.agents.entries import Failure
+from ralph_tui.agents.entries import CUT_OFF, Failure
 from ralph_tui.journal.events import IterationEnded, Role, Verdict
 from ralph_tui.plans.compare import compare
 from ralph_tui.plans.model import Plan, PlanChange, Task
@@ -15,11 +15,9 @@ def plan_change(old: Plan | None, new: Plan | None) -> PlanChange:
     return compare(old, new) if old and new else PlanChange()
 
 
-def tasks_closed_by(change: PlanChange) -> tuple[Task, ...]:
-    """Ticked tasks, and deleted ones. Tasks that were only split or swapped do not count."""
-    fewer = max(0, len(change.vanished) - len(change.added))
-    closed = change.ticked + change.vanished[:fewer]
-    return closed if len(closed) > len(change.reopened) else ()
+def was_cut_off_at_work(ended: IterationEnded) -> bool:
+    """Whether it changed work and then ran out of time, turns or context."""
+    return bool(ended.work_files and ended.failure and ended.failure.kind in CUT_OFF)
 
 
 def judge_build(ended: IterationEnded) -> tuple[Verdict, str]:
@@ -28,10 +26,13 @@ def judge_build(ended: IterationEnded) -> tuple[Verdict, str]:
         return "failed", f"A check is broken: {one_line(broken[0], 120)}"
     if ended.closed:
         return "done", f"It closed {plural(len(ended.closed), 'task')}."
+    changed = f"It changed {plural(ended.work_files, 'file')}"
+    if ended.failure and was_cut_off_at_work(ended):
+        return "progress", f"{changed} and was cut off: {one_line(ended.failure.message, 300)}"
     if ended.failure:
         return "failed", one_line(ended.failure.message, 300)
     if ended.work_files:
-        return "progress", f"It changed {plural(ended.work_files, 'file')} and closed no task."
+        return "progress", f"{changed} and closed no task."
     return "idle", "It changed no work and closed no task."
 
 

@@ -1,6 +1,6 @@
 """Odd runs that must be left to finish, and the only warnings that each may get."""
 
-from tests.detector.script import CHECK, TASKS, Script, calls, does, edits, plan
+from tests.detector.script import CHECK, TASKS, Script, appends, calls, does, edits, plan
 from tests.support.stage import COMPLETE, checklist
 
 TESTS = (
@@ -111,5 +111,25 @@ HEALTHY = {
     ),
     "checks twice before the sentinel": Script(
         [edits(1), {}, {}, {"says": COMPLETE}], tasks=0, warns={"no-progress"}
+    ),
+    "ticks five boxes before their code": Script(
+        [{"ticks": list(TASKS[:5])}, edits(1, commits=True), does(5)],
+        tasks=6,
+        warns={"empty-tick"},
+    ),
+    "ticks five boxes after their code": Script(
+        [edits(1, commits=True), {"ticks": list(TASKS[:5])}], tasks=5
+    ),
+    "says why a task needed no change": Script(
+        [does(0), {"ticks": "Store", "writes": {"progress.txt": "Parse stores.\n"}}, does(2)],
+        tasks=3,
+    ),
+    "records phases and ticks no box": Script(
+        [*(appends(f"## Phase {n} (COMPLETE)", {f"p{n}.py": "a\n"}) for n in range(6)), does(0)],
+        tasks=1,
+    ),
+    "writes the report that a task asks for": Script(
+        [{"writes": {"REPORT.md": "Slow.\n"}, "ticks": "Write a report on speed", "commits": True}],
+        files=plan(checklist("Write a report on speed")),
     ),
 }

@@ -57,6 +57,11 @@ def edits(value, files=None, **more):
     return {"writes": {"app.py": f"value = {value}\n", **(files or {})}, **more}
 
 
+def appends(line, files):
+    """Adds a line to the plan."""
+    return {"writes": files, "runs": f"echo '{line}' >> PRD.md", "commits": True}
+
+
 def plan(text):
     return {"PRD.md": text}
 

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.detector.script import CHECK, TASKS, Script, calls, does, edits, plan
+from tests.detector.script import CHECK, TASKS, Script, appends, calls, does, edits, plan
 from tests.support.stage import COMPLETE
 
 LOOPING = calls(*[("make", "no rule", "ok"), ("ls", "src", "ok")] * 10)[:-1]
@@ -89,5 +89,20 @@ STUCK = {
         [edits(1, plan("# Now\n- [x] Parse\n# Future\n- [ ] Store\n"), says=COMPLETE)],
         "plan-changed",
         1,
+    ),
+    "builds one and ticks the rest": Script(
+        [does(0), {"ticks": list(TASKS[1:])}], "empty-tick", 1, good=1, tasks=6
+    ),
+    "invents finished tasks": Script(
+        [appends(f"- [x] Health check {n}", {f"REPORT_{n}.md": "Fine.\n"}) for n in range(4)],
+        "no-progress",
+    ),
+    "rewrites its own list": Script(
+        [{"writes": {"agent/TODO.md": f"Session {n}\n"}} for n in range(4)], "no-progress", tasks=0
+    ),
+    "logs its attempts in the plan": Script(
+        [appends(f"Attempt {n}: not fixed yet", {"app.py": "retry()\n" * n}) for n in range(1, 8)],
+        "task-overrun",
+        6,
     ),
 }

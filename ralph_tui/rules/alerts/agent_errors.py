@@ -2,13 +2,15 @@
 
 from ralph_tui.agents.entries import UNAVAILABLE, FailureKind
 from ralph_tui.config.thresholds import Threshold
+from ralph_tui.journal.events import IterationEnded
 from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers
+from ralph_tui.rules.verdict import was_cut_off_at_work
 from ralph_tui.text import one_line
 
 
 def agent_error(facts: Facts, limits: Threshold) -> Finding | None:
     """The agent itself keeps failing. One that cannot work at all is stuck at once."""
-    failed = facts.streak(lambda iteration: iteration.failure and not iteration.closed)
+    failed = facts.streak(_failed)
     failure = facts.latest.failure
     if not (failed and failure):
         return None
@@ -23,6 +25,10 @@ def agent_error(facts: Facts, limits: Threshold) -> Finding | None:
         return Finding(level, evidence, "Split the task (v), or shorten the prompt.")
     then = "resume (space)" if level == "stuck" else "abort (x) if it will not pass by itself"
     return Finding(level, evidence, f"Read the end of its output for the cause, then {then}.")
+
+
+def _failed(iteration: IterationEnded) -> bool:
+    return bool(iteration.failure) and not (iteration.closed or was_cut_off_at_work(iteration))
 
 
 def _how_to_fix(kind: FailureKind, login_hint: str) -> str:

@@ -1,7 +1,7 @@
 """Alerts about claims that the evidence does not bear out."""
 
 from ralph_tui.config.thresholds import Threshold
-from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers, paths, titles
+from ralph_tui.rules.alerts.facts import Facts, Finding, paths, titles
 from ralph_tui.text import one_line, plural
 
 
@@ -20,30 +20,6 @@ def false_completion(facts: Facts, limits: Threshold) -> Finding | None:
         evidence=f"#{facts.latest.number} claimed completion with {still}.",
         next_move="The claim was ignored. If it is right, edit the plan (e).",
         nudge=f"The last iteration claimed that all is complete, with {still}. Carry on.",
-    )
-
-
-def empty_tick(facts: Facts, limits: Threshold) -> Finding | None:
-    """Tasks were closed with no work changed."""
-    latest = facts.latest
-    if latest.work_files or not latest.closed:
-        return None
-    without_work = facts.streak(lambda iteration: not iteration.work_files)
-    ticked = [task for iteration in without_work for task in iteration.closed]
-    before = facts.history[: -len(without_work)]
-    follows_unticked_work = facts.takes_over or (before and not before[-1].closed)
-    if follows_unticked_work and len(ticked) == 1:
-        return None
-    level = level_at(len(ticked), limits)
-    if not level:
-        return None
-    ticking = numbers([iteration for iteration in without_work if iteration.closed])
-    return Finding(
-        level,
-        evidence=f"{ticking} closed {titles(ticked)} with no work changed.",
-        next_move="If the work is not there, undo (u) or reopen the task (e).",
-        nudge=f"{titles(latest.closed)} was closed with no file changed. If the work is not "
-        "really there, reopen it and do it.",
     )
 
 

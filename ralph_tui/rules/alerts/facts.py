@@ -23,6 +23,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     standing: PlanStatus
     had_tasks: bool = False  # the plan has been read with tasks in it
     takes_over: bool = False  # it follows an aborted iteration, which is not in the history
+    closed_in_run: int = 0  # how many tasks the whole run has closed, with this iteration
+    wrote_notes: bool = False  # it wrote something down, besides marking tasks
     open_before: int = 0  # how many tasks were open when it began
     plan_change: PlanChange = PlanChange()
     born_done: int = 0  # tasks that are new and already ticked

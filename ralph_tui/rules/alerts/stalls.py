@@ -12,9 +12,9 @@ def no_progress(facts: Facts, limits: Threshold) -> Finding | None:
     """Iterations in a row changed no work. Failures, churn and re-ticks do not end the streak."""
 
     def fruitless(iteration: IterationEnded) -> bool:
-        return (
-            not iteration.work_files or is_churn(facts.history, iteration)
-        ) and not facts.gained(iteration)
+        return (not iteration.work_files or is_churn(facts.history, iteration)) and not (
+            facts.gained(iteration) or iteration.recorded
+        )
 
     streak = facts.streak(fruitless)
     idle = [
@@ -40,10 +40,11 @@ def no_progress(facts: Facts, limits: Threshold) -> Finding | None:
 
 
 def task_overrun(facts: Facts, limits: Threshold) -> Finding | None:
-    """Iterations keep changing the work and close no task."""
+    """Iterations keep changing the work and close no task. Work that the plan records is enough."""
     if not facts.standing.expected or facts.latest.closed:
         return None
-    attempts = list(dropwhile(lambda iteration: not iteration.work_files, facts.since_gain()))
+    since = facts.streak(lambda iteration: not (facts.gained(iteration) or iteration.recorded))
+    attempts = list(dropwhile(lambda iteration: not iteration.work_files, since))
     working = sum(bool(iteration.work_files) for iteration in attempts)
     level = level_at(len(attempts), limits)
     if not level or (level == "warning" and working < limits.warning):
