@@ -94,7 +94,7 @@ def test_a_run_in_lanes(repo, command):
 async def test_a_replay(repo, story, done, output):
     stops = replay_steps(read_events(restore(repo, story)), live=False)
     opened = Repo.open(repo.path)
-    assert [plan_at(opened, step.snapshot, "PRD.md").done_count for step in stops] == done
+    assert [plan_at(opened, step.snapshot, ["PRD.md"]).done_count for step in stops] == done
     async with replaying(repo) as user:
         await user.press("end")
         await user.sees(f"REPLAY {len(done) - 1} of", f"{done[-1]}/2 tasks", output)

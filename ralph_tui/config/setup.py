@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent, Launch, Request
 from ralph_tui.agents.table import agent_for
@@ -110,6 +111,13 @@ class Setup(Struct, frozen=True, kw_only=True):
         if path is None:
             return ""
         return relative_to_root(self.root, path)
+
+    def with_plan_at(self, name: str) -> "Setup":
+        """For a plan that has moved. If it is also the prompt, that has moved with it."""
+        path = self.root / name
+        if self.prompt_file == self.plan:
+            return replace(self, plan=path, prompt_file=path)
+        return replace(self, plan=path)
 
     def launch(
         self,

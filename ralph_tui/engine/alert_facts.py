@@ -77,6 +77,7 @@ def find_alerts(
         history=[*history, ended],
         standing=evidence.after.plan_status,
         had_tasks=new_plan is not None,
+        plan_was_broken=evidence.start.plan_status.broken,
         takes_over=not work and _follows_aborted_work(run, previous, repo),
         closed_in_run=_closed_so_far(run) + len(ended.closed),
         wrote_notes=_wrote_notes(evidence, plan_edit),

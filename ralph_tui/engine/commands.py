@@ -82,7 +82,7 @@ class UserCommands:
         return AGENTS.get(name or next(installed_agents(), ""))
 
     def _plan(self) -> Plan | None:
-        return find_sources(self._repo.root, merge(read_config(self._repo.root), self._flags)).plan
+        return find_sources(self._repo, merge(read_config(self._repo.root), self._flags)).plan
 
     def _changing_a_file(self) -> AbstractContextManager[object]:
         return nullcontext()

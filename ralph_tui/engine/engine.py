@@ -20,6 +20,7 @@ from ralph_tui.engine.dispatcher import Dispatcher
 from ralph_tui.engine.iteration import IterationRunner
 from ralph_tui.engine.jobs import JobRunner, open_keeper, open_sandbox
 from ralph_tui.engine.notify import notify
+from ralph_tui.engine.plan_tracker import PlanTracker
 from ralph_tui.engine.recovery import loss_alerts, recover
 from ralph_tui.engine.scheduler import Mode, Scheduler
 from ralph_tui.engine.server import ChangeNotifier, Server, Watchers
@@ -206,7 +207,8 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             require_supported_git(repo)
             recover(repo)
             previous = PreviousRun.read(repo)
-            worktree = Worktree(setup, repo, UserFiles.find(repo, previous))
+            plan_tracker = PlanTracker(previous.paths_of_plan(setup.relative(setup.plan)))
+            worktree = Worktree(setup, repo, UserFiles.find(repo, previous), plan_tracker)
             if sandbox := open_sandbox(worktree):
                 stack.enter_context(closing(sandbox)).prove()
             events = opening_events(repo, setup, worktree.state().plan, previous, headless=headless)
@@ -221,6 +223,7 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             jobs = JobRunner(journal, controls, notifier, worktree, keeper, sandbox)
             engine = stack.enter_context(closing(Engine(jobs, previous, keepers_lock, watchers)))
             journal.record(*events)
+            plan_tracker.report_to(journal)
             _give_opening_notices(journal, worktree)
             dispatcher.connect(controls, LiveCommands(jobs, watchers).carry_out)
             yield engine

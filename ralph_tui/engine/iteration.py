@@ -18,7 +18,7 @@ from ralph_tui.engine.private_files import agents_changes, exposed_paths
 from ralph_tui.engine.services import Services
 from ralph_tui.engine.snapshot_pins import SnapshotPins
 from ralph_tui.engine.work_changes import changes_in_nested_repos, files_in_nested_repos, work_among
-from ralph_tui.engine.worktree import WorktreeState
+from ralph_tui.engine.worktree import Worktree, WorktreeState
 from ralph_tui.git.diff import changed_files
 from ralph_tui.git.log import new_commits
 from ralph_tui.git.model import Commit, FileChange
@@ -56,9 +56,9 @@ class IterationRunner:
         services: Services,
         pins: SnapshotPins,
         previous: PreviousRun,
-        prompt_setup: Setup | None = None,
+        home: Worktree | None = None,
     ) -> None:
-        """A lane passes the user's setup as `prompt_setup`: that is the prompt file they edit."""
+        """A lane passes the user's work tree as `home`: it has the prompt file that they edit."""
         self.jobs = jobs
         self.journal = jobs.journal
         self.worktree = jobs.worktree
@@ -67,13 +67,13 @@ class IterationRunner:
         self.pins = pins
         self._services = services
         self._previous = previous
-        self._prompt_setup = prompt_setup
+        self._home = home or jobs.worktree
         self._inventory_taker = InventoryTaker(self.worktree, self.journal.folder, previous)
         self._inventory = Inventory()  # of the present iteration
         self._nested_before: dict[str, str] = {}  # as the present build found them
 
     def for_lane(self, jobs: JobRunner) -> "IterationRunner":
-        return IterationRunner(jobs, self._services, self.pins, self._previous, self.worktree.setup)
+        return IterationRunner(jobs, self._services, self.pins, self._previous, self.worktree)
 
     def start_services(self) -> None:
         """The files that a service writes as it starts, such as its log, are no agent's work."""
@@ -91,20 +91,22 @@ class IterationRunner:
 
         `after_agent` is called once the agent has exited, before its work is looked at.
         """
-        worktree, setup = self.worktree, self.worktree.setup
+        worktree = self.worktree
         self._services.keep_up()
         with worktree.unchanging():
             before = worktree.state()
             self._nested_before = files_in_nested_repos(worktree)
+            setup = worktree.setup  # Taking the state has followed the plan, if it moved.
             self._inventory = self._inventory_taker.take(before)
             with self.journal.exclusive():  # No other lane takes the same number or notes.
                 prompt = build_prompt(
-                    self._prompt_setup or setup,
+                    self._prompt_setup(),
                     worktree.repo,
                     self.journal.run,
                     before.plan,
                     progress,
                     worktree.check_results,
+                    before.plan_status.error if before.plan_status.broken else "",
                 )
                 assignment = self._start("build", setup, prompt, before)
 
@@ -142,6 +144,13 @@ class IterationRunner:
             return self._end(replace(ended, why=why, failure=None))
         verdict, why = judge_other_role(spec.role, result.failure, spec.validate(result.final))
         return self._end(replace(ended, verdict=verdict, why=why))
+
+    def _prompt_setup(self) -> Setup:
+        """The user's setup, with the plan where it is in this work tree."""
+        here, home = self.worktree.setup, self._home.setup
+        if here.relative(here.plan) == home.relative(home.plan):
+            return home
+        return replace(home, plan=home.root / here.relative(here.plan))
 
     def _start(
         self, role: ev.Role, setup: Setup, prompt: Prompt, before: WorktreeState

@@ -17,7 +17,7 @@ from ralph_tui.engine.losses.finder import LossFinder
 from ralph_tui.engine.losses.inventory import Inventory
 from ralph_tui.engine.private_files import exposed_paths
 from ralph_tui.errors import RalphError
-from ralph_tui.git.diff import changed_files, read_files
+from ralph_tui.git.diff import changed_files
 from ralph_tui.git.log import new_commits
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError, Repo
@@ -27,12 +27,12 @@ from ralph_tui.git.text_merge import apply_edit_to_snapshot
 from ralph_tui.journal.events import AlertRaised, IterationEnded, TaskRef
 from ralph_tui.journal.fold import CRASHED, crash_events
 from ralph_tui.journal.journal import Journal, latest_run, read_run
+from ralph_tui.journal.past_runs import plan_at
 from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.journal.store import RunFolder, Store
 from ralph_tui.journal.user_files import UserFiles
 from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan
-from ralph_tui.plans.read import parse_plan
 from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED, work_destroyed
 from ralph_tui.rules.work import tasks_closed
 
@@ -82,8 +82,7 @@ def ended_as_found(
 ) -> IterationEnded:
     """`repo` is where the iteration ran, and `home` where the run was started."""
     clear_stale_locks(repo, iteration.start.at)
-    own_files = [Path(path) for path in (run.plan, run.start.prompt_file) if path]
-    after = Snapshotter(repo, own_files).take()
+    after = Snapshotter(repo, list(map(Path, run.own_files))).take()
     base = iteration.start.before or after
     for edit in iteration.edits:
         base = apply_edit_to_snapshot(repo, base, edit.path, edit.old_blob, edit.new_blob)
@@ -91,7 +90,7 @@ def ended_as_found(
         with suppress(GitError):  # The engine may be pinning the same one.
             keep_for_run(home, run.start.run, snapshot)
 
-    old, new = _plan_in(repo, base, run.plan), _plan_in(repo, after, run.plan)
+    old, new = _plan_in(repo, base, run), _plan_in(repo, after, run)
     if old and new:
         new = follow_keys(old, new)
     ended = IterationEnded(
@@ -117,10 +116,10 @@ def ended_as_found(
     return ended
 
 
-def _plan_in(repo: Repo, snapshot: Snapshot, name: str) -> Plan | None:
+def _plan_in(repo: Repo, snapshot: Snapshot, run: Run) -> Plan | None:
     with suppress(RalphError):
-        if name and (files := read_files(repo, snapshot.tree, name)):
-            return parse_plan(repo.root / name, files)
+        if run.plan:
+            return plan_at(repo, snapshot, run.plan_paths)
     return None
 
 

@@ -4,12 +4,14 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ralph_tui.config.bookkeeping import work_test
 from ralph_tui.config.setup import Setup
+from ralph_tui.engine.plan_tracker import PlanTracker
 from ralph_tui.git.diff import changed_paths, read_files
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError, Repo
@@ -17,11 +19,12 @@ from ralph_tui.git.snapshot import Snapshotter
 from ralph_tui.git.status import untracked_paths
 from ralph_tui.git.submodules import submodule_states
 from ralph_tui.git.text_merge import apply_edit_to_snapshot
+from ralph_tui.git.undo import within
 from ralph_tui.journal.events import CheckResult, UserEdited
 from ralph_tui.journal.store import RunFolder
 from ralph_tui.journal.user_files import UserFiles
 from ralph_tui.plans.compare import follow_keys
-from ralph_tui.plans.model import Plan, PlanError
+from ralph_tui.plans.model import Plan, PlanError, PlanMissing
 from ralph_tui.plans.read import parse_plan, read_plan
 from ralph_tui.rules.ending import PlanStatus
 
@@ -46,8 +49,16 @@ class Worktree:
     them in `open_to_others`: both drop the cache.
     """
 
-    def __init__(self, setup: Setup, repo: Repo, user_files: UserFiles, lane: int = 0) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        repo: Repo,
+        user_files: UserFiles,
+        plan_tracker: PlanTracker,
+        lane: int = 0,
+    ) -> None:
         self.repo = repo
+        self.plan_tracker = plan_tracker
         self._user_files = user_files
         self.lane = lane
         self._lock = threading.RLock()  # keeps a change wholly before or after a snapshot
@@ -113,7 +124,8 @@ class Worktree:
         return changed_paths(self.repo, earlier.tree, self.state().snapshot.tree)
 
     def is_work(self, path: str) -> bool:
-        return self._is_work(path) and path not in self._service_output
+        is_plan = within(path, self.plan_tracker.paths)
+        return self._is_work(path) and not is_plan and path not in self._service_output
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -161,6 +173,7 @@ class Worktree:
     def adopt_plan(self, plan: Plan) -> None:
         """For a run that began with no plan."""
         with self.changing():
+            self.plan_tracker.paths = (self._setup.relative(plan.path),)
             self._use(replace(self._setup, plan=plan.path, plan_kind=plan.kind))
 
     def add_user_files(self, paths: Set[str], folder: RunFolder) -> None:
@@ -210,11 +223,14 @@ class Worktree:
     def _use(self, setup: Setup) -> None:
         self._setup = setup
         self._is_work = work_test(map(setup.relative, setup.own_files), setup.options.bookkeeping)
-        self._snapshotter = Snapshotter(self.repo, setup.own_files)
+        always = [*setup.own_files, *map(Path, self.plan_tracker.paths)]
+        self._snapshotter = Snapshotter(self.repo, always)
 
     def _take_state(self, *, by_user: bool) -> WorktreeState:
         status = self._read_plan(by_user=by_user)
         snapshot, submodules = self._snapshotter.take(), submodule_states(self.repo)
+        if self._last_good_plan:
+            self.plan_tracker.remember_first(self._last_good_plan, snapshot)
         self._state = WorktreeState(snapshot, status, self._last_good_plan, submodules)
         return self._state
 
@@ -222,9 +238,37 @@ class Worktree:
         if self._setup.plan is None:
             return PlanStatus(expected=False, plan=None)
         try:
-            return self._follow_plan(read_plan(self._setup.plan), by_user=by_user)
+            plan = self._read_or_find_plan(self._setup.plan)
         except PlanError as error:
-            return PlanStatus(expected=True, plan=None, error=error.cause)
+            cause = error.cause.replace(f"{self._setup.root}{os.sep}", "")
+            broken = not isinstance(error, PlanMissing)
+            return PlanStatus(expected=True, plan=None, error=cause, broken=broken)
+        if plan.path != self._setup.plan:
+            self._move_to(plan)
+        self.plan_tracker.warn_about(plan)
+        return self._follow_plan(plan, by_user=by_user)
+
+    def _read_or_find_plan(self, path: Path) -> Plan:
+        try:
+            plan = read_plan(path)
+        except PlanMissing:
+            if moved := self._find_moved_plan():
+                return moved
+            raise
+        if not plan.tasks:  # A plan that is archived as finished may leave a blank one behind.
+            archived = self._find_moved_plan()
+            if archived and not archived.open_tasks:
+                return archived
+        return plan
+
+    def _find_moved_plan(self) -> Plan | None:
+        return self.plan_tracker.find(self.repo, self._last_good_plan, self._snapshotter.take)
+
+    def _move_to(self, plan: Plan) -> None:
+        setup = self._setup
+        old, new = setup.relative(setup.plan), setup.relative(plan.path)
+        self.plan_tracker.record_move(old, new, self.lane)
+        self._use(replace(setup.with_plan_at(new), plan_kind=plan.kind))
 
     def _follow_plan(self, plan: Plan, *, by_user: bool) -> PlanStatus:
         known = self._last_good_plan

@@ -148,6 +148,7 @@ class RunStarted(Event, frozen=True, kw_only=True):
     agent: str = ""
     model: str = ""
     plan: str = ""  # relative to the root when inside it; empty when there is none
+    plan_paths: tuple[str, ...] = ()  # with those through which earlier runs followed it
     prompt: str = ""  # where the prompt comes from, in words
     prompt_file: str = ""
     contract: str = ""
@@ -179,6 +180,13 @@ class PlanFound(Event, frozen=True, kw_only=True):
     """A run that began with no plan now has one."""
 
     plan: str
+
+
+class PlanMoved(Event, frozen=True, kw_only=True):
+    """The plan was renamed or archived, or has been moved back."""
+
+    plan: str
+    lane: int = 0
 
 
 class IterationStarted(Event, frozen=True, kw_only=True):

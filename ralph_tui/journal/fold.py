@@ -78,10 +78,13 @@ class _RunBuilder:
         match event:
             case ev.RunStarted():
                 self._start_from(Run(start=event))
-                self._set(max_iterations=event.max_iterations, plan=event.plan)
+                self._set(max_iterations=event.max_iterations, plan_paths=event.plan_paths)
+                self._move_plan(event.plan)
                 self._set(contract=event.contract, passed_checks=frozenset(event.passed_checks))
             case ev.PlanFound():
-                self._set(plan=event.plan)
+                self._move_plan(event.plan)
+            case ev.PlanMoved():
+                self._move_plan(event.plan, event.lane)
             case ev.IterationStarted():
                 self._start_iteration(event)
             case ev.IterationEnded() if iteration := self._iteration(event.number):
@@ -148,6 +151,12 @@ class _RunBuilder:
                     self._set(low_limit_notice=event.text)
             case ev.RunEnded():
                 self._set(end=event, pause="", frozen=False, wait=None, checking=frozenset())
+
+    def _move_plan(self, path: str, lane: int = 0) -> None:
+        """A move in a lane reaches the user's work tree only when the lane is merged."""
+        plan = self._run.plan if lane else path
+        paths = dict.fromkeys(filter(None, (plan, path, *self._run.plan_paths)))
+        self._set(plan=plan, plan_paths=tuple(paths))
 
     def _start_iteration(self, event: ev.IterationStarted) -> None:
         run = self._run

@@ -1,6 +1,7 @@
 """Finds recorded runs and their plans, and what a new run takes over from the one before."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -69,12 +70,20 @@ def snapshots(events: Iterable[ev.Event]) -> list[Snapshot]:
     return list(filter(None, seen))
 
 
-def plan_at(repo: Repo, snapshot: Snapshot, name: str) -> Plan:
+def plan_at(repo: Repo, snapshot: Snapshot, paths: Sequence[str]) -> Plan:
+    """The plan in a snapshot, at the first of its paths that the snapshot has."""
     if not exists(repo, snapshot.tree):
         raise PlanError("The snapshot of the plan was pruned.")
-    if not (files := read_files(repo, snapshot.tree, name)):
-        raise PlanError(f"{name} is not in the snapshot.")
-    return parse_plan(repo.root / name, files)
+    for name in paths:
+        if files := read_files(repo, snapshot.tree, name):
+            return parse_plan(repo.root / name, files)
+    raise PlanError(f"{paths[0]} is not in the snapshot.")
+
+
+def plan_path_now(root: Path, run: Run) -> Path | None:
+    """Where the run's plan is on disk. An undo or a switch of branch may have moved it back."""
+    paths = [root / name for name in run.plan_paths]
+    return next(filter(os.path.exists, paths), None)
 
 
 _ROLE_AT: dict[ev.Stage, ev.Role] = {
@@ -103,6 +112,12 @@ class PreviousRun(Struct, frozen=True):
             directory = Path(iteration.start.directory) if iteration.start.lane else repo.root
             last_iterations[directory] = iteration
         return cls(run, _with_a_branch(run, repo), last_iterations)
+
+    def paths_of_plan(self, name: str) -> tuple[str, ...]:
+        """Every path that the plan which is now at this one is known to have had."""
+        if name in self.run.plan_paths:
+            return self.run.plan_paths
+        return (name,) if name else ()
 
     def followed_by(self, run: Run) -> Self:
         """With the lanes' iterations of the live run, for a task that it interrupted itself."""

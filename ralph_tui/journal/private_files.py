@@ -45,8 +45,7 @@ class PrivateFiles(Struct, frozen=True):
 
     @classmethod
     def of(cls, run: Run, user_files: UserFiles) -> Self:
-        own = tuple(filter(None, (run.plan, run.start.prompt_file)))
-        return cls(user_files, frozenset(run.exposed), own)
+        return cls(user_files, frozenset(run.exposed), run.own_files)
 
     def __contains__(self, path: str) -> bool:
         if any(f"{path}/".startswith(f"{own}/") for own in self.exceptions):

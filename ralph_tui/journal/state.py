@@ -73,6 +73,7 @@ class Run(Struct, frozen=True):
     iterations: tuple[Iteration, ...] = ()
     max_iterations: int = 0
     plan: str = ""
+    plan_paths: tuple[str, ...] = ()  # every path that it has had, the latest first
     checks: tuple[CheckResult, ...] = ()  # the latest results
     checking: frozenset[int] = frozenset()  # the numbers for which checks are running
     passed_checks: frozenset[str] = frozenset()  # in this run or an earlier one
@@ -110,6 +111,11 @@ class Run(Struct, frozen=True):
         if self.wait:
             return "waiting"
         return "pausing" if self.pause else "running"
+
+    @property
+    def own_files(self) -> tuple[str, ...]:
+        """The paths of the plan and the prompt file."""
+        return tuple(filter(None, (*self.plan_paths, self.start.prompt_file)))
 
     @property
     def last_number(self) -> int:

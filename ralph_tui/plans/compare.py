@@ -70,6 +70,12 @@ def compare(before: Plan, after: Plan) -> PlanChange:
     )
 
 
+def shared_tasks(plan: Plan, other: Plan) -> list[Task]:
+    """The tasks of a plan that another has in the same words. Unrelated plans may share ids."""
+    wordings = set(map(_wording_without_notes, other.tasks))
+    return [task for task in plan.tasks if _wording_without_notes(task) in wordings]
+
+
 def next_task(plan: Plan) -> Task | None:
     """The first open task that is not set aside and waits on no other, by group then priority."""
     ready = unblocked(plan.waiting, plan.open_tasks)

@@ -24,6 +24,10 @@ class PlanError(RalphError):
     """The plan is missing or cannot be read."""
 
 
+class PlanMissing(PlanError):
+    """Nothing is at the plan's path."""
+
+
 def holds_id(title: str, task_id: str) -> bool:
     """Whether a title has the id as a word of its own: "Add 10 rows" does not hold 1.
 

@@ -13,7 +13,15 @@ from ralph_tui.files import decode_text
 from ralph_tui.plans.formats import FORMATS, kind_of_suffix
 from ralph_tui.plans.issues import DONE_FOLDER, is_issue, issue_tasks
 from ralph_tui.plans.markdown import with_ticks
-from ralph_tui.plans.model import MAX_BYTES, Plan, PlanError, PlanKind, too_large, with_keys
+from ralph_tui.plans.model import (
+    MAX_BYTES,
+    Plan,
+    PlanError,
+    PlanKind,
+    PlanMissing,
+    too_large,
+    with_keys,
+)
 
 _STARTS_AS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _NAME_ANOTHER = "Name a Markdown, JSON or YAML file, or a folder of issues, with --plan."
@@ -34,7 +42,7 @@ def read_plan_files(path: Path) -> dict[str, bytes]:
             return _read_folder(path)
         return {"": _read_file(path)}
     except (FileNotFoundError, NotADirectoryError):
-        raise PlanError(
+        raise PlanMissing(
             f"The plan {path} does not exist.", "Create it, or name another with --plan."
         ) from None
     except OSError as error:

@@ -1,5 +1,6 @@
 """Finds the plan, the prompt and the agent that a run would use."""
 
+import os
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,8 +10,12 @@ from ralph_tui.agents.base import Agent
 from ralph_tui.agents.table import AGENTS, agent_for, installed_agents
 from ralph_tui.config.options import Options
 from ralph_tui.config.sandbox import uses_image
-from ralph_tui.config.setup import in_any_case, is_runnable
+from ralph_tui.config.setup import in_any_case, is_runnable, relative_to_root
 from ralph_tui.errors import RalphError, UsageError
+from ralph_tui.git.repo import Repo
+from ralph_tui.journal.journal import latest_run
+from ralph_tui.journal.past_runs import plan_path_now
+from ralph_tui.journal.store import Store
 from ralph_tui.plans.find import PLACES, candidate_paths, find_file, find_plans, names_plan
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
@@ -33,14 +38,14 @@ class Sources(Struct, frozen=True):
             raise error
 
 
-def find_sources(root: Path, options: Options) -> Sources:
+def find_sources(repo: Repo, options: Options) -> Sources:
     """Like `look_for_sources`, but raises when the prompt or the plan cannot be read."""
-    sources = look_for_sources(root, options)
+    sources = look_for_sources(repo.root, options, repo)
     sources.require_readable()
     return sources
 
 
-def look_for_sources(root: Path, options: Options) -> Sources:
+def look_for_sources(root: Path, options: Options, repo: Repo | None) -> Sources:
     """The prompt is read first, because it often names the plan."""
     prompt_file = _find_prompt_file(root, options)
     prompt, prompt_error = "", None
@@ -53,7 +58,7 @@ def look_for_sources(root: Path, options: Options) -> Sources:
     if not (options.prompt or prompt_file):
         notes = {path: _read_notes(path) for path in _existing_files(root, "CLAUDE.md")}
     try:
-        plan, plans = _find_plan(root, options, prompt or "\n".join(notes.values()))
+        plan, plans = _find_plan(root, options, prompt or "\n".join(notes.values()), repo)
     except RalphError as error:
         return Sources(None, [], prompt_file, plan_error=error, prompt_error=prompt_error)
 
@@ -90,12 +95,22 @@ def _existing_files(root: Path, *names: str) -> list[Path]:
     return [path for path in paths if path and path.is_file()]
 
 
-def _find_plan(root: Path, options: Options, prompt: str) -> tuple[Plan | None, list[Plan]]:
+def _find_plan(
+    root: Path, options: Options, prompt: str, repo: Repo | None
+) -> tuple[Plan | None, list[Plan]]:
     """The plan to use, and all that could be chosen."""
     if options.plan:
-        named = read_plan(in_any_case(root, options.plan))
+        path = in_any_case(root, options.plan)
+        if repo and not os.path.lexists(path):
+            path = _moved_plan(repo, named=path) or path
+        named = read_plan(path)
         return named, [named]
-    if plans := find_plans(root, prompt):
+    plans = find_plans(root, prompt)
+    if repo and not any(plan.open_tasks for plan in plans):
+        moved = _moved_plan(repo)
+        if moved and moved not in [plan.path for plan in plans]:
+            plans.insert(0, read_plan(moved))
+    if plans:
         return plans[0], plans
     for path in candidate_paths(root, prompt):  # None of them has tasks.
         try:
@@ -103,6 +118,19 @@ def _find_plan(root: Path, options: Options, prompt: str) -> tuple[Plan | None, 
         except RalphError:
             continue
     return None, []
+
+
+def _moved_plan(repo: Repo, named: Path | None = None) -> Path | None:
+    """Where the last run followed the named plan to; or else its plan, if it did not finish it."""
+    latest = latest_run(Store(repo.state_dir))
+    if latest is None or len(latest.run.plan_paths) < 2:
+        return None
+    run = latest.run
+    if named and relative_to_root(repo.root, named) not in run.plan_paths:
+        return None
+    if not named and run.end and run.end.outcome == "complete":
+        return None
+    return plan_path_now(repo.root, run)
 
 
 def with_agent(options: Options, root: Path) -> Options:

@@ -47,6 +47,7 @@ def opening_events(
         agent=setup.agent.name,
         model=options.model,
         plan=setup.relative(setup.plan),
+        plan_paths=previous.paths_of_plan(setup.relative(setup.plan)),
         prompt=setup.prompt_source,
         prompt_file=setup.relative(setup.prompt_file),
         contract=setup.contract,

@@ -102,7 +102,7 @@ class ProjectSurvey:
 
     @cached_property
     def sources(self) -> Sources:
-        return look_for_sources(self.root, self.options)
+        return look_for_sources(self.root, self.options, self.repo)
 
     @cached_property
     def identity(self) -> str:

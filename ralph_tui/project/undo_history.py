@@ -81,7 +81,7 @@ class UndoHistory:
             self._iterations |= {iteration.number: iteration for iteration in run.iterations}
             self._plans |= {iteration.number: run.plan for iteration in run.iterations}
             self._running = {iteration.number for iteration in run.open_iterations if live}
-            own |= {run.plan, run.start.prompt_file}
+            own.update(run.own_files)
             patterns.update(run.start.bookkeeping)
         self._follow(events)
         real = {os.path.relpath(os.path.realpath(repo.root / p), repo.root) for p in own if p}

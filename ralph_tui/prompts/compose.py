@@ -40,6 +40,7 @@ def build_prompt(
     plan: Plan | None,
     progress: TaskProgress | None = None,
     checks: Sequence[CheckResult] = (),
+    plan_error: str = "",
 ) -> Prompt:
     """The prompt of the run's next build. `progress` is given for a task on its own branch."""
     base = base_prompt(replace(setup, contract=run.contract))
@@ -49,7 +50,7 @@ def build_prompt(
         assigned = chosen_task(run, plan.open_tasks if plan else ())
     expected = assigned or next_task(run, plan)
 
-    sections = [_plan_section(setup, repo, base, plan)]
+    sections = [_plan_error_section(plan_error), _plan_section(setup, repo, base, plan)]
     if assigned:
         sections.append(f"Work on this task, and only this one: {assigned.label}")
     elif expected and plan and any(task.parallel_group for task in plan.open_tasks):
@@ -103,6 +104,15 @@ def full_context_section(run: Run, lane: int, role: Role) -> str:
     if role == "build":
         advice += " See what it left in the work tree, then do one small part and commit it."
     return advice
+
+
+def _plan_error_section(error: str) -> str:
+    if not error:
+        return ""
+    return (
+        f"The plan cannot be read: {error}\n"
+        "Repair it first, keeping every task and its state. The run stops if it stays unreadable."
+    )
 
 
 def _plan_section(setup: Setup, repo: Repo, base: str, plan: Plan | None) -> str:

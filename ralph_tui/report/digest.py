@@ -309,7 +309,7 @@ def _open_tasks(repo: Repo, run: Run, seen: Sequence[Snapshot]) -> tuple[list[Ta
     """The open tasks whose titles are known, and how many more there are."""
     if seen and run.plan:
         with suppress(RalphError):
-            plan = plan_at(repo, seen[-1], run.plan)
+            plan = plan_at(repo, seen[-1], run.plan_paths)
             return [TaskRef(task.key, task.title) for task in plan.open_tasks], 0
     named = list(run.end.left_open) if run.end else []
     done, total = task_counts(run)
@@ -328,8 +328,7 @@ def _concerns(repo: Repo, run: Run, seen: Sequence[Snapshot]) -> list[Concern]:
         dirty = changed_files(repo, head_tree(repo, seen[-1]), seen[-1].tree)
     except RalphError:
         return found
-    own = [name for name in (run.plan, run.start.prompt_file) if name]
-    is_work = work_test(own, run.start.bookkeeping)
+    is_work = work_test(run.own_files, run.start.bookkeeping)
     paths = [change.path for change in dirty if change.path in touched and is_work(change.path)]
     private = private_files(repo, run, paths)
     paths = [path for path in paths if path not in private]

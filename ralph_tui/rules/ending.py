@@ -27,6 +27,7 @@ class PlanStatus(Struct, frozen=True):
     plan: Plan | None
     may_stay_open: frozenset[str] = frozenset()  # keys set aside at the start, or by the user
     error: str = ""
+    broken: bool = False  # the file is there but cannot be read, which an agent can repair
 
     @property
     def required(self) -> list[Task]:

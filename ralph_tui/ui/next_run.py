@@ -8,6 +8,7 @@ from typing import Any
 
 from ralph_tui.config.setup import Setup, relative_to_root
 from ralph_tui.errors import RalphError
+from ralph_tui.journal.past_runs import plan_path_now
 from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
@@ -52,7 +53,8 @@ class NextRun:
                 return
             path = self._shown_plan  # A run with only a prompt may have a text worth showing.
             if view.run.plan:
-                path = self._repo.root / view.run.plan
+                root = self._repo.root
+                path = plan_path_now(root, view.run) or root / view.run.plan
             self._watch(path, and_root=False)
             self._read_plan(path)
 
@@ -180,7 +182,10 @@ class NextRun:
         self._store.update(plan=plan, plan_name=name, plan_error=None)
 
     def _last_good_state(self, path: Path) -> Plan | None:
-        return self._store.view.plan if path == self._shown_plan else None
+        view = self._store.view
+        run_paths = {self._repo.root / name for name in view.run.plan_paths}
+        has_moved = {path, self._shown_plan} <= run_paths
+        return view.plan if path == self._shown_plan or has_moved else None
 
     def _watch(self, plan: Path | None, *, and_root: bool) -> None:
         """Watches the plan and, if asked, the entries at the top of the repo."""

@@ -147,7 +147,7 @@ class ReplaySession:
         if step.snapshot is None:
             return _PlanAtStep(None, "This run took no snapshot of the plan.")
         try:
-            plan = plan_at(self.repo, step.snapshot, step.run.plan)
+            plan = plan_at(self.repo, step.snapshot, step.run.plan_paths)
         except RalphError as error:
             return _PlanAtStep(None, error.cause)
         earlier = next((old for old, _ in reversed(self._plans) if old and old.tasks), None)

@@ -32,18 +32,22 @@ def carry_ticks(worktree: Worktree, old_tree: str, new_tree: str) -> None:
 
     They win any conflict: a merged task that stayed open would be built again.
     """
-    plan, name = worktree.setup.plan, worktree.setup.relative(worktree.setup.plan)
-    if not (plan and old_tree) or os.path.isabs(name) or is_tracked(worktree.repo, name):
-        return
+    for name in worktree.plan_tracker.paths if old_tree else ():
+        if not (os.path.isabs(name) or is_tracked(worktree.repo, name)):
+            _carry_changes(worktree, name, old_tree, new_tree)
+
+
+def _carry_changes(worktree: Worktree, name: str, old_tree: str, new_tree: str) -> None:
+    plan = worktree.repo.root / name
     old, new = read_files(worktree.repo, old_tree, name), read_files(worktree.repo, new_tree, name)
     with worktree.changing():
-        on_disk = read_plan_files(plan)
+        on_disk = read_plan_files(plan) if plan.exists() else {}
         for file in sorted(new.keys() | old.keys()):
             if file not in new:
                 (plan / file).unlink(missing_ok=True)
             elif old.get(file) != new[file]:
                 merged = merge_edit(old.get(file, b""), on_disk.get(file, b""), new[file])
-                (plan / file).parent.mkdir(exist_ok=True)
+                (plan / file).parent.mkdir(parents=True, exist_ok=True)
                 (plan / file).write_bytes(merged)
 
 

@@ -89,7 +89,8 @@ class LaneWorktrees:
             plan=in_lane(setup.plan),
             prompt_file=in_lane(setup.prompt_file),
         )
-        worktree = Worktree(lane_setup, repo, self.home.worktree.user_files, lane)
+        user_files, plan_tracker = self.home.worktree.user_files, self.home.worktree.plan_tracker
+        worktree = Worktree(lane_setup, repo, user_files, plan_tracker, lane)
         sandbox = open_sandbox(worktree)
         keeper = open_keeper(repo.root, self._repo.state_dir, self._keepers_lock)
         jobs = JobRunner(home.journal, home.controls, home.notifier, worktree, keeper, sandbox)

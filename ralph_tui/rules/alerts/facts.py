@@ -22,6 +22,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     history: Sequence[IterationEnded]  # this lane's builds since its counts were reset, in order
     standing: PlanStatus
     had_tasks: bool = False  # the plan has been read with tasks in it
+    plan_was_broken: bool = False  # when it began, so that its prompt had the error
     takes_over: bool = False  # it follows an aborted iteration, which is not in the history
     closed_in_run: int = 0  # how many tasks the whole run has closed, with this iteration
     wrote_notes: bool = False  # it wrote something down, besides marking tasks

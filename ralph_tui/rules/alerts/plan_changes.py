@@ -10,6 +10,8 @@ def plan_changed(facts: Facts, limits: Threshold) -> Finding | None:
     """Open tasks were removed. It is serious if that leaves the loop nothing to do."""
     if not (facts.standing.expected and facts.had_tasks):
         return None
+    if facts.standing.broken:
+        return _broken_plan(facts, limits)
     level: Level = "warning"
     next_move = "Undo it (u), or fix the plan (e)."
     seen = _lost_plan(facts) or _finished_by_removal(facts) or _only_set_aside(facts)
@@ -30,10 +32,23 @@ def plan_changed(facts: Facts, limits: Threshold) -> Finding | None:
     )
 
 
+def _broken_plan(facts: Facts, limits: Threshold) -> Finding | None:
+    """The agent gets one iteration to repair it. The prompt has the error, so no nudge does."""
+    number, error = facts.latest.number, one_line(facts.standing.error)
+    if facts.plan_was_broken:
+        level: Level = "stuck" if limits.stuck else "warning"
+        evidence = f"#{number} did not repair the plan: {error}"
+        return Finding(level, evidence, "Fix the plan (e), then resume (space).")
+    if not limits.warning:
+        return None
+    evidence = f"#{number} left the plan unreadable: {error}"
+    return Finding("warning", evidence, "The next iteration is told to repair it, or you can (e).")
+
+
 def _lost_plan(facts: Facts) -> str | None:
     plan = facts.standing.plan
     if plan is None:
-        return f"left the plan unreadable: {one_line(facts.standing.error).rstrip('.')}"
+        return f"removed the plan: {one_line(facts.standing.error).rstrip('.')}"
     if not plan.tasks:
         return "left the plan with no tasks"
     return None

@@ -56,7 +56,7 @@ def _attempts(sources: PageSources, view: View, plan: Plan, task: Task) -> list[
     """The iterations that worked on a task, in every run of this plan, the oldest first."""
     attempts = []
     for _, run in reversed(list(sources.runs(view))):
-        if not view.run.plan or run.plan == view.run.plan:
+        if not view.run.plan or run.plan in view.run.plan_paths:
             attempts += [each for each in run.iterations if _worked_on(each, task, plan)]
     return attempts
 
