@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent, Launch, Needs, Permissions, Request, within
 from ralph_tui.agents.entries import Failure, Tool, ToolStatus
-from ralph_tui.agents.failures import classify
+from ralph_tui.agents.failures import classify, failure_kind
 from ralph_tui.agents.json_stream import (
     Json,
     JsonStream,
@@ -25,6 +25,13 @@ from ralph_tui.text import one_line
 
 _IGNORED_EVENTS = {"stream_event", "tool_progress", "tool_use_summary", "auth_status", "keep_alive"}
 _TODO_TOOLS = {"TodoWrite", "TaskCreate", "TaskUpdate"}
+# The label of an API error tells its kind when it has no status and its words are new to us.
+_STATUS_BY_LABEL = {
+    "authentication_failed": 401,
+    "billing_error": 402,
+    "rate_limit": 429,
+    "server_error": 500,
+}
 _MOST_REMEMBERED = 200  # subagents, to-do calls and tasks
 # Older versions mark a refusal only in their result, which a killed agent never prints.
 _REFUSAL = re.compile(
@@ -42,6 +49,7 @@ class ClaudeStream(JsonStream):
         self._denied: set[str] = set()
         self._failed: dict[str, Tool] = {}  # the result may yet say that these were refused
         self._resets_at = 0.0
+        self._error_label = ""
         self._last_text = ""  # of the main agent
 
     def _event(self, event: Json) -> bool:
@@ -65,6 +73,7 @@ class ClaudeStream(JsonStream):
 
     def _assistant(self, event: Json) -> bool:
         message = mapping(event.get("message"))
+        self._error_label = string(event.get("error"))
         if message.get("model") == "<synthetic>":  # an API error, which the result repeats
             return True
         self.retry, self.has_result = None, False
@@ -218,6 +227,8 @@ class ClaudeStream(JsonStream):
         elif event.get("is_error") or subtype.startswith("error"):
             message = text or _error_text(event, subtype)
             status = count(event.get("api_error_status"))
+            if not status and failure_kind(message) == "other":
+                status = _STATUS_BY_LABEL.get(self._error_label, 0)
             self.final, self.failure = "", classify(message, self._now, status, self._resets_at)
         else:
             self.final, self.failure = tail(text.strip() or self._last_text), None

@@ -7,61 +7,74 @@ import re
 import signal
 from datetime import datetime, time, timedelta, timezone, tzinfo
 
-from ralph_tui.agents.entries import Failure, FailureKind
+from ralph_tui.agents.entries import TEMPORARY, Failure, FailureKind
 from ralph_tui.text import one_line
 
 _STATUSES: dict[int, FailureKind] = {
     401: "auth",
     402: "billing",
     403: "auth",
+    408: "network",
     429: "limit",
     503: "overloaded",
     529: "overloaded",
 }
 _SERVER_ERRORS = range(500, 600)  # A gateway gives these for any cause, so its words come first.
-_STATUS = r"(?i)\b(?:status(?: ?code)?|http|api error|error code)\W{1,3}([45]\d\d)\b"
+_STATUS = (
+    r'(?i)(?:\b(?:status(?: ?code)?|http|api error|error code|request rejected)|"code)'
+    r"\W{1,3}([45]\d\d)\b"
+)
 _BILLING = (
     r"(?i)credit balance is too low|insufficient[ _](?:quota|credits|balance|funds)"
     r"|payment required|billing_error|out of credits|quota exceeded\. check your plan"
     r"|hit your spend cap|with your chatgpt plan, upgrade to|requires more credits"
     r"|(?:usage credits|extra usage) (?:is |are )?required|no payment method"
+    r"|credits are depleted|billing hard limit|requires billing|account is not active"
+    r"|doesn\Wt include (?:usage|extra usage)|usage allocation has been disabled"
+    r"|usage limit is set to \$0(?!\.?\d)|is not available with the claude \w+ plan"
     # No wait helps with a quota of nothing, or with one request that is over a whole quota.
     r"|\blimit: 0(?!\.?\d)|request too large.{0,200}tokens per min"
 )
 # These are limits if they come with a reset. Google has the last of them for any rate limit.
 _BILLING_UNLESS_IT_RESETS = (
-    r"(?is)out of (?:usage credits|extra usage)|spend(?:ing)? (?:limit|cap)"
+    r"(?is)out of (?:usage|extra usage)|draw from your extra usage|spend(?:ing)? (?:limit|cap)"
+    r"|org\Ws monthly usage limit"
     r"|exceeded your current quota(?!.*(?:google|for metric))"
 )
 _CUT_OFF: dict[FailureKind, str] = {
     "context": r"(?:prompt|input|conversation) (?:is )?too long|context[ _]?(?:overflow|_length)"
     r"|(?:exceed|out of room|reached|too large).{0,50}context[ _](?:window|length|limit|size)"
     r"|context[ _](?:window|length|limit|size)\W(?:\w+ ){0,2}(?:exceeded|reached|full|overflow)"
-    r"|maximum (?:context|prompt) length|input token count.{0,30} exceeds|too large to compact",
+    r"|maximum (?:context|prompt) length|(?:input|prompt) token count.{0,30} exceeds"
+    r"|exceeded model token limit|too large to compact|autocompact is thrashing",
     "turns": r"\bmax(?:imum)?[ _](?:number of |session )?turns\b",
 }
 _PHRASES: dict[FailureKind, str] = {
-    "limit": r"(?:hit|reached|exceeded) your (?:[\w-]+ ){0,3}limit|"
-    r"too many requests|quota exceeded|resource_exhausted"
+    "limit": r"(?:hit|reached|exceeded) (?:your (?:\S+ ){0,4}|a rate )limit|free usage exceeded"
+    r"|too many (?:requests|tokens, please wait)|quota exceeded|throttlingexception"
+    r"|resource(?:_| | has been )exhausted"
     r"|(?:usage|rate)[ _-]limit(?:_error|ed\b|[ _](?:has been )?(?:reached|exceeded))"
     r"|(?:session|daily|weekly|monthly|hourly|opus|sonnet|hour) limit (?:reached|exceeded)"
-    r"|\blimit\b.{0,60}\bresets? (?:at |on |in )?(?:\w+,? ){0,3}\d|out of extra usage"
-    r"|exhausted your (?:\w+ )?(?:quota|capacity)|exceed your \S+ rate limit",
+    r"|\blimit\b.{0,60}\bresets? (?:at |on |in )?(?:\w+,? ){0,3}\d"
+    r"|exhausted your (?:\w+ )?(?:quota|capacity)|exceed (?:your \S+|the) rate limit",
     "auth": r"not logged in|please (?:run /|log ?|sign ?)(?:log)?in\b|401 unauthorized"
     r"|(?:invalid|incorrect|missing) (?:x-)?api[ _-]key|api key (?:is )?(?:not valid|missing)"
     r"|authentication[ _](?:failed|error|required)|set an auth method"
     r"|missing environment variable: `"
     r"|(?:access|oauth|refresh) token (?:has expired|revoked|could not be refreshed)"
     r"|organization has (?:been )?disabled",
-    "overloaded": r"\boverloaded(?:_error)?\b|at capacity|high demand|no capacity available"
-    r"|temporarily limiting requests|internal server error|\bserver_error\b|bad gateway"
+    "overloaded": r"\boverloaded(?:_error)?\b|at capacity|high (?:demand|load)"
+    r"|no capacity available|temporarily limiting requests|\bserver[ _]error\b|\bapi_error\b"
+    r"|an error (?:occurred )?while processing your request|provider returned error"
+    r"|upstream connect error|no healthy upstream|bad gateway"
     r"|gateway time-?out|service (?:is )?(?:temporarily |currently )?unavailable",
-    # A certificate that is refused stays refused.
-    "network": r"^(?!.*certificate).*(?:(?:unable to|cannot) connect(?: to api|\. is the computer)"
-    r"|connection error|api error: connection|request timed out|stream disconnected"
-    r"|stream idle timeout|error sending request|fetch failed|socket connection was closed"
-    r"|socket hang up|econnreset|waiting for network)",
+    "network": r"(?:unable to|cannot) connect(?: to api|\. is the computer)"
+    r"|connection (?:error|reset)|api error: (?:connection|terminated)|stream disconnected"
+    r"|(?:request|sse read) timed out|stream idle timeout|error sending request|fetch failed"
+    r"|socket connection was closed|socket hang up|econnreset|eai_again|waiting for network"
+    r"|mid-response|response (?:stalled|stopped arriving)",
 }
+_SUBSCRIPTION_LIMIT = r"(?i)(?:usage|daily|weekly|monthly)[ _](?:limit|quota|exceeded)"
 
 
 def failure_kind(message: str, status: int = 0, *, has_reset: bool = False) -> FailureKind:
@@ -75,6 +88,8 @@ def failure_kind(message: str, status: int = 0, *, has_reset: bool = False) -> F
     if re.search(_BILLING_UNLESS_IT_RESETS, message):
         return "limit" if has_reset or _mentions_reset(message) else "billing"
     kind = _first_match(_CUT_OFF, message) or _STATUSES.get(status)
+    if not kind and "certificate" in message.lower():  # One that is refused stays refused.
+        return "other"
     kind = kind or _first_match(_PHRASES, message)
     return kind or ("overloaded" if status in _SERVER_ERRORS else "other")
 
@@ -91,6 +106,11 @@ def classify(message: str, now: float, status: int = 0, resets_at: float = 0) ->
     if kind != "limit":
         return Failure(kind, one_line(message, 500))
     return Failure(kind, one_line(message, 500), resets_at or reset_time(message[:2_000], now))
+
+
+def is_subscription_limit(message: str) -> bool:
+    """Whether a limit is of the sort that lasts for hours. A rate limit passes within a minute."""
+    return bool(re.search(_SUBSCRIPTION_LIMIT, message))
 
 
 def exit_message(exit_code: int) -> str:
@@ -127,8 +147,9 @@ _SUBJECT = (
 _PERIOD = r"(?:usage|session|daily|weekly|monthly|hourly|opus|sonnet|\d+[ -](?:hour|day))"
 # Said of a subscription or an account, and hardly ever by a project's own code.
 _OF_AN_AGENT = re.compile(
-    rf"{_LABELS}{_SUBJECT}(?:(?:hit|reached|exceeded|exhausted) (?:your|the) (?:[\w-]+ ){{0,3}}"
+    rf"{_LABELS}{_SUBJECT}(?:(?:hit|reached|exceeded|exhausted) (?:your|the|a) (?:\S+ ){{0,4}}"
     rf"(?:limit|quota|capacity)|(?:{_PERIOD} )+(?:limit|quota)|out of (?:extra usage|credits)"
+    r"|spending cap reached"
     r"|out of usage credits|limit will reset|credit balance|.{0,40}please run /login"
     r"|prompt is too long|ran out of room|selected model is at capacity)"
 )
@@ -141,13 +162,21 @@ _OF_ANY_SERVICE = re.compile(
     r"|\W*api error\b"
 )
 # The whole of an agent's own notice, where a summary would go on: "Usage limit reached is shown".
-_NOTICE = re.compile(
-    r"(?i)(?:\[[^\]]{1,40}\] |error: |■ ){0,2}(?:\[?api error(?::| \()"
-    r"|(?:you(?:\Wve| have) (?:hit|reached|exhausted) your (?:[\w-]+ ){0,3}(?:limit|quota)"
+_NOTICE_START = r"(?i)(?:\[[^\]]{1,40}\] |error: |[■✕] ){0,2}"
+_NOTICE_END = r"(?:\.?$|\. | [·∙•-] |\|| resets )"
+_YOUR_LIMIT = (
+    r"you(?:\Wve| have) (?:hit|reached|exhausted) your (?:\S+ ){0,4}(?:limit|quota)"
     r"|you\Wre out of (?:extra usage|usage credits)"
-    rf"|(?:claude (?:ai )?)?(?:{_PERIOD} )+limit reached"
-    r"|credit balance is too low|prompt is too long|.{0,40}· please run /login)"
-    r"(?:\.?$|\. | [·∙•-] |\|))"
+)
+_NOTICE = re.compile(
+    rf"{_NOTICE_START}(?:\[?api error(?::| \()|(?:{_YOUR_LIMIT}"
+    rf"|(?:the |claude (?:ai )?)?(?:{_PERIOD} |rate )*limit (?:has been )?(?:reached|exceeded)"
+    r"|spending cap reached|selected model is at capacity|credit balance is too low"
+    rf"|prompt is too long|.{{0,40}}· please run /login){_NOTICE_END})"
+)
+# No report ends on one of these, whatever comes before it.
+_CLOSING_NOTICE = re.compile(
+    rf"{_NOTICE_START}(?:(?:{_YOUR_LIMIT}){_NOTICE_END}|api error: \d{{3}} (?-i:[{{<A-Z]))"
 )
 _FROM_TESTS = re.compile(
     r"(?m)\bFAIL(?:ED)?\b|(?i:\bassert|\bexpected\b|\btests?\b|\btest_|[._](?:test|spec)\.)"
@@ -184,7 +213,8 @@ def failure_despite_exit_zero(stdout: str, stderr: str, now: float) -> Failure |
     """An agent's own error whose exit code was lost, as it is in `agent | tee log`.
 
     Most output that ends well is a report, and may be about limits. So the line must be an agent's
-    notice and not be quoted. After other output, it must also say when the limit resets.
+    notice and not be quoted. After other output, it must also say when the limit resets, or be the
+    last line and tell of something that passes.
     """
     for text in (stdout, stderr):
         lines = [line[:2_000].rstrip() for line in text.split("\n") if line.strip()]
@@ -196,7 +226,9 @@ def failure_despite_exit_zero(stdout: str, stderr: str, now: float) -> Failure |
             failure = classify(message, now)
             is_all_it_said = stdout.strip().startswith(lines[index]) or not stdout.strip()
             names_a_reset = failure.kind == "limit" and _mentions_time_of_day(message)
-            if failure.kind != "other" and (is_all_it_said or names_a_reset):
+            is_last = index == len(lines) - 1
+            closes = is_last and failure.kind in TEMPORARY and _CLOSING_NOTICE.match(message)
+            if failure.kind != "other" and (is_all_it_said or names_a_reset or closes):
                 return failure
     return None
 

@@ -10,7 +10,8 @@ from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
 from ralph_tui.text import plain
 
 # It exits with the HTTP status modulo 256, and with 41 when it has no login.
-_STATUS_BY_EXIT = {status % 256: status for status in (401, 402, 403, 429, 503, 529)} | {41: 401}
+_STATUSES = (401, 402, 403, 429, 500, 502, 503, 504, 529)
+_STATUS_BY_EXIT = {status % 256: status for status in _STATUSES} | {41: 401}
 _RETRY = r"Attempt (\d{1,9})(?:/(\d{1,9}))? failed:? ?(.*?)\.* Retrying(?: after (\d{1,9})ms)?"
 _IGNORED_STDERR = (
     r"YOLO mode is enabled|Loaded cached credentials|Ripgrep is not available"

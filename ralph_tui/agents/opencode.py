@@ -7,8 +7,8 @@ import re
 from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent, Launch, Needs, Request, within
-from ralph_tui.agents.entries import Tool, ToolStatus
-from ralph_tui.agents.failures import classify
+from ralph_tui.agents.entries import Retry, Tool, ToolStatus
+from ralph_tui.agents.failures import classify, is_subscription_limit
 from ralph_tui.agents.json_stream import (
     Json,
     JsonStream,
@@ -114,11 +114,21 @@ class OpenCodeStream(JsonStream):
                 others = []
             # The small model only writes the session's title.
             if "small=true" not in line and not self.failure:
-                error = re.search(r'error\.error="(?:AI_\w+: )?((?:[^"\\]|\\.)*)', line)
-                attempt = self.retry.attempt + 1 if self.retry else 1
-                self._note_retry(error[1] if error else "request failed", attempt)
+                self._read_stream_error(line)
         if others:
             super()._read_stderr("\n".join(others))
+
+    def _read_stream_error(self, line: str) -> None:
+        error = re.search(r'error\.error="(?:AI_\w+: )?((?:[^"\\]|\\.)*)', line)
+        reason = error[1] if error else "request failed"
+        failure = classify(reason, self._now)
+        lasts = failure.kind == "billing" or is_subscription_limit(reason)
+        if " mode=subagent " in line and not lasts:  # No event will tell that it got over this.
+            self._entries.append(Retry(one_line(reason)))
+            return
+        attempt = self.retry.attempt + 1 if self.retry else 1
+        delay = max(0, failure.resets_at - self._now) if failure.resets_at else 0
+        self._note_retry(reason, attempt, delay=delay)
 
 
 def _status(state: Json, metadata: Json) -> ToolStatus:

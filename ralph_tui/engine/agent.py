@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.agents.entries import LOCKED_OUT, TEMPORARY, Entry, Failure, Retry, Tool, Usage
+from ralph_tui.agents.entries import TEMPORARY, Entry, Failure, Retry, Tool, Usage
+from ralph_tui.agents.failures import classify
 from ralph_tui.agents.stream import Stream
 from ralph_tui.config.setup import Setup
 from ralph_tui.config.thresholds import threshold
@@ -31,11 +32,10 @@ from ralph_tui.threads import BackgroundTasks
 if TYPE_CHECKING:
     from ralph_tui.process.lookup import CpuSample
 
-# An agent that sleeps on a limit for longer is stopped, so that the wait is ours to show and skip.
-_OWN_WAIT_SECONDS = 45
 _EXIT_SECONDS = 10  # An agent that is still there this long after its final result has hung.
 _GRACE_SECONDS = 0.9  # An agent that has just reported its last figures is about to exit.
 _SAMPLES_BEFORE_AN_ALERT = 10
+_MOST_OVERFLOWS = 3  # with no tool call between them: OpenCode would compact and retry for ever
 
 
 class Assignment(Struct, frozen=True):
@@ -174,7 +174,9 @@ class AgentMonitor:
         self._warned: set[str] = set()
         self._stuck: Failure | None = None
         self._over_budget_since: float | None = None
-        self._limited_since: float | None = None
+        self._retry: Retry | None = None  # the latest of those that hold the agent up
+        self._first_retry_at = self._latest_retry_at = 0.0
+        self._overflows = 0
         self._result_at: float | None = None
 
     def reason_to_stop(self, entries: Sequence[Entry], activity: Activity) -> Failure | None:
@@ -203,11 +205,26 @@ class AgentMonitor:
                 if type(entry) is Tool and entry.status != "running":
                     finding = live.repeating(*self.calls.add(entry), self._repeating)
                     self._raise("repeating", finding)
+                    self._overflows = 0
+                elif type(entry) is Retry and entry.kind == "context":
+                    self._count_overflow(entry)
+        elif self._silence_is_explained(activity.retry):
+            self._alive_at = self._sampled_at = now
         elif now - self._sampled_at >= self._sample_every:
             self._sample_cpu(activity.pid, now)
             announced_wait = activity.retry.delay if activity.retry else 0
             quiet = self._sampled_at - self._alive_at - announced_wait
             self._raise("silent", live.silent(quiet, activity.open_calls, self._silent))
+
+    def _silence_is_explained(self, retry: Retry | None) -> bool:
+        """An agent that has finished, or sleeps on a limit with no known end, is soon stopped."""
+        is_asleep = retry is not None and waiting.is_held_up(retry) and not retry.delay
+        return is_asleep or self._stream.has_result
+
+    def _count_overflow(self, retry: Retry) -> None:
+        self._overflows += 1
+        if self._overflows >= _MOST_OVERFLOWS:
+            self._stuck = self._stuck or classify(retry.reason, time.time())
 
     def _sample_cpu(self, pid: int, now: float) -> None:
         """An agent that prints nothing is alive as long as its processes compute."""
@@ -245,11 +262,14 @@ class AgentMonitor:
         return Failure("budget", reason)
 
     def _asleep_on_limit(self, retry: Retry | None, now: float) -> Failure | None:
-        if retry is None or retry.kind not in ("limit", *LOCKED_OUT):
-            self._limited_since = None
+        if retry is None or not waiting.is_held_up(retry):
+            self._retry = None
             return None
-        self._limited_since = self._limited_since or now
-        if max(retry.delay, now - self._limited_since) < _OWN_WAIT_SECONDS:
+        if self._retry is None:
+            self._first_retry_at = now
+        if retry is not self._retry:
+            self._retry, self._latest_retry_at = retry, now
+        if not waiting.should_take_over(retry, self._first_retry_at, self._latest_retry_at, now):
             return None
         resets_at = time.time() + retry.delay if retry.delay else None
         return Failure(retry.kind, retry.reason, resets_at)
