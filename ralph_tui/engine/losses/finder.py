@@ -20,8 +20,9 @@ from ralph_tui.git.repo import GitError, Repo, os_name
 from ralph_tui.git.snapshot import MAX_UNTRACKED_BYTES, exists
 from ralph_tui.git.status import untracked_paths
 from ralph_tui.git.submodules import submodule_states
+from ralph_tui.git.undo import within
 from ralph_tui.journal.events import IterationEnded, KeptIn, Loss, LossKind
-from ralph_tui.journal.past_runs import read_events
+from ralph_tui.journal.past_runs import plan_path_now, read_events
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import RunFolder, Store
 from ralph_tui.rules.alerts import survival
@@ -66,7 +67,7 @@ class LossFinder:
             self._lost_in_submodules,
         ):
             with suppress(GitError):  # A damaged index or a pruned object hides no other loss.
-                losses += search()
+                losses += (loss for loss in search() if not self._is_moved_plan(loss))
         if shas := [loss.sha for loss in losses if loss.sha]:
             with suppress(GitError):  # They then last as long as any unreachable object.
                 dropped.keep_objects(self._home, self._run.start.run, shas)
@@ -78,6 +79,13 @@ class LossFinder:
             made_aside=tuple(self._made_aside()),
             rewritten=tuple(sorted(self._rewritten)),
         )
+
+    def _is_moved_plan(self, loss: Loss) -> bool:
+        """A plan that is ticked as it is archived has too few of its old lines to be recognised."""
+        if loss.sha or not within(loss.name.rstrip("/"), self._run.plan_paths):
+            return False
+        now = plan_path_now(self._repo.root, self._run)
+        return now is not None and not (self._repo.root / loss.name).is_relative_to(now)
 
     # Commits and stashes
 
