@@ -235,7 +235,8 @@ def test_echoes_of_odd_prompts(prompt, output, final):
 @pytest.mark.parametrize(
     ("stdout", "stderr", "exit_code", "failure"),
     [
-        ("", "Error: rate limit exceeded", 0, None),
+        ("Done.", "Error: rate limit exceeded", 0, None),
+        ("", "Error: rate limit exceeded", 0, Failure("limit", "Error: rate limit exceeded")),
         ("", "", 3, Failure("other", "The agent exited with code 3.")),
         ("", "loading", -9, Failure("other", "The agent was ended by SIGKILL.")),
         ("", "TypeError: x\n    at f (a.js)\n\nNode.js v20", 1, Failure("other", "TypeError: x")),
