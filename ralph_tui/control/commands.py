@@ -115,6 +115,10 @@ class ToggleSkip(TaskCommand, frozen=True, tag="skip"):
     """Mark this task as skipped in the plan, or take the mark off."""
 
 
+class TickTask(TaskCommand, frozen=True, tag="tick"):
+    """Mark this task as done in the plan: the user did it."""
+
+
 class ToggleBreakpoint(TaskCommand, frozen=True, tag="breakpoint"):
     """Pause before this task, or no longer."""
 
@@ -156,6 +160,7 @@ AnyCommand = (
     | AddSign
     | ChooseTask
     | ToggleSkip
+    | TickTask
     | ToggleBreakpoint
     | SaveEdit
     | Undo

@@ -24,12 +24,13 @@ from ralph_tui.git.text_merge import merge3
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Journal
 from ralph_tui.journal.store import Store, locked
-from ralph_tui.plans.mark import marked
+from ralph_tui.plans.mark import marked, ticked
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.plans.read import read_plan
 from ralph_tui.project.discover import find_sources
 from ralph_tui.project.signs import sign_file, with_sign
 from ralph_tui.prompts.contracts import next_contract
+from ralph_tui.rules.skipping import tasks_stuck_on
 from ralph_tui.text import one_line
 
 _DECISION_WORDS: dict[ev.HoldDecision, str] = {
@@ -66,6 +67,8 @@ class UserCommands:
                 return self._toggle_breakpoint(command)
             case commands.ToggleSkip():
                 return self._toggle_skip(command)
+            case commands.TickTask():
+                return self._tick(command)
             case commands.SaveEdit():
                 return self._save_edit(command)
             case commands.Undo(number, keep):
@@ -122,7 +125,24 @@ class UserCommands:
             what = f"{verb} “{one_line(task.title, 80)}”"
             path, content = marked(plan, task, skipped=not was_skipped)
             self._write(path, content, what)
+        if not was_skipped:
+            self._move_on_from(task, plan)
         return f"You {what}."
+
+    def _tick(self, command: commands.TaskCommand) -> str:
+        with self._changing_a_file():
+            plan, task = self._open_task(command)
+            what = f"ticked “{one_line(task.title, 80)}”"
+            tick = ticked(plan, task)
+            if tick.moved_from:
+                self._move(tick.moved_from, tick.path, what)
+            else:
+                self._write(tick.path, tick.content, what)
+        self._move_on_from(task, plan)
+        return f"You {what}."
+
+    def _move_on_from(self, task: Task, plan: Plan) -> None:
+        """The user has settled a task. A live run that was stuck on it goes on."""
 
     def _save_edit(self, command: commands.SaveEdit) -> str:
         """The user edited a copy, so that what the agent wrote meanwhile is not lost."""
@@ -147,6 +167,16 @@ class UserCommands:
         if plan is None or not named:
             raise RalphError("That task is not open any more.")
         return plan, next((task for task in named if task.key == command.key), named[0])
+
+    def _move(self, old: Path, new: Path, what: str) -> None:
+        if os.path.lexists(new):
+            raise RalphError(f"{new} is in the way.", "Move the issue there by hand.")
+        content = old.read_bytes()
+        new.parent.mkdir(exist_ok=True)
+        self._write(new, content, what)
+        path, blob = relative_to_root(self._repo.root, old), write_blob(self._repo, content, old)
+        old.unlink()
+        self._journal.record(ev.UserEdited(what=what, path=path, old_blob=blob, new_blob=""))
 
     def _write(self, path: Path, content: bytes, what: str) -> None:
         """Changes a file, and journals that as the user's doing."""
@@ -220,6 +250,15 @@ class LiveCommands(UserCommands):
     def _no_agent_running(self) -> Iterator[None]:
         with self._controls.kept_paused(), self._worktree.changing():
             yield
+
+    def _move_on_from(self, task: Task, plan: Plan) -> None:
+        run = self._journal.run
+        for progress in run.task_progress:
+            if progress.stage == "held" and progress.task.names(task.key, task.title):
+                self._decide("skip", progress.task.key, "")  # Its branch is kept, and not merged.
+                return
+        if any(stuck.names(task.key, task.title) for stuck in tasks_stuck_on(run, plan)):
+            self._controls.resume()
 
     def _freeze(self) -> str:
         sandbox = self._worktree.setup.options.sandbox

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ralph_tui.plans import json_yaml, lenient_json, mark_edits, markdown
-from ralph_tui.plans.mark_edits import TextEdit
+from ralph_tui.plans import json_yaml, lenient_json, mark_edits, markdown, tick_edits
 from ralph_tui.plans.model import PlanKind, Task
+from ralph_tui.plans.text_edits import TextEdit
 
 _MEDIUM_PRIORITY = 2
 
@@ -20,6 +20,7 @@ class PlanFormat(Struct, frozen=True, kw_only=True):
     parse: Callable[[Path, str], list[Task]] | None  # None for a folder, which is no single text
     warning: Callable[[Path, str], str] | None = None  # about a text that parses all the same
     skip_edits: Callable[[str, Task], Iterator[TextEdit]]  # ways to mark a task as skipped
+    tick_edits: Callable[[str, Task], Iterator[TextEdit]] | None  # None if its file is moved
     default_priority: float  # of a task that states none
     numbers_are_positions: bool = False  # "3." passes to another task when one is inserted
     contract: str  # the built-in prompt that suits it
@@ -34,6 +35,7 @@ FORMATS: dict[PlanKind, PlanFormat] = {
         suffixes=(".md", ".markdown"),
         parse=markdown.markdown_tasks,
         skip_edits=mark_edits.skip_in_markdown,
+        tick_edits=tick_edits.tick_in_markdown,
         default_priority=_MEDIUM_PRIORITY,  # In prose, only the exceptions are given one.
         numbers_are_positions=True,
         contract="orchestrator",
@@ -51,6 +53,7 @@ A Markdown checklist. Each task is one box; its acceptance criteria are plain bu
         parse=json_yaml.json_tasks,
         warning=lenient_json.leniency_warning,
         skip_edits=mark_edits.skip_in_data,
+        tick_edits=tick_edits.tick_in_data,
         default_priority=math.inf,  # In data, a task without one is an afterthought.
         contract="ticketed",
         how_to_close="Mark it done in {plan}, in the field that the file uses (such as `passes`).",
@@ -69,6 +72,7 @@ Strict JSON, like this:
         suffixes=(".yaml", ".yml"),
         parse=json_yaml.yaml_tasks,
         skip_edits=mark_edits.skip_in_data,
+        tick_edits=tick_edits.tick_in_data,
         default_priority=math.inf,
         contract="ticketed",
         how_to_close=(
@@ -90,6 +94,7 @@ tasks:
         suffixes=(),
         parse=None,
         skip_edits=mark_edits.skip_in_issue,
+        tick_edits=None,
         default_priority=_MEDIUM_PRIORITY,
         contract="tdd",
         how_to_close="Finish the issue by moving its file to {plan}/done/.",

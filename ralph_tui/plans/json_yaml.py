@@ -152,7 +152,16 @@ _LineNumbers = Mapping[int, int]  # the line of each mapping, by its id()
 _LISTS = ("userstories", "stories", "features", "tasks", "requirements", "todos", "items", "issues")
 _GROUPS = ("phases", "epics", "milestones", "sprints", "categories", "sections", "groups", "stages")
 _TITLES = ("title", "story", "name", "task", "feature", "summary", "description", "content", "text")
-_FLAGS = ("passes", "completed", "complete", "passed", "done", "passing", "iscompleted", "isdone")
+DONE_FLAGS = (
+    "passes",
+    "completed",
+    "complete",
+    "passed",
+    "done",
+    "passing",
+    "iscompleted",
+    "isdone",
+)
 _CRITERIA = ("acceptancecriteria", "acceptance", "criteria")
 _DETAIL = ("description", "details", "steps", "subtasks", "tasks", "teststrategy", "verification")
 _DEPENDS = ("dependson", "dependencies", "blockedby", "depends", "deps")
@@ -288,7 +297,7 @@ def _aside(fields: _Fields, title: str) -> Aside:
 def _state(fields: _Fields) -> bool | None:
     """Whether an entry is done; None if it does not say."""
     # The flag is what these loops go by, so it outweighs a status beside it.
-    for flag in _FLAGS:
+    for flag in DONE_FLAGS:
         if flag in fields and not isinstance(fields[flag], list | dict):
             return _is_true(fields[flag])
     return state_of(_first(fields, ("status", "state")))

@@ -59,6 +59,16 @@ def task_stuck_on(run: Run, plan: Plan) -> StuckTask | None:
     return StuckTask(task, tuple(attempts)) if task else None
 
 
+def tasks_stuck_on(run: Run, plan: Plan | None) -> list[TaskRef]:
+    """The tasks that the user could skip or tick to get a stuck run going, held ones aside."""
+    if not run.stuck or plan is None or no_task_is_to_blame(run):
+        return []
+    if run.start.hands_out_tasks or awaited_tasks(run):
+        return awaited_tasks(run)
+    stuck = task_stuck_on(run, plan)
+    return [stuck.task] if stuck else []
+
+
 def awaited_tasks(run: Run) -> list[TaskRef]:
     """A person's tasks, if the run is stuck because nothing else is left."""
     return [task for alert in run.stuck for task in alert.persons_tasks]

@@ -14,6 +14,7 @@ from ralph_tui.control.commands import Command, TaskCommand
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.events import HoldDecision, TaskProgress
 from ralph_tui.project.signs import sign_file
+from ralph_tui.rules.skipping import tasks_stuck_on
 from ralph_tui.ui import dialogs, editor
 from ralph_tui.ui.app import Dashboard
 from ralph_tui.ui.editor import EditTarget
@@ -124,7 +125,14 @@ class LiveDashboard(Dashboard, inherit_bindings=False):
             if task and progress.task.key == task.key:
                 self._decide("skip", progress, "")
                 return
-        self._request_for_selected_task(commands.ToggleSkip)
+        self._request_for_stuck_or_selected_task(commands.ToggleSkip)
+
+    def action_tick_task(self) -> None:
+        if held_tasks(self.latest_view.run) and self.body.selected_task is None:
+            task = self._selected_held_task().task
+            self.session.request(commands.TickTask.on(task.key, task.title))
+        else:
+            self._request_for_stuck_or_selected_task(commands.TickTask)
 
     def action_split_task(self) -> None:
         self.session.request(commands.SplitTask())
@@ -143,6 +151,14 @@ class LiveDashboard(Dashboard, inherit_bindings=False):
         if task is None or task.done:
             raise RalphError("Select an open task in the plan first: tab goes there.")
         self.session.request(command.on(task.key, task.title))
+
+    def _request_for_stuck_or_selected_task(self, command: type[TaskCommand]) -> None:
+        """With nothing selected, the task that the run is stuck on, if there is only one."""
+        stuck = tasks_stuck_on(self.latest_view.run, self.latest_view.plan)
+        if self.body.selected_task is None and len(stuck) == 1:
+            self.session.request(command.on(stuck[0].key, stuck[0].title))
+        else:
+            self._request_for_selected_task(command)
 
     def _selected_held_task(self) -> TaskProgress:
         """The held task that is selected or, if there can be no doubt, the first."""

@@ -173,7 +173,8 @@ KEYS: tuple[Key, ...] = (
         _when(_can_redo, "redo"), _not_during_iteration),
     Key("e", "e", "edit", "Edit the plan or the prompt in $EDITOR", "Fix", "edit"),
     Key("t", "t", "choose_task", "Take the selected task next", "Fix"),
-    Key("S", "S", "skip_task", "Skip the selected or held task, or bring it back", "Fix"),
+    Key("S", "S", "skip_task", "Skip the selected or stuck task, or bring it back", "Fix"),
+    Key("D", "D", "tick_task", "Done: tick the selected or stuck task, which you did", "Fix"),
     Key("b", "b", "toggle_breakpoint", "Breakpoint: pause before this task", "Fix"),
 
     Key("a", "a", "show_alert", "Alert: show the iteration that raised it", "Look"),

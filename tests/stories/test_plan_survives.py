@@ -43,7 +43,7 @@ def test_undo_moves_the_plan_back(repo, agent, ralph, loop):
     loop("-n", 1)
     assert ralph.alerts() == [{}]
 
-    assert ralph("undo", "--yes").exit_code == 0
+    assert ralph("undo").exit_code == 0
 
     assert ralph.report()["left"] == ["Cart", "Till"]
     assert not (repo.path / "done/shop.md").exists()

@@ -56,7 +56,7 @@ def only_persons_tasks(ending: End, now: float) -> Alert:
         NEEDS_YOU,
         "stuck",
         evidence=f"The run needs you, since {_clock(now)}. {ending.reason}",
-        next_move=f"Do {them} and tick {them} in the plan, or take the mark off (e).",
+        next_move=f"Do {them} and tick {them} in the plan (D), or take the mark off (e).",
         persons_tasks=tasks[:_TASKS_KEPT],
     )
 

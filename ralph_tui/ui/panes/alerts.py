@@ -14,7 +14,9 @@ from textual.message import Message
 from ralph_tui.journal.events import Alert
 from ralph_tui.journal.state import Run
 from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED
+from ralph_tui.rules.alerts.needs_you import NEEDS_YOU
 from ralph_tui.rules.ending import limit_notice
+from ralph_tui.rules.skipping import tasks_stuck_on
 from ralph_tui.text import duration, one_line, plural
 from ralph_tui.ui.labels import alert_place, held_tasks
 from ralph_tui.ui.panes.base import Pane
@@ -25,6 +27,7 @@ from ralph_tui.ui.theme import ACCENT, colour_of
 _WARNINGS_SHOWN = 2
 _LEFT_OPEN_LISTED = 5
 _FIXING_KEYS = {"n": "note", "e": "edit", "u": "undo"}
+_STUCK_TASK_KEYS = {"S": "skip", "D": "I did it"}
 _HELD_TASK_KEYS = {"R": "retry", "M": "merge anyway", "S": "skip"}
 
 
@@ -165,6 +168,10 @@ class AlertBar(Pane, can_focus=True):
             keys = show
         elif held_tasks(self.view.run):
             keys = _HELD_TASK_KEYS
+            if any(alert.label == NEEDS_YOU for alert in alerts):
+                keys = keys | _STUCK_TASK_KEYS
+        elif tasks_stuck_on(self.view.run, self.view.plan):
+            keys = show | _FIXING_KEYS | _STUCK_TASK_KEYS
         else:
             keys = show | _FIXING_KEYS
         next_move = item.next_move or ""
