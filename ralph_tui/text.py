@@ -55,15 +55,11 @@ def duration(seconds: float) -> str:
     return f"{second}s"
 
 
-def spend(cost_usd: float | None, tokens: int, unit: str = "tokens") -> str:
-    """Dollars where the agent reports them, else tokens, else nothing: never a false $0.00."""
-    if cost_usd and cost_usd >= 0.005:
-        return f"${cost_usd:,.2f}"
-    if cost_usd:
-        return "<$0.01"
-    if tokens:
-        return f"{compact(tokens)} {unit}"
-    return ""
+def dollars(amount: float) -> str:
+    """As in "$1.20" and "<$0.01"; empty for nothing, never a false $0.00."""
+    if amount >= 0.005:
+        return f"${amount:,.2f}"
+    return "<$0.01" if amount else ""
 
 
 def compact(number: int) -> str:

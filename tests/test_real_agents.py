@@ -60,3 +60,17 @@ def test_codex_cannot_push_when_its_commands_inherit_few_variables(repo, tmp_pat
     assert MESSAGE in repo.read("refusal"), done.stdout + done.stderr
     assert repo.git("--git-dir=remote.git", "for-each-ref") == ""
     assert "approval" not in (done.stdout + done.stderr).lower()
+
+
+def test_the_tokens_of_opencodes_subagent_are_counted(repo, ralph, tmp_path):
+    repo.commit({"plan.md": checklist("One")})
+    task = {"description": "Look", "prompt": "Look.", "subagent_type": "general"}
+    scenario = tmp_path / "delegate.json"
+    scenario.write_text(json.dumps([{"tool": "task", "input": task}, {"say": "Done."}]))
+
+    done = sealed(repo, scenario, *RALPH, "once", "--agent", "opencode")
+
+    report = ralph.report()
+    two_replies_and_the_subagents = 3 * 1050
+    assert report["tokens"] == two_replies_and_the_subagents, done.stdout + done.stderr
+    assert not report["tokens_is_lower_bound"]

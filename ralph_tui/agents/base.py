@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ralph_tui.agents.meter import SessionReader
 from ralph_tui.agents.stream import Stream
 
 Permissions = Literal["edits", "all"]
@@ -69,6 +70,7 @@ class Agent(ABC):
     program: str
     reports_cost = False
     reports_tokens = False
+    usual_model = ""  # prices the tokens for which no model is named
     notes_file = "AGENTS.md"
     login_hint: str
     container_login_hint = ""  # where the usual login may not reach a container
@@ -92,6 +94,10 @@ class Agent(ABC):
 
     @abstractmethod
     def launch(self, request: Request) -> Launch: ...
+
+    def session_reader(self, since: float) -> SessionReader | None:
+        """For an agent whose own files tell of more usage than its output does."""
+        return None
 
     def stream(self, prompt: str, root: Path | None = None) -> Stream:
         """A reader for one process. Paths under `root` are shown relative to it."""

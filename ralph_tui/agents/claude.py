@@ -2,11 +2,12 @@
 
 import os
 import re
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent, Launch, Needs, Permissions, Request, within
-from ralph_tui.agents.entries import Failure, Tool, ToolStatus
+from ralph_tui.agents.entries import Failure, LimitWarning, Tool, ToolStatus
 from ralph_tui.agents.failures import classify, failure_kind
 from ralph_tui.agents.json_stream import (
     Json,
@@ -20,6 +21,7 @@ from ralph_tui.agents.json_stream import (
     string,
 )
 from ralph_tui.agents.lines import tail
+from ralph_tui.agents.prices import Tokens
 from ralph_tui.errors import RalphError
 from ralph_tui.text import one_line
 
@@ -32,6 +34,14 @@ _STATUS_BY_LABEL = {
     "rate_limit": 429,
     "server_error": 500,
 }
+_LIMIT_NAMES = {
+    "five_hour": "5-hour limit",
+    "seven_day": "weekly limit",
+    "seven_day_opus": "weekly Opus limit",
+    "seven_day_sonnet": "weekly Sonnet limit",
+    "overage": "limit on extra usage",
+}
+_LATEST_RESET = 10**11  # epoch seconds; a later one is no date
 _MOST_REMEMBERED = 200  # subagents, to-do calls and tasks
 # Older versions mark a refusal only in their result, which a killed agent never prints.
 _REFUSAL = re.compile(
@@ -51,6 +61,11 @@ class ClaudeStream(JsonStream):
         self._resets_at = 0.0
         self._error_label = ""
         self._last_text = ""  # of the main agent
+        self._since_result: dict[str, Tokens] = {}
+
+    @property
+    def without_cost(self) -> Mapping[str, Tokens]:
+        return self._since_result
 
     def _event(self, event: Json) -> bool:
         match kind := event.get("type"):
@@ -63,13 +78,22 @@ class ClaudeStream(JsonStream):
             case "result":
                 self._result(event)
             case "rate_limit_event":
-                limit = mapping(event.get("rate_limit_info"))
-                self._resets_at = 0
-                if limit.get("status") == "rejected":
-                    self._resets_at = number(limit.get("resetsAt"))
+                self._rate_limit(mapping(event.get("rate_limit_info")))
             case _:
                 return string(kind) in _IGNORED_EVENTS
         return True
+
+    def _rate_limit(self, limit: Json) -> None:
+        resets_at = number(limit.get("resetsAt"))
+        self._resets_at = resets_at if limit.get("status") == "rejected" else 0
+        overage = limit.get("isUsingOverage") is True
+        if overage or limit.get("status") == "allowed_warning":
+            self.limit_warning = LimitWarning(
+                _LIMIT_NAMES.get(string(limit.get("rateLimitType")), "usage limit"),
+                used=min(1.0, number(limit.get("utilization"))) or None,
+                resets_at=resets_at if 0 < resets_at < _LATEST_RESET else None,
+                overage=overage,
+            )
 
     def _assistant(self, event: Json) -> bool:
         message = mapping(event.get("message"))
@@ -105,7 +129,13 @@ class ClaudeStream(JsonStream):
         self._counted[parent] = message_id
         if len(self._counted) > _MOST_REMEMBERED:
             self._counted = {parent: message_id}
-        fresh, cached = _input_tokens(mapping(message.get("usage")))
+        usage, model = mapping(message.get("usage")), identifier(message.get("model"))
+        fresh, cached = _input_tokens(usage)
+        written = count(usage.get("cache_creation_input_tokens"))
+        if model not in self._since_result and len(self._since_result) >= _MOST_REMEMBERED:
+            model = ""
+        earlier = self._since_result.get(model, Tokens())
+        self._since_result[model] = earlier + Tokens(fresh - written, written, cached)
         self._input += fresh
         self._cached += cached
         if not parent:
@@ -208,7 +238,7 @@ class ClaudeStream(JsonStream):
         self.retry, self.has_result = None, True
         self._report_denials(mappings(event.get("permission_denials")))
         if "total_cost_usd" in event:
-            self._cost = float(number(event["total_cost_usd"]))
+            self._cost, self._since_result = float(number(event["total_cost_usd"])), {}
         # Unlike `usage`, the figures for each model include subagents.
         if models := mappings(list(mapping(event.get("modelUsage")).values())):
             fresh, written, self._cached, self._output = (
@@ -252,6 +282,7 @@ def _error_text(result: Json, subtype: str) -> str:
 class Claude(Agent):
     name = program = "claude"
     reports_cost = reports_tokens = True
+    usual_model = "claude-sonnet-4-5"
     notes_file = "CLAUDE.md"
     login_hint = "Run `claude` and type /login, or set ANTHROPIC_API_KEY."
     container_login_hint = (

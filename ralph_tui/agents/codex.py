@@ -4,18 +4,19 @@ import json
 import os
 import re
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent, Launch, Needs, Request, within
+from ralph_tui.agents.codex_sessions import CodexSessions, codex_tokens
 from ralph_tui.agents.entries import Tool, ToolStatus
 from ralph_tui.agents.failures import classify
 from ralph_tui.agents.json_stream import (
     Json,
     JsonStream,
     content_text,
-    count,
     identifier,
     mapping,
     mappings,
@@ -23,12 +24,23 @@ from ralph_tui.agents.json_stream import (
     string,
 )
 from ralph_tui.agents.lines import ENTRY_SIZE, tail
+from ralph_tui.agents.meter import SessionReader
+from ralph_tui.agents.prices import Tokens
 
 
 class CodexStream(JsonStream):
     def _begin(self) -> None:
         super()._begin()
         self._last_text = ""
+        self._tokens = Tokens()
+
+    @property
+    def without_cost(self) -> Mapping[str, Tokens]:
+        return {"": self._tokens}
+
+    @property
+    def omits_usage(self) -> bool:
+        return self._used_subagents or (self._model_replied and not self._tokens.total)
 
     def _event(self, event: Json) -> bool:
         kind = event.get("type")
@@ -37,18 +49,19 @@ class CodexStream(JsonStream):
             case "item.started" | "item.updated" | "item.completed":
                 return self._item(mapping(event.get("item")), ended=kind == "item.completed")
             case "turn.completed":
-                usage = mapping(event.get("usage"))
-                self._cached = count(usage.get("cached_input_tokens"))
-                self._input = max(0, count(usage.get("input_tokens")) - self._cached)
-                self._output = count(usage.get("output_tokens"))
+                self._tokens = tokens = codex_tokens(mapping(event.get("usage")))
+                self._input = tokens.input + tokens.cache_write
+                self._cached, self._output = tokens.cache_read, tokens.output
                 self.final, self.failure, self.retry = self._last_text, None, None
             case "turn.failed":
                 message = string(mapping(event.get("error")).get("message")) or "The turn failed."
                 self.final, self.failure = "", classify(message, self._now)
             case "error":
                 self._error(string(event.get("message")))
+            case "thread.started":
+                self.session_id = identifier(event.get("thread_id"))
             case _:
-                return kind in ("thread.started", "turn.started")
+                return bool(kind == "turn.started")
         return True
 
     def _error(self, message: str) -> None:
@@ -154,6 +167,10 @@ def _set_for_commands(variables: dict[str, str]) -> list[str]:
     return options
 
 
+def _own_folder() -> str:
+    return os.environ.get("CODEX_HOME") or ".codex"
+
+
 class Codex(Agent):
     name = program = "codex"
     reports_tokens = True
@@ -164,7 +181,7 @@ class Codex(Agent):
 
     @property
     def needs(self) -> Needs:
-        own = os.environ.get("CODEX_HOME") or ".codex"
+        own = _own_folder()
         return Needs(
             variables=("OPENAI_*", "CODEX_*", *_provider_keys(Path.home() / own / "config.toml")),
             folders=(own,),
@@ -172,6 +189,9 @@ class Codex(Agent):
             settings=within(own, "config.toml hooks.json AGENTS.md prompts rules"),
             in_project=(".codex", ".agents"),
         )
+
+    def session_reader(self, since: float) -> SessionReader:
+        return CodexSessions(Path.home() / _own_folder() / "sessions", since).read
 
     def launch(self, request: Request) -> Launch:
         grants = ["--dangerously-bypass-approvals-and-sandbox"]

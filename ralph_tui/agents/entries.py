@@ -113,12 +113,33 @@ class Usage(_Entry, frozen=True):
     input: int = 0  # without the cached
     cached: int = 0
     output: int = 0
-    cost_usd: float | None = None
+    cost_usd: float | None = None  # only what the agent reported
     context: int = 0  # tokens in the latest request
+    estimated_usd: float | None = None  # for the tokens whose cost it did not report
+    unpriced: int = 0  # tokens with neither a reported cost nor an estimate
+    incomplete: bool = False  # it used more tokens than are known
 
     @property
     def tokens(self) -> int:
         return self.input + self.cached + self.output
+
+    @property
+    def dollars(self) -> float:
+        """Reported and estimated together."""
+        return (self.cost_usd or 0) + (self.estimated_usd or 0)
+
+    @property
+    def cost_is_lower_bound(self) -> bool:
+        return self.incomplete or self.unpriced > 0
+
+
+class LimitWarning(Struct, frozen=True, omit_defaults=True):
+    """A subscription's limit is nearly used, or is used up and further use is being billed."""
+
+    limit: str  # as in "5-hour limit"
+    used: float | None = None  # the share of it, from 0 to 1
+    resets_at: float | None = None  # epoch seconds
+    overage: bool = False
 
 
 class Final(_Entry, frozen=True):

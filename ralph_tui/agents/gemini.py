@@ -1,12 +1,14 @@
 """Gemini CLI: its command line, and the events of `--output-format stream-json`."""
 
 import re
+from collections.abc import Mapping
 
 from ralph_tui.agents.base import Agent, Launch, Needs, Request, within
 from ralph_tui.agents.entries import Text, ToolStatus
 from ralph_tui.agents.failures import classify
 from ralph_tui.agents.json_stream import Json, JsonStream, count, identifier, mapping, string
 from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
+from ralph_tui.agents.prices import Tokens
 from ralph_tui.text import plain
 
 # It exits with the HTTP status modulo 256, and with 41 when it has no login.
@@ -29,6 +31,11 @@ class GeminiStream(JsonStream):
         self._error = ""  # why the turn failed
         self._last_error_event = ""
         self._todo_call: str | None = None
+        self._by_model: dict[str, Tokens] = {}
+
+    @property
+    def without_cost(self) -> Mapping[str, Tokens]:
+        return self._by_model
 
     @property
     def partial(self) -> str:
@@ -39,6 +46,7 @@ class GeminiStream(JsonStream):
             case "message" if event.get("role") != "assistant":  # the prompt, echoed
                 return True
             case "message" if type(event.get("content")) is str:
+                self._model_replied = True
                 self._message = (self._message + event["content"])[-2 * ENTRY_SIZE :]
                 self._say_lines(self._deltas.feed(event["content"].encode(errors="replace")))
             case "tool_use":
@@ -82,10 +90,10 @@ class GeminiStream(JsonStream):
         self._say_lines(self._deltas.flush())
         self.has_result = True
         stats = mapping(event.get("stats"))
-        self._input, self._cached = count(stats.get("input")), count(stats.get("cached"))
-        # Thinking is billed as output, but is counted only in the total.
-        beyond_input = count(stats.get("total_tokens")) - self._input - self._cached
-        self._output = max(count(stats.get("output_tokens")), beyond_input)
+        tokens = _tokens(stats)
+        self._input, self._cached, self._output = tokens.input, tokens.cache_read, tokens.output
+        models = mapping(stats.get("models")) or {"": stats}
+        self._by_model = {name: _tokens(mapping(used)) for name, used in models.items()}
         if event.get("status") == "success":
             self.final, self._error = tail(self._message.strip() or self._earlier_message), ""
         else:
@@ -115,6 +123,13 @@ class GeminiStream(JsonStream):
         if self._error or status:
             message = self._error or self._failure_from_exit(exit_code).message
             self.failure = classify(message, self._now, status)
+
+
+def _tokens(stats: Json) -> Tokens:
+    fresh, cached = count(stats.get("input")), count(stats.get("cached"))
+    # Thinking is billed as output, but is counted only in the total.
+    beyond_input = count(stats.get("total_tokens")) - fresh - cached
+    return Tokens(fresh, 0, cached, max(count(stats.get("output_tokens")), beyond_input))
 
 
 def _status(result: Json, error: Json, output: str) -> ToolStatus:

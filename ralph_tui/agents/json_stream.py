@@ -103,6 +103,7 @@ class JsonStream(Stream):
         self._todos: Todos | None = None
         self._input = self._cached = self._output = self._context = 0
         self._cost: float | None = None
+        self._model_replied = self._used_subagents = False
 
     @property
     def open_calls(self) -> tuple[Tool, ...]:
@@ -111,6 +112,10 @@ class JsonStream(Stream):
     @property
     def usage(self) -> Usage:
         return Usage(self._input, self._cached, self._output, self._cost, self._context)
+
+    @property
+    def was_cut_off(self) -> bool:
+        return self._model_replied and not self.has_result
 
     @abstractmethod
     def _event(self, event: Json) -> bool:
@@ -145,10 +150,12 @@ class JsonStream(Stream):
             self._end_call(call_id, "interrupted")
 
     def _say(self, text: object, parent: str = "") -> None:
+        self._model_replied = True
         if said := clip(string(text)):
             self._entries.append(Text(said, parent=parent))
 
     def _think(self, text: object, parent: str = "") -> None:
+        self._model_replied = True
         if thought := clip(string(text)):
             self._entries.append(Thinking(thought, parent=parent))
 
@@ -170,6 +177,8 @@ class JsonStream(Stream):
 
     def _describe_call(self, call_id: str, name: str, arguments: Json, parent: str = "") -> Tool:
         name, kind = _name_and_kind(name)
+        self._model_replied = True
+        self._used_subagents = self._used_subagents or kind == "agent"
         summary, given = _summarize(kind, arguments, self._root)
         diff = _edit_diff(arguments) if kind == "edit" else ""
         return Tool(

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -20,6 +22,7 @@ from ralph_tui.agents.json_stream import (
     string,
 )
 from ralph_tui.agents.lines import clip, tail
+from ralph_tui.agents.meter import SessionReader
 from ralph_tui.text import one_line
 
 _REFUSALS = ("rejected permission", "specified a rule which prevents")
@@ -31,8 +34,13 @@ class OpenCodeStream(JsonStream):
         self._last_text = ""
         self._step_called_tools = False
 
+    @property
+    def omits_usage(self) -> bool:
+        return self._used_subagents
+
     def _event(self, event: Json) -> bool:
         part = mapping(event.get("part"))
+        self.session_id = self.session_id or identifier(event.get("sessionID"))
         self.has_result = False  # A compaction also ends with "stop", but a text follows at once.
         match event.get("type"):
             case "step_start":
@@ -152,6 +160,10 @@ def _with_patch(call: Tool, arguments: Json) -> Tool:
     return replace(call, summary=one_line(", ".join(paths)), diff=clip_diff(lines))
 
 
+def _data_folder() -> str:
+    return (os.environ.get("XDG_DATA_HOME") or ".local/share") + "/opencode"
+
+
 class OpenCode(Agent):
     name = program = "opencode"
     reports_cost = reports_tokens = True
@@ -163,7 +175,6 @@ class OpenCode(Agent):
     @property
     def needs(self) -> Needs:
         config = (os.environ.get("XDG_CONFIG_HOME") or ".config") + "/opencode"
-        data = (os.environ.get("XDG_DATA_HOME") or ".local/share") + "/opencode"
         keys = ("ANTHROPIC_*", "OPENAI_*", "OPENROUTER_API_KEY", "GEMINI_API_KEY")
         settings = (
             "opencode.json opencode.jsonc config.json AGENTS.md agent agents command commands "
@@ -172,11 +183,17 @@ class OpenCode(Agent):
         return Needs(
             variables=("OPENCODE_*", "XDG_CONFIG_HOME", "XDG_DATA_HOME", *keys),
             folders=(config,),
-            state=within(data, "auth.json"),
+            state=within(_data_folder(), "auth.json"),
             settings=within(config, settings),
             in_project=(".opencode", "opencode.json", "opencode.jsonc"),
             insists_on={".opencode/.gitignore": ".gitignore\n"},
         )
+
+    def session_reader(self, since: float) -> SessionReader:
+        from ralph_tui.agents.opencode_sessions import read_session  # It imports sqlite3.
+
+        name = os.environ.get("OPENCODE_DB") or "opencode.db"
+        return partial(read_session, Path.home() / _data_folder() / name, since)
 
     def launch(self, request: Request) -> Launch:
         defaults = {

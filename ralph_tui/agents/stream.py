@@ -1,11 +1,13 @@
 """Turns one agent process's output into entries. Pure: the caller brings bytes and the time."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 
-from ralph_tui.agents.entries import Entry, Failure, Final, Output, Retry, Tool, Usage
+from ralph_tui.agents.entries import Entry, Failure, Final, LimitWarning, Output, Retry, Tool, Usage
 from ralph_tui.agents.failures import classify, error_line, exit_message
 from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode
+from ralph_tui.agents.prices import Tokens
 from ralph_tui.text import plain
 
 
@@ -22,6 +24,8 @@ class Stream(ABC):
         self.failure: Failure | None = None
         self.retry: Retry | None = None
         self.has_result = False  # The last thing that the agent printed is its final result.
+        self.session_id = ""
+        self.limit_warning: LimitWarning | None = None
         self._result_stands = False
         self._prompt = prompt
         self._root = str(root or "")
@@ -45,6 +49,21 @@ class Stream(ABC):
     @property
     def usage(self) -> Usage:
         return Usage()
+
+    @property
+    def without_cost(self) -> Mapping[str, Tokens]:
+        """The tokens whose cost the agent has not reported, by model; "" if it names none."""
+        return {}
+
+    @property
+    def was_cut_off(self) -> bool:
+        """Whether the model has replied since the last result, so that tokens went unreported."""
+        return False
+
+    @property
+    def omits_usage(self) -> bool:
+        """Whether the output leaves out tokens that the agent's session files have."""
+        return False
 
     def feed(self, data: bytes, now: float) -> list[Entry]:
         self._now = now

@@ -12,6 +12,7 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from ralph_tui.agents.spend import spend
 from ralph_tui.agents.table import agent_for
 from ralph_tui.config.options import Options
 from ralph_tui.config.sandbox import login_hint
@@ -20,7 +21,7 @@ from ralph_tui.errors import RalphError
 from ralph_tui.marks import MARKS
 from ralph_tui.project.discover import with_agent
 from ralph_tui.project.survey import ProjectFinding, survey
-from ralph_tui.text import duration, one_line, plural, spend
+from ralph_tui.text import duration, one_line, plural
 
 _LINT_OF_A_KIND = 5
 _INDENT = " " * 21
@@ -72,7 +73,7 @@ def _login_finding(trial: Trial, options: Options) -> ProjectFinding:
     failure = trial.failure
     if failure is None:
         detail = f"answered in {duration(trial.seconds)}"
-        if cost := spend(trial.usage.cost_usd, trial.usage.tokens):
+        if cost := spend(trial.usage):
             detail += f", for {cost}"
         return ProjectFinding("login", "found", detail)
     if failure.kind in ("limit", "overloaded"):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ralph_tui.agents.spend import json_fields, spend
 from ralph_tui.cli.control import open_store
 from ralph_tui.control import commands
 from ralph_tui.engine.client import request
@@ -24,7 +25,7 @@ from ralph_tui.report.as_markdown import as_markdown
 from ralph_tui.report.as_text import as_text, columns
 from ralph_tui.report.digest import digest, local_time, with_undone
 from ralph_tui.rules.queries import closed_tasks
-from ralph_tui.text import duration, one_line, plain, spend
+from ralph_tui.text import duration, one_line, plain
 
 _HEADINGS = ("Run", "Started", "Outcome", "Iterations", "Closed", "Time", "Cost", "Branch")
 
@@ -33,9 +34,9 @@ def print_runs(directory: Path, *, as_json: bool) -> None:
     """Every recorded run, the latest first."""
     store = open_store(directory)
     undone = undone_numbers(store)
-    runs = [_run_fields(with_undone(follower.run, undone)) for follower in journal.runs(store)]
+    runs = [with_undone(follower.run, undone) for follower in journal.runs(store)]
     if as_json:
-        print(json.dumps({"runs": runs}))
+        print(json.dumps({"runs": [_run_fields(run) for run in runs]}))
     elif runs:
         print(*columns([_HEADINGS, *map(_run_cells, runs)]), sep="\n")
     else:
@@ -51,14 +52,14 @@ def _run_fields(run: Run) -> dict[str, Any]:
         "iterations": len(run.iterations),
         "tasks_closed": len(closed_tasks(run)),
         "seconds": round(run.seconds(time.time()), 3),
-        "cost_usd": run.cost_usd,
-        "tokens": run.tokens,
+        **json_fields(run.usage),
         "agent": run.start.agent,
         "branch": run.start.branch,
     }
 
 
-def _run_cells(fields: dict[str, Any]) -> tuple[str, ...]:
+def _run_cells(run: Run) -> tuple[str, ...]:
+    fields = _run_fields(run)
     return (
         str(fields["run"]),
         local_time(fields["started_at"]),
@@ -66,7 +67,7 @@ def _run_cells(fields: dict[str, Any]) -> tuple[str, ...]:
         str(fields["iterations"]),
         str(fields["tasks_closed"]),
         duration(fields["seconds"]),
-        spend(fields["cost_usd"], fields["tokens"]) or "-",
+        spend(run.usage) or "-",
         one_line(fields["branch"]),
     )
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ralph_tui.agents import entries as en
+from ralph_tui.agents.spend import spend
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.state import Run
 from ralph_tui.marks import MARKS, TOOL_MARKS
@@ -12,7 +13,7 @@ from ralph_tui.report.digest import concerns, without_keys
 from ralph_tui.report.reviews import findings, gated, result_words
 from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED
 from ralph_tui.rules.queries import closed_tasks, task_counts
-from ralph_tui.text import duration, listed, one_line, plain, plural, spend
+from ralph_tui.text import duration, listed, one_line, plain, plural
 
 _FAILURE_LINES = 5
 _DECISIONS = {"retry": "retry", "merge": "merge anyway", "skip": "skip"}
@@ -135,7 +136,7 @@ def _iteration_ended(end: ev.IterationEnded, run: Run) -> Iterator[str]:
         if end.tasks_total and not run.start.parallel:  # A lane sees only its own ticks.
             parts.append(f"{end.tasks_done} of {end.tasks_total} done")
     parts.append(duration(end.seconds))
-    if cost := spend(end.usage.cost_usd, end.usage.tokens):
+    if cost := spend(end.usage):
         parts.append(cost)
     yield " · ".join(parts)
 
@@ -304,7 +305,7 @@ def _totals(run: Run) -> str:
         parts.append(f"{plural(len(closed_tasks(run)), 'task')} closed, {total - done:,} open")
     commits = {commit.sha for end in run.ended for commit in end.commits}
     parts += [plural(len(commits), "commit"), duration(run.seconds(time.time()))]
-    if cost := spend(run.cost_usd, run.tokens):
+    if cost := spend(run.usage):
         parts.append(cost)
     return " · ".join(parts)
 

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.agents.entries import TEMPORARY, Entry, Failure, Retry, Tool, Usage
+from ralph_tui.agents.entries import TEMPORARY, Entry, Failure, LimitWarning, Retry, Tool, Usage
 from ralph_tui.agents.failures import classify
+from ralph_tui.agents.meter import UsageMeter
+from ralph_tui.agents.spend import limit_warning_text, total
 from ralph_tui.agents.stream import Stream
 from ralph_tui.config.setup import Setup
 from ralph_tui.config.thresholds import threshold
@@ -54,6 +56,7 @@ class AgentResult(Struct, frozen=True):
     final: str = ""
     usage: Usage = Usage()
     failure: Failure | None = None
+    limit_warning: LimitWarning | None = None
 
 
 def run_agent(jobs: JobRunner, assignment: Assignment, is_done: Callable[[], bool]) -> AgentResult:
@@ -103,6 +106,9 @@ def _attempt(jobs: JobRunner, assignment: Assignment, used: Usage) -> AgentResul
     """Starts the agent once. `used` is what earlier attempts at this iteration have spent."""
     folder, number, setup = jobs.journal.folder, assignment.number, assignment.setup
     stream = setup.agent.stream(assignment.prompt, jobs.worktree.repo.root)
+    model = setup.options.model or setup.agent.usual_model
+    meter = UsageMeter(stream, setup.agent.session_reader(time.time()), model)
+    has_budget = bool(jobs.journal.run.start.max_cost)
     monitor = AgentMonitor(jobs, number, stream, used)
     job = _agent_job(jobs, assignment, budget.agent_allowance(jobs.journal.run, [used]))
     with (
@@ -117,6 +123,7 @@ def _attempt(jobs: JobRunner, assignment: Assignment, used: Usage) -> AgentResul
                 transcript=transcript,
                 timeout=setup.options.timeout,
                 stop_rule=monitor.reason_to_stop,
+                usage_so_far=lambda: meter.so_far(time.monotonic(), estimate=has_budget),
             )
         except RalphError as error:
             failure = Failure("other", str(error))
@@ -129,7 +136,8 @@ def _attempt(jobs: JobRunner, assignment: Assignment, used: Usage) -> AgentResul
         exit_code=ran.exit_code,
         seconds=ran.seconds,
         final=stream.final,
-        usage=budget.add_usage(used, stream.usage),
+        usage=total([used, meter.final()]),
+        limit_warning=stream.limit_warning,
         failure=stream.failure if monitor.hung_after_result else ran.cut_short or stream.failure,
     )
 
@@ -177,10 +185,12 @@ class AgentMonitor:
         self._retry: Retry | None = None  # the latest of those that hold the agent up
         self._first_retry_at = self._latest_retry_at = 0.0
         self._overflows = 0
+        self._limits_told: set[tuple[str, bool]] = set()
         self._result_at: float | None = None
 
     def reason_to_stop(self, entries: Sequence[Entry], activity: Activity) -> Failure | None:
         now = self._jobs.controls.clock()
+        self._tell_of_limit()
         if self._stream.has_result and not self._stuck:
             self._result_at = self._result_at or now
             if now - self._result_at >= _EXIT_SECONDS:
@@ -190,6 +200,13 @@ class AgentMonitor:
         if not self._stuck:
             self._watch(entries, activity, now)
         return self._stuck or self._over_budget(now) or self._asleep_on_limit(activity.retry, now)
+
+    def _tell_of_limit(self) -> None:
+        """Once for each limit, not for each further percent of it."""
+        warning = self._stream.limit_warning
+        if warning and (warning.limit, warning.overage) not in self._limits_told:
+            self._limits_told.add((warning.limit, warning.overage))
+            self._jobs.journal.notice(limit_warning_text(warning))
 
     def _stop_after_result(self) -> Failure:
         if not self.hung_after_result:

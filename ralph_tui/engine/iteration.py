@@ -26,6 +26,7 @@ from ralph_tui.journal import events as ev
 from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.prompts.compose import Prompt, build_prompt, full_context_section, with_sections
+from ralph_tui.rules import budget
 from ralph_tui.rules.alerts.destroyed import work_destroyed
 from ralph_tui.rules.blocked import blocked_words
 from ralph_tui.rules.verdict import claims_completion, judge_build, judge_other_role, sentinels
@@ -218,6 +219,7 @@ class IterationRunner:
             tasks_total=len(plan.tasks) if plan else 0,
             tasks_done=plan.done_count if plan else 0,
             usage=result.usage,
+            limit_warning=result.limit_warning,
             final=result.final[-_FINAL_MESSAGE_KEPT:],
             failure=result.failure,
             exposed=exposed_paths(repo, user_files, self.journal.run, self._inventory, trees, seen),
@@ -287,10 +289,7 @@ class IterationRunner:
         if too_large := self.worktree.too_large:
             names = listed(too_large, 3)
             self.journal.notice(f"Too large to snapshot, so undo cannot bring it back: {names}.")
-        if self.journal.run.start.max_cost and ended.usage.tokens and not ended.usage.cost_usd:
-            self.journal.notice(
-                "The agent reports no cost for this model, so --max-cost cannot stop it."
-            )
+        self.journal.notice(budget.blind_spot(self.journal.run, ended.usage))
         return ended
 
 

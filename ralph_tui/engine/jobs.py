@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from ralph_tui.agents.base import Needs
-from ralph_tui.agents.entries import Entry, Failure, Output
+from ralph_tui.agents.entries import Entry, Failure, Output, Usage
 from ralph_tui.agents.stream import Stream
 from ralph_tui.control.client import Activity
 from ralph_tui.engine.controls import Controls
@@ -98,6 +98,7 @@ class JobRunner:
         transcript: TranscriptWriter,
         timeout: float,
         stop_rule: StopRule = lambda entries, activity: None,
+        usage_so_far: Callable[[], Usage] = Usage,
     ) -> JobResult:
         """Runs the job as part of iteration `number`, whose transcript gets the output."""
         with ExitStack() as stack:
@@ -118,7 +119,7 @@ class JobRunner:
                 entries = [entry for output in outputs for entry in output.read(hurry=hurry)]
                 transcript.write(entries)
                 activity = Activity(
-                    number, pid, stream.open_calls, stream.partial, stream.usage, stream.retry
+                    number, pid, stream.open_calls, stream.partial, usage_so_far(), stream.retry
                 )
                 if entries or activity != shown:
                     shown = activity

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from ralph_tui.agents.spend import json_fields
 from ralph_tui.config.setup import Setup
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.state import Run
@@ -68,7 +69,7 @@ def _describe(run: Run, event: str, reason: str, message: str) -> dict[str, Any]
         "repo": run.start.root,
         "run": run.start.run,
         "iteration": run.last_number,
-        "cost_usd": run.cost_usd,
+        **json_fields(run.usage),
         "alerts": [{"kind": a.kind, "level": a.level, "evidence": a.evidence} for a in run.stuck],
     }
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ralph_tui.agents.entries import Usage
 from ralph_tui.engine.losses.finder import LossFinder
 from ralph_tui.engine.losses.inventory import Inventory
 from ralph_tui.engine.private_files import exposed_paths
@@ -98,6 +99,7 @@ def ended_as_found(
         verdict="aborted",
         why=why,
         seconds=run.seconds(time.time(), iteration),
+        usage=Usage(incomplete=True),
         base=base,
         after=after,
         closed=tuple(map(TaskRef.of, tasks_closed(old, new))),

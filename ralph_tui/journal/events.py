@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from ralph_tui.agents.entries import Counts, Failure, Usage
+from ralph_tui.agents.entries import Counts, Failure, LimitWarning, Usage
 from ralph_tui.git.model import Commit, Snapshot
 from ralph_tui.plans.model import Task
 
@@ -215,6 +215,7 @@ class IterationEnded(Event, frozen=True, kw_only=True):
     tasks_total: int = 0
     tasks_done: int = 0
     usage: Usage = Usage()
+    limit_warning: LimitWarning | None = None  # the last that the agent gave
     final: str = ""  # the end of the agent's final message
     claimed: bool = False  # it gave the sentinel
     blocked: str = ""  # its words, if it ended on the prompt's promise for being blocked

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from ralph_tui.agents.entries import Usage
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.state import Iteration, Run
 
@@ -36,7 +37,12 @@ def crash_events(run: Run) -> list[ev.Event]:
         seconds = run.seconds(at, iteration)
         closing.append(
             ev.IterationEnded(
-                at=at, number=iteration.number, verdict="aborted", why=CRASHED, seconds=seconds
+                at=at,
+                number=iteration.number,
+                verdict="aborted",
+                why=CRASHED,
+                seconds=seconds,
+                usage=Usage(incomplete=True),
             )
         )
     return [*closing, ev.RunEnded(at=at, outcome="aborted", reason=CRASHED)]

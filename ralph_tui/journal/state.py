@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ralph_tui.agents.entries import Usage
+from ralph_tui.agents.spend import total
 from ralph_tui.git.model import Snapshot
 from ralph_tui.journal.events import (
     Alert,
@@ -140,13 +142,9 @@ class Run(Struct, frozen=True):
         return sum(iteration.start.role == "build" for iteration in self.iterations)
 
     @property
-    def cost_usd(self) -> float | None:
-        costs = [end.usage.cost_usd for end in self.ended if end.usage.cost_usd is not None]
-        return round(sum(costs), 6) if costs else None
-
-    @property
-    def tokens(self) -> int:
-        return sum(end.usage.tokens for end in self.ended)
+    def usage(self) -> Usage:
+        """Of the iterations that have ended."""
+        return total(end.usage for end in self.ended)
 
     def iteration(self, number: int) -> Iteration | None:
         return next(
@@ -174,5 +172,5 @@ class Run(Struct, frozen=True):
         closed = sum(len(end.closed) for end in self.ended)
         if not closed or not open_tasks:
             return None
-        share, cost = open_tasks / closed, self.cost_usd
+        share, cost = open_tasks / closed, self.usage.dollars
         return sum(end.seconds for end in self.ended) * share, cost * share if cost else None

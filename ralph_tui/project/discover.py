@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent
+from ralph_tui.agents.prices import Tokens, estimate_cost
 from ralph_tui.agents.table import AGENTS, agent_for, installed_agents
 from ralph_tui.config.options import Options
 from ralph_tui.config.sandbox import uses_image
@@ -152,13 +153,19 @@ def with_agent(options: Options, root: Path) -> Options:
     return options
 
 
+def _can_estimate(agent: Agent, model: str) -> bool:
+    return agent.reports_tokens and estimate_cost(model, Tokens()) is not None
+
+
 def _check_budgets(agent: Agent, options: Options) -> None:
     """A budget needs an agent that reports what it counts."""
     if agent.reports_tokens:
         hint = "Use --max-tokens, --max-time or -n."
     else:
         hint = "Use --max-time or -n."
-    if options.max_cost and not agent.reports_cost:
+    if options.max_cost and not (agent.reports_cost or _can_estimate(agent, options.model)):
+        if agent.reports_tokens:
+            hint += " With a --model whose price is known, the cost is estimated."
         raise UsageError(
             f"--max-cost cannot be kept: the {agent.name} agent reports no cost.", hint
         )

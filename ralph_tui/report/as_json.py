@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from ralph_tui.agents.entries import Usage
+from ralph_tui.agents.spend import json_fields
 from ralph_tui.journal.events import Reviewed
 from ralph_tui.report.digest import Digest, IterationRow
 from ralph_tui.report.reviews import GatedTask
@@ -20,8 +21,7 @@ def as_json(digest: Digest) -> str:
         "reason": run.end.reason if run.end else None,
         "started_at": run.start.at,
         "seconds": round(digest.seconds, 3),
-        "cost_usd": run.cost_usd,
-        "tokens": run.tokens,
+        **json_fields(run.usage),
         "closed": digest.closed,
         "left": digest.left,
         "left_count": digest.left_count,
@@ -85,6 +85,6 @@ def _iteration(row: IterationRow) -> dict[str, Any]:
         "checks": [{"command": check.command, "passed": check.passed} for check in checks],
         "undone": iteration.undone,
         "seconds": round(row.seconds, 3),
-        "cost_usd": usage.cost_usd,
-        "tokens": usage.tokens,
+        **json_fields(usage),
+        "limit_warning": asdict(end.limit_warning) if end and end.limit_warning else None,
     }

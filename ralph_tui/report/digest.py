@@ -8,6 +8,7 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ralph_tui.agents.spend import explain_marks, short_limit_warning, spend, total
 from ralph_tui.config.bookkeeping import work_test
 from ralph_tui.errors import RalphError
 from ralph_tui.git.diff import changed_files
@@ -23,7 +24,7 @@ from ralph_tui.report.redact import private_files, redacted
 from ralph_tui.report.reviews import GatedTask, gated, score_words
 from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED, still_lost
 from ralph_tui.rules.queries import closed_tasks, task_counts, unmerged_tasks
-from ralph_tui.text import duration, listed, one_line, plural, spend
+from ralph_tui.text import duration, listed, one_line, plural
 
 # In the order in which they are listed.
 LABELS = {
@@ -222,7 +223,10 @@ class Digest(Struct, frozen=True):
             rest = f"{self.left_count:,} left, {len(self.skipped):,} skipped"
             figures.append(("Tasks", f"{len(self.closed):,} closed", rest))
         figures.append(("Time", duration(self.seconds), ""))
-        figures.append(("Cost", _spend(self.rows) or "not reported", ""))
+        figures.append(("Cost", _spend(self.rows) or "not reported", explain_marks(self.run.usage)))
+        if warnings := [end.limit_warning for end in self.run.ended if end.limit_warning]:
+            latest = max(reversed(warnings), key=lambda warning: warning.overage)
+            figures.append(("Limit", short_limit_warning(latest), ""))
         wasted, lost = self.wasted, []
         if wasted:
             lost = [duration(sum(row.seconds for row in wasted)), _spend(wasted)]
@@ -285,9 +289,7 @@ def local_time(at: float) -> str:
 
 
 def _spend(rows: Sequence[IterationRow]) -> str:
-    usages = [row.iteration.end.usage for row in rows if row.iteration.end]
-    cost = sum(usage.cost_usd or 0 for usage in usages)
-    return spend(cost, sum(usage.tokens for usage in usages))
+    return spend(total(row.iteration.end.usage for row in rows if row.iteration.end))
 
 
 def _without(

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from ralph_tui.agents.entries import Usage
+from ralph_tui.agents.spend import total
 from ralph_tui.journal.state import Run
-from ralph_tui.text import compact, duration, spend
+from ralph_tui.text import compact, dollars, duration
 
 
 def spent(run: Run, now: float, live: Sequence[Usage] = ()) -> str | None:
@@ -12,7 +13,7 @@ def spent(run: Run, now: float, live: Sequence[Usage] = ()) -> str | None:
     limits = run.start
     if limits.max_cost and cost_left(run, live) <= 0:
         return cost_reason(run)
-    if limits.max_tokens and run.tokens + sum(used.tokens for used in live) >= limits.max_tokens:
+    if limits.max_tokens and total([run.usage, *live]).tokens >= limits.max_tokens:
         return f"The budget of {compact(limits.max_tokens)} tokens is used up."
     if limits.max_time and run.seconds(now) >= limits.max_time:
         return f"The time budget of {duration(limits.max_time)} is used up."
@@ -27,11 +28,11 @@ def agent_stopped_short(run: Run) -> bool:
 
 
 def cost_reason(run: Run) -> str:
-    return f"The budget of {spend(run.start.max_cost, 0)} is used up."
+    return f"The budget of {dollars(run.start.max_cost)} is used up."
 
 
 def cost_left(run: Run, live: Sequence[Usage] = ()) -> float:
-    used = (run.cost_usd or 0) + sum(usage.cost_usd or 0 for usage in live)
+    used = _dollars_used(total([run.usage, *live]))
     return round(run.start.max_cost - used, 6)
 
 
@@ -42,12 +43,18 @@ def agent_allowance(run: Run, live: Sequence[Usage] = ()) -> float:
     return cost_left(run, live) / max(1, run.start.parallel)
 
 
-def add_usage(earlier: Usage, later: Usage) -> Usage:
-    costs = [usage.cost_usd for usage in (earlier, later) if usage.cost_usd is not None]
-    return Usage(
-        input=earlier.input + later.input,
-        cached=earlier.cached + later.cached,
-        output=earlier.output + later.output,
-        cost_usd=sum(costs) if costs else None,
-        context=later.context or earlier.context,
-    )
+def blind_spot(run: Run, usage: Usage) -> str | None:
+    """Why a budget may not have seen all that an iteration spent."""
+    if run.start.max_cost and usage.tokens and not _dollars_used(run.usage):
+        return "The agent reports no cost for this model, so --max-cost cannot stop it."
+    if usage.incomplete and (run.start.max_cost or run.start.max_tokens):
+        return "The agent did not report all that it used, so the budget may be exceeded."
+    return None
+
+
+def _dollars_used(usage: Usage) -> float:
+    """Tokens with no price count at the average price of the others."""
+    priced = usage.tokens - usage.unpriced
+    if priced <= 0:
+        return usage.dollars
+    return usage.dollars * usage.tokens / priced

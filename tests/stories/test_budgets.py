@@ -98,3 +98,97 @@ def test_a_login_error_stops_at_once_and_says_how_to_log_in(mode, agent, ralph, 
 
     assert (result.exit_code, len(agent.calls)) == (3, 1)
     assert f"`{name}" in result.out.rpartition("Stuck: ")[2]
+
+
+def claude_reply(model, input_tokens):
+    usage = {"input_tokens": input_tokens}
+    content = [{"type": "text", "text": "Working."}]
+    message = {"id": "m1", "model": model, "content": content, "usage": usage}
+    return [{"type": "assistant", "message": message}]
+
+
+@pytest.mark.parametrize("model", ["claude-sonnet-4-5", None])
+def test_an_agent_that_dies_before_it_reports_is_not_free(model, mode, agent, ralph):
+    agent.pose_as("claude")
+    agent.does("One", "Two", events=claude_reply(model, 100_000), exits=143)
+
+    result = ralph("run", "--max-cost", "0.25")
+
+    report = ralph.report()
+    assert (result.exit_code, ralph.verdicts()) == (4, ["done"])
+    assert (report["cost_usd"], report["estimated_cost_usd"]) == (None, 0.3)
+    assert report["cost_is_lower_bound"]
+    assert "~$0.30+ (estimated, a lower bound)" in ralph("report").out
+
+
+def test_tokens_with_no_price_count_at_the_average_of_the_run(agent, ralph):
+    agent.pose_as("claude")
+    agent.does("One", events=claude_says("Ok"))
+    agent.does("Two", "Three", events=claude_reply("house-model", 15), exits=143)
+
+    assert ralph("run", "--max-cost", "0.40").exit_code == 4
+
+    report = ralph.report()
+    assert (report["cost_usd"], report["estimated_cost_usd"], report["left"]) == (
+        0.25,
+        None,
+        ["Three"],
+    )
+
+
+def test_a_reported_cost_replaces_the_estimate(agent, ralph):
+    agent.pose_as("claude")
+    agent.does("One", events=claude_reply("claude-sonnet-4-5", 100_000) + claude_says("Ok"))
+
+    ralph("once")
+
+    report = ralph.report()
+    assert (report["cost_usd"], report["estimated_cost_usd"]) == (0.25, None)
+    assert not report["cost_is_lower_bound"]
+
+
+def test_an_estimate_keeps_the_budget_of_an_agent_that_reports_no_cost(mode, agent, ralph):
+    agent.pose_as("codex")
+    turn = {"type": "turn.completed", "usage": {"input_tokens": 1_000_000}}
+    agent.does("One", "Two", events=[turn])
+
+    assert ralph("run", "--max-cost", 1, "--model", "gpt-5").exit_code == 4
+    assert ralph.verdicts() == ["done"]
+
+
+def test_a_subagent_whose_usage_cannot_be_read_makes_a_lower_bound(agent, ralph):
+    agent.pose_as("codex")
+    item = {"id": "1", "type": "collab_tool_call", "tool": "spawn_agent", "prompt": "Look."}
+    turn = {"type": "turn.completed", "usage": {"input_tokens": 100}}
+    agent.does("One", events=[{"type": "item.completed", "item": item}, turn])
+
+    result = ralph("once", "--max-tokens", "1M")
+
+    assert "100+ tokens" in result.out
+    assert "the budget may be exceeded" in result.out + result.err
+
+
+@pytest.mark.parametrize(
+    ("limit", "said", "reported"),
+    [
+        (
+            {"status": "allowed_warning", "rateLimitType": "seven_day", "utilization": 0.91},
+            "91% of the subscription's weekly limit is used.",
+            "91% of the weekly limit used",
+        ),
+        (
+            {"status": "rejected", "rateLimitType": "five_hour", "isUsingOverage": True},
+            "5-hour limit is used up, and extra usage is being billed.",
+            "extra usage was billed",
+        ),
+    ],
+)
+def test_a_warning_about_the_subscription_is_shown_once(limit, said, reported, agent, ralph):
+    agent.pose_as("claude")
+    warning = {"type": "rate_limit_event", "rate_limit_info": limit}
+    agent.does("One", "Two", "Three", events=[warning, *claude_says("Ok")])
+
+    result = ralph("run")
+
+    assert (result.exit_code, (result.out + result.err).count(said)) == (0, 1)
+    assert reported in ralph("report").out

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from textual.content import Content
 
+from ralph_tui.agents.spend import cost_text, tokens_text
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.events import Alert, CheckResult, IterationEnded, Reviewed
 from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.journal.store import RunFolder
-from ralph_tui.text import duration, one_line, plain, plural, spend
+from ralph_tui.text import duration, one_line, plain, plural
 from ralph_tui.ui import labels
 from ralph_tui.ui.pages.commit import commit_line
 from ralph_tui.ui.pages.diff import Diff, read_diff
@@ -151,8 +152,8 @@ def _verdict_line(view: View, run: Run, iteration: Iteration, review: Reviewed |
     usage = view.usage_of(iteration)
     figures = dotted(
         duration(run.seconds(now, iteration)),
-        spend(usage.cost_usd, 0),
-        spend(None, usage.tokens, "tok"),
+        cost_text(usage),
+        tokens_text(usage, "tok"),
     )
     text = spaced(inline(outcome, f"bold {colour_of(status)}"), muted(remark))
     return Line(text, badge(status), muted(figures))

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 
 from textual.content import Content
 
+from ralph_tui.agents.spend import spend
 from ralph_tui.control.client import Activity
 from ralph_tui.journal.state import Run
 from ralph_tui.process.usage import ProcessUsage, TreeMeter
-from ralph_tui.text import compact, duration, spend
+from ralph_tui.text import compact, dollars, duration
 from ralph_tui.ui.labels import iterations_of
 from ralph_tui.ui.pages.page import BLANK, Line, Page, heading, placeholder, prose, section
 from ralph_tui.ui.rows import EMPTY, badge, dotted, inline, muted, spaced, sparkline
@@ -58,7 +59,7 @@ def _activity_lines(run: Run, activity: Activity) -> Iterator[Line]:
     else:
         yield Line(inline("Checks and setup" if run.start.parallel else "Checks", "bold"))
     context = f"context {compact(usage.context)} tokens" if usage.context else None
-    yield from prose(dotted(context, spend(usage.cost_usd, usage.tokens)), MUTED)
+    yield from prose(dotted(context, spend(usage)), MUTED)
     for call in activity.open_calls:
         age = inline(duration(now - call.started), ACCENT) if call.started else EMPTY
         yield Line(spaced(inline(call.name, "bold"), inline(call.summary)), badge("current"), age)
@@ -86,7 +87,7 @@ def _charts(run: Run) -> Iterator[Line]:
     ends = run.ended[-_ITERATIONS_CHARTED:]
     series: list[tuple[str, list[float], Callable[[float], str]]] = [
         ("time", [end.seconds for end in ends], duration),
-        ("cost", [end.usage.cost_usd or 0 for end in ends], lambda cost: spend(cost, 0)),
+        ("cost", [end.usage.dollars for end in ends], dollars),
         ("tokens", [end.usage.tokens for end in ends], lambda count: compact(int(count))),
     ]
     for name, values, as_text in series:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
+from ralph_tui.agents.spend import spend, total
 from ralph_tui.journal.events import TaskProgress
 from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.plans.model import Plan, Task, comparable_id, ids_of, needed_ids
-from ralph_tui.text import duration, plural, spend
+from ralph_tui.text import duration, plural
 from ralph_tui.ui import labels
 from ralph_tui.ui.pages.commit import commit_line
 from ralph_tui.ui.pages.iteration import finding_lines
@@ -125,9 +126,8 @@ def _totals(attempts: list[Iteration]) -> str:
     ends = [attempt.end for attempt in attempts if attempt.end]
     facts = [plural(len(attempts), "iteration")]
     if ends:
-        cost = sum(end.usage.cost_usd or 0 for end in ends)
-        tokens = sum(end.usage.tokens for end in ends)
-        facts += [duration(sum(end.seconds for end in ends)), spend(cost, tokens)]
+        usage = total(end.usage for end in ends)
+        facts += [duration(sum(end.seconds for end in ends)), spend(usage)]
     if any(len(end.closed) > 1 for end in ends):
         facts.append("shared with other tasks")
     return dotted(*facts)
@@ -138,7 +138,7 @@ def _attempt_line(iteration: Iteration) -> Line:
     text, figures = inline(status, colour_of(status)), None
     if end := iteration.end:
         text = spaced(text, muted(end.why))
-        figures = dotted(duration(end.seconds), spend(end.usage.cost_usd, end.usage.tokens))
+        figures = dotted(duration(end.seconds), spend(end.usage))
     gutter = caption(f"#{iteration.number}") + badge(status)
     return Line(text, gutter, muted(figures), link=IterationSubject(iteration.number))
 

@@ -7,9 +7,9 @@ from textual.content import Content
 from textual.geometry import Size
 
 from ralph_tui.agents.entries import Entry, Failure, Output, Text, Tool
+from ralph_tui.agents.spend import spend, total
 from ralph_tui.journal.events import TaskProgress
 from ralph_tui.journal.state import Run
-from ralph_tui.text import spend
 from ralph_tui.ui import labels
 from ralph_tui.ui.pages.page import BranchSubject
 from ralph_tui.ui.panes.base import BORDER_CELLS, ListPane
@@ -152,9 +152,7 @@ class LanesPane(_BranchList):
 
     def _cost(self, progress: TaskProgress) -> str:
         iterations = labels.iterations_of(self.view.run, progress.task.key)
-        usages = [self.view.usage_of(iteration) for iteration in iterations]
-        cost = sum(usage.cost_usd or 0 for usage in usages)
-        return spend(cost, sum(usage.tokens for usage in usages), "tok")
+        return spend(total(map(self.view.usage_of, iterations)), "tok")
 
     def _last_action(self, progress: TaskProgress) -> str:
         """What the task is doing or, once it has stopped, where that left it."""

@@ -2,8 +2,9 @@
 
 from textual.content import Content
 
+from ralph_tui.agents.spend import cost_text, spend, tokens_text
 from ralph_tui.journal.state import Iteration, Run
-from ralph_tui.text import duration, spend
+from ralph_tui.text import duration
 from ralph_tui.ui import labels
 from ralph_tui.ui.pages.page import IterationSubject
 from ralph_tui.ui.panes.base import ListPane
@@ -34,7 +35,7 @@ class IterationsPane(ListPane):
         ends = self.view.run.ended[-max(2, self.size.width // 3) :]
         if len(ends) < 2:
             return super().subtitle()
-        name, values = "cost", [end.usage.cost_usd or 0 for end in ends]
+        name, values = "cost", [end.usage.dollars for end in ends]
         if not any(values):
             name, values = "time", [end.seconds for end in ends]
         chart = Content.assemble(f"{name} ", (sparkline(values), PRIMARY))
@@ -59,15 +60,15 @@ class IterationsPane(ListPane):
     def _figures(self, iteration: Iteration, width: int) -> list[str]:
         """As much of the time, tokens and cost as fits. The cost matters most."""
         usage = self.view.usage_of(iteration)
-        if usage.cost_usd and width < _WIDTH_FOR_TWO_FIGURES:
-            return [spend(usage.cost_usd, 0)]
+        if usage.dollars and width < _WIDTH_FOR_TWO_FIGURES:
+            return [cost_text(usage)]
         figures = []
         if iteration.end:
             figures.append(duration(iteration.end.seconds))
-        if usage.cost_usd and width >= _WIDTH_FOR_EVERYTHING:
-            figures.append(spend(None, usage.tokens, "tok"))
+        if usage.dollars and width >= _WIDTH_FOR_EVERYTHING:
+            figures.append(tokens_text(usage, "tok"))
         if width >= _WIDTH_FOR_TWO_FIGURES:
-            figures.append(spend(usage.cost_usd, usage.tokens, "tok"))
+            figures.append(spend(usage, "tok"))
         return figures
 
 

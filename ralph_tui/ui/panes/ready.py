@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from textual.content import Content
 from textual.reactive import var
 
+from ralph_tui.agents.spend import spend
 from ralph_tui.config.setup import Setup
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.state import Run
 from ralph_tui.project.survey import ProjectFinding
-from ralph_tui.text import duration, plain, plural, spend
+from ralph_tui.text import compact, dollars, duration, plain, plural
 from ralph_tui.ui.pages.page import BLANK, Line, Page
 from ralph_tui.ui.rows import EMPTY, GAP, badge, inline, joined, key_hint, muted, spaced
 from ralph_tui.ui.state import View
@@ -193,7 +194,9 @@ def _limit(setup: Setup) -> list[Content]:
 
 def _budget(setup: Setup) -> list[Content]:
     options = setup.options
-    budgets = [spend(options.max_cost, 0), spend(None, options.max_tokens)]
+    budgets = [dollars(options.max_cost)]
+    if options.max_tokens:
+        budgets.append(f"{compact(options.max_tokens)} tokens")
     if options.max_time:
         budgets.append(duration(options.max_time))
     if not any(budgets):
@@ -212,7 +215,7 @@ def _last_run(run: Run) -> list[Content]:
     if run.end is None:
         return []
     outcome = badge(run.end.outcome) + inline(run.end.outcome, colour_of(run.end.outcome))
-    figures = (plural(len(run.iterations), "iteration"), spend(run.cost_usd, run.tokens))
+    figures = (plural(len(run.iterations), "iteration"), spend(run.usage))
     texts = [joined([outcome, *map(Content, figures)])]
     if run.end.reason:
         texts.append(muted(run.end.reason))

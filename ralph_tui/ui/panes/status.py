@@ -4,9 +4,10 @@ import time
 
 from textual.content import Content
 
+from ralph_tui.agents.spend import cost_text, token_count, tokens_text, total
 from ralph_tui.journal.state import Run
 from ralph_tui.rules.queries import TaskCounts, tasks_under_way
-from ralph_tui.text import compact, duration, plural, spend
+from ralph_tui.text import compact, dollars, duration, plural
 from ralph_tui.ui import labels
 from ralph_tui.ui.panes.base import Pane
 from ralph_tui.ui.rows import EMPTY, GAP, badge, dotted, inline, joined, muted, spaced, spread
@@ -122,7 +123,7 @@ def _estimate(view: View) -> Content:
     if 90 <= seconds < 3570:
         text = f"{round(seconds / 60)}m"
     if cost:
-        text += f", {spend(cost, 0)}"
+        text += f", {dollars(cost)}"
     return muted(f"about {text} left")
 
 
@@ -138,19 +139,17 @@ def _checks(run: Run, *, short: bool) -> Content:
 def _spend(view: View, now: float, *, with_tokens: bool) -> Content:
     """The cost, tokens and time, against their budgets. With no cost, the tokens always show."""
     run = view.active_run
-    open_usages = [view.usage_of(iteration) for iteration in run.open_iterations]
-    cost = (run.cost_usd or 0) + sum(usage.cost_usd or 0 for usage in open_usages)
-    tokens = run.tokens + sum(usage.tokens for usage in open_usages)
-    cost_text = spend(cost, 0)
+    usage = total([run.usage, *map(view.usage_of, run.open_iterations)])
+    cost = cost_text(usage)
     if run.start.max_cost:
-        budget = spend(run.start.max_cost, 0)
-        cost_text = f"{cost_text} of {budget}" if cost else f"up to {budget}"
-    tokens_text = None
+        budget = dollars(run.start.max_cost)
+        cost = f"{cost} of {budget}" if cost else f"up to {budget}"
+    tokens = None
     if run.start.max_tokens:
-        tokens_text = f"{compact(tokens)} of {compact(run.start.max_tokens)} tokens"
-    elif with_tokens or not cost:
-        tokens_text = spend(None, tokens)
-    parts = [inline(dotted(cost_text, tokens_text), "bold")]
+        tokens = f"{token_count(usage)} of {compact(run.start.max_tokens)} tokens"
+    elif with_tokens or not usage.dollars:
+        tokens = tokens_text(usage)
+    parts = [inline(dotted(cost, tokens), "bold")]
     if run.start.max_time:
         parts.append(Content(f"{duration(run.seconds(now))} of {duration(run.start.max_time)}"))
     return joined(parts)

@@ -13,11 +13,12 @@ import msgspec
 from textual.content import Content
 
 from ralph_tui.agents.entries import Entry, Output, Text, Tool
+from ralph_tui.agents.spend import spend
 from ralph_tui.control.client import Activity
 from ralph_tui.journal.events import IterationEnded, IterationStarted
 from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.journal.store import RunFolder, decode_entry
-from ralph_tui.text import duration, one_line, plain, spend
+from ralph_tui.text import duration, one_line, plain
 from ralph_tui.ui import labels
 from ralph_tui.ui.rows import (
     EMPTY,
@@ -539,7 +540,7 @@ def _verdict_rows(run: Run, iteration: Iteration, end: IterationEnded, width: in
         outcome += ", undone"
     verdict = badge(status) + inline(f"#{end.number} {outcome}", colour_of(status))
     verdict = verdict.stylize("bold")
-    cost = muted(dotted(duration(end.seconds), spend(end.usage.cost_usd, end.usage.tokens)))
+    cost = muted(dotted(duration(end.seconds), spend(end.usage)))
     reason = Content.styled(why, MUTED)
     with_reason = verdict + GAP + reason
     if with_reason.cell_length + 1 + cost.cell_length <= width:

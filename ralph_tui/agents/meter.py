@@ -1,0 +1,73 @@
+"""Measures what one agent process spends: what it reports, and what it leaves out."""
+
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ralph_tui.agents.entries import Usage
+from ralph_tui.agents.prices import Tokens, estimate_cost
+from ralph_tui.agents.spend import total
+from ralph_tui.agents.stream import Stream
+
+_READ_EVERY_SECONDS = 1.0
+
+
+class SessionUsage(Struct, frozen=True):
+    """What an agent's own files say of a session and its subagents."""
+
+    usage: Usage
+    without_cost: Mapping[str, Tokens] = {}  # by model
+
+
+# Given a session's id. It returns None if the files cannot be read, or do not have the session.
+SessionReader = Callable[[str], SessionUsage | None]
+
+
+class UsageMeter:
+    """Prefers the agent's session files to its output, which leaves out subagents."""
+
+    def __init__(self, stream: Stream, read_session: SessionReader | None, model: str = "") -> None:
+        """`model` is the one that was asked for. It prices tokens for which no model is named."""
+        self._stream = stream
+        self._read_session = read_session
+        self._model = model
+        self._session: SessionUsage | None = None
+        self._read_at = -_READ_EVERY_SECONDS
+
+    def so_far(self, now: float, *, estimate: bool) -> Usage:
+        """While the agent runs. An estimate loads the price table, so the caller must ask."""
+        if now - self._read_at >= _READ_EVERY_SECONDS:
+            self._read_at = now
+            self._refresh()
+        measured = self._measured()
+        usage = self._with_estimate(measured) if estimate else measured.usage
+        return replace(usage, context=self._stream.usage.context)
+
+    def final(self) -> Usage:
+        """Once the stream is closed."""
+        self._refresh()
+        measured = self._measured()
+        usage = self._with_estimate(measured)
+        missed_some = measured is not self._session and self._stream.omits_usage
+        incomplete = missed_some or self._stream.was_cut_off
+        return replace(usage, context=self._stream.usage.context, incomplete=incomplete)
+
+    def _refresh(self) -> None:
+        if self._read_session and self._stream.session_id:
+            self._session = self._read_session(self._stream.session_id) or self._session
+
+    def _measured(self) -> SessionUsage:
+        printed = self._stream.usage
+        if self._session and self._session.usage.tokens >= printed.tokens:
+            return self._session
+        return SessionUsage(printed, self._stream.without_cost)
+
+    def _with_estimate(self, measured: SessionUsage) -> Usage:
+        parts = [measured.usage]
+        for model, tokens in measured.without_cost.items():
+            if not tokens.total:
+                continue
+            cost = estimate_cost(model or self._model, tokens)
+            parts.append(Usage(estimated_usd=cost, unpriced=tokens.total if cost is None else 0))
+        return total(parts)
