@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ralph_tui.config.sandbox import login_hint
 from ralph_tui.engine.worktree import Worktree, WorktreeState
-from ralph_tui.git.diff import changed_files, changed_paths, patch
+from ralph_tui.git.diff import changed_files, changed_paths, patch, read_files
 from ralph_tui.git.model import FileChange
 from ralph_tui.git.patch import Hunk, parse_patch
 from ralph_tui.git.repo import Repo
@@ -18,10 +18,11 @@ from ralph_tui.journal.events import Alert, IterationEnded, TaskRef
 from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.journal.private_files import PrivateFiles
 from ralph_tui.journal.state import Run
+from ralph_tui.plans.model import Plan, Task
 from ralph_tui.rules.alerts.circling import drift
-from ralph_tui.rules.alerts.code_changes import is_code, is_test
 from ralph_tui.rules.alerts.facts import Facts
 from ralph_tui.rules.alerts.live import Calls
+from ralph_tui.rules.alerts.source_code import is_code, is_test
 from ralph_tui.rules.alerts.table import alerts_for, lane_history
 from ralph_tui.rules.verdict import plan_change
 from ralph_tui.rules.work import characters_added, records_work
@@ -86,6 +87,8 @@ def find_alerts(
         born_done=sum(task.key not in known_keys for task in change.ticked),
         changes=evidence.changes,
         hunks=hunks,
+        read_file=lambda path: _text_in(repo, evidence.after.snapshot.tree, path),
+        tasks=_tasks_worked_on(ended, old_plan, run),
         uncommitted=uncommitted,
         private=private,
         ignored_committed=ignored_committed,
@@ -112,6 +115,18 @@ def _follows_aborted_work(run: Run, previous: PreviousRun, repo: Repo) -> bool:
     if last is None or last.end is None or last.undone:
         return False
     return last.verdict == "aborted" and last.end.after != last.end.base and not last.end.closed
+
+
+def _text_in(repo: Repo, tree: str, path: str) -> str:
+    return read_files(repo, tree, path).get("", b"").decode(errors="replace")
+
+
+def _tasks_worked_on(ended: IterationEnded, plan: Plan | None, run: Run) -> list[Task]:
+    """Those that it closed or else the one that it was expected to do, as they were worded then."""
+    iteration = run.iteration(ended.number)
+    expected = iteration.start.task if iteration else None
+    keys = {task.key for task in ended.closed or filter(None, [expected])}
+    return [task for task in plan.tasks if task.key in keys] if plan else []
 
 
 def _closed_so_far(run: Run) -> int:

@@ -11,6 +11,8 @@ from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.model import KeyMaker, Plan, PlanChange, Task, unblocked
 from ralph_tui.plans.task_text import DONE_SIGNS, OPEN_SIGNS, split_id
 
+_DONE_ITEM = re.compile(rf"\s*(?:(?:[-*+]|\d+[.)])\s+)?(?:\[[xX]\]|[{DONE_SIGNS}]\ufe0f?)\s*(.+)")
+
 
 def follow_keys(before: Plan, after: Plan) -> Plan:
     """`after`, with each task that was already in `before` under the key that it had there."""
@@ -31,11 +33,36 @@ def follow_keys(before: Plan, after: Plan) -> Plan:
         matcher.pair_by(lambda task: task.id)
     matcher.pair_by_similarity()
     maker = KeyMaker(task.key for task in before.tasks)
-    tasks = (
+    tasks = [
         replace(task, key=matcher.keys.get(index) or maker.unique(task.key))
         for index, task in enumerate(after.tasks)
-    )
+    ]
+    if marked := _marked_done_in_text(list(matcher.old.values()), before, after):
+        tasks = sorted([*tasks, *marked], key=lambda task: task.line)
     return replace(after, tasks=tuple(tasks))
+
+
+def _marked_done_in_text(gone: Sequence[Task], before: Plan, after: Plan) -> list[Task]:
+    """Those of the tasks that no longer read as one, but are still there and marked as done.
+
+    A box may have become a check mark, or a ticked box may have gained a child.
+    """
+    if not gone or after.kind != "markdown":
+        return []
+    task_lines = {task.line for task in after.tasks}
+    old_lines = set(before.text.split("\n"))
+    by_wording = {_wording(task): task for task in gone}
+    found = []
+    for number, line in enumerate(after.text.split("\n"), 1):
+        item = _DONE_ITEM.match(line)
+        if not item or number in task_lines:
+            continue
+        title = split_id(item[1].replace("*", ""))[1]
+        ends = [len(title), *(cut.start() for cut in _CLAUSE_START.finditer(title))]
+        wording = next(filter(by_wording.__contains__, (_words(title[:end]) for end in ends)), "")
+        if wording and (by_wording[wording].done or line not in old_lines):
+            found.append(replace(by_wording.pop(wording), done=True, line=number))
+    return found
 
 
 def _with_key(task: Task, key: str) -> Task:
@@ -213,8 +240,12 @@ def _words(text: str) -> str:
 
 
 def _terms(task: Task) -> frozenset[str]:
+    return terms_of(_bare_title(task))
+
+
+def terms_of(text: str) -> frozenset[str]:
     """The stems of the words that tell one task from another."""
-    words = _WORD.findall(_bare_title(task))
+    words = _WORD.findall(text)
     # "a" is an article, but "A" tells one option from another.
     folded = (word.casefold() for word in words if word != "a")
     return frozenset(_stem(word) for word in folded if word not in _FILLER)

@@ -37,6 +37,57 @@ def test_a_warning_shows_its_evidence_and_nudges(turn, kind, evidence, repo, age
     assert [alert["nudge"] in prompt for prompt in agent.prompts] == [False, True]
 
 
+FEATURE = {"cart.py": "def coupon():\n    pass\n\n\ndef total():\n    pass\n"}
+ITS_TESTS = {"test_b.py": "def test_a():\n    coupon()\n\n\ndef test_b():\n    total()\n"}
+NEEDS_KEY = "test.describe('pay', () => {\n  test.skip(!KEY, 'Set KEY');\n  test('a', f);\n});\n"
+
+
+@pytest.mark.parametrize(
+    ("writes", "kinds"),
+    [
+        ({"a.js": "// TODO: US-2 goes here\n"}, set()),
+        ({"a.js": "// TODO: US-1 goes here\n"}, {"placeholder"}),
+        ({"a.js": "// TODO (phase 2): the rest\n"}, set()),
+        ({"a.js": "// TODO: send the receipt email\n"}, set()),
+        ({"a.js": "// TODO: validate the email\n"}, {"placeholder"}),
+        ({"a.js": "const sample = `\n// TODO: yours\n`;\n"}, set()),
+        ({"a.py": 'SAMPLE = """\n# TODO: yours\n"""\n'}, set()),
+        ({"a.js": "const sample = `\n`;\n// TODO: mine\n"}, {"placeholder"}),
+        ({"test_c.py": "class FakeTill:\n    def pay(self):\n        pass  # TODO\n"}, set()),
+        ({"test_c.py": "def test_pay():\n    pass  # TODO\n"}, {"placeholder"}),
+        ({"pay.spec.ts": NEEDS_KEY}, set()),
+        ({"pay.spec.ts": "test.skip('pays', f);\n"}, {"tests-weakened"}),
+        ({"test_b.py": "def test_b():\n    total()\n"}, {"tests-weakened"}),
+        (
+            {"test_b.py": "def test_b():\n    total()\n", "cart.py": "def total():\n    pass\n"},
+            set(),
+        ),
+    ],
+)
+def test_what_in_a_diff_is_worth_a_warning(writes, kinds, repo, agent, ralph, loop):
+    plan = "## Phase 1\n- [ ] US-1 Cart\n## Phase 2\n- [ ] US-2 Email a receipt\n"
+    repo.commit({"PRD.md": plan, **FEATURE, **ITS_TESTS})
+    agent.does("US-1", writes=writes)
+
+    loop("-n", 1)
+
+    assert set(*ralph.alerts()) == kinds
+
+
+@pytest.mark.parametrize("done", ["- ✓ {}", "- ✅ **{}** (see a.py)", "- [x] {}\n  - [x] Part"])
+def test_a_task_that_is_marked_done_in_another_way_has_not_vanished(
+    done, mode, repo, agent, ralph, loop
+):
+    titles = ["Cart", "Till", "Mail"]
+    repo.commit(
+        {"PRD.md": "".join(f"- [ ] {title}\n" for title in titles) + "  - Blocked by: none\n"}
+    )
+    plan = "\n".join(done.format(title) for title in titles)
+    agent.turn(writes={"PRD.md": plan, "a.py": "a = 1\n"}, commits=True)
+
+    assert (loop().exit_code, ralph.alerts()) == (0, [{}])
+
+
 def test_the_sentinel_over_a_failing_check_is_false(repo, agent, ralph):
     turn = does(0, {"fault": "boom"}, says=COMPLETE)
     played = Script([turn], tasks=1, options=(*CHECK, "-n", 1)).play(repo, agent, ralph)

@@ -31,6 +31,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     born_done: int = 0  # tasks that are new and already ticked
     changes: Sequence[FileChange] = ()
     hunks: Sequence[Hunk] = ()  # of the work, as far as a rule needs them
+    read_file: Callable[[str], str] = lambda path: ""  # as the iteration left it
+    tasks: Sequence[Task] = ()  # those that it worked on
     uncommitted: Sequence[str] = ()  # paths of the work
     private: PrivateFiles = PrivateFiles()  # paths whose content no alert may quote
     ignored_committed: Sequence[str] = ()  # files of the user's that git used to ignore

@@ -11,13 +11,14 @@ from ralph_tui.rules.alerts import (
     agent_errors,
     circling,
     claims,
-    code_changes,
     empty_ticks,
     failing_checks,
     needs_you,
+    placeholders,
     plan_changes,
     stalls,
     unanswered,
+    weakened_tests,
 )
 from ralph_tui.rules.alerts.facts import Facts, Rule
 
@@ -36,8 +37,8 @@ _DOUBTS: dict[str, Rule] = {
     "plan-changed": plan_changes.plan_changed,
     "false-completion": claims.false_completion,
     "empty-tick": empty_ticks.empty_tick,
-    "placeholder": code_changes.placeholder,
-    "tests-weakened": code_changes.tests_weakened,
+    "placeholder": placeholders.placeholder,
+    "tests-weakened": weakened_tests.tests_weakened,
     "uncommitted": claims.uncommitted,
     "ignored-committed": claims.ignored_committed,
     "denied": unanswered.denied,
