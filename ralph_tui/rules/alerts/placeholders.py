@@ -121,7 +121,7 @@ def _names_a_task(note: str, tasks: Sequence[Task]) -> bool:
 def _lines_inside_strings(path: str, text: str) -> set[int]:
     """The numbers of the lines that start inside a string, such as a template or a fixture."""
     from pygments.lexers import get_lexer_for_filename
-    from pygments.token import String
+    from pygments.token import String, is_token_subtype
     from pygments.util import ClassNotFound
 
     try:
@@ -132,7 +132,7 @@ def _lines_inside_strings(path: str, text: str) -> set[int]:
     number = 1
     for token, value in lexer.get_tokens(text[:_MOST_LEXED]):
         breaks = value.count("\n")
-        if token in String and token not in String.Doc:
+        if is_token_subtype(token, String) and not is_token_subtype(token, String.Doc):
             inside.update(range(number + 1, number + breaks + 1))
         number += breaks
     return inside

@@ -22,7 +22,7 @@ from ralph_tui.ui.rows import inline, line_counts, muted, spaced
 from ralph_tui.ui.theme import ACCENT, ERROR, FAINT, MUTED, PRIMARY, SUCCESS, WARNING
 
 if TYPE_CHECKING:
-    from pygments.lexer import Lexer  # type: ignore[import-untyped]
+    from pygments.lexer import Lexer
 
 _BULKY_LINES = 3000  # Such a file is read apart, so that a lock file cannot crowd out the code.
 _MOST_LINES = 20_000  # of one file
@@ -252,7 +252,7 @@ def _lexer_for(path: str) -> "Lexer | None":
 
 @lru_cache(maxsize=256)
 def _lexer_for_name(name: str) -> "Lexer | None":
-    from pygments.lexers import find_lexer_class_for_filename  # type: ignore[import-untyped]
+    from pygments.lexers import find_lexer_class_for_filename
 
     lexer_class = find_lexer_class_for_filename(name)
     return lexer_class(stripnl=False) if lexer_class else None
