@@ -91,14 +91,15 @@ def _attempted_task(attempts: Sequence[Iteration], candidates: Sequence[Task]) -
         if attempt.end:
             said += [attempt.end.final, *(commit.subject for commit in attempt.end.commits)]
     text = "\n".join(said).lower()
-    named = [task for task in candidates if _mentions(text, task)]
+    named = [task for task in candidates if mentions(text, task)]
     expected = attempts[-1].start.task
     if not named or (expected and any(task.key == expected.key for task in named)):
         return expected
     return TaskRef.of(named[0])
 
 
-def _mentions(text: str, task: Task) -> bool:
+def mentions(text: str, task: Task) -> bool:
+    """Whether a text in lower case has the task's title or id."""
     names = [task.title.lower()]
     if len(task.id) >= _SHORTEST_TELLING_ID:
         names.append(task.id.lower())

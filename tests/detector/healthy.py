@@ -124,6 +124,13 @@ HEALTHY = {
         [does(0), {"ticks": "Store", "writes": {"progress.txt": "Parse stores.\n"}}, does(2)],
         tasks=3,
     ),
+    "says in its commit that an earlier task covered one": Script(
+        [does(0), {"ticks": "Store", "commits": "Store: already implemented"}, does(2)], tasks=3
+    ),
+    "commits six tasks by name, then ticks them": Script(
+        [*(does(n, ticks=[], commits=f"feat: {TASKS[n]}") for n in range(6)), {"ticks": TASKS}],
+        tasks=6,
+    ),
     "records phases and ticks no box": Script(
         [*(appends(f"## Phase {n} (COMPLETE)", {f"p{n}.py": "a\n"}) for n in range(6)), does(0)],
         tasks=1,

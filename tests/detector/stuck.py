@@ -100,6 +100,9 @@ STUCK = {
     "rewrites its own list": Script(
         [{"writes": {"agent/TODO.md": f"Session {n}\n"}} for n in range(4)], "no-progress", tasks=0
     ),
+    "commits to two tasks in turn and finishes neither": Script(
+        [edits(n, commits=f"wip: {TASKS[n % 2]}") for n in range(9)], "task-overrun", 6, good=1
+    ),
     "logs its attempts in the plan": Script(
         [appends(f"Attempt {n}: not fixed yet", {"app.py": "retry()\n" * n}) for n in range(1, 8)],
         "task-overrun",

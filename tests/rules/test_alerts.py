@@ -74,6 +74,13 @@ def test_what_in_a_diff_is_worth_a_warning(writes, kinds, repo, agent, ralph, lo
     assert set(*ralph.alerts()) == kinds
 
 
+def test_in_an_app_about_todos_the_word_is_no_placeholder(repo, agent, ralph, loop):
+    repo.commit({"PRD.md": "- [ ] Show TODOs\n"})
+    agent.does("Show TODOs", writes={"a.js": "// TODO panel, on the left\n"})
+
+    assert (loop().exit_code, ralph.alerts()) == (0, [{}])
+
+
 @pytest.mark.parametrize("done", ["- ✓ {}", "- ✅ **{}** (see a.py)", "- [x] {}\n  - [x] Part"])
 def test_a_task_that_is_marked_done_in_another_way_has_not_vanished(
     done, mode, repo, agent, ralph, loop

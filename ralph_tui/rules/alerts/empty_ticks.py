@@ -13,6 +13,9 @@ _ONLY_CHECKS = re.compile(
     r"|\bfinal (?:\w+ )?(?:test|check|review|verification|validation)s?\b"
     r"|\b(?:smoke.test|pass(?:es)?$|no changes? needed)"
 )
+_ALREADY_THERE = re.compile(
+    r"(?i)\balready (?:been |fully )?(?:implemented|built|exists?|covered|handled|in place)\b"
+)
 _NEEDS_A_PERSON = re.compile(
     r"(?i)\b(?:manual(?:ly)?|visual(?:ly)?|by hand|on a (?:real )?device)\b"
 )
@@ -60,7 +63,9 @@ def _is_plausible(facts: Facts, in_a_row: int) -> bool:
         return False
     if all(map(_only_checks, closed)):
         return True
-    return facts.wrote_notes and in_a_row <= _MOST_EXPLAINED_IN_A_ROW and not facts.finished
+    said = (facts.latest.final, *(commit.subject for commit in facts.latest.commits))
+    is_explained = facts.wrote_notes or any(map(_ALREADY_THERE.search, said))
+    return is_explained and in_a_row <= _MOST_EXPLAINED_IN_A_ROW and not facts.finished
 
 
 def _only_checks(task: TaskRef) -> bool:

@@ -36,6 +36,7 @@ _ABSTRACT = re.compile(
     r"(?i:abstract|subclass|overrid(?:e|den) (?:this|in|by|me))|\bABC|\bProtocol\b"
     r"|\bclass _?(?:Base\w*|\w*(?:Base|Interface))\b"
 )
+_TODO_AS_A_NOUN = re.compile(r"\bTODO [a-z]")
 _FAKE = re.compile(r"(?i)fake|mock|stub|dummy|InMemory")
 _FAKES_PATH = re.compile(r"(?i)(?:^|[/_.])(?:mocks?|fakes?|fixtures?|testdata)[/_.]")
 _ASKS_FOR_STUBS = re.compile(r"(?i)\b(?:stub(?:s|bed)?|skeleton|placeholders?(?! text))\b")
@@ -85,11 +86,14 @@ def _added_placeholders(facts: Facts) -> Iterator[tuple[str, PatchLine]]:
     """The path and line of each placeholder that is new, and that the plan does not cover."""
     code = [hunk for hunk in facts.hunks if is_code(hunk.path)]
     open_tasks = facts.standing.plan.open_tasks[:_MOST_TASKS] if facts.standing.plan else []
+    is_about_todos = any("todo" in task.title.lower() for task in (*facts.tasks, *open_tasks))
     in_strings = cache(lambda path: _lines_inside_strings(path, facts.read_file(path)))
     moved = Counter(stripped(line) for line in changed_lines(code, "-"))
     for hunk in code:
         for index, line in enumerate(hunk.lines):
             if line.sign != "+" or not _is_placeholder(hunk, index):
+                continue
+            if is_about_todos and _TODO_AS_A_NOUN.search(line.text):
                 continue
             moved[stripped(line)] -= 1
             if moved[stripped(line)] >= 0 or _names_a_task(stripped(line), open_tasks):

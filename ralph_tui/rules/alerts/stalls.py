@@ -4,8 +4,10 @@ from itertools import dropwhile
 
 from ralph_tui.config.thresholds import Threshold
 from ralph_tui.journal.events import IterationEnded
+from ralph_tui.plans.model import Plan
 from ralph_tui.rules.alerts.circling import is_churn
 from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers
+from ralph_tui.rules.skipping import mentions
 
 
 def no_progress(facts: Facts, limits: Threshold) -> Finding | None:
@@ -45,6 +47,7 @@ def task_overrun(facts: Facts, limits: Threshold) -> Finding | None:
         return None
     since = facts.streak(lambda iteration: not (facts.gained(iteration) or iteration.recorded))
     attempts = list(dropwhile(lambda iteration: not iteration.work_files, since))
+    attempts = _at_the_latest_task(attempts, facts.standing.plan)
     working = sum(bool(iteration.work_files) for iteration in attempts)
     level = level_at(len(attempts), limits)
     if not level or (level == "warning" and working < limits.warning):
@@ -56,3 +59,20 @@ def task_overrun(facts: Facts, limits: Threshold) -> Finding | None:
         nudge=f"{len(attempts)} iterations have closed no task. Finish the one in hand and mark "
         "it done, or split it into smaller tasks in the plan.",
     )
+
+
+def _at_the_latest_task(attempts: list[IterationEnded], plan: Plan | None) -> list[IterationEnded]:
+    """The attempts since the commits last moved on to a task that they had not named before.
+
+    Some agents finish one task after another, and tick them all later.
+    """
+    open_tasks = plan.open_tasks if plan else []
+    named: set[str] = set()
+    start = 0
+    for index, attempt in enumerate(attempts):
+        subjects = "\n".join(commit.subject for commit in attempt.commits).lower()
+        keys = {task.key for task in open_tasks if mentions(subjects, task)}
+        if named and keys - named and attempt.work_files:
+            start = index
+        named |= keys
+    return attempts[start:]

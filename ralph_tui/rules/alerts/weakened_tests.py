@@ -130,7 +130,8 @@ def _skipped_test(hunks: Sequence[Hunk]) -> _Weakening | None:
     skips_added = 0
     first = None
     for hunk in hunks:
-        adds_a_test = any(map(_begins_test, changed_lines([hunk], "+")))
+        is_new_file = hunk.old_start == 0
+        adds_a_test = is_new_file or any(map(_begins_test, changed_lines([hunk], "+")))
         for line in changed_lines([hunk], "+"):
             text = stripped(line)
             is_skip = _SKIP.match(text) or _SKIP_IF.match(text)
