@@ -24,6 +24,7 @@ from ralph_tui.report.redact import private_files, redacted
 from ralph_tui.report.reviews import GatedTask, gated, score_words
 from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED, still_lost
 from ralph_tui.rules.queries import closed_tasks, task_counts, unmerged_tasks
+from ralph_tui.rules.verdict import was_cut_off_at_work
 from ralph_tui.text import duration, listed, one_line, plural
 
 # In the order in which they are listed.
@@ -164,6 +165,9 @@ class IterationRow(Struct, frozen=True):
     @property
     def wasted(self) -> bool:
         """Whether it achieved nothing. A review is not meant to change anything, so may be idle."""
+        end = self.iteration.end
+        if self.verdict == "failed" and end and was_cut_off_at_work(end):
+            return any(check.broken for check in end.checks)
         idle = self.verdict == "idle" and self.iteration.start.role == "build"
         return idle or self.verdict in ("failed", "aborted", "undone")
 

@@ -28,7 +28,7 @@ def judge_build(ended: IterationEnded) -> tuple[Verdict, str]:
         return "done", f"It closed {plural(len(ended.closed), 'task')}."
     changed = f"It changed {plural(ended.work_files, 'file')}"
     if ended.failure and was_cut_off_at_work(ended):
-        return "progress", f"{changed} and was cut off: {one_line(ended.failure.message, 300)}"
+        return "failed", f"{changed} and was cut off: {one_line(ended.failure.message, 300)}"
     if ended.failure:
         return "failed", one_line(ended.failure.message, 300)
     if ended.work_files:

@@ -23,7 +23,8 @@ def test_an_iteration_that_is_cut_off_at_work_is_no_agent_error(repo, agent, ral
 
     loop("-n", 2)
 
-    assert ralph.verdicts() == ["progress", "failed"]
+    assert ralph.verdicts() == ["failed", "failed"]
+    assert ralph.report()["wasted"] == [2]
     assert ralph.alerts() == [{}, {"agent-error": "warning"}]
 
 
