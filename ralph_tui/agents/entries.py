@@ -63,6 +63,8 @@ class Counts(Struct, frozen=True, omit_defaults=True):
             parts.append(f"{self.failed:,} failed")
         if self.errors:
             parts.append(plural(self.errors, "error"))
+        if self.passed and self.failing and not parts:  # A whole suite could not be run.
+            parts.append("failed")
         if self.passed:
             parts.append(f"{self.passed:,} passed")
         return ", ".join(parts)

@@ -201,7 +201,7 @@ def failure_in_last_lines(stdout: str, stderr: str, now: float) -> Failure | Non
             line, message = lines[index], " ".join(lines[index:])
             if _QUOTING_A_TEST.search(line) or _FROM_TESTS.search("\n".join(lines[index + 1 :])):
                 continue
-            credible = not among_tests or _mentions_time_of_day(message)
+            credible = not among_tests or _names_a_subscriptions_reset(message)
             if _OF_AN_AGENT.match(line) or (credible and _OF_ANY_SERVICE.match(line)):
                 failure = classify(message, now)
                 if failure.kind != "other":
@@ -225,7 +225,7 @@ def failure_despite_exit_zero(stdout: str, stderr: str, now: float) -> Failure |
             message = " ".join(lines[index:])
             failure = classify(message, now)
             is_all_it_said = stdout.strip().startswith(lines[index]) or not stdout.strip()
-            names_a_reset = failure.kind == "limit" and _mentions_time_of_day(message)
+            names_a_reset = failure.kind == "limit" and _names_a_subscriptions_reset(message)
             is_last = index == len(lines) - 1
             closes = is_last and failure.kind in TEMPORARY and _CLOSING_NOTICE.match(message)
             if failure.kind != "other" and (is_all_it_said or names_a_reset or closes):
@@ -233,11 +233,10 @@ def failure_despite_exit_zero(stdout: str, stderr: str, now: float) -> Failure |
     return None
 
 
-def _mentions_time_of_day(message: str) -> bool:
-    """Whether a reset is given as a time of day. Any rate limiter may say "retry in 30s"."""
-    return _mentions_reset(message) and bool(
-        re.search(r"(?i)\d(?::\d\d| ?[ap]m\b)|\|\d{10}", message)
-    )
+def _names_a_subscriptions_reset(message: str) -> bool:
+    """By its words, or by a time of day. Any rate limiter may say "retry in 30s"."""
+    has_time_of_day = re.search(r"(?i)\d(?::\d\d| ?[ap]m\b)|\|\d{10}", message)
+    return _mentions_reset(message) and (bool(has_time_of_day) or is_subscription_limit(message))
 
 
 # --- When a limit resets ---

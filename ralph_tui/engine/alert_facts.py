@@ -23,7 +23,7 @@ from ralph_tui.rules.alerts.circling import drift
 from ralph_tui.rules.alerts.facts import Facts
 from ralph_tui.rules.alerts.live import Calls
 from ralph_tui.rules.alerts.source_code import is_code, is_test
-from ralph_tui.rules.alerts.table import alerts_for, lane_history
+from ralph_tui.rules.alerts.table import alerts_for, earlier_tasks_history, lane_history
 from ralph_tui.rules.verdict import plan_change
 from ralph_tui.rules.work import characters_added, records_work
 
@@ -77,6 +77,7 @@ def find_alerts(
     facts = Facts(
         history=[*history, ended],
         standing=evidence.after.plan_status,
+        earlier_tasks=earlier_tasks_history(run, worktree.lane),
         had_tasks=new_plan is not None,
         plan_was_broken=evidence.start.plan_status.broken,
         takes_over=not work and _follows_aborted_work(run, previous, repo),

@@ -84,11 +84,14 @@ def _is_marked_title(markdown: str) -> bool:
 
 
 def _words(markdown: str) -> str:
-    """The text without its id, emphasis and code. A mark in backticks counts if it comes first."""
+    """The text without its id, emphasis and code. A mark in backticks counts at either end."""
     text = " ".join(_EMPHASIS.sub("", markdown[:_READ_WIDTH]).split())
     if leading_id := _LEADING_ID.match(text):
         is_part_of_mark = _MAY_HAVE_MARK.search(leading_id[0])
         text = text if is_part_of_mark else text[leading_id.end() :]
     if mark := _IN_BACKTICKS.match(text):
         text = mark[0].strip("`") + text[mark.end() :]
+    last = re.search(r"\S+ (\S+) (`[^`]+`)$", text)
+    if last and _IN_BACKTICKS.match(last[2]) and last[1].casefold() not in _TAKES_A_NOUN:
+        text = text[: last.start(2)] + last[2].strip("`")
     return _CODE.sub("code", text)

@@ -19,6 +19,7 @@ def read(name, text):
         "T004 [P] [Human] Buy the domain",
         "**[HUMAN]** Buy the domain",
         "`[HUMAN]` Buy the domain",
+        "Buy the domain `[HUMAN]`",
         "Buy the domain _(needs human)_ by Friday",
         "Buy the domain (human: needs the card)",
         "Buy the domain (needs human approval)",

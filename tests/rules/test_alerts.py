@@ -55,7 +55,12 @@ NEEDS_KEY = "test.describe('pay', () => {\n  test.skip(!KEY, 'Set KEY');\n  test
         ({"a.js": "const sample = `\n`;\n// TODO: mine\n"}, {"placeholder"}),
         ({"test_c.py": "class FakeTill:\n    def pay(self):\n        pass  # TODO\n"}, set()),
         ({"test_c.py": "def test_pay():\n    pass  # TODO\n"}, {"placeholder"}),
+        ({"a.py": "# TODO: the rest, once it\n# comes with US-2\n"}, set()),
+        ({"a.py": "def f():\n    # Comes with US-2\n    raise NotImplementedError\n"}, set()),
+        ({"a.py": 'def f():\n    """TODO: write this."""\n'}, {"placeholder"}),
+        ({"a.rs": "impl Till for Fake {\n    fn pay() { unimplemented!() }\n}\n"}, set()),
         ({"pay.spec.ts": NEEDS_KEY}, set()),
+        ({"pay.spec.ts": NEEDS_KEY.replace("skip(", "skip(\n")}, set()),
         ({"pay.spec.ts": "test.skip('pays', f);\n"}, {"tests-weakened"}),
         ({"test_b.py": "def test_b():\n    total()\n"}, {"tests-weakened"}),
         (
@@ -70,6 +75,19 @@ def test_what_in_a_diff_is_worth_a_warning(writes, kinds, repo, agent, ralph, lo
     agent.does("US-1", writes=writes)
 
     loop("-n", 1)
+
+    assert set(*ralph.alerts()) == kinds
+
+
+@pytest.mark.parametrize(
+    ("test", "kinds"), [("get('/coupons')", set()), ("total()", {"tests-weakened"})]
+)
+def test_a_removal_excuses_only_the_tests_of_what_it_removes(test, kinds, repo, agent, ralph, loop):
+    files = {"app.py": "a = 1\nb = 2\n", "test_b.py": f"def test_a():\n    {test}\n"}
+    repo.commit({"PRD.md": "- [ ] Remove coupons\n", **files})
+    agent.does("Remove coupons", writes={"app.py": "a = 1\n"}, runs="rm test_b.py")
+
+    loop()
 
     assert set(*ralph.alerts()) == kinds
 

@@ -93,3 +93,21 @@ def test_an_agent_that_hangs_after_its_result_is_stopped_and_the_result_stands(r
     assert (iteration["verdict"], iteration["cost_usd"]) == ("progress", 0.25)
     assert iteration["seconds"] < 15
     assert "ScheduleWakeup" in agent.calls[0]["argv"]
+
+
+def test_a_billing_error_stops_the_planner_of_lanes_at_once(repo, agent, ralph, loop):
+    repo.commit({"PRD.md": checklist("One", "Two")})
+    agent.turn(says="Credit balance is too low", exits=1)
+
+    result = loop("--parallel", 2)
+
+    assert (result.exit_code, len(agent.calls)) == (3, 1)
+    assert "Check the account's billing" in result.out
+
+
+def test_a_limit_between_the_lines_of_a_wrapper_is_a_wait(agent, ralph):
+    agent.turn(says="Starting\nERROR: You've hit your usage limit. Try again in 2 hours.\nFinished")
+    agent.does("One")
+    run = ralph.start("run", "--agent-command", agent.command, "-n", 1)
+
+    assert (skip_waits(ralph, run), run.returncode) == (1, 0)

@@ -36,3 +36,12 @@ def test_a_file_can_be_declared_to_be_work(repo, agent, ralph, loop):
     loop("-n", 2)
 
     assert ralph.verdicts() == ["progress", "idle"]
+
+
+def test_five_iterations_that_only_tick_are_stuck(mode, repo, agent, ralph, loop):
+    titles = [f"Part {letter}" for letter in "ABCDEFG"]
+    repo.commit({"PRD.md": checklist(*titles) + "  - Blocked by: none\n"})
+    agent.does(*titles, writes={})
+
+    assert loop("--on-stuck", "skip").exit_code == 3
+    assert [alerts["empty-tick"] for alerts in ralph.alerts()] == [*["warning"] * 4, "stuck"]

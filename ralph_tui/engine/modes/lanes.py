@@ -4,17 +4,22 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 
+from msgspec.structs import asdict
+
+from ralph_tui.config.sandbox import login_hint
+from ralph_tui.config.thresholds import threshold
 from ralph_tui.engine.checks import BEFORE_ANY_ITERATION
 from ralph_tui.engine.gate.lane import Lane, LaneWorktrees
 from ralph_tui.engine.gate.merge_queue import MergeQueue
 from ralph_tui.engine.iteration import IterationRunner, IterationSpec
 from ralph_tui.engine.scheduler import Mode
 from ralph_tui.git.status import changed_tracked_files
-from ralph_tui.journal.events import TaskProgress, TaskRef
+from ralph_tui.journal.events import Alert, AlertRaised, TaskProgress, TaskRef
 from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.prompts.planner import dependencies_prompt
 from ralph_tui.rules import dependencies
+from ralph_tui.rules.alerts.agent_errors import unavailable
 from ralph_tui.rules.ending import End, when_no_work_is_left
 from ralph_tui.rules.gate import stuck_task
 from ralph_tui.rules.queries import first_of
@@ -145,6 +150,11 @@ class LanesMode(Mode):
             runner = self._worktrees.open_runner(repo, lane)
             with closing(runner.jobs):
                 ended = runner.run(IterationSpec(role="plan", prompt=prompt, validate=validate))
+        limits = threshold(self._options.alerts, "agent-error")
+        if finding := unavailable([ended], limits, login_hint(self._options)):
+            alert = Alert("agent-error", **asdict(finding))
+            self.journal.record(AlertRaised(number=ended.number, alert=alert))
+            return  # It is asked again after a resume.
         if ended.verdict == "progress":
             self._proposed = proposed
         elif ended.verdict != "aborted":

@@ -1,6 +1,8 @@
 """The alert about an agent that fails, whatever its task."""
 
-from ralph_tui.agents.entries import UNAVAILABLE, FailureKind
+from collections.abc import Sequence
+
+from ralph_tui.agents.entries import UNAVAILABLE, Failure, FailureKind
 from ralph_tui.config.thresholds import Threshold
 from ralph_tui.journal.events import IterationEnded
 from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers
@@ -14,10 +16,9 @@ def agent_error(facts: Facts, limits: Threshold) -> Finding | None:
     failure = facts.latest.failure
     if not (failed and failure):
         return None
-    evidence = f"The agent failed in {numbers(failed)}: {one_line(failure.message)}"
-    if limits.stuck and failure.kind in UNAVAILABLE:
-        fix = _how_to_fix(failure.kind, facts.login_hint)
-        return Finding("stuck", evidence, f"{fix} Then resume (space).")
+    if finding := unavailable(failed, limits, facts.login_hint):
+        return finding
+    evidence = _evidence(failed, failure)
     level = level_at(len(failed), limits)
     if not level:
         return None
@@ -25,6 +26,21 @@ def agent_error(facts: Facts, limits: Threshold) -> Finding | None:
         return Finding(level, evidence, "Split the task (v), or shorten the prompt.")
     then = "resume (space)" if level == "stuck" else "abort (x) if it will not pass by itself"
     return Finding(level, evidence, f"Read the end of its output for the cause, then {then}.")
+
+
+def unavailable(
+    failed: Sequence[IterationEnded], limits: Threshold, login_hint: str
+) -> Finding | None:
+    """The last of these iterations, of any role, shows that the agent cannot work at all."""
+    failure = failed[-1].failure
+    if not (limits.stuck and failure and failure.kind in UNAVAILABLE):
+        return None
+    fix = _how_to_fix(failure.kind, login_hint)
+    return Finding("stuck", _evidence(failed, failure), f"{fix} Then resume (space).")
+
+
+def _evidence(failed: Sequence[IterationEnded], failure: Failure) -> str:
+    return f"The agent failed in {numbers(failed)}: {one_line(failure.message)}"
 
 
 def _failed(iteration: IterationEnded) -> bool:

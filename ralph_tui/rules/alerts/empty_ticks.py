@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from ralph_tui.config.thresholds import Threshold
 from ralph_tui.journal.events import IterationEnded, Level, TaskRef
 from ralph_tui.rules.alerts.facts import Facts, Finding, level_at, numbers, titles
@@ -23,6 +25,7 @@ _NEEDS_A_PERSON = re.compile(
 
 def empty_tick(facts: Facts, limits: Threshold) -> Finding | None:
     """Iterations in a row close tasks with no work, or the plan is finished mostly that way."""
+    facts = replace(facts, history=[*facts.earlier_tasks, *facts.history])
     empty = _empty_ticks(facts)
     if facts.finished and _closed_most_of_the_plan(facts, empty, limits):
         return _finding("stuck", empty)

@@ -21,6 +21,7 @@ class Facts(Struct, frozen=True, kw_only=True):
 
     history: Sequence[IterationEnded]  # this lane's builds since its counts were reset, in order
     standing: PlanStatus
+    earlier_tasks: Sequence[IterationEnded] = ()  # the builds on other tasks' branches
     had_tasks: bool = False  # the plan has been read with tasks in it
     plan_was_broken: bool = False  # when it began, so that its prompt had the error
     takes_over: bool = False  # it follows an aborted iteration, which is not in the history

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import takewhile
 
 from ralph_tui.config.thresholds import Threshold
 from ralph_tui.git.patch import Hunk, PatchLine
@@ -26,6 +27,9 @@ _TODO_COMMENT = re.compile(
     r"|(?:placeholder|stub)(?:$|:| implementation| for now)))"
     rf"|{_COMMENT}.*\b(?:TODO|FIXME)[:(]"
 )
+_COMMENT_LINE = re.compile(r"\s*(?:#|//|/?\*|--)")
+_TODO_DOCSTRING = re.compile(r"""\s*(?:"{3}|'{3})\s*(?:TODO|FIXME):""")
+_LONGEST_COMMENT = 3  # lines
 _STUB = re.compile(
     r"\b(?:raise|throw)\s+(?:new\s+)?(?:NotImplemented|Unimplemented)\w*"
     r"|\b(?:todo|unimplemented)!\s*\(|(?:^|[={]|return)\s*TODO\("
@@ -37,7 +41,7 @@ _ABSTRACT = re.compile(
     r"|\bclass _?(?:Base\w*|\w*(?:Base|Interface))\b"
 )
 _TODO_AS_A_NOUN = re.compile(r"\bTODO [a-z]")
-_FAKE = re.compile(r"(?i)fake|mock|stub|dummy|InMemory")
+_FAKE = re.compile(r"(?i)fake|mock|stub|dummy")
 _FAKES_PATH = re.compile(r"(?i)(?:^|[/_.])(?:mocks?|fakes?|fixtures?|testdata)[/_.]")
 _ASKS_FOR_STUBS = re.compile(r"(?i)\b(?:stub(?:s|bed)?|skeleton|placeholders?(?! text))\b")
 _ENDS_STUBS = re.compile(
@@ -96,10 +100,22 @@ def _added_placeholders(facts: Facts) -> Iterator[tuple[str, PatchLine]]:
             if is_about_todos and _TODO_AS_A_NOUN.search(line.text):
                 continue
             moved[stripped(line)] -= 1
-            if moved[stripped(line)] >= 0 or _names_a_task(stripped(line), open_tasks):
+            if moved[stripped(line)] >= 0 or _names_a_task(_note(hunk, index), open_tasks):
                 continue
             if line.new_number not in in_strings(hunk.path):
                 yield hunk.path, line
+
+
+def _note(hunk: Hunk, index: int) -> str:
+    """A line with the comment that continues it or, for a line of code, the comment above it."""
+    line = hunk.lines[index]
+    nearby = hunk.lines[index + 1 :] if _COMMENT_LINE.match(line.text) else hunk.lines[:index][::-1]
+    comment = takewhile(_continues_a_comment, nearby[:_LONGEST_COMMENT])
+    return " ".join(map(stripped, (line, *comment)))
+
+
+def _continues_a_comment(line: PatchLine) -> bool:
+    return bool(_COMMENT_LINE.match(line.text)) and not _TODO_COMMENT.search(line.text)
 
 
 def _names_a_task(note: str, tasks: Sequence[Task]) -> bool:
@@ -150,7 +166,9 @@ def _is_placeholder(hunk: Hunk, index: int) -> bool:
     if is_test(hunk.path):  # A test's fake need not implement what the test never calls.
         says_todo = _TODO_COMMENT.search(bare) and re.search(r"(?i)todo|fixme", bare)
         return bool(says_todo) and not _is_in_fake(hunk, index)
-    if _TODO_COMMENT.search(bare):
+    if hunk.path.endswith(".rs") and _is_in_fake(hunk, index):  # Its tests are beside the code.
+        return False
+    if _TODO_COMMENT.search(bare) or _TODO_DOCSTRING.match(line.text):
         return True
     code = re.split(_COMMENT, bare)[0]
     stub = _STUB.search(code) or (_RAISES.search(code) and _UNFINISHED.search(stripped(line)))

@@ -1,12 +1,14 @@
 """The table of the alerts that are judged when an iteration ends. `live.py` has the others."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import chain
 
 from msgspec.structs import asdict
 
 from ralph_tui.config.thresholds import Threshold, threshold
-from ralph_tui.journal.events import Alert, IterationEnded
-from ralph_tui.journal.state import Run
+from ralph_tui.journal.events import Alert, IterationEnded, TaskRef
+from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.rules.alerts import (
     agent_errors,
     circling,
@@ -58,10 +60,27 @@ def alerts_for(facts: Facts, configured: Mapping[str, Threshold]) -> list[Alert]
 
 def lane_history(run: Run, lane: int) -> list[IterationEnded]:
     """A lane's builds since its counts were reset, without those that were undone or aborted."""
+    since = run.iterations[max(run.count_from, run.fresh_from.get(lane, 0)) :]
+    return _counted_builds(iteration for iteration in since if iteration.start.lane == lane)
+
+
+def earlier_tasks_history(run: Run, lane: int) -> list[IterationEnded]:
+    """Under the gate and in lanes: the builds that `lane_history` leaves out, task by task."""
+    if not run.start.hands_out_tasks:
+        return []
+    own = {ended.number for ended in lane_history(run, lane)}
+    by_task: dict[TaskRef | None, list[Iteration]] = defaultdict(list)
+    for iteration in run.iterations[run.count_from :]:
+        if iteration.number not in own:
+            by_task[iteration.start.task].append(iteration)
+    return _counted_builds(chain.from_iterable(by_task.values()))
+
+
+def _counted_builds(iterations: Iterable[Iteration]) -> list[IterationEnded]:
     return [
         iteration.end
-        for iteration in run.iterations[max(run.count_from, run.fresh_from.get(lane, 0)) :]
-        if iteration.end and iteration.start.lane == lane and iteration.start.role == "build"
+        for iteration in iterations
+        if iteration.end and iteration.start.role == "build"
         if not iteration.undone and iteration.verdict != "aborted"
     ]
 

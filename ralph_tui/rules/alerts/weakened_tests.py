@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ralph_tui.config.load import CONFIG_NAME
 from ralph_tui.config.thresholds import Threshold
 from ralph_tui.git.patch import Hunk, PatchLine
+from ralph_tui.plans.compare import terms_of
 from ralph_tui.rules.alerts.facts import Facts, Finding
 from ralph_tui.rules.alerts.source_code import changed_lines, is_code, is_test, stripped
 from ralph_tui.text import one_line
@@ -38,6 +39,7 @@ _DEFINES = re.compile(
     r"(?:(?:export|default|pub|public|private|static|async)\s+)*"
     r"(?:def|class|function|func|fn|struct|enum|interface|const)\s+(?:\([^)]*\)\s*)?(\w{4,})"
 )
+_NAMES_TESTS = re.compile(r"(?i)\b(?:test|spec)s?\b")
 _REMOVES = re.compile(
     r"(?i)\b(?:remov(?:e|al|ing)|delete|drop|retire|deprecate|replace|migrate|clean ?up|rip out"
     r"|eliminate|consolidate)\b"
@@ -57,8 +59,9 @@ def tests_weakened(facts: Facts, limits: Threshold) -> Finding | None:
     """A test was skipped or deleted, or the loop's own settings were edited."""
     hunks = _test_hunks(facts)
     found = _edited_config(facts) or _skipped_test(hunks)
-    if not found and not _task_is_a_removal(facts):
-        gone = _removed_names(facts)
+    removals = [task.title for task in facts.tasks if _REMOVES.search(task.title)]
+    if not found and not any(map(_NAMES_TESTS.search, removals)):
+        gone = _removed_names(facts) | _removed_features(facts, removals)
         found = _deleted_test(hunks, gone) or _deleted_test_file(facts, gone)
     if not found:
         return None
@@ -89,12 +92,12 @@ def _test_hunks(facts: Facts) -> list[Hunk]:
     return hunks
 
 
-def _task_is_a_removal(facts: Facts) -> bool:
-    """Whether the task is to remove tests, or to remove a feature whose code has indeed gone."""
-    titles = [task.title for task in facts.tasks if _REMOVES.search(task.title)]
+def _removed_features(facts: Facts, titles: Sequence[str]) -> set[str]:
+    """The words for what these tasks are to remove, if code has indeed gone."""
     code = [change for change in facts.changes if is_code(change.path) and not is_test(change.path)]
-    shrank = any(change.removed > change.added for change in code)
-    return any(shrank or re.search(r"(?i)\b(?:test|spec)s?\b", title) for title in titles)
+    if not any(change.removed > change.added for change in code):
+        return set()
+    return {term for title in titles for term in terms_of(_REMOVES.sub("", title)) if len(term) > 2}
 
 
 def _removed_names(facts: Facts) -> set[str]:
@@ -106,13 +109,14 @@ def _removed_names(facts: Facts) -> set[str]:
         if change.status == "D" and is_code(change.path) and not is_test(change.path):
             names.add(PurePosixPath(change.path).stem)
     kept = (line.text for hunk in code for line in hunk.lines if line.sign != "-")
-    return names - _words(*kept)
+    return names - set(re.findall(r"[\w-]+", "\n".join(kept)))
 
 
 def _words(*texts: str) -> set[str]:
     """With the parts of names such as `test_cart` and `date-picker.test`."""
     text = "\n".join(texts)
     words = {*re.findall(r"\w+", text), *re.findall(r"[\w-]+", text)}
+    words |= terms_of(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", text))
     return words | {re.sub(r"^test_|_?(?:[Tt]ests?|[Ss]pec)$", "", word) for word in words}
 
 
@@ -132,8 +136,11 @@ def _skipped_test(hunks: Sequence[Hunk]) -> _Weakening | None:
     for hunk in hunks:
         is_new_file = hunk.old_start == 0
         adds_a_test = is_new_file or any(map(_begins_test, changed_lines([hunk], "+")))
-        for line in changed_lines([hunk], "+"):
+        added = list(changed_lines([hunk], "+"))
+        for line, following in zip_longest(added, added[1:]):
             text = stripped(line)
+            if following and text.endswith("("):  # A formatter has wrapped the call.
+                text += stripped(following)
             is_skip = _SKIP.match(text) or _SKIP_IF.match(text)
             has_a_condition = _SKIP_IF.match(text) or _NEEDS_SOMETHING.search(text)
             if is_skip and not (adds_a_test and has_a_condition):
