@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from msgspec import Struct
 
@@ -40,6 +41,12 @@ class Request(Struct, frozen=True):
 
 def is_unrequested_note(path: str, request: Request) -> bool:
     return is_note(path) and not request.asks_for(path)
+
+
+def starts_the_plan(change: FileChange, request: Request) -> bool:
+    """In a run with no plan: whether it adds a file that the prompt names, such as a task list."""
+    name = PurePosixPath(change.path).name
+    return change.status == "A" and name.lower() in request.prompt.lower()
 
 
 def tasks_closed(
