@@ -115,13 +115,13 @@ def test_macos_copies_with_pbcopy(tmp_path, home, monkeypatch):
 
 @pytest.mark.parametrize("system", ["macos"], indirect=True)
 def test_macos_a_new_command_counts_as_work_unless_it_only_sleeps(rig):
-    go = rig.cwd / "go"
-    os.mkfifo(go)
-    script = "read _ < go; sleep 60 & read _ < go; tail -f /dev/null & wait"
+    for command in ("sleep", "tail"):  # With one pipe, the first write could release both reads.
+        os.mkfifo(rig.cwd / command)
+    script = "read _ < sleep; sleep 60 & read _ < tail; tail -f /dev/null & wait"
     pid = rig.keeper.start(rig.job("sh", "-c", script))
 
     for command, is_work in [("sleep", False), ("tail", True)]:
         earlier = CpuSample(pid)
-        go.write_text("\n")
+        (rig.cwd / command).write_text("\n")
         rig.until(lambda command=command: command in [p.name() for p in rig.alive()])
         assert CpuSample(pid).shows_work_since(earlier, seconds=60) == is_work
