@@ -77,7 +77,7 @@ def find_alerts(
     facts = Facts(
         history=[*history, ended],
         standing=evidence.after.plan_status,
-        earlier_tasks=earlier_tasks_history(run, worktree.lane),
+        earlier_tasks=earlier_tasks_history(run, history),
         had_tasks=new_plan is not None,
         plan_was_broken=evidence.start.plan_status.broken,
         takes_over=not work and _follows_aborted_work(run, previous, repo),
@@ -124,9 +124,10 @@ def _text_in(repo: Repo, tree: str, path: str) -> str:
 
 def _tasks_worked_on(ended: IterationEnded, plan: Plan | None, run: Run) -> list[Task]:
     """Those that it closed or else the one that it was expected to do, as they were worded then."""
+    keys = {task.key for task in ended.closed}
     iteration = run.iteration(ended.number)
-    expected = iteration.start.task if iteration else None
-    keys = {task.key for task in ended.closed or filter(None, [expected])}
+    if not keys and iteration and iteration.start.task:
+        keys = {iteration.start.task.key}
     return [task for task in plan.tasks if task.key in keys] if plan else []
 
 

@@ -6,7 +6,7 @@ from ralph_tui.config.bookkeeping import is_declared_work
 from ralph_tui.engine.worktree import Worktree
 from ralph_tui.git.model import FileChange
 from ralph_tui.git.nested import nested_changes, nested_files
-from ralph_tui.rules.work import Request, is_unrequested_note, starts_the_plan
+from ralph_tui.rules.work import Request, is_unrequested_note
 
 
 def files_in_nested_repos(worktree: Worktree) -> dict[str, str]:
@@ -32,7 +32,5 @@ def work_among(
         change
         for change in changes
         if worktree.is_work(change.path)
-        if is_declared_work(change.path, patterns)
-        or starts_the_plan(change, request)
-        or not is_unrequested_note(change.path, request)
+        if is_declared_work(change.path, patterns) or not is_unrequested_note(change, request)
     ]

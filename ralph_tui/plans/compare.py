@@ -59,7 +59,8 @@ def _marked_done_in_text(gone: Sequence[Task], before: Plan, after: Plan) -> lis
             continue
         title = split_id(item[1].replace("*", ""))[1]
         ends = [len(title), *(cut.start() for cut in _CLAUSE_START.finditer(title))]
-        wording = next(filter(by_wording.__contains__, (_words(title[:end]) for end in ends)), "")
+        wordings = (_words(title[:end]) for end in ends)
+        wording = next((words for words in wordings if words in by_wording), "")
         if wording and (by_wording[wording].done or line not in old_lines):
             found.append(replace(by_wording.pop(wording), done=True, line=number))
     return found

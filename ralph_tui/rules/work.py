@@ -10,6 +10,7 @@ from ralph_tui.git.model import FileChange
 from ralph_tui.git.patch import Hunk
 from ralph_tui.journal.events import IterationEnded
 from ralph_tui.plans.model import Plan, Task
+from ralph_tui.rules.alerts.source_code import changed_lines
 from ralph_tui.rules.excerpt import without_timestamps
 from ralph_tui.rules.notes import is_note, is_prose, reports_on, task_asks_for, text_asks_for
 from ralph_tui.rules.verdict import plan_change
@@ -39,14 +40,12 @@ class Request(Struct, frozen=True):
         return text_asks_for(self.prompt, path)
 
 
-def is_unrequested_note(path: str, request: Request) -> bool:
-    return is_note(path) and not request.asks_for(path)
-
-
-def starts_the_plan(change: FileChange, request: Request) -> bool:
-    """In a run with no plan: whether it adds a file that the prompt names, such as a task list."""
+def is_unrequested_note(change: FileChange, request: Request) -> bool:
+    """Creating any file that the prompt names is requested: it may be the run's first plan."""
     name = PurePosixPath(change.path).name
-    return change.status == "A" and name.lower() in request.prompt.lower()
+    if change.status == "A" and name.lower() in request.prompt.lower():
+        return False
+    return is_note(change.path) and not request.asks_for(change.path)
 
 
 def tasks_closed(
@@ -108,13 +107,12 @@ def records_work(
 
 def _new_lines(edit: Sequence[Hunk]) -> list[str]:
     """The added lines, without those that only moved or had a time of day changed."""
-    lines = [line for hunk in edit for line in hunk.lines]
-    removed = {without_timestamps(line.text).strip() for line in lines if line.sign == "-"}
-    added = (line.text for line in lines if line.sign == "+")
+    removed = {without_timestamps(line.text).strip() for line in changed_lines(edit, "-")}
+    added = (line.text for line in changed_lines(edit, "+"))
     return [text for text in added if without_timestamps(text).strip() not in removed]
 
 
 def characters_added(edit: Sequence[Hunk]) -> int:
     """By how much an edit made its files longer."""
-    weights = {"+": 1, "-": -1, " ": 0}
-    return sum(weights[line.sign] * len(line.text) for hunk in edit for line in hunk.lines)
+    added = sum(len(line.text) for line in changed_lines(edit, "+"))
+    return added - sum(len(line.text) for line in changed_lines(edit, "-"))

@@ -15,6 +15,7 @@ from ralph_tui.rules.alerts.source_code import (
     changed_lines,
     is_code,
     is_test,
+    may_hold_tests,
     stripped,
     without_strings,
 )
@@ -40,6 +41,7 @@ _ABSTRACT = re.compile(
     r"(?i:abstract|subclass|overrid(?:e|den) (?:this|in|by|me))|\bABC|\bProtocol\b"
     r"|\bclass _?(?:Base\w*|\w*(?:Base|Interface))\b"
 )
+_TODO_WORD = re.compile(r"(?i)todo|fixme")
 _TODO_AS_A_NOUN = re.compile(r"\bTODO [a-z]")
 _FAKE = re.compile(r"(?i)fake|mock|stub|dummy")
 _FAKES_PATH = re.compile(r"(?i)(?:^|[/_.])(?:mocks?|fakes?|fixtures?|testdata)[/_.]")
@@ -121,21 +123,25 @@ def _continues_a_comment(line: PatchLine) -> bool:
 def _names_a_task(note: str, tasks: Sequence[Task]) -> bool:
     """Whether a TODO points at one of the tasks: by its id, its phase or its words."""
     ids = {found.casefold() for found in _ID.findall(note)}
-    numbered = {(noun.casefold(), number) for noun, number in _NUMBERED.findall(note)}
+    numbered = _numbered(note)
     ids.update(number for noun, number in numbered if noun in _TASK_NOUNS)
-    terms = terms_of(re.split(r"(?i)todo|fixme", note)[-1])
+    terms = terms_of(_TODO_WORD.split(note)[-1])
     for task in tasks:
         if ids.intersection(name.casefold() for name in (task.id, *task.group_ids)):
             return True
         for place in (task.title, *task.headings):
-            own = {(noun.casefold(), number) for noun, number in _NUMBERED.findall(place)}
-            if own & numbered or ids.intersection(_ID.findall(place.casefold())[:1]):
+            if _numbered(place) & numbered or ids.intersection(_ID.findall(place.casefold())[:1]):
                 return True
         title = terms_of(task.title)
         shared = len(terms & title)
         if shared >= 2 and shared >= _LEAST_SHARED * min(len(terms), len(title)):
             return True
     return bool(tasks and _LATER_TASK.search(note))
+
+
+def _numbered(text: str) -> set[tuple[str, str]]:
+    """The things that a text names by a number, such as ("phase", "2")."""
+    return {(noun.casefold(), number) for noun, number in _NUMBERED.findall(text)}
 
 
 def _lines_inside_strings(path: str, text: str) -> set[int]:
@@ -159,15 +165,17 @@ def _lines_inside_strings(path: str, text: str) -> set[int]:
 
 
 def _is_placeholder(hunk: Hunk, index: int) -> bool:
+    """A test's fake need not implement what the test never calls."""
+    if not _looks_unfinished(hunk, index) or _FAKES_PATH.search(hunk.path):
+        return False
+    return not (may_hold_tests(hunk.path) and _is_in_fake(hunk, index))
+
+
+def _looks_unfinished(hunk: Hunk, index: int) -> bool:
     line = hunk.lines[index]
     bare = without_strings(line)
-    if _FAKES_PATH.search(hunk.path):
-        return False
-    if is_test(hunk.path):  # A test's fake need not implement what the test never calls.
-        says_todo = _TODO_COMMENT.search(bare) and re.search(r"(?i)todo|fixme", bare)
-        return bool(says_todo) and not _is_in_fake(hunk, index)
-    if hunk.path.endswith(".rs") and _is_in_fake(hunk, index):  # Its tests are beside the code.
-        return False
+    if is_test(hunk.path):
+        return bool(_TODO_COMMENT.search(bare) and _TODO_WORD.search(bare))
     if _TODO_COMMENT.search(bare) or _TODO_DOCSTRING.match(line.text):
         return True
     code = re.split(_COMMENT, bare)[0]

@@ -43,3 +43,8 @@ def is_code(path: str) -> bool:
 
 def is_test(path: str) -> bool:
     return is_code(path) and bool(_TEST_PATH.search(path))
+
+
+def may_hold_tests(path: str) -> bool:
+    """Rust keeps its tests beside the code."""
+    return is_test(path) or path.endswith(".rs")

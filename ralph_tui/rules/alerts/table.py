@@ -64,11 +64,11 @@ def lane_history(run: Run, lane: int) -> list[IterationEnded]:
     return _counted_builds(iteration for iteration in since if iteration.start.lane == lane)
 
 
-def earlier_tasks_history(run: Run, lane: int) -> list[IterationEnded]:
-    """Under the gate and in lanes: the builds that `lane_history` leaves out, task by task."""
+def earlier_tasks_history(run: Run, history: Iterable[IterationEnded]) -> list[IterationEnded]:
+    """Under the gate and in lanes: the builds that a lane's `history` leaves out, task by task."""
     if not run.start.hands_out_tasks:
         return []
-    own = {ended.number for ended in lane_history(run, lane)}
+    own = {ended.number for ended in history}
     by_task: dict[TaskRef | None, list[Iteration]] = defaultdict(list)
     for iteration in run.iterations[run.count_from :]:
         if iteration.number not in own:

@@ -12,7 +12,13 @@ from ralph_tui.config.thresholds import Threshold
 from ralph_tui.git.patch import Hunk, PatchLine
 from ralph_tui.plans.compare import terms_of
 from ralph_tui.rules.alerts.facts import Facts, Finding
-from ralph_tui.rules.alerts.source_code import changed_lines, is_code, is_test, stripped
+from ralph_tui.rules.alerts.source_code import (
+    changed_lines,
+    is_code,
+    is_test,
+    may_hold_tests,
+    stripped,
+)
 from ralph_tui.text import one_line
 
 _TEST_START = re.compile(
@@ -83,8 +89,8 @@ def tests_weakened(facts: Facts, limits: Threshold) -> Finding | None:
 
 
 def _test_hunks(facts: Facts) -> list[Hunk]:
-    """The hunks that may hold tests. Rust keeps its tests beside the code."""
-    hunks = [hunk for hunk in facts.hunks if is_test(hunk.path) or hunk.path.endswith(".rs")]
+    """The hunks that may hold tests."""
+    hunks = [hunk for hunk in facts.hunks if may_hold_tests(hunk.path)]
     read = {hunk.path for hunk in hunks}
     for change in facts.changes:
         if change.added and is_test(change.path) and change.path not in read:
@@ -94,7 +100,7 @@ def _test_hunks(facts: Facts) -> list[Hunk]:
 
 def _removed_features(facts: Facts, titles: Sequence[str]) -> set[str]:
     """The words for what these tasks are to remove, if code has indeed gone."""
-    code = [change for change in facts.changes if is_code(change.path) and not is_test(change.path)]
+    code = [change for change in facts.changes if _is_under_test(change.path)]
     if not any(change.removed > change.added for change in code):
         return set()
     return {term for title in titles for term in terms_of(_REMOVES.sub("", title)) if len(term) > 2}
@@ -102,14 +108,18 @@ def _removed_features(facts: Facts, titles: Sequence[str]) -> set[str]:
 
 def _removed_names(facts: Facts) -> set[str]:
     """The modules and top-level definitions that are gone from the code under test."""
-    code = [hunk for hunk in facts.hunks if is_code(hunk.path) and not is_test(hunk.path)]
+    code = [hunk for hunk in facts.hunks if _is_under_test(hunk.path)]
     removed = (_DEFINES.match(line.text) for line in changed_lines(code, "-"))
     names = {found[1] for found in removed if found}
     for change in facts.changes:
-        if change.status == "D" and is_code(change.path) and not is_test(change.path):
+        if change.status == "D" and _is_under_test(change.path):
             names.add(PurePosixPath(change.path).stem)
     kept = (line.text for hunk in code for line in hunk.lines if line.sign != "-")
     return names - set(re.findall(r"[\w-]+", "\n".join(kept)))
+
+
+def _is_under_test(path: str) -> bool:
+    return is_code(path) and not is_test(path)
 
 
 def _words(*texts: str) -> set[str]:
@@ -134,9 +144,9 @@ def _skipped_test(hunks: Sequence[Hunk]) -> _Weakening | None:
     skips_added = 0
     first = None
     for hunk in hunks:
-        is_new_file = hunk.old_start == 0
-        adds_a_test = is_new_file or any(map(_begins_test, changed_lines([hunk], "+")))
         added = list(changed_lines([hunk], "+"))
+        is_new_file = hunk.old_start == 0
+        adds_a_test = is_new_file or any(map(_begins_test, added))
         for line, following in zip_longest(added, added[1:]):
             text = stripped(line)
             if following and text.endswith("("):  # A formatter has wrapped the call.
