@@ -95,7 +95,14 @@ class MarkedTree(JobTree):
         They could be the user's own, so they are only ever named.
         """
         directory = os.path.realpath(directory)
-        return [process.pid for process in self._others if self._is_suspect(process, directory)]
+        # A job cannot join a session from before it, even one whose leader has gone.
+        older_sessions = set(map(session_of, self._older))
+        return [
+            process.pid
+            for process in self._others
+            if session_of(process.pid) not in older_sessions
+            and self._is_suspect(process, directory)
+        ]
 
     def _relatives(self) -> "dict[psutil.Process, tuple[int, int]]":
         """The parent and the session of each live process that may be the job's."""

@@ -5,9 +5,11 @@ import shutil
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from ralph_tui.process.lookup import CpuSample
+from ralph_tui.process.marked_tree import MarkedTree, new_mark
 from ralph_tui.process.system import copy_to_system_clipboard
 from tests.support import macos
 from tests.support.stage import RALPH, alive, checklist, wait_until
@@ -125,3 +127,28 @@ def test_macos_a_new_command_counts_as_work_unless_it_only_sleeps(rig):
         (rig.cwd / command).write_text("\n")
         rig.until(lambda command=command: command in [p.name() for p in rig.alive()])
         assert CpuSample(pid).shows_work_since(earlier, seconds=60) == is_work
+
+
+def test_a_process_in_an_older_session_is_no_suspect_though_the_leader_has_gone(tmp_path):
+    """As in a shell that outlived its login, from which the user starts a command."""
+    shell = "echo $$ > shell; read line; env -i sleep 100 & echo $! > command; wait"
+    leader = ["sh", "-c", 'exec 3<&0; sh -c "$0" <&3 &', shell]
+    login = subprocess.Popen(leader, cwd=tmp_path, stdin=subprocess.PIPE, start_new_session=True)
+    login.wait()
+
+    def pid_in(name):
+        return int(wait_until(lambda: (tmp_path / name).exists() and (tmp_path / name).read_text()))
+
+    born_at = psutil.Process(pid_in("shell")).create_time()
+    tree = MarkedTree(login.pid + 10**7, new_mark(), started_at=born_at + 10)
+    tree.look()
+    tree._started_at = tree._born_at = born_at  # What begins from here on is as young as the job.
+    login.stdin.close()
+    command = psutil.Process(pid_in("command"))
+    try:
+        wait_until(lambda: command.name() == "sleep")
+        tree.look()
+
+        assert tree.suspects(str(tmp_path)) == []
+    finally:
+        command.kill()
