@@ -16,8 +16,8 @@ from pathlib import Path
 from ralph_tui.config.thresholds import Threshold
 from ralph_tui.demo.stage import prepare_demo
 from ralph_tui.engine.client import request, spawn_engine
-from ralph_tui.git.repo import Repo
 from ralph_tui.project.launcher import Launcher
+from ralph_tui.project.survey import survey
 from ralph_tui.ui.actions import LiveDashboard
 from ralph_tui.ui.session import LiveSession
 
@@ -32,7 +32,7 @@ async def demo(size, **more_flags):
         root = Path(folder, "vending")
         root.mkdir()
         flags = {**prepare_demo(root), **more_flags}
-        launcher = Launcher(Repo.open(root), flags, spawn_engine, request)
+        launcher = Launcher(survey(root, flags), spawn_engine, request)
         with closing(LiveSession(launcher)) as session:
             async with LiveDashboard(session).run_test(size=size) as pilot:
                 yield pilot

@@ -22,7 +22,8 @@ def home(tmp_path, monkeypatch):
     programs.mkdir()
     (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
     (programs / "git").symlink_to(shutil.which("git"))
-    for name in [name for name in os.environ if name.startswith(("GIT_", "RALPH_", "XDG_"))]:
+    prefixes = ("GIT_", "RALPH_", "XDG_", "ANTHROPIC_API_KEY")
+    for name in [name for name in os.environ if name.startswith(prefixes)]:
         monkeypatch.delenv(name)
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"):
         monkeypatch.delenv(name, raising=False)

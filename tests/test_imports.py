@@ -19,7 +19,7 @@ LAYERS = [
     {"control"},
     {"journal"},
     {"config"},
-    {"agents", "plans", "git"},
+    {"agents", "plans", "git", "scripts"},
     {"process"},
 ]
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in layer}

@@ -28,6 +28,11 @@ class Request(Struct, frozen=True):
     confined: bool = False  # it runs in our sandbox
     # The part of the agent's environment that must reach every command that it runs.
     command_env: dict[str, str] = {}
+    folder: str = ""  # in which it runs, relative to the root
+
+    def root_option(self, flag: str) -> tuple[str, ...]:
+        """Lets an agent that runs in a sub-folder edit the rest of the repo too."""
+        return (f"{flag}={self.root}",) if self.folder else ()
 
     @property
     def model_option(self) -> tuple[str, ...]:

@@ -326,7 +326,7 @@ class Claude(Agent):
         if request.budget_usd > 0:  # It refuses a budget that rounds to nothing.
             words += ["--max-budget-usd", f"{max(request.budget_usd, 0.0001):.4f}"]
         return Launch(
-            argv=(*words, *request.model_option, *request.extra),
+            argv=(*words, *request.root_option("--add-dir"), *request.model_option, *request.extra),
             env={"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"},  # or it lingers for them
             unset=("CLAUDECODE",),  # or it takes itself for a nested session
         )

@@ -200,6 +200,7 @@ class Codex(Agent):
         elif request.permissions == "edits":
             grants = ["--sandbox", "workspace-write"]
             grants += ["-c", "sandbox_workspace_write.network_access=true"]
+            grants += request.root_option("--add-dir")
             for git_dir in dict.fromkeys(request.git_dirs):  # read-only by default: no commits
                 grants += ["--add-dir", str(git_dir)]
         if request.permissions == "edits":  # or it warns, each time, that it cannot ask

@@ -177,4 +177,5 @@ class Gemini(Agent):
             "all": "--approval-mode yolo",
         }[request.permissions]
         words = f"gemini --output-format stream-json --skip-trust {grants}".split()
+        words += request.root_option("--include-directories")
         return Launch(argv=(*words, *request.model_option, *request.extra))

@@ -204,7 +204,7 @@ class OpenCode(Agent):
             ),
         }
         words = ["opencode", "run", "--format", "json", "--thinking"]
-        words += ["--dir", str(request.root)]  # or it works in $PWD
+        words += ["--dir", str(request.root / request.folder)]  # or it works in $PWD
         words += ["--print-logs", "--log-level", "ERROR"]
         if request.permissions == "all":
             words.append("--auto")

@@ -58,17 +58,27 @@ def cli(context: click.Context, /, directory: Path, flags: Flags) -> int:
 @_limit
 @_headless
 @_json_events
+@click.option("--again", is_flag=True, help="Repeat the last run's flags; new ones win.")
 @click.option("--detach", is_flag=True, help="Start in the background; `ralph-tui` attaches.")
 @click.option("--dry-run", is_flag=True, help="Only show the exact command and prompt.")
 def run(
-    directory: Path, flags: Flags, headless: bool, as_json: bool, detach: bool, dry_run: bool
+    directory: Path,
+    flags: Flags,
+    headless: bool,
+    as_json: bool,
+    again: bool,
+    detach: bool,
+    dry_run: bool,
 ) -> int:
     """Start the loop at once.
 
-    PROMPT_FILE is short for --prompt-file, and N for --max-iterations.
+    PROMPT_FILE is short for --prompt-file, or for --script if it is a shell script. N is short
+    for --max-iterations.
     """
-    from ralph_tui.cli.run import run_detached, run_loop, show_dry_run
+    from ralph_tui.cli.run import run_detached, run_loop, show_dry_run, with_last_settings
 
+    if again:
+        directory, flags = with_last_settings(directory, flags)
     if dry_run:
         return show_dry_run(directory, flags)
     if detach and as_json:

@@ -6,7 +6,6 @@ from pathlib import Path
 from ralph_tui.control import commands
 from ralph_tui.control.abort import abort_and_wait
 from ralph_tui.control.client import send
-from ralph_tui.engine.client import request
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.journal import latest_run
 from ralph_tui.journal.state import Run
@@ -23,8 +22,11 @@ def send_command(directory: Path, command: commands.Command) -> None:
 
 
 def leave_note(directory: Path, text: str, *, as_sign: bool) -> None:
+    from ralph_tui.engine.client import request  # Too slow for `status` and `abort`.
+    from ralph_tui.project.survey import survey
+
     command = commands.AddSign(text) if as_sign else commands.LeaveNote(text)
-    print(request(Repo.open(directory), {}, command))
+    print(request(survey(directory, {}), command))
 
 
 def abort_run(directory: Path, lane: int | None) -> None:

@@ -6,6 +6,7 @@ import shutil
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,15 @@ from ralph_tui.agents.spend import spend
 from ralph_tui.agents.table import agent_for
 from ralph_tui.config.options import Options
 from ralph_tui.config.sandbox import login_hint
+from ralph_tui.config.setup import relative_to_root
 from ralph_tui.engine.trial import Trial, agent_version, try_agent
 from ralph_tui.errors import RalphError
 from ralph_tui.marks import MARKS
 from ralph_tui.project.discover import with_agent
-from ralph_tui.project.survey import ProjectFinding, survey
+from ralph_tui.project.next_launch import next_launch
+from ralph_tui.project.survey import ProjectFinding, ProjectSurvey, survey
+from ralph_tui.prompts.compose import base_prompt
+from ralph_tui.rules.verdict import sentinels
 from ralph_tui.text import duration, one_line, plural
 
 _LINT_OF_A_KIND = 5
@@ -37,19 +42,47 @@ def run_doctor(
         if finding.name != "agent" or finding.blocks:
             findings.append(finding)
             continue
-        options = with_agent(project.options, project.root)
+        options = with_agent(project.options, project.directory)
         findings.append(_with_version(finding, options))
         if tries_login:
-            findings.append(_login_finding(try_agent(options, project.root), options))
+            findings.append(_login_finding(try_agent(options, project.directory), options))
 
     ready = not any(finding.blocks for finding in findings)
     if as_json:
-        print(json.dumps({"ready": ready, "items": to_builtins(findings)}))
+        print(
+            json.dumps({"ready": ready, "items": to_builtins(findings), "setup": _setup(project)})
+        )
     else:
         for finding in findings:
             print(*_finding_lines(finding), sep="\n")
         print(f"\n{_conclusion(findings)}")
     return 0 if ready else 1
+
+
+def _setup(project: ProjectSurvey) -> dict[str, Any]:
+    """What a run would use, as far as that is known when something blocks it."""
+    settings, sources, options = project.settings, project.sources, project.options
+    plan = project.plan or (sources.plan if sources.choice.is_awaited else None)
+    agent = "custom" if options.agent_command else options.agent
+    prompt, base = sources.prompt, sources.prompt
+    if project.setup:
+        with suppress(RalphError, OSError):  # A finding says why.
+            base = base_prompt(project.setup)
+            prompt = next_launch(project.require_repo(), project.setup).prompt
+    source = "built-in" if project.contract else None
+    if not (project.contract or options.prompt):
+        source = project.own_prompt
+    return {
+        "directory": settings.folder or ".",
+        "plan": relative_to_root(project.root, plan.path) if plan else None,
+        "agent": agent or next(iter(project.installed_agents), None),
+        "model": options.model or None,
+        "prompt_source": source,
+        "prompt": prompt or None,
+        "sentinels": sorted(sentinels(base, options.sentinel, settings.script_sentinels)),
+        "script": settings.script or None,
+        "not_followed": to_builtins(settings.not_followed),
+    }
 
 
 def blocker_lines(findings: Sequence[ProjectFinding]) -> list[str]:
@@ -90,7 +123,8 @@ def _login_finding(trial: Trial, options: Options) -> ProjectFinding:
 
 def _finding_lines(finding: ProjectFinding) -> Iterator[str]:
     mark = MARKS["blocking" if finding.blocks else finding.status]
-    yield from _wrapped(finding.detail, f"{mark.glyph} {finding.name:<10}{finding.status:<9}")
+    detail = f"{finding.detail} [{finding.origin}]" if finding.origin else finding.detail
+    yield from _wrapped(detail, f"{mark.glyph} {finding.name:<10}{finding.status:<9}")
     yield from _hint_lines(finding.hint)
 
     by_kind = defaultdict(list)

@@ -18,6 +18,7 @@ from ralph_tui.journal import journal
 from ralph_tui.journal.past_runs import find_run, undone_numbers
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import Store
+from ralph_tui.project.survey import survey
 from ralph_tui.project.undo_history import UndoPreview, preview_undo
 from ralph_tui.report.as_html import as_html
 from ralph_tui.report.as_json import as_json
@@ -112,7 +113,7 @@ def undo_iteration(
     number = number or _LAST_ITERATION
     kept = tuple(_path_in_repo(repo, directory, path) for path in keep)
     if not dry_run:
-        print(plain(request(repo, {}, commands.Undo(number=number, keep=kept))))
+        print(plain(request(survey(directory, {}, repo), commands.Undo(number=number, keep=kept))))
         return 0
     preview = preview_undo(repo, number, kept)
     for line in _preview_lines(preview):
@@ -121,7 +122,7 @@ def undo_iteration(
 
 
 def redo_iteration(directory: Path) -> None:
-    print(plain(request(Repo.open(directory), {}, commands.Redo())))
+    print(plain(request(survey(directory, {}), commands.Redo())))
 
 
 def _path_in_repo(repo: Repo, directory: Path, path: str) -> str:

@@ -40,7 +40,7 @@ def run_init(directory: Path, flags: Mapping[str, Any], goal: str, *, asks: bool
     changed = apply_init(init)
     if runs_planner:
         exit_code = run_planner(
-            project.root, planner_flags, init.goal, headless=True, commits=commits
+            project.directory, planner_flags, init.goal, headless=True, commits=commits
         )
         if exit_code:
             print(f"\nThe rest is set up. To try the plan again: {_plan_command(init)}")
@@ -133,7 +133,7 @@ def _ask_agent(names: tuple[str, ...]) -> str:
 
 def _print_outcome(init: InitPlan) -> None:
     """Surveys the folder again, with no flags, as a bare `run` will see it."""
-    project = survey(init.project.root, {})
+    project = survey(init.project.directory, {})
     if project.setup:
         with suppress(RalphError):  # The list below gives the cause.
             print()
@@ -162,7 +162,7 @@ def _remaining_work(project: ProjectSurvey, init: InitPlan) -> dict[str, str]:
     plan = project.sources.plan
     if plan and not plan.tasks and (project.options.plan or is_starter(plan)):
         remaining["plan"] = (
-            f"{relative_to_root(project.root, plan.path)} has no tasks yet. Write some there, "
+            f"{relative_to_root(project.directory, plan.path)} has no tasks yet. Write some there, "
             f"or have the agent do it: {_plan_command(init)}"
         )
     return remaining

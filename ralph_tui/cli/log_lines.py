@@ -50,6 +50,7 @@ def _describe(event: ev.Event, before: Run, run: Run) -> Iterator[str]:
     match event:
         case ev.RunStarted():
             yield _run_started(event)
+            yield _origins(event)
         case ev.IterationStarted():
             yield ""
             yield _iteration_started(event)
@@ -109,6 +110,8 @@ def _run_started(start: ev.RunStarted) -> str:
         f"prompt: {start.prompt}",
         f"limit: {limit}",
     ]
+    if start.folder:
+        parts.insert(1, f"folder: {start.folder}")
     if start.review is not None:
         parts.append(f"pass mark: {start.review}")
     if start.parallel:
@@ -116,6 +119,14 @@ def _run_started(start: ev.RunStarted) -> str:
     if start.sandbox:
         parts.append(f"sandbox: {start.sandbox}")
     return " · ".join(parts)
+
+
+def _origins(start: ev.RunStarted) -> str:
+    """As in "agent, model: from ralph.sh · plan: found by name"."""
+    keys_by_origin: dict[str, list[str]] = {}
+    for key, origin in start.origins.items():
+        keys_by_origin.setdefault(origin, []).append(key)
+    return " · ".join(f"{', '.join(keys)}: {origin}" for origin, keys in keys_by_origin.items())
 
 
 def _iteration_started(start: ev.IterationStarted) -> str:

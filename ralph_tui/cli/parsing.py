@@ -24,9 +24,10 @@ from click.shell_completion import (
 )
 
 from ralph_tui.config import values
-from ralph_tui.config.options import OPTIONS, OptionSpec, find_rivals
+from ralph_tui.config.options import OPTIONS, OptionSpec, find_rivals, with_paths
 from ralph_tui.config.values import InvalidValue, ValueType, did_you_mean
 from ralph_tui.errors import UsageError
+from ralph_tui.scripts.find import is_script
 
 PROGRAM = "ralph-tui"
 COMPLETION_VARIABLE = "_RALPH_TUI_COMPLETE"
@@ -270,17 +271,15 @@ def _take_flags(context: click.Context, agent_args: list[str]) -> dict[str, Any]
     if takes_limit and limit is None and file and file.isdecimal():
         file, limit = None, _read(context, "N", values.COUNT, file)
     if file:
-        flags["prompt_file"] = file
+        flags["script" if is_script(file) else "prompt_file"] = file
     if limit is not None:
         flags.setdefault("max_iterations", limit)
 
     if rivals := find_rivals(flags):
         first, second = (OPTIONS[key].flag for key in rivals)
         raise UsageError(f"Both {first} and {second} are given.", "Keep one.")
-    for key, value in flags.items():
-        if OPTIONS[key].type is values.PATH and value:  # It starts where the user stands.
-            flags[key] = str(parameters["directory"] / os.path.expanduser(value))
-    return flags
+    # A path starts where the user stands.
+    return with_paths(flags, lambda path: str(parameters["directory"] / os.path.expanduser(path)))
 
 
 # Shell completion. Click's scripts ask the program for the candidates on every Tab. They do not

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ralph_tui.agents.base import Launch
-from ralph_tui.config.setup import Setup
+from ralph_tui.config.options import BUDGET_KEYS, budget_texts, overlay
+from ralph_tui.config.setup import Setup, origin_of
 from ralph_tui.control import commands
 from ralph_tui.control.client import NoLiveRun, send
 from ralph_tui.engine.client import request, spawn_engine
@@ -17,12 +18,14 @@ from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.events import EXIT_CODES
 from ralph_tui.journal.journal import refuse_newer
+from ralph_tui.journal.settings import last_settings
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import Store, is_locked
 from ralph_tui.plans.model import Plan
 from ralph_tui.project.launcher import Launcher
 from ralph_tui.project.survey import ProjectSurvey, survey
 from ralph_tui.rules.ending import limit_notice
+from ralph_tui.scripts.model import reasons
 from ralph_tui.text import plain, plural
 from ralph_tui.ui.run import run_dashboard
 
@@ -38,7 +41,9 @@ def open_dashboard(directory: Path, flags: Mapping[str, Any]) -> int:
 def _needs_welcome(project: ProjectSurvey) -> bool:
     if project.repo is None:
         return project.is_outside_git
-    return not project.has_live_run and project.has_nothing_to_run
+    if project.has_live_run or not project.has_nothing_to_run:
+        return False
+    return not project.settings.not_followed  # The ready screen says what was passed over.
 
 
 def _welcome(project: ProjectSurvey) -> int:
@@ -49,15 +54,15 @@ def _welcome(project: ProjectSurvey) -> int:
 
     init = run_welcome(start_init(project))
     if init == "skip":
-        return _attach_or_show_ready(survey(project.root, project.flags))
+        return _attach_or_show_ready(project.again(project.flags))
     if not isinstance(init, InitPlan):
         return 0
     # Asked before the files are written, which changes the answers.
     runs_planner, flags, commits = init.runs_planner, init.to_save, init.commits_plan
     apply_init(init)
     if runs_planner:
-        return run_planner(project.root, flags, init.goal, commits=commits)
-    return _attach_or_show_ready(survey(project.root, flags))
+        return run_planner(project.directory, flags, init.goal, commits=commits)
+    return _attach_or_show_ready(survey(project.directory, flags))
 
 
 def _attach_or_show_ready(project: ProjectSurvey) -> int:
@@ -74,7 +79,18 @@ def _attach_or_show_ready(project: ProjectSurvey) -> int:
         raise RalphError(
             "The dashboard needs a terminal.", "Use `ralph-tui run` to run without one."
         )
-    return _exit_code(_show_dashboard(repo, project.flags))
+    return _exit_code(_show_dashboard(project))
+
+
+def with_last_settings(directory: Path, flags: Mapping[str, Any]) -> tuple[Path, Mapping[str, Any]]:
+    """For --again: the last run's folder and flags, with the new flags over them."""
+    repo = Repo.open(directory)
+    last = last_settings(Store(repo.state_dir), repo.root)
+    if last is None:
+        raise RalphError(
+            "There is no earlier run here whose settings were kept.", "Leave out --again."
+        )
+    return repo.root / last.folder, overlay(last.flags, flags)
 
 
 def run_loop(directory: Path, flags: Mapping[str, Any], *, headless: bool, as_json: bool) -> int:
@@ -95,7 +111,10 @@ def run_once(directory: Path, flags: Mapping[str, Any], *, headless: bool, as_js
 def run_detached(directory: Path, flags: Mapping[str, Any]) -> int:
     project = survey(directory, flags)
     project.require_no_live_run()
-    await_start = spawn_engine(project.require_setup())
+    setup = project.require_setup()
+    for why in reasons(setup.not_followed):
+        print(plain(f"! {why}"), file=sys.stderr)
+    await_start = spawn_engine(setup)
     await_start()
     with suppress(NoLiveRun):  # It had nothing to do, and has ended already.
         send(Store(project.require_repo().state_dir), commands.Detach())
@@ -105,7 +124,6 @@ def run_detached(directory: Path, flags: Mapping[str, Any]) -> int:
 
 def show_dry_run(directory: Path, flags: Mapping[str, Any]) -> int:
     from ralph_tui.cli.doctor import blocker_lines
-    from ralph_tui.cli.run import print_dry_run
 
     project = survey(directory, flags)
     print_dry_run(project.require_setup())
@@ -130,8 +148,7 @@ def run_planner(
     project.require_no_live_run()
     setup = planning_setup(project, goal, source, commits=commits)
     flags = {**flags, "plan": str(setup.plan)}  # for a run started from the dashboard afterwards
-    repo = project.require_repo()
-    return _exit_code(_launch(repo, flags, setup, headless=headless, as_json=as_json))
+    return _exit_code(_launch(project.again(flags), setup, headless=headless, as_json=as_json))
 
 
 def run_demo(review: int | None, parallel: int | None, *, headless: bool, as_json: bool) -> int:
@@ -175,8 +192,7 @@ def _start(
 ) -> Run | None:
     project.require_no_live_run()
     return _launch(
-        project.require_repo(),
-        project.flags,
+        project,
         project.require_setup(),
         headless=headless,
         as_json=as_json,
@@ -185,8 +201,7 @@ def _start(
 
 
 def _launch(
-    repo: Repo,
-    flags: Mapping[str, Any],
+    project: ProjectSurvey,
     setup: Setup,
     *,
     headless: bool,
@@ -197,18 +212,17 @@ def _launch(
         from ralph_tui.cli.headless import run_headless
 
         return run_headless(setup, as_json=as_json, mentions_report=mentions_report)
-    return _show_dashboard(repo, flags, setup, mentions_report=mentions_report)
+    return _show_dashboard(project, setup, mentions_report=mentions_report)
 
 
 def _show_dashboard(
-    repo: Repo,
-    flags: Mapping[str, Any],
+    project: ProjectSurvey,
     first_run: Setup | None = None,
     *,
     mentions_report: bool = True,
 ) -> Run | None:
     """Gives the run that was on the screen when the user left, if any."""
-    run = run_dashboard(Launcher(repo, flags, spawn_engine, request, first_run))
+    run = run_dashboard(Launcher(project, spawn_engine, request, first_run))
     if run and os.isatty(1):
         from ralph_tui.cli.log_lines import summary_lines
 
@@ -233,6 +247,8 @@ def print_dry_run(setup: Setup) -> None:
         blocks.append(f"First, “{progress.task.title}” goes on from its {progress.stage} stage.")
     if setup.options.check:
         blocks.append("The output of a check that fails at the start is added to the prompt.")
+    if doubts := reasons(setup.not_followed):
+        blocks.append("\n".join(["Not followed, or guessed:", *(f"! {why}" for why in doubts)]))
     rows = _rows(setup, upcoming.plan, upcoming.launch)
     blocks.append("\n".join(f"{label:<11}{value}" for label, value in rows))
     blocks.append(upcoming.prompt.rstrip())
@@ -241,26 +257,34 @@ def print_dry_run(setup: Setup) -> None:
 
 def _rows(setup: Setup, plan: Plan | None, launch: Launch) -> Iterator[tuple[str, str]]:
     options = setup.options
-    yield "Directory", str(setup.root)
+
+    def origin(*keys: str) -> str:
+        text = origin_of(setup.origins, *keys)
+        return f" [{text}]" if text else ""
+
+    yield "Directory", str(setup.directory)
+    if setup.script:
+        yield "Script", f"{setup.script}, which is read and never run{origin('script')}"
     if plan:
         counts = f"{len(plan.open_tasks):,} open, {plan.done_count:,} done"
-        yield "Plan", f"{setup.relative(setup.plan)} ({counts})"
+        yield "Plan", f"{setup.relative(setup.plan)} ({counts}){origin('plan')}"
     else:
         yield "Plan", "none"
-    yield "Agent", f"{setup.agent.name}. {setup.allows}"
-    yield "Checks", "; ".join(options.check) or "none"
+    agent_origin = origin("agent", "agent_command", "permissions", "sandbox")
+    yield "Agent", f"{setup.agent.name}. {setup.allows}{agent_origin}"
+    if options.model:
+        yield "Model", options.model + origin("model")
+    yield "Checks", ("; ".join(options.check) or "none") + origin("check")
     if options.review is not None:
-        yield "Review", f"each task, pass mark {options.review}"
+        yield "Review", f"each task, pass mark {options.review}{origin('review')}"
     if options.parallel:
-        yield "Lanes", str(options.parallel)
-    if options.max_iterations:
-        yield "Limit", plural(options.max_iterations, "iteration")
-    else:
-        yield "Limit", "none"
+        yield "Lanes", str(options.parallel) + origin("parallel")
+    limit = plural(options.max_iterations, "iteration") if options.max_iterations else "none"
+    yield "Limit", limit + origin("max_iterations")
+    if budgets := budget_texts(options):
+        yield "Budget", ", ".join(budgets) + origin(*BUDGET_KEYS)
     if plan and (notice := limit_notice(options.max_iterations, len(plan.waiting))):
         yield "Note", notice
     yield "Command", shlex.join(launch.argv)
-    if launch.prompt_on_stdin:
-        yield "Prompt", f"{setup.prompt_source}, on stdin:"
-    else:
-        yield "Prompt", f"{setup.prompt_source}:"
+    how = ", on stdin" if launch.prompt_on_stdin else ""
+    yield "Prompt", f"{setup.prompt_source}{how}{origin('prompt')}:"

@@ -30,7 +30,7 @@ def _find_plan(directory: Path) -> Plan:
     project.sources.require_readable()
     if project.sources.plan is None:
         raise RalphError(
-            f"No plan was found in {project.root}.", "Name it: `ralph-tui tasks PATH`."
+            f"No plan was found in {project.directory}.", "Name it: `ralph-tui tasks PATH`."
         )
     return project.sources.plan
 

@@ -15,9 +15,9 @@ _BOOKKEEPING = (
 )
 
 
-def notes_files(root: Path, plan: Path | None) -> list[Path]:
-    """The notes files that exist, beside the plan and in the root."""
-    folders = dict.fromkeys([plan.parent if plan else root, root])
+def notes_files(directory: Path, plan: Path | None) -> list[Path]:
+    """The notes files that exist, beside the plan and where the agent runs."""
+    folders = dict.fromkeys([plan.parent if plan else directory, directory])
     candidates = [folder / name for folder in folders for name in NOTES_FILES]
     return [path for path in candidates if path.is_file()]
 

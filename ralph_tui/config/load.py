@@ -1,5 +1,6 @@
-"""Reads and validates ralph-tui.toml."""
+"""Reads and validates ralph-tui.toml, and the user's defaults for all repos."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -11,29 +12,52 @@ from ralph_tui.plans.find import find_file
 from ralph_tui.text import one_line
 
 CONFIG_NAME = "ralph-tui.toml"
+# The npm package that has our name keeps a config.toml in the same folder, with these keys.
+_KEYS_OF_THE_PEER = {"configVersion", "tracker", "defaultAgent", "agents", "maxIterations"}
 
 
-def read_config(root: Path) -> dict[str, Any]:
+def user_folder() -> Path:
+    config_home = os.environ.get("XDG_CONFIG_HOME", "")
+    if not os.path.isabs(config_home):
+        config_home = os.path.expanduser("~/.config")
+    return Path(config_home, "ralph-tui")
+
+
+def user_config_path() -> Path | None:
+    paths = (user_folder() / name for name in (CONFIG_NAME, "config.toml"))
+    return next(filter(os.path.exists, paths), None)
+
+
+def read_user_config() -> dict[str, Any]:
+    path = user_config_path()
+    return _read(path, str(path)) if path else {}
+
+
+def read_config(folder: Path) -> dict[str, Any]:
     """The options that the file sets, by key; none if there is no file."""
-    path = find_file(root, CONFIG_NAME)
-    if path is None:
-        return {}
+    path = find_file(folder, CONFIG_NAME)
+    return _read(path, path.name) if path else {}
+
+
+def _read(path: Path, name: str) -> dict[str, Any]:
     import tomllib
 
     try:
         table = tomllib.loads(decode_text(path.read_bytes()))
+        if path.name == "config.toml" and table.keys() & _KEYS_OF_THE_PEER:
+            return {}
         config = {key: _read_value(key, written) for key, written in table.items()}
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Fix or remove it.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(
-            f"{path.name} is not valid TOML: {error}.",
+            f"{name} is not valid TOML: {error}.",
             "Fix that line; text needs straight quotes.",
         ) from None
     except UsageError as error:
-        raise UsageError(f"{path.name}: {error.cause}", error.hint) from None
+        raise UsageError(f"{name}: {error.cause}", error.hint) from None
     if rivals := find_rivals(config):
-        raise UsageError(f"{path.name} sets both {' and '.join(rivals)}.", "Remove one of them.")
+        raise UsageError(f"{name} sets both {' and '.join(rivals)}.", "Remove one of them.")
     return config
 
 

@@ -4,7 +4,8 @@ A field of `Options` gives the flag, its line in --help, the key of ralph-tui.to
 validation, and the row in the manual.
 """
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, get_args, get_type_hints
 
 from msgspec import Struct
@@ -16,9 +17,11 @@ from ralph_tui.config import values
 from ralph_tui.config.thresholds import THRESHOLDS, Threshold
 from ralph_tui.config.values import ValueType, one_of
 from ralph_tui.errors import UsageError
+from ralph_tui.text import compact, dollars, duration
 
 CONTRACTS = ("orchestrator", "ticketed", "tdd")
 SANDBOXES = ("bwrap", "docker", "podman")
+NO_SCRIPT = "none"
 OnStuck = Literal["stop", "skip"]
 
 # What a field holds, and how its flag or key is read.
@@ -58,6 +61,14 @@ class Options(Struct, frozen=True, kw_only=True):
             "A built-in prompt, in place of your own",
             unset="by the plan's kind",
             page="plans.md#contracts",
+        ),
+    ] = ""
+    script: Annotated[
+        _Path,
+        Help(
+            "Your loop script, which is read and never run; `none` to ignore it",
+            unset="found by name",
+            page="scripts.md",
         ),
     ] = ""
 
@@ -256,6 +267,8 @@ RIVALS = (
     ("prompt_file", "contract"),
     ("agent", "agent_command"),
 )
+BUDGET_KEYS = ("max_cost", "max_tokens", "max_time")
+PROMPT_KEYS = ("prompt", "prompt_file", "contract")
 # These are meant for one agent, and are dropped when another is chosen.
 AGENT_SETTINGS = ("model", "agent_args")
 _GATE_OPTIONS = (
@@ -267,6 +280,19 @@ _GATE_OPTIONS = (
     "pr",
     "no_merge",
 )
+
+
+def with_paths(settings: Mapping[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    """The settings, with each path in them changed."""
+    return {
+        key: change(value) if _is_path(key, value) else value for key, value in settings.items()
+    }
+
+
+def _is_path(key: str, value: object) -> bool:
+    return (
+        OPTIONS[key].type is values.PATH and bool(value) and (key, value) != ("script", NO_SCRIPT)
+    )
 
 
 def find_rivals(given: Mapping[str, Any]) -> tuple[str, str] | None:
@@ -282,13 +308,20 @@ def with_rivals(keys: Mapping[str, Any]) -> set[str]:
     return set(keys).union(*(pair for pair in RIVALS if keys.keys() & pair))
 
 
-def merge(config: Mapping[str, Any], flags: Mapping[str, Any]) -> Options:
-    """Flags win over the config, and the config over the defaults."""
-    overridden = with_rivals(flags)
-    if _picks_another_agent(config, flags):
-        overridden.update(AGENT_SETTINGS)
-    kept = {key: value for key, value in config.items() if key not in overridden}
-    return Options(**kept, **flags)
+def merge(*layers: Mapping[str, Any]) -> Options:
+    """Each layer wins over those before it, as flags do over the config."""
+    return Options(**overlay(*layers))
+
+
+def overlay(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of all the layers, but for those that a later one sets or contradicts."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        overridden = with_rivals(layer)
+        if _picks_another_agent(merged, layer):
+            overridden.update(AGENT_SETTINGS)
+        merged = {key: value for key, value in merged.items() if key not in overridden} | {**layer}
+    return merged
 
 
 def _picks_another_agent(config: Mapping[str, Any], flags: Mapping[str, Any]) -> bool:
@@ -318,3 +351,31 @@ def reviewer_options(options: Options) -> Options:
             options, agent=options.review_agent, agent_command="", agent_args=(), model=""
         )
     return replace(options, model=options.review_model or options.model)
+
+
+def budget_texts(options: Options) -> list[str]:
+    """Each budget that is set, as in "$5.00", "2M tokens" and "8h00m"."""
+    texts = (
+        dollars(options.max_cost),
+        f"{compact(options.max_tokens)} tokens",
+        duration(options.max_time),
+    )
+    return [text for key, text in zip(BUDGET_KEYS, texts, strict=True) if getattr(options, key)]
+
+
+def as_command_line(flags: Mapping[str, Any]) -> str:
+    """Flags as a person would type them."""
+    words: list[str] = []
+    for key, value in flags.items():
+        spec = OPTIONS[key]
+        if spec.type is values.SWITCH:
+            words += spec.flags[:1] if value else []
+            continue
+        for item in value if isinstance(value, tuple) and spec.flags else [value]:
+            if spec.type is values.DURATION:
+                item = duration(item)
+            if spec.flags and item not in ("", None):
+                words += [spec.flags[0], f"{item:g}" if isinstance(item, float) else str(item)]
+    if agent_args := flags.get("agent_args"):
+        words += ["--", *agent_args]
+    return shlex.join(words)

@@ -1,7 +1,7 @@
 """Writes ralph-tui.toml: a new, commented one, or more keys in one that exists."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +9,11 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Item
 
-from ralph_tui.config.load import CONFIG_NAME
-from ralph_tui.config.options import AGENT_SETTINGS, OPTIONS, RIVALS, with_rivals
+from ralph_tui.config.load import CONFIG_NAME, read_config
+from ralph_tui.config.options import AGENT_SETTINGS, OPTIONS, RIVALS, overlay, with_rivals
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.files import lossless_codec, write_atomically
+from ralph_tui.plans.find import find_file
 
 _HEADER = "# Each key is an option of `ralph-tui run --help`, with underscores. Flags win."
 _EXAMPLES: dict[str, object] = {
@@ -69,25 +70,39 @@ def _conflicts(config: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str
     return conflicts
 
 
-def add_keys(path: Path, new: Mapping[str, Any]) -> None:
-    """Adds keys to a config. Its encoding, comments and line ends stay as they are."""
+def save_settings(folder: Path, settings: Mapping[str, Any]) -> None:
+    """Makes a folder's config say this, whatever it said of these options before."""
+    path = find_file(folder, CONFIG_NAME)
+    if path is None:
+        write_atomically(folder / CONFIG_NAME, config_text(settings).encode())
+        return
+    config = read_config(folder)
+    changed = {key: value for key, value in settings.items() if config.get(key, ...) != value}
+    add_keys(path.resolve(), changed, without=config.keys() - overlay(config, settings).keys())
+
+
+def add_keys(path: Path, new: Mapping[str, Any], without: Collection[str] = ()) -> None:
+    """Sets and removes keys in a config. Its encoding, comments and line ends stay as they are."""
     old = path.read_bytes()
     codec = lossless_codec(old)
     try:
         text = old.decode(*codec)
         body = text.removeprefix("\ufeff")
         bom = text.removesuffix(body)
-        write_atomically(path, (bom + _with_keys(body, new)).encode(*codec))
+        write_atomically(path, (bom + _with_keys(body, new, without)).encode(*codec))
     except (UnicodeError, TOMLKitError):
         raise RalphError(
             f"Cannot add {', '.join(new)} to {path.name}.", "Add them by hand."
         ) from None
 
 
-def _with_keys(text: str, new: Mapping[str, Any]) -> str:
+def _with_keys(text: str, new: Mapping[str, Any], without: Collection[str]) -> str:
     document = tomlkit.parse(text)
+    for key in without:
+        del document[key]
     for key, value in new.items():
-        document[key] = _toml_value(value).comment(OPTIONS[key].help.text)
+        item = _toml_value(value)
+        document[key] = item if key in document else item.comment(OPTIONS[key].help.text)
     written = tomlkit.dumps(document)
     if "\r\n" in text and "\n" not in text.replace("\r\n", ""):  # tomlkit adds lines with LF.
         return re.sub(r"\r?\n", "\r\n", written)

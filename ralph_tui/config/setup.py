@@ -3,7 +3,9 @@
 import os
 import shlex
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,6 +15,7 @@ from ralph_tui.agents.table import agent_for
 from ralph_tui.config.options import Options
 from ralph_tui.plans.find import find_file
 from ralph_tui.plans.model import PlanKind
+from ralph_tui.scripts.model import NotFollowed, PromptPart
 
 
 def from_root(root: Path, name: str) -> Path:
@@ -61,9 +64,14 @@ def specs_folder(root: Path) -> Path | None:
     return None
 
 
-def is_runnable(root: Path, program: str) -> bool:
-    """Agents and checks run in the root, so that is where a relative path starts."""
-    return bool(shutil.which(root / program if os.sep in program else program))
+def is_runnable(directory: Path, program: str) -> bool:
+    """`directory` is where agents and checks run, and so where a relative path starts."""
+    return bool(shutil.which(directory / program if os.sep in program else program))
+
+
+def origin_of(origins: Mapping[str, str], *keys: str) -> str:
+    """Where the values of these options come from, as in "from ralph.sh, from a flag"."""
+    return ", ".join(dict.fromkeys(origins[key] for key in keys if key in origins))
 
 
 class Planning(Struct, frozen=True):
@@ -83,6 +91,17 @@ class Setup(Struct, frozen=True, kw_only=True):
     prompt_file: Path | None = None
     contract: str = ""  # a built-in prompt, used in place of any other
     planning: Planning | None = None  # the run only writes the plan
+    folder: str = ""  # of a monorepo, in which agents and checks run; relative to the root
+    script: str = ""  # the user's own loop, which this run follows
+    script_prompt: tuple[PromptPart, ...] = ()  # unless it is simply the prompt file
+    script_sentinels: tuple[str, ...] | None = None  # None unless the prompt is the script's
+    origins: dict[str, str] = {}  # where each setting comes from, in words, by its key
+    not_followed: tuple[NotFollowed, ...] = ()  # still to be told to the user
+    flags: dict[str, Any] = {}  # kept for `run --again`
+
+    @property
+    def directory(self) -> Path:
+        return self.root / self.folder
 
     @property
     def agent(self) -> Agent:
@@ -100,6 +119,8 @@ class Setup(Struct, frozen=True, kw_only=True):
             return "built-in planner"
         if self.contract:
             return f"built-in {self.contract} contract"
+        if self.script_prompt and not self.prompt_file:
+            return self.script
         return self.relative(self.prompt_file) or "given with --prompt"
 
     @property
@@ -111,6 +132,12 @@ class Setup(Struct, frozen=True, kw_only=True):
         if path is None:
             return ""
         return relative_to_root(self.root, path)
+
+    def for_agent(self, path: Path | None) -> str:
+        """The path as a prompt gives it, from the folder in which the agent runs."""
+        if path and path.is_relative_to(self.root):
+            return os.path.relpath(path, self.directory)
+        return self.relative(path)
 
     def with_plan_at(self, name: str) -> "Setup":
         """For a plan that has moved. If it is also the prompt, that has moved with it."""
@@ -128,6 +155,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     ) -> Launch:
         request = Request(
             root=self.root,
+            folder=self.folder,
             git_dirs=self.git_dirs,
             prompt=prompt,
             prompt_file=prompt_file,

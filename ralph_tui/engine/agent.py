@@ -152,7 +152,7 @@ def _agent_job(jobs: JobRunner, assignment: Assignment, dollars: float) -> Job:
         inherited.pop(name, None)
     return Job(
         argv=launch.argv,
-        cwd=jobs.worktree.repo.root,
+        cwd=jobs.worktree.setup.directory,
         env={**inherited, **launch.env, **assignment.variables},
         stdout=folder.stdout(number),
         stderr=folder.stderr(number),

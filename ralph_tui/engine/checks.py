@@ -117,7 +117,9 @@ class Checks:
         stream = _CommandStream(kind, f"lane {lane}: {command}" if shares_transcript else command)
         output = folder.check_output(number, index, lane)
         output.unlink(missing_ok=True)
-        job = Job(("/bin/sh", "-c", command), self._worktree.repo.root, jobs.environment(), output)
+        job = Job(
+            ("/bin/sh", "-c", command), self._worktree.setup.directory, jobs.environment(), output
+        )
         with (
             jobs.confined(job) as job,
             closing(TranscriptWriter(folder.transcript(number))) as transcript,

@@ -4,23 +4,21 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 from ralph_tui.config.setup import Setup
 from ralph_tui.control import commands
 from ralph_tui.control.client import NoLiveRun, send
 from ralph_tui.control.commands import Command
 from ralph_tui.errors import AbortedAtStart, RalphError, UsageError
-from ralph_tui.git.repo import Repo
 from ralph_tui.journal.store import Store
 from ralph_tui.project.launcher import AwaitStart
+from ralph_tui.project.survey import ProjectSurvey
 
 MAX_NOTE_CHARACTERS = 100_000
 
 
-def request(repo: Repo, flags: Mapping[str, Any], command: Command) -> str:
+def request(project: ProjectSurvey, command: Command) -> str:
     if (
         isinstance(command, commands.LeaveNote | commands.AddSign)
         and len(command.text) > MAX_NOTE_CHARACTERS
@@ -30,13 +28,13 @@ def request(repo: Repo, flags: Mapping[str, Any], command: Command) -> str:
             "Put the text in a file, and name the file in the note.",
         )
     try:
-        return send(Store(repo.state_dir), command)
+        return send(Store(project.require_repo().state_dir), command)
     except NoLiveRun:
         if not isinstance(command, commands.OfflineCommand):
             raise
         from ralph_tui.engine.commands import carry_out_offline
 
-        return carry_out_offline(repo, flags, command)
+        return carry_out_offline(project, command)
 
 
 STARTED = "started"

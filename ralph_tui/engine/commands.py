@@ -1,15 +1,12 @@
 """Carries out control commands: in a live engine, or for the offline ones with no run at all."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
 
 from ralph_tui.agents.base import Agent
 from ralph_tui.agents.table import AGENTS, installed_agents
-from ralph_tui.config.load import read_config
-from ralph_tui.config.options import merge
 from ralph_tui.config.setup import relative_to_root
 from ralph_tui.control import commands
 from ralph_tui.engine.jobs import JobRunner
@@ -19,7 +16,6 @@ from ralph_tui.engine.undo import redo, undo
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.files import write_atomically
 from ralph_tui.git.diff import read_blob, write_blob
-from ralph_tui.git.repo import Repo
 from ralph_tui.git.text_merge import merge3
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Journal
@@ -27,8 +23,8 @@ from ralph_tui.journal.store import Store, locked
 from ralph_tui.plans.mark import marked, ticked
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.plans.read import read_plan
-from ralph_tui.project.discover import find_sources
 from ralph_tui.project.signs import sign_file, with_sign
+from ralph_tui.project.survey import ProjectSurvey, survey
 from ralph_tui.prompts.contracts import next_contract
 from ralph_tui.rules.skipping import tasks_stuck_on
 from ralph_tui.text import one_line
@@ -40,19 +36,20 @@ _DECISION_WORDS: dict[ev.HoldDecision, str] = {
 }
 
 
-def carry_out_offline(repo: Repo, flags: Mapping[str, Any], command: commands.Command) -> str:
+def carry_out_offline(project: ProjectSurvey, command: commands.Command) -> str:
     """Takes the engine's lock for as long as the command needs."""
+    repo = project.require_repo()
     with locked(Store(repo.state_dir)), closing(Journal(recover(repo))) as journal:
-        return UserCommands(repo, journal, flags).carry_out(command)
+        return UserCommands(project, journal).carry_out(command)
 
 
 class UserCommands:
     """The commands that need no live run: notes, signs, marks on tasks, edits and undo."""
 
-    def __init__(self, repo: Repo, journal: Journal, flags: Mapping[str, Any]) -> None:
-        self._repo = repo
+    def __init__(self, project: ProjectSurvey, journal: Journal) -> None:
+        self._project = project
+        self._repo = project.require_repo()
         self._journal = journal
-        self._flags = flags
 
     def carry_out(self, command: commands.Command) -> str:
         """Returns the answer for the user, or raises RalphError with the refusal."""
@@ -80,12 +77,16 @@ class UserCommands:
         raise RalphError("That command needs a live run.")
 
     def _agent(self) -> Agent | None:
-        options = merge(read_config(self._repo.root), self._flags)
+        options = self._project.options
         name = options.agent or options.agent_command or self._journal.run.start.agent
         return AGENTS.get(name or next(installed_agents(), ""))
 
     def _plan(self) -> Plan | None:
-        return find_sources(self._repo, merge(read_config(self._repo.root), self._flags)).plan
+        self._project.sources.require_readable()
+        return self._project.sources.plan
+
+    def _directory(self) -> Path:
+        return self._project.directory
 
     def _changing_a_file(self) -> AbstractContextManager[object]:
         return nullcontext()
@@ -100,7 +101,7 @@ class UserCommands:
         return "The note goes into the next prompt."
 
     def _add_sign(self, text: str) -> str:
-        path = sign_file(self._repo.root, self._agent())
+        path = sign_file(self._directory(), self._agent())
         with self._changing_a_file():
             self._write(path, with_sign(_content(path), text), "added a sign")
         return f"The sign is in {path.name}, under Gotchas."
@@ -199,7 +200,7 @@ class LiveCommands(UserCommands):
     """All commands, as a live engine carries them out."""
 
     def __init__(self, jobs: JobRunner, watchers: Watchers) -> None:
-        super().__init__(jobs.worktree.repo, jobs.journal, flags={})
+        super().__init__(survey(jobs.worktree.setup.root, {}, jobs.worktree.repo), jobs.journal)
         self._controls = jobs.controls
         self._notifier = jobs.notifier
         self._worktree = jobs.worktree
@@ -242,6 +243,9 @@ class LiveCommands(UserCommands):
     def _plan(self) -> Plan | None:
         path = self._worktree.setup.plan
         return read_plan(path) if path else None
+
+    def _directory(self) -> Path:
+        return self._worktree.setup.directory
 
     def _changing_a_file(self) -> AbstractContextManager[object]:
         return self._worktree.changing()

@@ -36,6 +36,7 @@ from ralph_tui.git.version import require_supported_git
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Journal
 from ralph_tui.journal.past_runs import PreviousRun
+from ralph_tui.journal.settings import remember_settings
 from ralph_tui.journal.state import Iteration
 from ralph_tui.journal.store import Store, locked
 from ralph_tui.journal.user_files import UserFiles
@@ -44,6 +45,7 @@ from ralph_tui.process.survivors import still_running
 from ralph_tui.project.next_launch import opening_events
 from ralph_tui.project.work_tree import obstacle
 from ralph_tui.rules.ending import End, limit_notice
+from ralph_tui.scripts.model import reasons
 
 _LEFT_OPEN_LISTED = 100
 _AT_WORK = ("running", "pausing", "waiting")  # A wait must end on time, so it counts.
@@ -219,6 +221,7 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             stack.callback(journal.close)
             stack.callback(awake.close)
             worktree.user_files.write(journal.folder)
+            remember_settings(journal.folder, setup)
             controls = Controls(journal, dispatcher.git)
             jobs = JobRunner(journal, controls, notifier, worktree, keeper, sandbox)
             engine = stack.enter_context(closing(Engine(jobs, previous, keepers_lock, watchers)))
@@ -244,6 +247,8 @@ def disk_error(error: OSError) -> RalphError:
 
 def _give_opening_notices(journal: Journal, worktree: Worktree) -> None:
     options = worktree.setup.options
+    for why in reasons(worktree.setup.not_followed):
+        journal.notice(why)
     if options.max_iterations != 1:  # A single iteration is meant to leave tasks open.
         open_tasks = len(worktree.state().plan_status.required_of_agents)
         if text := limit_notice(options.max_iterations, open_tasks, journal.run.start.headless):

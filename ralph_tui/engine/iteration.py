@@ -120,7 +120,7 @@ class IterationRunner:
         evidence = self._collect(assignment.number, "build", prompt, before, result)
         ended = evidence.ended
         if not result.failure:
-            ended = _with_promise(ended, result.final, prompt, before.plan, setup.options.sentinel)
+            ended = _with_promise(ended, result.final, prompt, before.plan, setup)
         return self._judge_build(replace(evidence, ended=ended))
 
     def run(
@@ -294,13 +294,14 @@ class IterationRunner:
 
 
 def _with_promise(
-    ended: ev.IterationEnded, final: str, prompt: Prompt, plan: Plan | None, sentinel: str
+    ended: ev.IterationEnded, final: str, prompt: Prompt, plan: Plan | None, setup: Setup
 ) -> ev.IterationEnded:
     """Notes whether the agent said that it is blocked, or else that all is complete."""
     instructions = f"{prompt.base}\n{plan.text}" if plan else prompt.base  # A PRD may hold both.
-    if words := blocked_words(final, instructions, sentinel):
+    if words := blocked_words(final, instructions, setup.options.sentinel):
         return replace(ended, blocked=words)
-    return replace(ended, claimed=claims_completion(final, sentinels(prompt.base, sentinel)))
+    known = sentinels(prompt.base, setup.options.sentinel, setup.script_sentinels)
+    return replace(ended, claimed=claims_completion(final, known))
 
 
 def _closed_between(

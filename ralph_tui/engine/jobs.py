@@ -74,7 +74,7 @@ class JobRunner:
             self._sandbox.close()
 
     def environment(self, *, for_agent: bool = False) -> dict[str, str]:
-        variables = {**own_environment(), "PWD": str(self.worktree.repo.root)}
+        variables = {**own_environment(), "PWD": str(self.worktree.setup.directory)}
         if self.worktree.lane:
             variables["RALPH_LANE"] = str(self.worktree.lane)
         if for_agent:

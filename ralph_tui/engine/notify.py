@@ -52,7 +52,7 @@ def notify(
             described = _describe(run, event, reason, f"{title}. {body}")
             payload.write_text(json.dumps(described) + "\n")
             shell = ("/bin/sh", "-c", setup.options.notify)
-            job = Job(shell, setup.root, dict(os.environ), log, stdin=payload)
+            job = Job(shell, setup.directory, dict(os.environ), log, stdin=payload)
             exit_code = _run(keeper, job, _HOOK_SECONDS, give_up)
             return None if give_up() else _complaint(exit_code, log)
         except (RalphError, OSError) as error:

@@ -59,8 +59,10 @@ class Services:
         from ralph_tui.process.lookup import is_listening
 
         keeper, log = self._keepers[number], self._journal.folder.service_output(number)
-        environment = {**own_environment(), "PWD": str(self._setup.root)}
-        job = Job(("/bin/sh", "-c", _STAY_UP, "sh", command), self._setup.root, environment, log)
+        environment = {**own_environment(), "PWD": str(self._setup.directory)}
+        job = Job(
+            ("/bin/sh", "-c", _STAY_UP, "sh", command), self._setup.directory, environment, log
+        )
         keeper.start(self._confined(number, job))
         deadline = time.monotonic() + _SETTLE_SECONDS
         while time.monotonic() < deadline:

@@ -288,11 +288,16 @@ def _program(path: str | None) -> str:
 
 
 def _locate(directory: Path, *questions: str) -> str:
+    return read_quickly(directory, "rev-parse", *questions)
+
+
+def read_quickly(directory: Path, *args: str) -> str:
+    """What a read-only command prints. It does not load GitPython, so the first frame may ask."""
     if not shutil.which("git"):
         raise _no_git()
     try:
         result = subprocess.run(
-            ["git", "rev-parse", *questions],
+            ["git", *args],
             cwd=directory,
             env=own_environment() | _ENVIRONMENT,
             stdin=subprocess.DEVNULL,

@@ -169,6 +169,9 @@ class RunStarted(Event, frozen=True, kw_only=True):
     max_cost: float = 0
     max_tokens: int = 0
     max_time: float = 0
+    folder: str = ""  # of a monorepo, in which it works
+    script: str = ""  # the user's own loop, which it follows
+    origins: dict[str, str] = {}  # where each setting comes from, in words, by its key
 
     @property
     def hands_out_tasks(self) -> bool:

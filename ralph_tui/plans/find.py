@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from enum import IntEnum
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -12,6 +13,8 @@ from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.plans.read import read_plan
 
 PLACES = ("", ".ralph/", "ralph/", "scripts/ralph/", "plans/")
+
+_MORE_PLACES = ("agent/", ".agent/", ".agents/", ".agents/tasks/", ".opencode/plans/")
 
 _LOOP_NAMES = (
     "implementation_plan.md",
@@ -36,9 +39,16 @@ _PATTERNS = (
     "docs/plans/*.md",
     "specs/*/tasks.md",
     ".kiro/specs/*/tasks.md",
+    *(place + name for name in (*_LOOP_NAMES, *_GENERAL_NAMES) for place in _MORE_PLACES),
+    ".agents/tasks/*.json",
+    ".agents/tasks/*.md",
+    ".opencode/plans/*.md",
+    "agent/*plan*.md",
 )
 _PATH = re.compile(r"[\w@./\\*${}-]+")
 _VARIABLE = re.compile(r"^@?[${][^/]*/")  # as in $SCRIPT_DIR/prd.json
+_VARIABLE_DEPTH = 3
+_FOLDERS_A_LEVEL = 300
 _QUOTED = re.compile(r"[`\"']([^`\"'\n]{1,200}\.\w{2,8})[`\"']")
 _SUFFIXES = (".txt", *(suffix for row in FORMATS.values() for suffix in row.suffixes))
 _PLAN_NAME = re.compile(
@@ -53,7 +63,7 @@ _BACKGROUND = re.compile(
 _SPEC = re.compile(r"(?<![a-z])(?:specs?|specifications?|design|architecture)(?![a-z])")
 
 
-class _Rank(IntEnum):
+class Rank(IntEnum):
     """How likely a file is to be the plan. Lower is likelier."""
 
     NAMED_PLAN = 0  # the prompt names it, and its name is a plan's
@@ -64,24 +74,23 @@ class _Rank(IntEnum):
 
 def find_plans(root: Path, prompt: str = "") -> list[Plan]:
     """The readable plans that have tasks, best first."""
-    found: list[tuple[_Rank, Plan]] = []
-    for path, rank in _candidates(root, prompt).items():
+    return [plan for _, plan in read_candidates(candidates(root, prompt))]
+
+
+def read_candidates(ranks: dict[Path, Rank]) -> list[tuple[Rank, Plan]]:
+    """Those that are readable plans with tasks, best first."""
+    found: list[tuple[Rank, Plan]] = []
+    for path, rank in ranks.items():
         try:
             plan = read_plan(path)
         except PlanError:
             outranked = any(other < rank or plan.open_tasks for other, plan in found)
-            if rank in (_Rank.NAMED_PLAN, _Rank.USUAL) and not outranked:
+            if rank in (Rank.NAMED_PLAN, Rank.USUAL) and not outranked:
                 raise
             continue
         if plan.tasks:
             found.append((rank, plan))
-    found.sort(key=lambda entry: (entry[0], not entry[1].open_tasks))
-    return [plan for _, plan in found]
-
-
-def candidate_paths(root: Path, prompt: str = "") -> list[Path]:
-    """The files and folders that may be plans, best first by name. None is read."""
-    return list(_candidates(root, prompt))
+    return sorted(found, key=lambda entry: (entry[0], not entry[1].open_tasks))
 
 
 def names_plan(text: str, plan: Path, root: Path) -> bool:
@@ -135,8 +144,11 @@ class _FolderIndex:
         return self._listings[folder]
 
 
-def _candidates(root: Path, prompt: str) -> dict[Path, _Rank]:
-    """Each path that may be a plan, with its rank, best first."""
+def candidates(root: Path, prompt: str = "", of_script: Sequence[Path] = ()) -> dict[Path, Rank]:
+    """Each file or folder that may be a plan, with its rank, best first. None is read.
+
+    `of_script` are the paths that the user's loop script names. They come first in their rank.
+    """
     folders = _FolderIndex(root)
     usual = [
         path
@@ -145,31 +157,36 @@ def _candidates(root: Path, prompt: str) -> dict[Path, _Rank]:
         if os.path.isdir(path) == (pattern == "issues")
     ]
     order = {path: index for index, path in enumerate(usual)}
-    ranks = dict.fromkeys(usual, _Rank.USUAL)
-    for path in _named(folders, prompt):
+    ranks = dict.fromkeys(usual, Rank.USUAL)
+    # A bare "prd.json" in the prompt is the script's, though another folder has one too.
+    taken = {path.name.casefold() for path in of_script}
+    of_prompt = [path for path in _named(folders, prompt) if path.name.casefold() not in taken]
+    for path in (*of_script, *of_prompt):
         if _LOG_NAME.fullmatch(path.name):
             continue
         if path in order:
-            ranks[path] = _Rank.NAMED_PLAN
+            ranks[path] = Rank.NAMED_PLAN
         else:
             ranks[path] = _rank_of_named(root, path)
-    ranked = sorted(ranks, key=lambda path: (ranks[path], order.get(path, len(order))))
+    ranked = sorted(
+        ranks, key=lambda path: (ranks[path], path not in of_script, order.get(path, len(order)))
+    )
     distinct: dict[str, Path] = {}
     for path in ranked:
         distinct.setdefault(os.path.realpath(path), path)
     return {path: ranks[path] for path in distinct.values()}
 
 
-def _rank_of_named(root: Path, path: Path) -> _Rank:
+def _rank_of_named(root: Path, path: Path) -> Rank:
     """The rank of a file that the prompt names, and that is not in a usual place."""
     name = path.name.casefold()
     if _BACKGROUND.search(name):
-        return _Rank.MENTIONED
+        return Rank.MENTIONED
     if _PLAN_NAME.search(name):
-        return _Rank.NAMED_PLAN
+        return Rank.NAMED_PLAN
     if _SPEC.search(os.path.relpath(path, root).casefold()):
-        return _Rank.MENTIONED
-    return _Rank.NAMED
+        return Rank.MENTIONED
+    return Rank.NAMED
 
 
 def _words(text: str) -> list[str]:
@@ -183,30 +200,50 @@ def _words(text: str) -> list[str]:
 def _named(folders: _FolderIndex, text: str) -> list[Path]:
     """The existing files and issue folders that the text names, in its order."""
     named: list[Path] = []
-    for word in _words(text):
+    words = _words(text)
+    # As in "keep your list in .agent/ as TODO.md"
+    places = (*PLACES, *[word for word in words if word.endswith("/") and "*" not in word][:20])
+    for word in words:
         word = word.replace(f"{folders.root}/", "", 1)
-        word = _VARIABLE.sub("", word)
+        word, has_variable = _VARIABLE.subn("", word)
         if issues := re.match(r"(?i)@?((?:[^*]*/)?issues)/", word):
             folder = _look_up(folders, issues[1])
             if folder and _is_issue_folder(folders, folder):
                 named.append(folder)
                 continue
         if word.casefold().endswith(_SUFFIXES) and "*" not in word:
-            path = _look_up(folders, word)
-            if path and os.path.isfile(path):
-                named.append(path)
+            if path := _look_up(folders, word, places):
+                named += filter(os.path.isfile, [path])
+            elif has_variable and _PLAN_NAME.search(word.casefold()):
+                named += _in_any_folder(folders, word)
     return list(dict.fromkeys(named))
+
+
+def _in_any_folder(folders: _FolderIndex, name: str) -> list[Path]:
+    """For `{project}/PLAN.md`: the files of that name, in the nearest folders that have one."""
+    level = [folders.root]
+    for _ in range(_VARIABLE_DEPTH):
+        level = [
+            path
+            for folder in level
+            for names in folders.listing(folder).values()
+            if names[0] != "node_modules" and not names[0].startswith(".")
+            if os.path.isdir(path := folder / names[0])
+        ][:_FOLDERS_A_LEVEL]
+        if found := [folder / name for folder in level if os.path.isfile(folder / name)]:
+            return found if ".." not in name else []
+    return []
 
 
 def _is_issue_folder(folders: _FolderIndex, folder: Path) -> bool:
     return any(is_issue(name) or name == "done" for name in folders.listing(folder))
 
 
-def _look_up(folders: _FolderIndex, word: str) -> Path | None:
+def _look_up(folders: _FolderIndex, word: str, places: Sequence[str] = PLACES) -> Path | None:
     # "@" is part of some names, and also how agents are pointed at a file.
-    for place in PLACES:
+    for place in places:
         for name in (word, word.removeprefix("@"), f"@{word}"):
-            if not name.startswith("/") and ".." not in Path(name).parts:
+            if "/" not in (place[:1], name[:1]) and ".." not in Path(place + name).parts:
                 for path in folders.matching(place + name):
                     return path
     return None

@@ -14,6 +14,7 @@ from ralph_tui.plans.task_text import (
     SKIP_MARK,
     aside_of_task,
     dependencies,
+    lower_case_id,
     readable,
     references,
     stated_priority,
@@ -93,6 +94,7 @@ def _issue(folder: Path, file: str, text: str) -> Task:
         title = one_line(field[1].strip("\"' ")) or title
     elif outline.title:
         title = readable(outline.title.text) or title
+    needed = (*dependencies(text), *_listed_blockers(outline))  # An issue's id is its number.
     return Task(
         key="",
         title=title,
@@ -102,7 +104,7 @@ def _issue(folder: Path, file: str, text: str) -> Task:
         criteria=criteria_under(outline.root),
         aside="skipped" if SKIP_MARK.strip() in text else aside_of_task(title, text),
         priority=stated_priority(text),
-        depends_on=(*dependencies(text), *_listed_blockers(outline)),
+        depends_on=tuple(name for name in needed if not lower_case_id(name)),
         line=1,
         file=file,
         needs_person=is_marked_task(title, text),

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from ralph_tui.plans.model import Task, comparable_id, holds_id, ids_of
+from ralph_tui.plans.model import Task, comparable_id, holds_id, ids_of, needed_ids
 from ralph_tui.text import one_line, plural
 
 FindingKind = Literal["cycle", "unknown-dependency", "duplicate", "too-big", "vague", "over-limit"]
@@ -72,33 +72,41 @@ def unknown_dependencies(tasks: Sequence[Task]) -> list[tuple[Task, str]]:
 def find_cycles(tasks: Sequence[Task]) -> list[tuple[Task, ...]]:
     """Cycles of open tasks, where each waits for the next and the last for the first.
 
+    To depend on a group is to depend on each task in it.
+
     No task is in two cycles, so fixing these can uncover more. A task that names itself is no
     cycle: the loop ignores that dependency. (graphlib finds only one cycle a search, so it would
     take quadratic time to find them all.)
     """
-    open_tasks = [task for task in tasks if not task.done and task.id]
-    by_id = {comparable_id(task.id): task for task in reversed(open_tasks)}
-    needs = {id: map(comparable_id, task.depends_on) for id, task in by_id.items()}
+    open_tasks = [task for task in tasks if not task.done and (task.id or task.group_ids)]
+    # A task is its index. It leads to the ids that it needs, and an id to the tasks that have it.
+    edges: dict[int | str, list[int | str]] = defaultdict(list)
+    for index, task in enumerate(open_tasks):
+        edges[index] += sorted(needed_ids(task))
+        for task_id in ids_of(task):
+            edges[task_id].append(index)
+    unexplored = {node: iter(targets) for node, targets in edges.items()}
     cycles: list[tuple[Task, ...]] = []
-    visited: set[str] = set()
-    for start in (comparable_id(task.id) for task in open_tasks):
+    visited: set[int | str] = set()
+    for start in range(len(open_tasks)):
         if start in visited:
             continue
-        path, depth = [start], {start: 0}
+        path: list[int | str] = [start]
+        depth: dict[int | str, int] = {start: 0}
         while path:
-            needed = next(needs[path[-1]], None)
-            if needed is None:
+            node = next(unexplored[path[-1]], None)
+            if node is None:
                 visited.add(path.pop())
-            elif needed in visited or needed not in by_id or needed == path[-1]:
+            elif node in visited or node not in unexplored:
                 continue
-            elif needed in depth:
-                cycle = path[depth[needed] :]
-                cycles.append(tuple(by_id[id] for id in cycle))
+            elif node in depth:
+                cycle = path[depth[node] :]
+                cycles.append(tuple(open_tasks[step] for step in cycle if isinstance(step, int)))
                 visited.update(cycle)
-                del path[depth[needed] :]
+                del path[depth[node] :]
             else:
-                depth[needed] = len(path)
-                path.append(needed)
+                depth[node] = len(path)
+                path.append(node)
     return cycles
 
 
@@ -106,7 +114,7 @@ def _cycle(cycle: Sequence[Task]) -> Finding:
     names = [_name(task) for task in cycle[:_NAMES_LISTED]]
     if len(cycle) > len(names):
         names.append(f"{len(cycle) - len(names):,} more")
-    chain = " -> ".join([*names, one_line(cycle[0].id, 40)])
+    chain = " -> ".join([*names, one_line(cycle[0].id or cycle[0].title, 40)])
     return Finding("cycle", f"A dependency cycle: {chain}.", "Remove one of these dependencies.")
 
 

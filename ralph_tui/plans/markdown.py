@@ -38,9 +38,11 @@ from ralph_tui.plans.task_text import (
     leading_box,
     readable,
     split_id,
+    starts_with_task_id,
     state_of,
     stated_priority,
     status_line,
+    with_lower_case_ids,
 )
 from ralph_tui.text import plain
 
@@ -71,13 +73,28 @@ def markdown_tasks(path: Path, text: str) -> list[Task]:
 
 def _tasks(path: Path, text: str) -> list[Task]:
     outline = _without_stray_fence(path, read_outline(path, text))
-    tasks = _checkbox_tasks(outline) or list(_fenced_tasks(path, outline)) or _status_tasks(outline)
+    tasks = _checkbox_tasks(outline) or list(_fenced_tasks(path, outline))
+    tasks = with_lower_case_ids(tasks or _status_tasks(_with_task_lines(path, outline)))
     if all(task.aside == "optional" for task in tasks):
         # Where success criteria are all that a plan has, they are the work.
         for index, task in enumerate(tasks):
             if _is_criterion(task):
                 tasks[index] = replace(task, aside="")
     return tasks
+
+
+def _with_task_lines(path: Path, outline: MarkdownOutline) -> MarkdownOutline:
+    """The outline with a section for each line such as `T1. Login`, if those have the statuses."""
+    if not any(map(starts_with_task_id, outline.lines)):
+        return outline
+    with_lines = read_outline(path, "\n".join(outline.lines), task_lines=True)
+    sections = filter(_is_task_line, with_lines.root.walk())
+    has_status = any(state_of(_status_below(node)) is not None for node in sections)
+    return with_lines if has_status else outline
+
+
+def _is_task_line(node: OutlineNode) -> bool:
+    return node.level == LABEL_LEVEL and starts_with_task_id(node.text)
 
 
 def _is_criterion(task: Task) -> bool:
@@ -299,12 +316,16 @@ def _legend(parent: OutlineNode, boxes: dict[OutlineNode, Checkbox]) -> list[Out
 # --- Tasks with a written status ---
 
 _STATUS_WORD = rf"(?:{DONE_WORDS}|{OPEN_WORDS})"
-_UPPERCASE_STATUS = r"(?:DONE|COMPLETED?|TODO|PENDING|IN PROGRESS|NOT STARTED|BLOCKED|SKIPPED)"
+_UPPERCASE_STATUS = (
+    r"(?:DONE|COMPLETED?|FIXED|RESOLVED|FINISHED"
+    r"|TODO|PENDING|IN PROGRESS|NOT STARTED|BLOCKED|SKIPPED)"
+)
 _BRACKETED_STATUS = re.compile(rf"(?i)\**\[{_STATUS_WORD}\]\**(?!\()")
 _STATUS_TAG = re.compile(
     rf"[{DONE_SIGNS}{OPEN_SIGNS}]\ufe0f?"
     rf"(?: ?\**(?:{_UPPERCASE_STATUS}\b|(?i:{_STATUS_WORD})\**$)\**(?: -|:)?)?"
     rf"|(?i:\**\[{_STATUS_WORD}\]\**(?!\()|\({_STATUS_WORD}\)|(?<= )[—–-] \**{_STATUS_WORD}\**$)"
+    rf"|(?<=~~ )\**(?i:{DONE_WORDS})\b.*"  # as in "~~Crash~~ Fixed in v2"
     rf"|^{_UPPERCASE_STATUS}(?::| -)|(?<= )\**{_UPPERCASE_STATUS}\**$"
 )
 _NUMBERING = re.compile(r"[\W_]*([A-Za-z]{0,12})[ #-]*\d+((?:\.\d+)*)")
@@ -350,7 +371,11 @@ def _own_tag(heading: OutlineNode) -> str:
 
 def _status_below(heading: OutlineNode) -> str:
     """The status that is stated in the text under a heading."""
-    parts = [node for node in heading.children if node.level in (0, LABEL_LEVEL)]
+    parts = [
+        node
+        for node in heading.children
+        if node.level in (0, LABEL_LEVEL) and not _is_task_line(node)
+    ]
     own = [node for part in parts for node in (part, *part.walk()) if node.kind in ("text", "item")]
     if not own:
         return ""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from ralph_tui.plans.model import MAX_DEPTH, MAX_LINES, too_deep, too_large
-from ralph_tui.plans.task_text import aside_of_heading, readable
+from ralph_tui.plans.task_text import aside_of_heading, readable, starts_with_task_id
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -61,8 +61,11 @@ class MarkdownOutline(Struct, frozen=True):
         return dedent("\n".join(self.lines[start : node.end])).strip("\n").rstrip()
 
 
-def read_outline(path: Path, text: str) -> MarkdownOutline:
-    """Parses Markdown leniently, as people write plans. `path` is only for error messages."""
+def read_outline(path: Path, text: str, *, task_lines: bool = False) -> MarkdownOutline:
+    """Parses Markdown leniently, as people write plans. `path` is only for error messages.
+
+    With `task_lines`, a line of text such as `T1. Login` serves as a heading.
+    """
     if text.count("\n") > MAX_LINES:
         raise too_large(path, f"{MAX_LINES:,} lines")
     text = _ODD_SPACES.sub(" ", text).replace("\u200b", "")
@@ -71,7 +74,7 @@ def read_outline(path: Path, text: str) -> MarkdownOutline:
         front_matter = found[0]
     text = "\n" * front_matter.count("\n") + text[len(front_matter) :]
     lines = text.split("\n")
-    builder = _OutlineBuilder(lines)
+    builder = _OutlineBuilder(lines, task_lines)
     for token in _parser().parse(text):
         # A list and its item are two levels, and the item's words one more.
         if token.level > 2 * MAX_DEPTH + 1 and token.map:
@@ -128,8 +131,9 @@ def _skip_comment(state: "StateBlock", line: int, last_line: int, silent: bool) 
 class _OutlineBuilder:
     """Builds the tree from markdown-it's tokens."""
 
-    def __init__(self, lines: list[str]) -> None:
+    def __init__(self, lines: list[str], task_lines: bool) -> None:
         self.lines = lines
+        self.task_lines = task_lines
         self.root = OutlineNode("heading", -1, len(lines))
         self.sections = [self.root]
         self.items: list[OutlineNode] = []
@@ -188,6 +192,9 @@ class _OutlineBuilder:
         while self.sections[-1].level >= level:
             self.sections.pop().end = line
 
+    def _is_heading(self, line: str) -> bool:
+        return _is_label(line) or (self.task_lines and starts_with_task_id(line))
+
     def _take_text(self, text: str, line: int) -> None:
         if self.heading_level and not self.items:
             self._open_section(line, text, self.heading_level)
@@ -200,7 +207,7 @@ class _OutlineBuilder:
             elif box := _LOOSE_BOX.match(part):
                 # No list item to CommonMark ("4." straight after text, "-[ ]"), but meant as one.
                 self._add(OutlineNode("item", number, number + 1, part[box.end() :]))
-            elif not (item and source[:1].isspace()) and _is_label(part.strip()):
+            elif not (item and source[:1].isspace()) and self._is_heading(part.strip()):
                 if item:
                     self.labels.append((number, part))
                 else:

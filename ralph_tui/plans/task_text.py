@@ -9,7 +9,7 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.plans.model import Aside
+from ralph_tui.plans.model import Aside, Task
 from ralph_tui.plans.person_marks import is_marked_heading, is_marked_task
 from ralph_tui.text import one_line
 
@@ -31,9 +31,16 @@ _ID = re.compile(
     rf"\[?(?:(?P<coded>{_CODED_ID})|(?:(?i:task|step|story|issue|stage|phase) #?|#)"
     rf"(?P<named>{_NUMBER})|(?P<bare>\d+(?:\.[0-9A-Z]+)+[a-z]?|\d+(?=[.):\]])))[.):\]]*(?:\s|$)"
 )
+# Such as `t101`. Words such as `oauth2` have that form too: see `with_lower_case_ids`.
+_LOWER_CASE_ID = r"(?P<prefix>[a-z]{1,10})(?:[-_][a-z]{1,10}){0,3}[-_]?\d+(?:\.\d+)*[a-z]?"
+_LEADING_LOWER_CASE_ID = re.compile(rf"\[?(?P<id>{_LOWER_CASE_ID})[.):\]]*(?:\s|$)")
 _REFERENCE = re.compile(
     rf"(?:(?i:tasks?|steps?|stor(?:y|ies)|issues?|stages?|phases?) )?#?"
-    rf"(?:(?P<file>[\w./-]+\.md)|(?P<stem>0\d+)-[a-z][\w-]*|(?P<id>{_CODED_ID}|{_NUMBER}))(?![\w-])"
+    rf"(?:(?P<file>[\w./-]+\.md)|(?P<stem>0\d+)-[a-z][\w-]*"
+    rf"|(?P<id>{_CODED_ID}|{_NUMBER}|{_LOWER_CASE_ID}(?! (?!and\b)[a-z]+\b(?!:))))(?![\w-])"
+)
+_TASK_LINE = re.compile(
+    rf"\**(?:{_CODED_ID}|(?i:task|story|step) #?{_NUMBER})(?:\*\*|[.:)]| [—–-] )"
 )
 _DEPENDS = re.compile(
     r"(?i)(?:\b(?:blocked[ _-]by|depends[ _-]on)\b:?"
@@ -45,7 +52,10 @@ _BETWEEN_REFERENCES = re.compile(r"(?:[\s,&+*`'\"\[\]:]|\band\b|\([^()]*\))*")
 
 _RANKS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3}
 _PRIORITY = re.compile(r"(?im)(?:^[ \t*+-]*|[(\[|] ?)priority[* ]*:[* ]*(\w+)|[(\[](P\d)[)\]]")
-_STATUS = re.compile(r"(?im)^[ \t>*_+-]*(?:status|state)[*_ ]*[:：][*_` ]*(.+)")
+_STATUS = re.compile(
+    r"(?im)^[ \t>*_+-]*(?:status|state|(?:completion|completed?|done)(?=[*_: ]+\[.?\]))"
+    r"[*_ ]*[:：][*_` ]*(.+)"
+)
 
 DONE_SIGNS = "✅✓✔☑☒🟢"
 OPEN_SIGNS = "⬜☐🔲◻□⚪⏳🔄🚧🟡🔴❌⛔🚫⏸⏭"
@@ -76,11 +86,45 @@ def readable(markdown: str) -> str:
     return one_line(text, TITLE_WIDTH)
 
 
+def starts_with_task_id(line: str) -> bool:
+    """Whether a line opens as `T1. Login` and `**Task 2: Search**` do."""
+    return bool(_TASK_LINE.match(line))
+
+
 def split_id(title: str) -> tuple[str, str]:
     """The id that a title starts with, if any, and the rest."""
     if found := _ID.match(title):
         return found["coded"] or found["named"] or found["bare"], title[found.end() :]
     return "", title
+
+
+def lower_case_id(title: str) -> str:
+    """The word that a title starts with, if it could be an id in lower case."""
+    found = _LEADING_LOWER_CASE_ID.match(title)
+    return found["id"] if found else ""
+
+
+def with_lower_case_ids(tasks: list[Task]) -> list[Task]:
+    """Keeps a lower-case id or dependency only if the plan uses its prefix for both."""
+
+    def prefix(name: str) -> str:
+        found = re.fullmatch(_LOWER_CASE_ID, name.lower())
+        return found["prefix"] if found else ""
+
+    needed = {prefix(name) for task in tasks for name in task.depends_on}
+    if not any(needed):
+        return tasks
+    ids = [task.id or lower_case_id(task.title) for task in tasks]
+    group_ids = (name for task in tasks for name in task.group_ids)
+    in_use = needed & set(map(prefix, (*ids, *group_ids)))
+
+    def is_id(name: str) -> bool:
+        return not re.fullmatch(_LOWER_CASE_ID, name) or prefix(name) in in_use
+
+    return [
+        replace(task, id=id if is_id(id) else "", depends_on=tuple(filter(is_id, task.depends_on)))
+        for task, id in zip(tasks, ids, strict=True)
+    ]
 
 
 def references(text: str) -> list[str]:
@@ -139,6 +183,8 @@ def status_line(text: str) -> str:
 
 def state_of(value: str) -> bool | None:
     """Whether a status such as `✅`, `Complete` or `not started` means done. None: no status."""
+    if (box := leading_box(value)) and not box.text:
+        return box.done
     sign = value.lstrip("*_`[( ")[:1]
     if not sign:
         return None
@@ -278,7 +324,8 @@ class Groups(Struct, frozen=True):
     def inside_box(self, markdown: str, aside: Aside) -> "Groups":
         """These groups, and inside them a checkbox that has others below it."""
         ids = self.ids
-        if own_id := split_id(readable(markdown).removeprefix("[P] "))[0]:
+        title = readable(markdown).removeprefix("[P] ")
+        if own_id := split_id(title)[0] or lower_case_id(title):
             ids += (own_id,)
         return replace(
             self.inside(markdown, aside, needs_person=is_marked_task(markdown)),

@@ -19,9 +19,10 @@ _LINE_ENDING = re.compile(r"(?:\s#+|(?<!\\)\||\\)?[\s\x1a\0]*$")
 _FIRST_KEY = re.compile(r"""[\ufeff \t]*(?:-[ \t]+)*(?=["']?\w[^:]*:(?:\s|$))""")
 
 
-def outline_nodes(text: str) -> Iterator[OutlineNode]:
+def outline_nodes(text: str, *, task_lines: bool = False) -> Iterator[OutlineNode]:
     """The blocks of a Markdown text that still has its own line ends."""
-    return read_outline(Path(), re.sub(BREAK, "\n", text).lstrip("\ufeff")).root.walk()
+    clean = re.sub(BREAK, "\n", text).lstrip("\ufeff")
+    return read_outline(Path(), clean, task_lines=task_lines).root.walk()
 
 
 def is_fenced_data(text: str, task: Task) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ralph_tui.plans.json_yaml import DONE_FLAGS
 from ralph_tui.plans.model import Task
-from ralph_tui.plans.task_text import DONE_WORDS, OPEN_SIGNS, OPEN_WORDS
+from ralph_tui.plans.task_text import DONE_WORDS, OPEN_SIGNS, OPEN_WORDS, starts_with_task_id
 from ralph_tui.plans.text_edits import (
     TextEdit,
     add_flag,
@@ -22,6 +22,7 @@ from ralph_tui.plans.text_edits import (
 
 _OPEN_BOX = re.compile(r"(?<=\[)(?: {0,2}|[~!?/>-])(?=\\?\])")
 _OPEN_BOX_IN_LIST = re.compile(r"([-*+.)] +(?:\*\*)?\\?\[)(?: {0,2}|[~!?/>-])(?=\\?\])")
+_OPEN_BOX_AFTER_LABEL = re.compile(r":[* ]*\[( ?)\]")
 _STATUS_LABEL = re.compile(r"(?i)\b(?:status|state)[*_ ]*[:：][*_` ]*([^\r\n]*?)[*_` ]*(?![^\r\n])")
 _CELL = re.compile(r"\|[ \t]?([^|]*?)[ \t]*(?=\|)")
 _OPEN_WORD = rf"(?i:{OPEN_WORDS})(?:-\w+)*\b"
@@ -45,9 +46,13 @@ def tick_in_markdown(text: str, task: Task) -> Iterator[TextEdit]:
     for box in _OPEN_BOX.finditer(text, *line.span()):
         yield *box.span(), "x"
 
-    own_nodes = (node for node in outline_nodes(text) if node.line + 1 == task.line)
+    nodes = outline_nodes(text, task_lines=starts_with_task_id(line[0].strip("\ufeff ")))
+    own_nodes = (node for node in nodes if node.line + 1 == task.line)
     end = line_at(text, max((node.end for node in own_nodes), default=task.line)).end()
     yield line.start(), end, _OPEN_BOX_IN_LIST.sub(r"\1x", text[line.start() : end])
+
+    for box in _OPEN_BOX_AFTER_LABEL.finditer(text, line.end(), end):
+        yield *box.span(1), "x"
 
     # A title may use a word such as "open" too, so the last one on its line is tried first.
     yield from reversed(list(_statuses_done(text, *line.span())))

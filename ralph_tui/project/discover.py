@@ -17,108 +17,121 @@ from ralph_tui.git.repo import Repo
 from ralph_tui.journal.journal import latest_run
 from ralph_tui.journal.past_runs import plan_path_now
 from ralph_tui.journal.store import Store
-from ralph_tui.plans.find import PLACES, candidate_paths, find_file, find_plans, names_plan
+from ralph_tui.plans.find import names_plan
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
+from ralph_tui.project.plan_choice import PlanChoice, choose_plan
+from ralph_tui.project.prompt_choice import (
+    claude_files,
+    find_prompt_file,
+    is_loop_prompt,
+    read_or_nothing,
+)
 from ralph_tui.prompts.prompt_file import check_prompt_size, read_prompt_file
+from ralph_tui.prompts.script_prompt import fill_script_prompt
+from ralph_tui.scripts.model import Included, OwnLoop, PromptPart
 
-PROMPT_NAMES = ("PROMPT_build.md", "PROMPT.md", "RALPH_PROMPT.md")
+_BY_NAME = "found by name"
 
 
-class Sources(Struct, frozen=True):
-    """The plan and the prompt file of a project, or why they cannot be read."""
+class Sources(Struct, frozen=True, kw_only=True):
+    """The plan and the prompt of a project, or why they cannot be read."""
 
-    plan: Plan | None  # One without tasks is shown as text, and a run does not use it.
-    plans: list[Plan]  # every plan that could be chosen, best first
-    prompt_file: Path | None
+    choice: PlanChoice = PlanChoice(None)
+    prompt_file: Path | None = None
+    script_prompt: tuple[PromptPart, ...] = ()  # unless it is simply the prompt file
+    prompt_origin: str = ""  # if no option gives the prompt
+    prompt_is_scripts: bool = False
+    prompt: str = ""  # the user's own text
     plan_error: RalphError | None = None
     prompt_error: RalphError | None = None
+
+    @property
+    def plan(self) -> Plan | None:
+        """One without tasks is shown as text, and a run does not use it."""
+        return self.choice.plan
 
     def require_readable(self) -> None:
         if error := self.prompt_error or self.plan_error:
             raise error
 
 
-def find_sources(repo: Repo, options: Options) -> Sources:
-    """Like `look_for_sources`, but raises when the prompt or the plan cannot be read."""
-    sources = look_for_sources(repo.root, options, repo)
-    sources.require_readable()
-    return sources
-
-
-def look_for_sources(root: Path, options: Options, repo: Repo | None) -> Sources:
+def look_for_sources(
+    root: Path, directory: Path, options: Options, loop: OwnLoop | None, repo: Repo | None
+) -> Sources:
     """The prompt is read first, because it often names the plan."""
-    prompt_file = _find_prompt_file(root, options)
-    prompt, prompt_error = "", None
+    sources = _find_prompt(root, directory, options, loop)
     try:
-        prompt = _read_prompt(options, prompt_file)
+        sources = replace(sources, prompt=_read_prompt(root, options, sources))
     except RalphError as error:
-        prompt_error = error
+        sources = replace(sources, prompt_error=error)
 
     notes = {}
-    if not (options.prompt or prompt_file):
-        notes = {path: _read_notes(path) for path in _existing_files(root, "CLAUDE.md")}
+    if not (options.prompt or sources.prompt_file or sources.script_prompt):
+        notes = {path: read_or_nothing(path) for path in claude_files(directory)}
     try:
-        plan, plans = _find_plan(root, options, prompt or "\n".join(notes.values()), repo)
+        if options.plan:
+            choice = _named_plan(directory, options.plan, repo)
+        else:
+            text = sources.prompt or "\n".join(notes.values())
+            is_notes = bool(notes) and not any(map(is_loop_prompt, notes.values()))
+            choice = choose_plan(root, directory, text, loop, is_notes=is_notes)
+            choice = _with_moved_plan(choice, directory, repo)
     except RalphError as error:
-        return Sources(None, [], prompt_file, plan_error=error, prompt_error=prompt_error)
+        return replace(sources, plan_error=error)
 
     for path, text in notes.items():
-        if plan and names_plan(text, plan.path, root):
-            return Sources(plan, plans, prompt_file=path)
-    return Sources(plan, plans, prompt_file, prompt_error=prompt_error)
+        if choice.plan and is_loop_prompt(text) and names_plan(text, choice.plan.path, directory):
+            return Sources(choice=choice, prompt_file=path, prompt=text, prompt_origin=_BY_NAME)
+    return replace(sources, choice=choice)
 
 
-def _find_prompt_file(root: Path, options: Options) -> Path | None:
+def _find_prompt(root: Path, directory: Path, options: Options, loop: OwnLoop | None) -> Sources:
     if options.prompt:
-        return None
+        return Sources()
     if options.prompt_file:
-        return in_any_case(root, options.prompt_file)
-    return next(iter(_existing_files(root, *PROMPT_NAMES)), None)
+        return Sources(prompt_file=in_any_case(directory, options.prompt_file))
+    if loop and loop.prompt:
+        first, *rest = [part for part in loop.prompt if not isinstance(part, str) or part.strip()]
+        is_cut = isinstance(first, Included) and (first.first_lines or first.last_lines)
+        is_one_file = loop.prompt_file and not (rest or is_cut)
+        return Sources(
+            prompt_file=root / loop.prompt_file if loop.prompt_file else None,
+            script_prompt=() if is_one_file else loop.prompt,
+            prompt_origin=f"from {loop.script}",
+            prompt_is_scripts=True,
+        )
+    agent = "" if options.agent_command else options.agent or next(installed_agents(), "")
+    path = find_prompt_file(directory, agent)
+    return Sources(prompt_file=path, prompt_origin=_BY_NAME if path else "")
 
 
-def _read_prompt(options: Options, prompt_file: Path | None) -> str:
-    if prompt_file:
-        return read_prompt_file(prompt_file)
+def _read_prompt(root: Path, options: Options, sources: Sources) -> str:
+    if sources.script_prompt:
+        return fill_script_prompt(root, sources.script_prompt, 1, options.max_iterations)
+    if sources.prompt_file:
+        return read_prompt_file(sources.prompt_file)
     check_prompt_size(options.prompt.encode(errors="replace"), "text")
     return options.prompt
 
 
-def _read_notes(path: Path) -> str:
-    try:
-        return read_prompt_file(path)
-    except RalphError:
-        return ""
+def _named_plan(directory: Path, name: str, repo: Repo | None) -> PlanChoice:
+    path = in_any_case(directory, name)
+    if repo and not os.path.lexists(path):
+        path = _moved_plan(repo, named=path) or path
+    plan = read_plan(path)
+    return PlanChoice(plan, [plan])
 
 
-def _existing_files(root: Path, *names: str) -> list[Path]:
-    paths = (find_file(root, place + name) for place in PLACES for name in names)
-    return [path for path in paths if path and path.is_file()]
-
-
-def _find_plan(
-    root: Path, options: Options, prompt: str, repo: Repo | None
-) -> tuple[Plan | None, list[Plan]]:
-    """The plan to use, and all that could be chosen."""
-    if options.plan:
-        path = in_any_case(root, options.plan)
-        if repo and not os.path.lexists(path):
-            path = _moved_plan(repo, named=path) or path
-        named = read_plan(path)
-        return named, [named]
-    plans = find_plans(root, prompt)
-    if repo and not any(plan.open_tasks for plan in plans):
-        moved = _moved_plan(repo)
-        if moved and moved not in [plan.path for plan in plans]:
-            plans.insert(0, read_plan(moved))
-    if plans:
-        return plans[0], plans
-    for path in candidate_paths(root, prompt):  # None of them has tasks.
-        try:
-            return read_plan(path), []
-        except RalphError:
-            continue
-    return None, []
+def _with_moved_plan(choice: PlanChoice, directory: Path, repo: Repo | None) -> PlanChoice:
+    if repo is None or any(plan.open_tasks for plan in choice.plans):
+        return choice
+    moved = _moved_plan(repo)
+    is_found = moved in [plan.path for plan in choice.plans]
+    if not moved or is_found or (directory != repo.root and not moved.is_relative_to(directory)):
+        return choice
+    plan = read_plan(moved)
+    return PlanChoice(plan, [plan, *choice.plans], "where the last run left it")
 
 
 def _moved_plan(repo: Repo, named: Path | None = None) -> Path | None:
@@ -134,7 +147,7 @@ def _moved_plan(repo: Repo, named: Path | None = None) -> Path | None:
     return plan_path_now(repo.root, run)
 
 
-def with_agent(options: Options, root: Path) -> Options:
+def with_agent(options: Options, directory: Path) -> Options:
     """Fills in the first installed agent if none is named. Raises if it could not do the run."""
     if not options.agent and not options.agent_command:
         options = replace(options, agent=next(installed_agents(), ""))
@@ -144,7 +157,7 @@ def with_agent(options: Options, root: Path) -> Options:
                 "Install one, name your own with --agent-command, or try `ralph-tui demo`.",
             )
     agent = agent_for(options.agent, options.agent_command)
-    if not (uses_image(options) or is_runnable(root, agent.program)):
+    if not (uses_image(options) or is_runnable(directory, agent.program)):
         raise RalphError(
             f"The agent {agent.program} is not on PATH, or is not executable.", agent.install_hint
         )

@@ -11,7 +11,7 @@ from msgspec import Struct
 from ralph_tui.agents.base import Agent
 from ralph_tui.agents.table import AGENTS, agent_for
 from ralph_tui.config.load import CONFIG_NAME
-from ralph_tui.config.options import Options, merge
+from ralph_tui.config.options import Options
 from ralph_tui.config.save import add_keys, config_text, describe_conflicts, unsaved_keys
 from ralph_tui.config.setup import existing_path, from_root, is_runnable, relative_to_root
 from ralph_tui.errors import RalphError, UsageError
@@ -94,7 +94,7 @@ class InitPlan(Struct, frozen=True, kw_only=True):
 
     @property
     def options(self) -> Options:
-        return merge(self.project.config, self.flags)
+        return self.project.settings.options_with(self.flags)
 
     @property
     def agent(self) -> Agent | None:
@@ -111,11 +111,11 @@ class InitPlan(Struct, frozen=True, kw_only=True):
     def plan_kind(self) -> PlanKind:
         if self.existing_plan:
             return self.existing_plan.kind
-        return kind_for(self.project.root / self.plan_name)
+        return kind_for(self.project.directory / self.plan_name)
 
     @property
     def notes_name(self) -> str:
-        return sign_file(self.project.root, self.agent).name
+        return sign_file(self.project.directory, self.agent).name
 
     @property
     def can_plan(self) -> bool:
@@ -135,7 +135,7 @@ class InitPlan(Struct, frozen=True, kw_only=True):
 
 def start_init(project: ProjectSurvey, goal: str = "") -> InitPlan:
     """The steps before any answer. Raises RalphError where `init` must not go on."""
-    root = project.root
+    root = project.directory
     if not project.is_outside_git:
         project.require_repo()
     elif root in (Path(os.path.expanduser("~")).resolve(), Path(root.anchor)):
@@ -157,7 +157,7 @@ def start_init(project: ProjectSurvey, goal: str = "") -> InitPlan:
 
 def _choose_plan(project: ProjectSurvey) -> tuple[Plan | None, str]:
     """The plan that is there already, if any, and the name that the plan has or will have."""
-    root, named = project.root, project.options.plan
+    root, named = project.directory, project.options.plan
     if named and existing_path(root, name := _stored_name(root, named)) is None:
         if os.path.isabs(name) or ".git" in name.casefold().split("/"):
             raise UsageError(
@@ -184,7 +184,7 @@ def _usable_checks(project: ProjectSurvey) -> tuple[str, ...]:
     usable = tuple(
         check
         for check in project.suggested_checks
-        if is_runnable(project.root, shlex.split(check)[0])
+        if is_runnable(project.directory, shlex.split(check)[0])
     )
     if usable and usable[0].startswith("make "):  # A make target usually wraps the others.
         return usable[:1]
@@ -207,7 +207,7 @@ def _agent_step(init: InitPlan) -> InitStep:
     if init.agent is None:
         return InitStep("agent", "lacking", f"none is on PATH: install one of {', '.join(AGENTS)}")
     try:
-        options = with_agent(init.options, init.project.root)
+        options = with_agent(init.options, init.project.directory)
     except UsageError:
         raise
     except RalphError as error:
@@ -233,7 +233,7 @@ def _prompt_step(init: InitPlan) -> InitStep:
         return InitStep("prompt", "found", project.own_prompt)
     if contract := project.config.get("contract"):
         return InitStep("prompt", "found", f"built-in {contract} contract")
-    if taken := existing_path(project.root, PROMPT_NAME):
+    if taken := existing_path(project.directory, PROMPT_NAME):
         detail = f"{taken.name} is not a file, so the built-in prompt is used"
         return InitStep("prompt", "lacking", detail)
     detail = f"Write {PROMPT_NAME}: the {init.contract} contract, to edit"
@@ -241,7 +241,7 @@ def _prompt_step(init: InitPlan) -> InitStep:
 
 
 def _notes_step(init: InitPlan) -> InitStep:
-    if notes := existing_path(init.project.root, init.notes_name):
+    if notes := existing_path(init.project.directory, init.notes_name):
         return InitStep("notes", "found", notes.name)
     return InitStep("notes", "offer", f"Write a short {init.notes_name} for the build commands")
 
@@ -251,7 +251,7 @@ def _plan_step(init: InitPlan) -> InitStep:
     if plan and plan.tasks:
         counts = f"{plural(len(plan.open_tasks), 'open task')}, {plan.done_count} done"
         return InitStep("plan", "found", f"{name}: {counts}")
-    if plan is None and existing_path(init.project.root, name):
+    if plan is None and existing_path(init.project.directory, name):
         return InitStep("plan", "lacking", f"{name} is taken: name another with --plan")
     if init.can_plan:
         source = "the goal" if init.goal.strip() else "specs/"
@@ -266,7 +266,7 @@ def _plan_step(init: InitPlan) -> InitStep:
 
 
 def _config_step(init: InitPlan) -> InitStep:
-    path = existing_path(init.project.root, CONFIG_NAME)
+    path = existing_path(init.project.directory, CONFIG_NAME)
     if path is None:
         return InitStep("config", "offer", f"Save these choices in a commented {CONFIG_NAME}")
     keys = ", ".join(unsaved_keys(init.project.config, init.to_save))
@@ -280,7 +280,7 @@ def _config_step(init: InitPlan) -> InitStep:
 
 def _commit_step(init: InitPlan) -> InitStep:
     creating_files = ["prompt", "notes", "plan"]
-    if existing_path(init.project.root, CONFIG_NAME) is None:
+    if existing_path(init.project.directory, CONFIG_NAME) is None:
         creating_files.append("config")
     if not any(init.takes(name) for name in creating_files):
         return InitStep("commit", "found", "no new file to commit")
@@ -322,20 +322,20 @@ def scaffold(init: InitPlan) -> Iterator[ScaffoldResult]:
     files = _new_files(init)
     commits = init.takes("commit")
     sets_identity = init.takes("identity")
-    config_to_extend = init.takes("config") and existing_path(project.root, CONFIG_NAME)
+    config_to_extend = init.takes("config") and existing_path(project.directory, CONFIG_NAME)
     new_keys = unsaved_keys(project.config, init.to_save)
     conflicts = describe_conflicts(project.config, init.to_save)
 
     repo = project.repo
     if repo is None:
-        repo = create_repo(project.root)
-        yield ScaffoldResult(f"Started a git repository in {project.root}")
+        repo = create_repo(project.directory)
+        yield ScaffoldResult(f"Started a git repository in {project.directory}")
     if sets_identity:
         author, email = init.author
         set_identity(repo, author, email)
         yield ScaffoldResult(f"Set this repo's identity to {author} <{email}>")
     for name, text in files.items():
-        path = project.root / name
+        path = project.directory / name
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8", errors="replace") as file:
             file.write(text)
@@ -349,7 +349,7 @@ def scaffold(init: InitPlan) -> Iterator[ScaffoldResult]:
         warning = f"There is a prompt already ({project.own_prompt}), so --contract is not saved."
         yield ScaffoldResult(warning, changed=False)
     if commits:
-        yield from _commit(repo, list(files))
+        yield from _commit(repo, [os.path.join(project.settings.folder, name) for name in files])
 
 
 def _commit(repo: Repo, names: Sequence[str]) -> Iterator[ScaffoldResult]:
@@ -362,7 +362,7 @@ def _commit(repo: Repo, names: Sequence[str]) -> Iterator[ScaffoldResult]:
 
 def _new_files(init: InitPlan) -> dict[str, str]:
     """The text of each file to create, by its name."""
-    root = init.project.root
+    root = init.project.directory
     config = config_text(init.to_save)  # Also refuses a value that no config could hold.
     files = {}
     if init.takes("prompt"):

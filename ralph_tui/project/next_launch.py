@@ -68,6 +68,9 @@ def opening_events(
         max_cost=options.max_cost,
         max_tokens=options.max_tokens,
         max_time=options.max_time,
+        folder=setup.folder,
+        script=setup.script,
+        origins=setup.origins,
     )
     return [started, *previous.carried_events()]
 

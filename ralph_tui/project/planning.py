@@ -28,11 +28,12 @@ def planning_setup(
 ) -> Setup:
     """The planner works from the `source` file, or else the goal, or else the specs."""
     repo, root, options = project.require_repo(), project.root, project.options
+    directory = project.directory
     goal = goal.strip()
     if source and not os.access(source, os.R_OK):
         raise RalphError(f"Cannot read {source}.", "Give --from a file that describes the work.")
     if not (goal or source):
-        source = specs_folder(root)
+        source = specs_folder(directory)
     if not (goal or source):
         raise UsageError(
             "There is nothing to plan from.",
@@ -56,19 +57,20 @@ def planning_setup(
     return Setup(
         root=root,
         git_dirs=git_dirs(repo),
-        options=with_agent(planner_options, root),
+        options=with_agent(planner_options, directory),
         plan=plan,
         plan_kind=kind,
         planning=Planning(goal, source, commits),
+        folder=project.settings.folder,
     )
 
 
 def _plan_path(project: ProjectSurvey, source: Path | None) -> Path:
     if project.options.plan:
-        return in_any_case(project.root, project.options.plan)
+        return in_any_case(project.directory, project.options.plan)
     project.sources.require_readable()
     if project.plan and not (source and project.plan.path.samefile(source)):
         return project.plan.path
-    if find_file(project.root, "PRD.md"):  # It describes the work, and stays as it is.
-        return project.root / "IMPLEMENTATION_PLAN.md"
-    return project.root / "PRD.md"
+    if find_file(project.directory, "PRD.md"):  # It describes the work, and stays as it is.
+        return project.directory / "IMPLEMENTATION_PLAN.md"
+    return project.directory / "PRD.md"

@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ralph_tui.agents.table import agent_for, installed_agents
-from ralph_tui.config.load import CONFIG_NAME, read_config
-from ralph_tui.config.options import Options, check_flags_apply, merge, reviewer_options
+from ralph_tui.config.load import CONFIG_NAME
+from ralph_tui.config.options import Options, check_flags_apply, reviewer_options
 from ralph_tui.config.sandbox import (
     check_sandbox,
     check_sandbox_image,
@@ -37,16 +38,18 @@ from ralph_tui.git.status import (
 from ralph_tui.git.version import require_supported_git
 from ralph_tui.journal.journal import refuse_newer
 from ralph_tui.journal.store import AlreadyRunning, Store, is_locked
-from ralph_tui.plans.find import find_file
 from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.lint import Finding, lint
 from ralph_tui.plans.model import Plan, PlanError
 from ralph_tui.project.check_commands import missing_program, suggest_checks
-from ralph_tui.project.discover import Sources, look_for_sources, with_agent
+from ralph_tui.project.discover import Sources, with_agent
+from ralph_tui.project.settings import Settings, find_settings
 from ralph_tui.project.starters import is_starter
 from ralph_tui.prompts.prompt_file import read_prompt_file
+from ralph_tui.scripts.model import reasons
 from ralph_tui.text import listed, plural
 
+NOT_FOLLOWED = "setup"  # the name of the findings about what a run does not follow, or guesses
 _PATHS_LISTED = 3
 
 
@@ -59,16 +62,16 @@ class ProjectFinding(Struct, frozen=True):
     hint: str = field(default="", name="mend")
     blocks: bool = False  # A run cannot start until it is fixed.
     lint: tuple[Finding, ...] = field(default=(), name="findings")  # of the plan
+    origin: str = ""  # where the setting comes from
 
 
-def survey(where: Path | Repo, flags: Mapping[str, Any]) -> "ProjectSurvey":
+def survey(start: Path, flags: Mapping[str, Any], repo: Repo | None = None) -> "ProjectSurvey":
     """Surveys the repo around a directory, or the directory itself if git cannot open one."""
-    if isinstance(where, Repo):
-        return ProjectSurvey(where.root, flags, repo=where)
     try:
-        return survey(Repo.open(where), flags)
+        repo = repo or Repo.open(start)
     except GitError as error:
-        return ProjectSurvey(where.resolve(), flags, repo_error=error)
+        return ProjectSurvey(start.resolve(), start.resolve(), flags, repo_error=error)
+    return ProjectSurvey(repo.root, start.resolve(), flags, repo=repo)
 
 
 class ProjectSurvey:
@@ -81,28 +84,43 @@ class ProjectSurvey:
     def __init__(
         self,
         root: Path,
+        start: Path,
         flags: Mapping[str, Any],
         repo: Repo | None = None,
         repo_error: GitError | None = None,
     ) -> None:
         self.root = root
+        self.start = start  # where the user stands
         self.flags = flags
         self.repo = repo
         self.repo_error = repo_error
 
+    def again(self, flags: Mapping[str, Any]) -> "ProjectSurvey":
+        """A new survey of the same place."""
+        return survey(self.start, flags, self.repo)
+
     # What is in the folder
 
     @cached_property
+    def settings(self) -> Settings:
+        return find_settings(self.root, self.start, self.flags, self.repo)
+
+    @property
+    def directory(self) -> Path:
+        """Where agents and checks would run: the root, or a sub-folder with its own loop."""
+        return self.settings.directory
+
+    @property
     def config(self) -> dict[str, Any]:
-        return read_config(self.root)
+        return self.settings.config
 
-    @cached_property
+    @property
     def options(self) -> Options:
-        return merge(self.config, self.flags)
+        return self.settings.options
 
-    @cached_property
+    @property
     def sources(self) -> Sources:
-        return look_for_sources(self.root, self.options, self.repo)
+        return self.settings.sources
 
     @cached_property
     def identity(self) -> str:
@@ -115,11 +133,12 @@ class ProjectSurvey:
 
     @cached_property
     def suggested_checks(self) -> list[str]:
-        return suggest_checks(self.root)
+        loop = self.settings.loop
+        return list(loop.checks) if loop and loop.checks else suggest_checks(self.directory)
 
     @cached_property
     def has_specs(self) -> bool:
-        return specs_folder(self.root) is not None
+        return specs_folder(self.directory) is not None
 
     @cached_property
     def has_live_run(self) -> bool:
@@ -144,6 +163,8 @@ class ProjectSurvey:
             return "given with --prompt"
         if self.sources.prompt_file:
             return relative_to_root(self.root, self.sources.prompt_file)
+        if self.sources.script_prompt:
+            return self.settings.script
         return None
 
     @property
@@ -193,10 +214,11 @@ class ProjectSurvey:
                 continue
             try:
                 if finding := examine(self):
-                    findings.append(finding)
+                    findings.append(replace(finding, origin=self.settings.origin_of(name)))
             except RalphError as error:
                 findings.append(_blocking(name, error))
-        return findings
+        doubts = reasons(self.settings.not_followed)
+        return [*findings, *(ProjectFinding(NOT_FOLLOWED, "warning", why) for why in doubts)]
 
     @cached_property
     def refusal(self) -> RalphError | None:
@@ -213,7 +235,7 @@ class ProjectSurvey:
         """Whether the folder lacks tasks and a prompt, as opposed to holding a broken file."""
         if self.sources.plan_error or self.sources.prompt_error:
             return False
-        if self.plan or self.options.prompt.strip():
+        if self.plan or self.options.prompt.strip() or self.sources.script_prompt:
             return False
         return self.sources.prompt_file is None or is_starter(self.sources.plan)
 
@@ -236,11 +258,11 @@ class ProjectSurvey:
         repo = self.require_repo()
         for error in self.setup_errors.values():
             raise error
-        return self._make_setup(repo, with_agent(self.options, self.root))
+        return self._make_setup(repo, with_agent(self.options, self.directory))
 
     def _make_setup(self, repo: Repo, options: Options) -> Setup:
         """The sources as a Setup, whether or not a run could start with it."""
-        plan = self.plan
+        plan, settings = self.plan, self.settings
         return Setup(
             root=repo.root,
             git_dirs=git_dirs(repo),
@@ -249,6 +271,13 @@ class ProjectSurvey:
             plan_kind=plan.kind if plan else None,
             prompt_file=self.sources.prompt_file,
             contract=self.contract,
+            folder=settings.folder,
+            script=settings.script,
+            script_prompt=self.sources.script_prompt,
+            script_sentinels=settings.script_sentinels,
+            origins=settings.origins,
+            not_followed=settings.not_followed,
+            flags=dict(self.flags),
         )
 
 
@@ -312,20 +341,20 @@ def _opens_pull_requests(options: Options) -> bool:
 def _require_reviewer(project: ProjectSurvey) -> None:
     options = project.options
     if _hands_out_tasks(options) and options.review_agent:
-        with_agent(reviewer_options(options), project.root)
+        with_agent(reviewer_options(options), project.directory)
 
 
 def _require_review_prompt(project: ProjectSurvey) -> None:
     options = project.options
     if _hands_out_tasks(options) and options.review_prompt:
-        read_prompt_file(project.root / options.review_prompt)
+        read_prompt_file(project.directory / options.review_prompt)
 
 
 # `run` reports the first that is not met.
 _SETUP_REQUIREMENTS: tuple[tuple[str, Callable[[ProjectSurvey], object]], ...] = (
     ("prompt", _require_readable_prompt),
     ("plan", _require_plan),
-    ("agent", lambda project: with_agent(project.options, project.root)),
+    ("agent", lambda project: with_agent(project.options, project.directory)),
     ("config", lambda project: check_flags_apply(project.options, project.flags)),
     ("config", lambda project: check_sandbox_image(project.options)),
     ("sandbox", lambda project: check_sandbox(project.options, project.root)),
@@ -376,24 +405,61 @@ def _examine_tree(project: ProjectSurvey) -> ProjectFinding:
         return ProjectFinding("tree", "warning", error.cause, error.hint, blocks=True)
     if not paths:
         return ProjectFinding("tree", "found", "clean")
+    detail = f"{plural(len(paths), 'uncommitted change')}: {listed(paths, _PATHS_LISTED)}"
     if project.options.parallel:
         hint = "Lanes start from the last commit, and will not see them."
     elif project.options.review is not None:
         hint = "The last run left them, so they do not stop the gate."
     else:
         hint = "Commit first, or the agent may commit them as its own."
-    detail = f"{plural(len(paths), 'uncommitted change')}: {listed(paths, _PATHS_LISTED)}"
     return ProjectFinding("tree", "warning", detail, hint)
 
 
+def _examine_leftovers(project: ProjectSurvey) -> ProjectFinding | None:
+    from ralph_tui.project.work_tree import left_by_aborts  # Too slow for the first frame.
+
+    with suppress(OSError, RalphError):  # The git finding says why the records cannot be read.
+        if project.repo is None or project.has_live_run:
+            return None
+        for iteration, paths in left_by_aborts(project.repo):
+            left = f"{listed(paths, _PATHS_LISTED)} uncommitted"
+            hint = f"`ralph-tui undo {iteration.number}` takes that back."
+            if iteration.start.lane:
+                left, hint = f"{left} in its lane", "The next run with lanes goes on from there."
+            detail = f"Iteration {iteration.number} was aborted, and left {left}."
+            return ProjectFinding("aborted", "warning", detail, hint)
+    return None
+
+
 def _examine_config(project: ProjectSurvey) -> ProjectFinding:
-    if path := find_file(project.root, CONFIG_NAME):
-        return ProjectFinding("config", "found", relative_to_root(project.root, path))
+    if files := project.settings.config_files:
+        return ProjectFinding("config", "found", ", ".join(files))
     return ProjectFinding("config", "missing", f"No {CONFIG_NAME}; none is needed.")
 
 
+def _examine_folder(project: ProjectSurvey) -> ProjectFinding | None:
+    if folder := project.settings.folder:
+        return ProjectFinding("folder", "found", f"{folder}, where the agent and the checks run")
+    return None
+
+
+def _examine_script(project: ProjectSurvey) -> ProjectFinding | None:
+    if script := project.settings.script:
+        return ProjectFinding("script", "found", f"{script}, which is read and never run")
+    return None
+
+
+def _examine_billing(project: ProjectSurvey) -> ProjectFinding | None:
+    if project.setup is None or not os.environ.get("ANTHROPIC_API_KEY"):
+        return None
+    if "claude" not in (project.setup.agent.name, project.options.review_agent):
+        return None
+    detail = "ANTHROPIC_API_KEY is set, so Claude Code bills by the token, not to a subscription."
+    return ProjectFinding("billing", "warning", detail, "To use a subscription, unset it.")
+
+
 def _examine_agent(project: ProjectSurvey) -> ProjectFinding:
-    options = with_agent(project.options, project.root)
+    options = with_agent(project.options, project.directory)
     if options.agent_command:
         return ProjectFinding("agent", "found", options.agent_command)
     detail = agent_for(options.agent).name
@@ -444,7 +510,7 @@ def _examine_checks(project: ProjectSurvey) -> ProjectFinding:
         return found
     warnings = []
     for check in checks:
-        program = missing_program(check, project.root)
+        program = missing_program(check, project.directory)
         if program is None:
             continue
         if "/" not in program:
@@ -498,8 +564,12 @@ _EXAMINERS: dict[str, Callable[[ProjectSurvey], ProjectFinding | None]] = {
     "git": _examine_git,
     "identity": _examine_identity,
     "tree": _examine_tree,
+    "aborted": _examine_leftovers,
     "config": _examine_config,
+    "folder": _examine_folder,
+    "script": _examine_script,
     "agent": _examine_agent,
+    "billing": _examine_billing,
     "plan": _examine_plan,
     "prompt": _examine_prompt,
     "checks": _examine_checks,

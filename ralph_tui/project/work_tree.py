@@ -4,8 +4,8 @@ The engine refuses to start for just these reasons, so `doctor` and a run cannot
 """
 
 import os
-from collections.abc import Callable, Collection
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, suppress
 from functools import cache
 
 from ralph_tui.config.setup import Setup
@@ -14,12 +14,13 @@ from ralph_tui.git import status
 from ralph_tui.git.diff import changed_paths
 from ralph_tui.git.filters import stored_unfiltered
 from ralph_tui.git.model import Snapshot
-from ralph_tui.git.repo import Repo
+from ralph_tui.git.repo import GitError, Repo
 from ralph_tui.git.restore import ignored_in
 from ralph_tui.git.snapshot import TempSnapshot, exists
 from ralph_tui.git.undo import within
 from ralph_tui.journal.events import TaskProgress
 from ralph_tui.journal.past_runs import PreviousRun
+from ralph_tui.journal.state import Iteration
 from ralph_tui.journal.user_files import is_system_file
 from ralph_tui.plans.read import read_plan
 from ralph_tui.rules.dependencies import refuse_broken_dependencies
@@ -157,3 +158,17 @@ def _check_base(repo: Repo) -> None:
             "Tasks branch from a base, and there is no branch with a commit here.",
             "Commit the plan, or switch to a branch.",
         )
+
+
+def left_by_aborts(repo: Repo) -> Iterator[tuple[Iteration, list[str]]]:
+    """Each work tree's last iteration that was aborted, with its files that are not committed."""
+    for directory, last in PreviousRun.read(repo).last_iterations.items():
+        if not (last.end and last.end.verdict == "aborted") or last.undone:
+            continue
+        before, after = last.start.before, last.end.after
+        if not (before and after and exists(repo, before.tree) and exists(repo, after.tree)):
+            continue
+        with suppress(GitError):  # A lane's worktree may be gone.
+            uncommitted = status.uncommitted_files(Repo.open(directory))
+            if left := changed_paths(repo, before.tree, after.tree) & uncommitted.keys():
+                yield last, sorted(left)

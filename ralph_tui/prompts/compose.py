@@ -14,6 +14,7 @@ from ralph_tui.journal.state import Run
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.prompts.contracts import contract_text
 from ralph_tui.prompts.prompt_file import read_prompt_file
+from ralph_tui.prompts.script_prompt import fill_script_prompt
 from ralph_tui.rules.alerts.table import nudges
 from ralph_tui.rules.queries import chosen_task, next_task, task_of
 from ralph_tui.text import and_more
@@ -43,7 +44,7 @@ def build_prompt(
     plan_error: str = "",
 ) -> Prompt:
     """The prompt of the run's next build. `progress` is given for a task on its own branch."""
-    base = base_prompt(replace(setup, contract=run.contract))
+    base = base_prompt(replace(setup, contract=run.contract), run.builds + 1)
     if progress:
         assigned: Task | None = task_of(progress, plan)
     else:
@@ -71,11 +72,14 @@ def build_prompt(
     return Prompt(with_sections(base, sections), base, assigned, expected, run.notes)
 
 
-def base_prompt(setup: Setup) -> str:
+def base_prompt(setup: Setup, iteration: int = 1) -> str:
     """Read afresh for each iteration, so that the user can tune it while the loop runs."""
     if setup.contract and setup.plan_kind:
-        plan, notes = setup.relative(setup.plan), setup.agent.notes_file
+        plan, notes = setup.for_agent(setup.plan), setup.agent.notes_file
         return contract_text(setup.contract, plan, setup.plan_kind, notes, setup.options)
+    if setup.script_prompt:
+        limit = setup.options.max_iterations
+        return fill_script_prompt(setup.root, setup.script_prompt, iteration, limit)
     if setup.prompt_file:
         return read_prompt_file(setup.prompt_file)
     return setup.options.prompt
@@ -118,7 +122,7 @@ def _plan_error_section(error: str) -> str:
 def _plan_section(setup: Setup, repo: Repo, base: str, plan: Plan | None) -> str:
     if plan is None:
         return ""
-    where = setup.relative(setup.plan)
+    where = setup.for_agent(setup.plan)
     if plan.kind == "issues":
         return _issues_section(where, plan, repo)
     # A whole name: PLAN.md is not named by IMPLEMENTATION_PLAN.md.

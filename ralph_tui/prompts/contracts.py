@@ -67,7 +67,7 @@ def contract_text(name: str, plan: str, kind: PlanKind, notes: str, options: Opt
 def next_contract(current: str, setup: Setup) -> str:
     """The one after `current`. The empty name stands for the user's own prompt, if any."""
     names = list(CONTRACTS)
-    if setup.prompt_file or setup.options.prompt:
+    if setup.prompt_file or setup.script_prompt or setup.options.prompt:
         names.append("")
     if current not in names:
         return names[0]

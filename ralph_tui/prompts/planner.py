@@ -40,18 +40,18 @@ needs, in the form {{"<number>": [<number>, ...], ...}}.
 
 def dependencies_prompt(setup: Setup, tasks: Sequence[Task]) -> str:
     numbered = "\n".join(f"{number}. {task.label}" for number, task in enumerate(tasks, 1))
-    return _DEPENDENCIES.format(tasks=numbered, plan=setup.relative(setup.plan))
+    return _DEPENDENCIES.format(tasks=numbered, plan=setup.for_agent(setup.plan))
 
 
 def planner_prompt(setup: Setup, job: str) -> str:
     shape = FORMATS[setup.plan_kind or "markdown"].how_to_write
-    return _PROMPT.format(job=job, plan=setup.relative(setup.plan), shape=shape)
+    return _PROMPT.format(job=job, plan=setup.for_agent(setup.plan), shape=shape)
 
 
 def planning_job(setup: Setup, planning: Planning) -> str:
     goal = f"The goal: {planning.goal}\n\n" if planning.goal else ""
     if planning.source:
-        where = setup.relative(planning.source)
+        where = setup.for_agent(planning.source)
         if planning.source.is_dir():
             where = f"{where}/*.md and those in its folders"
         return f"{goal}Read {where}, and write the full backlog that it calls for."

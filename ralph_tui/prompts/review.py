@@ -41,7 +41,7 @@ def review_prompt(
     if len(diff) > _DIFF_SHOWN:
         diff = f"{diff[:_DIFF_SHOWN]}\n[Cut here. Run `git diff {span}` for the rest.]"
     parts = [
-        read_prompt_file(setup.root / own).rstrip() if own else _REVIEWER,
+        read_prompt_file(setup.directory / own).rstrip() if own else _REVIEWER,
         f"## The task\n\n{task.id} {task.title}".replace("\n ", "\n", 1),
         task.detail.strip(),
         "\n".join(["Acceptance criteria:", *criteria]) if criteria else "",

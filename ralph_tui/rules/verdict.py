@@ -1,7 +1,7 @@
 """What an iteration achieved, from evidence alone, and whether its agent claimed completion."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ralph_tui.agents.entries import CUT_OFF, Failure
 from ralph_tui.journal.events import IterationEnded, Role, Verdict
@@ -111,11 +111,17 @@ _TASK_WORD = r"(task|story|issue|item|ticket|iteration|step|feature|phase)"
 _WHOLE_PLAN = re.compile(
     r"\b(all|every\w*|entire|whole|no more|no open|none|nothing|remain\w*|left)\b"
 )
+_CONDITION_AFTER = re.compile(r"[`*\"']* (?:only )?(?:when|if|once|after) [^.!?\n<]{0,200}")
 _ONE_TASK = re.compile(rf"\b(this|the|your|one|a|each|current|single|that) {_TASK_WORD}\b")
 
 
-def sentinels(prompt: str, configured: str) -> frozenset[str]:
-    """The configured sentinel; or else the usual ones, and the promises that the prompt names."""
+def sentinels(
+    prompt: str, configured: str, of_script: Collection[str] | None = None
+) -> frozenset[str]:
+    """The configured sentinel; or else the usual ones, and the promises that the prompt names.
+
+    For a prompt from a loop script, `of_script` holds the phrases on which that script stops.
+    """
     if configured.strip():
         return frozenset({configured.strip()})
     for_plan: set[str] = set()
@@ -129,12 +135,14 @@ def sentinels(prompt: str, configured: str) -> frozenset[str]:
         if names_one_task or _NOT_COMPLETION.search(name):
             continue
         sentence = re.split(r"[.!?]\s", lead.lower())[-1]
+        if rest := _CONDITION_AFTER.match(prompt, match.end()):
+            sentence += rest[0].lower()
         if _ONE_TASK.search(sentence) and not _WHOLE_PLAN.search(f"{sentence} {name}"):
             for_one_task.add(match[0])
         else:
             for_plan.add(match[0])
-    if for_plan:
-        return (USUAL - for_one_task) | for_plan
+    if for_plan or of_script is not None:
+        return (USUAL - for_one_task).union(for_plan, of_script or ())
     # With no promise for the whole plan, one for "the task" is meant for the whole job.
     return USUAL | for_one_task
 

@@ -99,6 +99,12 @@ class LiveDashboard(Dashboard, inherit_bindings=False):
     def action_use_suggested_check(self) -> None:
         self.session.enqueue(self.session.next_run.use_suggested_check)
 
+    def action_use_last_settings(self) -> None:
+        self.session.enqueue(self.session.next_run.use_last_settings)
+
+    def action_save_settings(self) -> None:
+        self.session.enqueue(self.session.next_run.save_settings)
+
     def action_next_contract(self) -> None:
         if self.latest_view.busy:
             self.session.request(commands.SwitchContract())
@@ -183,7 +189,9 @@ class LiveDashboard(Dashboard, inherit_bindings=False):
         if view.setup and not view.live:
             agent = view.setup.agent
         draft = f"{alert.text}\n" if alert else ""
-        dialog = dialogs.NoteDialog(draft, sign_file(self.session.repo.root, agent).name)
+        dialog = dialogs.NoteDialog(
+            draft, sign_file(self.session.repo.root / view.sub_folder, agent).name
+        )
         self.push_screen(dialog, self._request)
 
     def action_edit(self) -> None:

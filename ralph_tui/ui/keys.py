@@ -106,6 +106,7 @@ _not_when_leaving = _when(
     lambda view: view.leaving, "The run ends after this iteration. Press x to end it now."
 )
 _not_during_run = _when(lambda view: view.busy, "The plan cannot be changed during a run.")
+_only_before_run = _when(lambda view: view.busy, "That works only between runs.")
 _not_during_iteration = _when(
     lambda view: view.live and (view.run.open_iterations or view.run.checking),
     "An iteration is running. Pause (space) or abort (x) first.",
@@ -157,6 +158,10 @@ KEYS: tuple[Key, ...] = (
         _when(lambda view: view.other_plans, "plan"), _not_during_run),
     Key("c", "c", "use_suggested_check", "Use the suggested check, before a run", "Run",
         "check", _needs_suggested_check),
+    Key("A", "A", "use_last_settings", "Again: use the last run's settings, before a run", "Run",
+        refusal=_only_before_run),
+    Key("ctrl+s", "ctrl+s", "save_settings", "Save the settings to ralph-tui.toml", "Run",
+        refusal=_only_before_run),
     Key("m", "m", "next_contract", "Method: switch to the next built-in contract", "Run",
         refusal=_needs_setup),
 

@@ -1,14 +1,19 @@
 """Keeps the plan and the next run's settings in the view, with the ready screen's choices."""
 
 import os
+import shlex
 import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ralph_tui.config.load import CONFIG_NAME
+from ralph_tui.config.options import as_command_line, overlay
 from ralph_tui.config.setup import Setup, relative_to_root
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.past_runs import plan_path_now
+from ralph_tui.journal.settings import RunSettings, last_settings
+from ralph_tui.journal.store import Store
 from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
@@ -26,8 +31,10 @@ class NextRun:
         self, launcher: Launcher, store: ViewStore, disk: DiskWatcher, threads: Threads
     ) -> None:
         self.reader = Refresher(threads, self.read)
-        self._repo = launcher.repo
-        self._flags = dict(launcher.flags)
+        self._repo = launcher.project.require_repo()
+        self._start = self._directory = launcher.project.start
+        self._flags = dict(launcher.project.flags)
+        self._first_survey: ProjectSurvey | None = launcher.project  # spares the first frame one
         self._store = store
         self._disk = disk
         self._lock = threading.RLock()
@@ -41,15 +48,19 @@ class NextRun:
             return self._flags | {"plan": str(self._chosen_plan)}
         return dict(self._flags)
 
+    def new_survey(self) -> ProjectSurvey:
+        return survey(self._start, self.flags, self._repo)
+
     def read(self, *, with_findings: bool = True) -> None:
         """Surveys the folder for the ready screen, and otherwise reads only the run's plan."""
         with self._lock:
             view = self._store.view
+            first_survey, self._first_survey = self._first_survey, None
             if view.ready:
                 self._watch(self._shown_plan, and_root=True)
                 with suppress(RalphError):  # The ready screen shows it.
                     # While our own run is starting, the findings would say that one is live.
-                    self._survey(with_findings=with_findings and not view.busy)
+                    self._survey(first_survey, with_findings=with_findings and not view.busy)
                 return
             path = self._shown_plan  # A run with only a prompt may have a text worth showing.
             if view.run.plan:
@@ -106,13 +117,54 @@ class NextRun:
             if check := self._store.view.suggested_check:
                 self._set_flag("check", (check,))
 
+    def use_last_settings(self) -> None:
+        with self._lock:
+            last = self._last_settings()
+            self._start = self._repo.root / last.folder
+            self._flags, self._chosen_plan = overlay(self._flags, last.flags), None
+            self.show_ready_screen()
+            self._store.on_reply("The last run's settings are in use.")
+
+    def save_settings(self) -> None:
+        """Saves the last run's flags, and over them those that are in use now."""
+        from ralph_tui.config.save import save_settings  # tomlkit is too slow for the first frame.
+
+        with self._lock:
+            directory = self.new_survey().directory
+            last = last_settings(Store(self._repo.state_dir), self._repo.root)
+            is_from_here = last and self._repo.root / last.folder == directory
+            flags = overlay(last.flags if last and is_from_here else {}, self.flags)
+            if not flags:
+                raise RalphError("There are no flags or choices to save.")
+            try:
+                save_settings(directory, RunSettings("", flags).relative_to(directory))
+            except OSError as error:
+                raise RalphError(f"Cannot write {CONFIG_NAME}: {error.strerror}.") from None
+            self._store.on_reply(f"Saved {', '.join(flags)} to {CONFIG_NAME}.")
+            self.show_ready_screen()
+
+    def _last_settings(self) -> RunSettings:
+        last = last_settings(Store(self._repo.state_dir), self._repo.root)
+        if last is None:
+            raise RalphError("There is no earlier run whose settings were kept.")
+        return last
+
+    def _last_command_line(self, project: ProjectSurvey) -> str:
+        last = last_settings(Store(self._repo.state_dir), self._repo.root)
+        if last is None:
+            return ""
+        words = as_command_line(last.relative_to(self._repo.root / last.folder))
+        if last.folder != project.settings.folder:
+            return f"-C {shlex.quote(last.folder or '.')} {words}".strip()
+        return words
+
     def _set_flag(self, name: str, value: object) -> None:
         self._flags[name] = value
         self.show_ready_screen()
 
-    def _survey(self, *, with_findings: bool) -> Setup:
+    def _survey(self, project: ProjectSurvey | None = None, *, with_findings: bool) -> Setup:
         """Shows a new survey. Raises RalphError if it finds nothing that a run could use."""
-        project = survey(self._repo, self.flags)
+        project = project or self.new_survey()
         try:
             project.options  # noqa: B018 - raises for a mistake in the config
         except RalphError as error:
@@ -126,11 +178,11 @@ class NextRun:
             self._watch(self._shown_plan, and_root=True)
 
     def _show_survey(self, project: ProjectSurvey, with_findings: bool) -> None:
-        plan = project.sources.plan
+        plan, self._directory = project.sources.plan, project.directory
         if plan:
             self._show_plan(plan)
         elif project.sources.plan_error and project.options.plan:
-            self._read_plan(self._shown_plan or self._repo.root / project.options.plan)
+            self._read_plan(self._shown_plan or project.directory / project.options.plan)
         elif self._shown_plan and os.path.exists(self._shown_plan):
             self._read_plan(self._shown_plan)
         else:
@@ -144,7 +196,10 @@ class NextRun:
         if project.setup and not project.options.check:
             suggested_check = next(iter(project.suggested_checks), None)
         self._store.update(
-            setup=project.setup, other_plans=tuple(others), suggested_check=suggested_check
+            setup=project.setup,
+            other_plans=tuple(others),
+            suggested_check=suggested_check,
+            last_settings=self._last_command_line(project),
         )
         if with_findings:
             self._store.update(problem=project.refusal, findings=tuple(project.findings))
@@ -153,7 +208,7 @@ class NextRun:
 
     def _all_plans(self) -> list[Path]:
         """Every plan that could be chosen, whichever is chosen now."""
-        return _plan_paths(survey(self._repo, self._flags | {"plan": ""}))
+        return _plan_paths(survey(self._start, self._flags | {"plan": ""}, self._repo))
 
     def _read_plan(self, path: Path | None) -> None:
         if path is None:
@@ -190,9 +245,11 @@ class NextRun:
     def _watch(self, plan: Path | None, *, and_root: bool) -> None:
         """Watches the plan and, if asked, the entries at the top of the repo."""
         root = self._repo.root
-        folders, files = [root], []
+        folders = [root]
+        files: list[Path] = []
         if and_root:
-            files.append(root)
+            folders.append(self._directory)
+            files += dict.fromkeys((root, self._directory))
         places = [plan, Path(os.path.realpath(plan))] if plan else []
         for place in dict.fromkeys(places):
             # An editor renames a new file over the old one, so it is the folders that are watched.
@@ -207,4 +264,4 @@ class NextRun:
 
 
 def _plan_paths(project: ProjectSurvey) -> list[Path]:
-    return [plan.path for plan in project.sources.plans]
+    return [plan.path for plan in project.sources.choice.plans]

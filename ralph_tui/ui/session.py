@@ -7,6 +7,8 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from ralph_tui.control import commands
 from ralph_tui.control.client import NoLiveRun, send
 from ralph_tui.control.commands import Command
@@ -47,7 +49,7 @@ class LiveSession:
 
     def __init__(self, launcher: Launcher) -> None:
         """Reads what the first frame needs, and attaches to a live run."""
-        self.repo = launcher.repo
+        self.repo = launcher.project.require_repo()
         self.store = ViewStore()
         self._launcher = launcher
         self._runs = Store(self.repo.state_dir)
@@ -108,7 +110,8 @@ class LiveSession:
             setup = self.next_run.require_setup()
             if self._start_cancelled:
                 return None
-            return self._launcher.start(setup, step)
+            # The ready screen has shown them, so the run need not.
+            return self._launcher.start(replace(setup, not_followed=()), step)
 
         def show_ready_screen() -> None:
             with suppress(RalphError):  # The ready screen shows it.
@@ -250,7 +253,7 @@ class LiveSession:
         self._run.catch_up()
 
     def _request(self, command: Command) -> None:
-        reply = self._launcher.request(self.repo, self.next_run.flags, command)
+        reply = self._launcher.request(self.next_run.new_survey(), command)
         self._run.attach_to_latest()
         self._run.catch_up()
         self.next_run.reader.request()

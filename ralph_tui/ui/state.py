@@ -41,6 +41,7 @@ class View(Struct, frozen=True, kw_only=True):
     problem: RalphError | None = None  # why no run could start
     start_error: RalphError | None = None  # why the last attempt to start one failed
     suggested_check: str | None = None  # the project's own test command, when no check is set
+    last_settings: str = ""  # the flags of the latest run, as they would be typed
     starting: bool = False
     # The latest run, live or not
     run: Run = Run()
@@ -67,6 +68,13 @@ class View(Struct, frozen=True, kw_only=True):
         if self.ready:
             return Run(chosen=self.run.chosen, breakpoints=self.run.breakpoints)
         return self.run
+
+    @property
+    def sub_folder(self) -> str:
+        """The sub-folder in which the run on the screen works, if not in the root."""
+        if self.ready:
+            return self.setup.folder if self.setup else ""
+        return self.run.start.folder
 
     @property
     def live(self) -> bool:

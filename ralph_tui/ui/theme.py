@@ -8,6 +8,7 @@ from typing import Any
 from textual.app import App
 from textual.theme import Theme
 
+from ralph_tui.config.load import user_folder
 from ralph_tui.errors import RalphError
 from ralph_tui.marks import MARKS, Tone
 
@@ -99,7 +100,4 @@ def switch_theme(app: App[Any]) -> None:
 
 
 def _choice_file() -> Path:
-    config_home = os.environ.get("XDG_CONFIG_HOME", "")
-    if not os.path.isabs(config_home):
-        config_home = os.path.expanduser("~/.config")
-    return Path(config_home, "ralph-tui", "theme")
+    return user_folder() / "theme"

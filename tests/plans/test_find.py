@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph_tui.plans.find import candidate_paths, find_file, find_plans, names_plan
+from ralph_tui.plans.find import candidates, find_file, find_plans, names_plan
 from ralph_tui.plans.model import PlanError
 
 OPEN, DONE = "- [ ] a", "- [x] a"
@@ -25,7 +25,7 @@ def best(root, prompt=""):
 def test_the_usual_places_in_any_letter_case(tmp_path, name):
     write(tmp_path, {name: OPEN, "vendor/x/plan.md": OPEN, "README.md": OPEN})
 
-    assert candidate_paths(tmp_path) == [tmp_path / name]
+    assert list(candidates(tmp_path)) == [tmp_path / name]
     assert best(tmp_path) == name
 
 
@@ -55,7 +55,7 @@ def test_the_named_plan_comes_first_and_then_one_with_open_tasks(tmp_path, promp
 def test_a_plan_with_no_tasks_is_only_a_candidate(tmp_path):
     write(tmp_path, {"PRD.md": "Prose."})
 
-    assert (find_plans(tmp_path), candidate_paths(tmp_path)) == ([], [tmp_path / "PRD.md"])
+    assert (find_plans(tmp_path), list(candidates(tmp_path))) == ([], [tmp_path / "PRD.md"])
 
 
 def test_a_progress_log_is_never_the_plan(tmp_path):

@@ -14,6 +14,8 @@ from tests.plans.test_mark import CASES, CORPUS
         ("p.md", "- [ ] Café\n- [« |x»] Café (human)\n"),
         ("p.md", "| Task | Status |\n|-|-|\n| A | done |\n| Open it | «todo|done» |\n"),
         ("p.md", "## Task 1: A\nStatus: done\n## Task 2: B\n**Status:** «Pending|Done»\n"),
+        ("p.md", "T1. A\n\n- completion: [x]\n\nT2. B\n\n- completion: [« |x»]\n"),
+        ("p.md", "**Task 1: A**\n- Status: FINISHED\n\n**Task 2: B**\n- Status: «TODO|DONE»\n"),
         ("p.json", '[{"title":"A","passes":false},{"title":"B","passes":«false|true»}]'),
         ("p.json", '{"tasks": ["[ ] A", "[« |x»] B"]}'),
         ("p.yaml", "- {title: A, status: closed}\n- {title: B, status: «open|closed»}\n"),

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager, closing
 import pytest
 
 from ralph_tui.engine.client import request, spawn_engine
-from ralph_tui.git.repo import Repo
 from ralph_tui.project.launcher import Launcher
+from ralph_tui.project.survey import survey
 from ralph_tui.ui.actions import LiveDashboard
 from ralph_tui.ui.session import LiveSession
 
@@ -54,7 +54,8 @@ def dashboard(repo, agent, ralph):
     @asynccontextmanager
     async def opened(size=(120, 40), directory=None, first_run=None, start=spawn_engine, **flags):
         flags = {"agent_command": agent.command, **flags}
-        launcher = Launcher(Repo.open(directory or repo.path), flags, start, request, first_run)
+        flags = {key: value for key, value in flags.items() if value != ""}
+        launcher = Launcher(survey(directory or repo.path, flags), start, request, first_run)
         with closing(LiveSession(launcher)) as session:
             async with LiveDashboard(session).run_test(size=size, notifications=True) as pilot:
                 yield User(pilot)

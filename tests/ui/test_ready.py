@@ -2,6 +2,7 @@
 
 from textual import events
 
+from ralph_tui.config.load import read_config
 from ralph_tui.journal.store import Store, is_locked
 from ralph_tui.project.init_plan import start_init
 from ralph_tui.project.survey import survey
@@ -140,3 +141,36 @@ async def test_the_welcome_does_not_go_on_with_an_agent_that_it_refused(repo, ag
         assert app.return_value is None
         await pilot.press("left", "enter")
     assert app.return_value.to_save["agent"] == "claude"
+
+
+async def test_it_shows_what_comes_from_the_script_and_what_does_not(dashboard, repo, agent):
+    script = 'while :; do docker sandbox run claude -m "[b]x" -p "Do PRD.md"; make lint; done'
+    repo.commit({"PRD.md": checklist("Alpha"), "ralph.sh": script})
+    agent.pose_as("claude")
+    async with dashboard(agent_command="") as user:
+        await user.sees("NOT confined", "claude · [b]x  from ralph.sh", "named in the prompt")
+        await user.sees("c uses make lint")
+
+
+async def test_the_last_settings_are_shown_used_and_saved(dashboard, repo, agent, loop):
+    repo.commit({"PRD.md": checklist("Alpha", "Beta"), "ralph-tui.toml": "# Mine\nmax_time = 5\n"})
+    agent.does("Alpha")
+    loop("-n", 1, "--max-time", "2h", "--plan", "PRD.md")
+    async with dashboard() as user:
+        await user.sees("--max-time 2h00m", "A uses these", "10 iterations")
+        await user.press("A")
+        await user.sees("Limit     1 iteration ", "Budget    2h00m")
+        await user.press("ctrl+s")
+        await user.sees("Saved")
+    assert repo.read("ralph-tui.toml").startswith("# Mine\nmax_time = 7200\n")
+    saved = read_config(repo.path)
+    assert (saved["plan"], saved["max_iterations"]) == ("PRD.md", 1)
+
+
+async def test_it_names_the_package_of_a_monorepo(dashboard, repo, agent):
+    repo.commit({"TODO.md": checklist("Theirs"), "mailer/PRD.md": checklist("Alpha")})
+    agent.does("Alpha")
+    async with dashboard(directory=repo.path / "mailer") as user:
+        await user.sees("Folder    mailer", "mailer/PRD.md")
+        await user.press("space")
+        await user.sees("COMPLETE")

@@ -15,7 +15,7 @@ from ralph_tui.plans.read import read_plan_files
 
 def copy_into_lane(home: Worktree, lane_root: Path) -> None:
     setup = home.setup
-    for path in (*setup.own_files, *notes_files(setup.root, setup.plan)):
+    for path in (*setup.own_files, *notes_files(setup.directory, setup.plan)):
         name = setup.relative(path)
         copy = lane_root / name
         if not path.exists() or os.path.lexists(copy) or not is_ignored(home.repo, name):
@@ -53,7 +53,7 @@ def _carry_changes(worktree: Worktree, name: str, old_tree: str, new_tree: str) 
 
 def carry_notes(lane: Worktree, home: Worktree) -> None:
     """Appends to the user's ignored notes what a lane added to its copy."""
-    for path in notes_files(lane.setup.root, lane.setup.plan):
+    for path in notes_files(lane.setup.directory, lane.setup.plan):
         name = lane.setup.relative(path)
         if not is_ignored(home.repo, name):
             continue

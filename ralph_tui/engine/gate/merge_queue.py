@@ -118,7 +118,9 @@ def resolve_conflicts(branch: TaskBranch, base_tip: str, conflicts: Sequence[str
             return "It dropped a side."
         return None
 
-    prompt = merge_prompt(branch.progress.base, branch.progress.task.title, conflicts)
+    setup = branch.worktree.setup
+    names = [setup.for_agent(setup.root / path) for path in conflicts]
+    prompt = merge_prompt(branch.progress.base, branch.progress.task.title, names)
     spec = IterationSpec(role="merge", task=branch.task, prompt=prompt, validate=validate)
     ended = branch.run_merger(spec)
     if ended.verdict != "progress" or branch.why_unclear:

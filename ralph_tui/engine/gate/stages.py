@@ -92,7 +92,8 @@ def _guarded_changes(branch: TaskBranch, queue: MergeQueue) -> list[str]:
 
     head = branch.repo.head()
     fork = branches.merge_base(queue.repo, f"refs/heads/{queue.base}", head)
-    return guarded.among(queue.repo, sorted(changed_paths(queue.repo, fork, head)))
+    changed = sorted(changed_paths(queue.repo, fork, head))
+    return guarded.among(queue.repo, changed, branch.worktree.setup.folder)
 
 
 def _move_past_build(branch: TaskBranch) -> None:

@@ -78,8 +78,8 @@ class PlainMode(Mode):
         """Many prompts have the first iteration write the plan that they name."""
         setup = self.worktree.setup
         prompt = base_prompt(setup)
-        for plan in find_plans(setup.root, prompt):
-            if plan.open_tasks and names_plan(prompt, plan.path, setup.root):
+        for plan in find_plans(setup.directory, prompt):
+            if plan.open_tasks and names_plan(prompt, plan.path, setup.directory):
                 self.worktree.adopt_plan(plan)
                 self.journal.record(PlanFound(plan=setup.relative(plan.path)))
                 return

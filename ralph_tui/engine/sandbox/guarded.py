@@ -8,6 +8,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -79,26 +80,37 @@ class GitSettings:
                     yield path
 
 
-def in_work_tree(root: Path) -> list[Path]:
-    """The guarded paths that exist now: settings in any letter case, and nested repositories."""
+def in_work_tree(root: Path, folder: str) -> list[Path]:
+    """The guarded paths that exist now: settings in any letter case, and nested repositories.
+
+    `folder` is where the job runs. Agents read settings there, and in each folder above it.
+    """
     settings = _settings_names()
     # With a HEAD of its own, the root could pass for a git directory.
     found = [
-        path for path in root.iterdir() if path.name.casefold() in settings or path.name == "HEAD"
+        path
+        for place in _folder_and_parents(folder)
+        for path in (root / place).glob("*")
+        if path.name.casefold() in settings or path.name == "HEAD"
     ]
     # Git outside the sandbox looks into nested repositories, and obeys their config.
     return [*found, *nested_repositories(root)]
 
 
-def among(repo: Repo, paths: Iterable[str]) -> list[str]:
+def _folder_and_parents(folder: str) -> list[Path]:
+    return [Path(folder), *Path(folder).parents]
+
+
+def among(repo: Repo, paths: Iterable[str], folder: str) -> list[str]:
     """Those of a commit's paths that are guarded. No mount keeps a change out of a commit."""
     settings = _settings_names()
     git_paths = {real_path(path) for path in GitSettings(repo).guarded_paths()}
     git_paths -= {repo.root, *repo.root.parents}
 
     def is_guarded(path: str) -> bool:
-        if path.partition("/")[0].casefold() in settings:
-            return True
+        for place in filter(Path(path).is_relative_to, _folder_and_parents(folder)):
+            if "".join(Path(path).relative_to(place).parts[:1]).casefold() in settings:
+                return True
         return any((repo.root / os_name(path)).is_relative_to(other) for other in git_paths)
 
     return list(filter(is_guarded, paths))
@@ -123,6 +135,7 @@ class Cleanup(Struct, frozen=True):
     stand_ins: dict[bytes, str | None] = {}  # a file's text, or None for a folder
     known: dict[bytes, bytes] | None = None  # each guarded path, and its target if it is a link
     missing: tuple[bytes, ...] = ()  # guarded paths that did not exist
+    folder: bytes = b""  # in which the job ran, relative to the root
 
     def save(self, file: Path) -> None:
         file.write_bytes(msgspec.msgpack.encode(self))
@@ -141,6 +154,7 @@ def protect_guarded_files(
     sources: Sequence[Path],
     *,
     commits: bool,
+    folder: str,
 ) -> Cleanup:
     """Makes the guarded files read-only. With `commits`, opens what git needs to commit.
 
@@ -151,8 +165,8 @@ def protect_guarded_files(
     required: dict[Path, str | None] = {}  # guarded paths that must exist, with their stand-ins
     if commits:
         required.update(_open_for_commits(table, repo))
-    for name, text in needs.insists_on.items():
-        path = repo.root / name
+    for place, (name, text) in product(_folder_and_parents(folder), needs.insists_on.items()):
+        path = repo.root / place / name
         if path.parent.is_dir() and not path.parent.is_symlink():
             required[path] = text
     stand_ins = [path for path in required if not os.path.lexists(path)]
@@ -164,7 +178,7 @@ def protect_guarded_files(
         if (table.can_write(path) or table.can_write(path.parent))
         and not repo.root.is_relative_to(real_path(path))
     ]
-    paths = [*required, *in_work_tree(repo.root), *from_git_config]
+    paths = [*required, *in_work_tree(repo.root, folder), *from_git_config]
     for path in paths:
         table.protect(path)
     dot_git = repo.root / ".git"
@@ -178,6 +192,7 @@ def protect_guarded_files(
         stand_ins={bytes(path): required[path] for path in stand_ins},
         known={bytes(path): _link_target(path) for path in existing},
         missing=tuple(bytes(path) for path in from_git_config if not os.path.lexists(path)),
+        folder=os.fsencode(folder),
     )
 
 
@@ -237,9 +252,7 @@ def settle(repo: Repo, file: Path, *, move_new: bool = True) -> list[str]:
         remove_container(cleanup.remove_container)
     for name, text in cleanup.stand_ins.items():
         _remove_stand_in(_path(name), text)
-    notices = []
-    if move_new and cleanup.known:
-        notices = _move_new_files(repo, cleanup.known, cleanup.missing)
+    notices = _move_new_files(repo, cleanup) if move_new and cleanup.known else []
     file.unlink(missing_ok=True)
     return notices
 
@@ -253,10 +266,11 @@ def _remove_stand_in(path: Path, text: str | None) -> None:
             path.unlink()
 
 
-def _move_new_files(repo: Repo, known: dict[bytes, bytes], missing: tuple[bytes, ...]) -> list[str]:
+def _move_new_files(repo: Repo, cleanup: Cleanup) -> list[str]:
     """Moves away the guarded files that the job created, and restores the links that it changed."""
     notices = []
-    for path in dict.fromkeys([*in_work_tree(repo.root), *map(_path, (*missing, *known))]):
+    known, existing = cleanup.known or {}, in_work_tree(repo.root, os.fsdecode(cleanup.folder))
+    for path in dict.fromkeys([*existing, *map(_path, (*cleanup.missing, *known))]):
         old_target = known.get(bytes(path))
         if old_target == _link_target(path):
             continue

@@ -108,7 +108,7 @@ class Sandbox:
             table.protect(path)
         sources = [path for path in (self._setup.plan, self._setup.prompt_file) if path]
         cleanup = guarded.protect_guarded_files(
-            table, self._repo, git, needs, sources, commits=self._commits
+            table, self._repo, git, needs, sources, commits=self._commits, folder=self._setup.folder
         )
         guarded.hide_state_dirs(table, self._repo, self._private / "nothing")
         table.show([self._repo.state_dir / "no-push.gitconfig", *reads])

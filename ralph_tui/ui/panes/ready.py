@@ -6,11 +6,12 @@ from textual.content import Content
 from textual.reactive import var
 
 from ralph_tui.agents.spend import spend
-from ralph_tui.config.setup import Setup
+from ralph_tui.config.options import BUDGET_KEYS, budget_texts
+from ralph_tui.config.setup import Setup, origin_of
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.state import Run
 from ralph_tui.project.survey import ProjectFinding
-from ralph_tui.text import compact, dollars, duration, plain, plural
+from ralph_tui.text import duration, one_line, plain, plural
 from ralph_tui.ui.pages.page import BLANK, Line, Page
 from ralph_tui.ui.rows import EMPTY, GAP, badge, inline, joined, key_hint, muted, spaced
 from ralph_tui.ui.state import View
@@ -20,7 +21,24 @@ from ralph_tui.ui.viewer.viewer import MARGINS
 
 _LABEL_CELLS = 10
 _LONGEST_ERROR = 1000
+_OPENING_CELLS = 60
 _PLAN_PROBLEMS_LISTED = 3
+_KEYS_OF_LABEL = {
+    "Plan": ("plan",),
+    "Prompt": ("prompt",),
+    "Agent": ("agent", "agent_command", "model"),
+    "Allows": ("permissions", "sandbox"),
+    "Push": ("allow_push",),
+    "Checks": ("check",),
+    "Smoke": ("smoke",),
+    "Review": ("review",),
+    "Lanes": ("parallel",),
+    "Setup": ("setup",),
+    "Services": ("service",),
+    "Limit": ("max_iterations", "timeout"),
+    "Budget": BUDGET_KEYS,
+    "If stuck": ("on_stuck",),
+}
 
 
 class ReadyPane(PageView):
@@ -43,7 +61,8 @@ class ReadyPane(PageView):
         """The settings have blank lines between them if that leaves them all in view."""
         headline = _headline(self.view)
         blocks = [list(_finding_lines(self.view))]
-        blocks += [_labelled(label, texts) for label, texts in _settings(self.view)]
+        for label, texts in _settings(self.view):
+            blocks.append(_labelled(label, _with_origin(self.view, label, texts)))
         lines = [BLANK, *headline]
         for block in filter(None, blocks):
             lines += [BLANK, *block]
@@ -113,6 +132,7 @@ def _settings(view: View) -> Iterator[tuple[str, list[Content]]]:
     """Each label, and the paragraphs beside it. One that has none is not shown."""
     if setup := view.setup:
         options = setup.options
+        yield "Folder", [inline(setup.folder, "bold")] if setup.folder else []
         yield "Plan", _plan(view, setup)
         yield "Prompt", _prompt(setup)
         yield "Agent", [joined([inline(setup.agent.name, "bold"), inline(options.model)])]
@@ -132,7 +152,14 @@ def _settings(view: View) -> Iterator[tuple[str, list[Content]]]:
         if options.on_stuck == "skip":
             yield "If stuck", [Content("sets the task aside and goes on")]
         yield "Command", _command(setup)
-    yield "Last run", _last_run(view.run)
+    yield "Last run", _last_run(view.run) + _last_settings(view)
+
+
+def _with_origin(view: View, label: str, texts: list[Content]) -> list[Content]:
+    origin = view.setup and origin_of(view.setup.origins, *_KEYS_OF_LABEL.get(label, ()))
+    if not (origin and texts):
+        return texts
+    return [texts[0] + GAP + muted(origin), *texts[1:]]
 
 
 def _plan(view: View, setup: Setup) -> list[Content]:
@@ -147,6 +174,9 @@ def _plan(view: View, setup: Setup) -> list[Content]:
 
 
 def _prompt(setup: Setup) -> list[Content]:
+    if not setup.contract and setup.prompt_source == setup.script:
+        opening = " ".join(part for part in setup.script_prompt if isinstance(part, str))
+        return [Content(f"“{one_line(opening, _OPENING_CELLS)}”")]
     if not setup.contract:
         return [inline(setup.prompt_source)]
     about = f"built in ({setup.contract}): build, test, tick and commit one task. m switches."
@@ -193,15 +223,8 @@ def _limit(setup: Setup) -> list[Content]:
 
 
 def _budget(setup: Setup) -> list[Content]:
-    options = setup.options
-    budgets = [dollars(options.max_cost)]
-    if options.max_tokens:
-        budgets.append(f"{compact(options.max_tokens)} tokens")
-    if options.max_time:
-        budgets.append(duration(options.max_time))
-    if not any(budgets):
-        return []
-    return [joined(map(Content, budgets))]
+    budgets = budget_texts(setup.options)
+    return [joined(map(Content, budgets))] if budgets else []
 
 
 def _command(setup: Setup) -> list[Content]:
@@ -220,3 +243,10 @@ def _last_run(run: Run) -> list[Content]:
     if run.end.reason:
         texts.append(muted(run.end.reason))
     return texts
+
+
+def _last_settings(view: View) -> list[Content]:
+    if not view.last_settings:
+        return []
+    keys = joined([key_hint("A", "uses these"), key_hint("ctrl+s", "saves them")], GAP)
+    return [inline(view.last_settings, limit=_LONGEST_ERROR), keys]

@@ -1,0 +1,47 @@
+"""The flags with which each run was started, kept so that `run --again` can repeat them.
+
+They are not in the journal, which `run --json` prints: an agent's arguments may hold a key.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ralph_tui.config.options import OPTIONS, Options, with_paths
+from ralph_tui.config.setup import Setup, from_root, relative_to_root
+from ralph_tui.journal.store import RunFolder, Store
+
+_FILE_NAME = "settings.json"
+
+
+class RunSettings(Struct, frozen=True):
+    folder: str
+    flags: dict[str, Any]  # by their config keys
+
+    def relative_to(self, folder: Path) -> dict[str, Any]:
+        """The flags, with their paths as that folder's config would hold them."""
+        return with_paths(self.flags, lambda path: relative_to_root(folder, Path(path)))
+
+
+def remember_settings(run: RunFolder, setup: Setup) -> None:
+    if setup.planning:
+        return
+    flags = with_paths(setup.flags, lambda path: setup.relative(from_root(setup.directory, path)))
+    saved = msgspec.to_builtins(RunSettings(setup.folder, flags))
+    (run.path / _FILE_NAME).write_text(json.dumps(saved))
+
+
+def last_settings(store: Store, root: Path) -> RunSettings | None:
+    """Those of the latest run that was not the planner's. Paths are absolute."""
+    for run in reversed(store.folders()):
+        try:
+            saved = msgspec.convert(json.loads((run.path / _FILE_NAME).read_bytes()), RunSettings)
+            options = msgspec.convert(saved.flags, Options)
+        except (OSError, ValueError):
+            continue
+        flags = {key: getattr(options, key) for key in saved.flags if key in OPTIONS}
+        return RunSettings(saved.folder, with_paths(flags, lambda path: str(root / path)))
+    return None
