@@ -35,8 +35,9 @@ def test_following_ticks_gives_what_a_parse_gives(lines):
 
 
 def test_a_tick_in_a_large_plan_leaves_the_other_tasks_unparsed():
-    before = parse_plan(PATH, {"": LARGE.encode()})
-    ticked = LARGE.replace("[ ]", "[x]", 1)
+    text = f"{LARGE}\nNo other test has left a plan of this size in the cache.\n"
+    before = parse_plan(PATH, {"": text.encode()})
+    ticked = text.replace("[ ]", "[x]", 1)
     after = parse_plan(PATH, {"": ticked.encode()})
     assert after == parsed(ticked)
     assert after.tasks[1] is before.tasks[1]

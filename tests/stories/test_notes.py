@@ -2,13 +2,13 @@ import pytest
 
 from ralph_tui.control import commands
 from ralph_tui.engine.client import request
-from ralph_tui.git.repo import Repo
 from ralph_tui.project.signs import with_sign
+from ralph_tui.project.survey import survey
 from tests.support.stage import COMPLETE, checklist, wait_until
 
 
 def ask(repo, command):
-    return request(Repo.open(repo.path), {}, command)
+    return request(survey(repo.path, {}), command)
 
 
 def test_a_note_goes_into_the_next_prompt_only(repo, agent, ralph):

@@ -60,7 +60,7 @@ class Gate:
 
 @pytest.fixture
 def gate(repo, github):
-    setup = survey(Repo.open(repo.path), {"agent_command": "true"}).require_setup()
+    setup = survey(repo.path, {"agent_command": "true"}).require_setup()
     handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     with open_engine(setup, headless=True) as engine, ThreadPoolExecutor() as pool:
         for number, handler in handlers.items():  # They stay the test runner's.

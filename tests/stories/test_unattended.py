@@ -6,7 +6,7 @@ import pytest
 from ralph_tui.control import commands
 from ralph_tui.engine.client import request
 from ralph_tui.errors import RalphError
-from ralph_tui.git.repo import Repo
+from ralph_tui.project.survey import survey
 from tests.support.stage import alive, checklist, wait_until
 
 HOOK = "cat >> ../events"
@@ -18,7 +18,7 @@ def events(repo):
 
 
 def ask(repo, command):
-    return request(Repo.open(repo.path), {}, command)
+    return request(survey(repo.path, {}), command)
 
 
 @pytest.fixture(autouse=True)

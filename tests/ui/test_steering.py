@@ -8,7 +8,6 @@ import psutil
 import pytest
 
 from ralph_tui.engine.client import spawn_engine
-from ralph_tui.git.repo import Repo
 from ralph_tui.project.survey import survey
 from tests.support.stage import alive, checklist
 
@@ -19,7 +18,7 @@ def plan(repo):
 
 
 def setup_of(repo, agent):
-    return survey(Repo.open(repo.path), {"agent_command": agent.command}).require_setup()
+    return survey(repo.path, {"agent_command": agent.command}).require_setup()
 
 
 async def test_space_takes_the_plan_to_complete(dashboard, agent):
