@@ -74,3 +74,16 @@ def test_the_tokens_of_opencodes_subagent_are_counted(repo, ralph, tmp_path):
     two_replies_and_the_subagents = 3 * 1050
     assert report["tokens"] == two_replies_and_the_subagents, done.stdout + done.stderr
     assert not report["tokens_is_lower_bound"]
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_an_agent_in_a_package_works_there_and_may_edit_the_root(repo, ralph, tmp_path, name):
+    repo.commit({"TODO.md": checklist("Theirs"), "mailer/plan.md": checklist("One")})
+    work = "sed -i 's/\\[ \\]/[x]/' plan.md; pwd >../lock.txt; git add -A ..; git commit -qm One"
+    scenario = tmp_path / "package.json"
+    scenario.write_text(json.dumps([{"shell": work}, {"say": "Done."}]))
+
+    done = sealed(repo, scenario, *RALPH, "run", "-C", "mailer", "--agent", name)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert repo.git("show", "HEAD:lock.txt").strip().endswith("/mailer")

@@ -128,6 +128,15 @@ def test_settings_that_the_agent_creates_are_set_aside(repo, ralph, tmp_path):
     assert "Ralph-TUI.toml may not be made in the sandbox" in result.out + result.err
 
 
+def test_the_settings_of_a_package_are_guarded_too(repo, ralph, tmp_path):
+    repo.commit({"apps/web/PRD.md": checklist("One"), "apps/web/ralph-tui.toml": ""})
+    lines = "echo 'allow_push = true' >ralph-tui.toml; touch .mcp.json ../.mcp.json ../../free"
+
+    ralph("once", "-C", "apps/web", "--sandbox", "bwrap", *script(tmp_path, lines))
+
+    assert repo.git("status", "--porcelain").split() == ["??", "free"]
+
+
 def test_a_link_left_by_one_job_shows_the_next_nothing(repo, ralph, home, tmp_path):
     secret = put(home / "private/key", "dummy")
     files = {"PROMPT.md": "Work.", "ralph-tui.toml": 'sandbox_write = ["out/x"]', "out/x/a": ""}
