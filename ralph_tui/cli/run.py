@@ -23,6 +23,7 @@ from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import Store, is_locked
 from ralph_tui.plans.model import Plan
 from ralph_tui.project.launcher import Launcher
+from ralph_tui.project.sub_folder import inherited_config
 from ralph_tui.project.survey import ProjectSurvey, survey
 from ralph_tui.rules.ending import limit_notice
 from ralph_tui.scripts.model import reasons
@@ -90,6 +91,9 @@ def with_last_settings(directory: Path, flags: Mapping[str, Any]) -> tuple[Path,
         raise RalphError(
             "There is no earlier run here whose settings were kept.", "Leave out --again."
         )
+    folder = survey(directory, flags, repo).settings.folder
+    if folder and folder != last.folder:  # Another package has its own plan, prompt and commands.
+        return directory, overlay(inherited_config(repo.root, last.flags), flags)
     return repo.root / last.folder, overlay(last.flags, flags)
 
 

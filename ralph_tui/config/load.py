@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ralph_tui.config.options import OPTIONS, find_rivals
+from ralph_tui.config.options import OPTIONS, find_rivals, with_paths
 from ralph_tui.config.values import InvalidValue, did_you_mean
 from ralph_tui.errors import UsageError
 from ralph_tui.files import decode_text
@@ -29,8 +29,13 @@ def user_config_path() -> Path | None:
 
 
 def read_user_config() -> dict[str, Any]:
+    """A plan is looked for in each repo. Any other path starts in the file's folder."""
     path = user_config_path()
-    return _read(path, str(path)) if path else {}
+    if path is None:
+        return {}
+    config = _read(path, str(path))
+    others = {key: value for key, value in config.items() if key != "plan"}
+    return config | with_paths(others, lambda name: str(path.parent / os.path.expanduser(name)))
 
 
 def read_config(folder: Path) -> dict[str, Any]:

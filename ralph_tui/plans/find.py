@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -56,6 +56,11 @@ _PLAN_NAME = re.compile(
 )
 # A log's boxes are all ticked, so taking one for the plan would end the run at once.
 _LOG_NAME = re.compile(r"(?:progress|activity|changelog|log)\.\w+", re.IGNORECASE)
+_WORKED_FROM = re.compile(
+    r"(?i)\b(?:(?:tick|mark|check)\b(?:[^.\n]{0,40}\b(?:done|complete\w*|off)| it| the box)"
+    r"|(?:next|first|one|unchecked|incomplete)\b[^.\n]{0,30}\b(?:task|story|item))"
+    r"[^.\n]{0,20}? (?:in|of|from) (?:the )?[`*]*@?([\w./-]+\.(?:md|json|ya?ml|txt))\b"
+)
 _BACKGROUND = re.compile(
     r"(?<![a-z])(?:readme|agents?|claude|gemini|contributing|progress|prompt|template|example"
     r"|notes|log|guide(?:lines)?|conventions)(?![a-z])"
@@ -66,6 +71,7 @@ _SPEC = re.compile(r"(?<![a-z])(?:specs?|specifications?|design|architecture)(?!
 class Rank(IntEnum):
     """How likely a file is to be the plan. Lower is likelier."""
 
+    WORKED_FROM = -1  # the prompt or the script takes its tasks from there
     NAMED_PLAN = 0  # the prompt names it, and its name is a plan's
     NAMED = 1
     USUAL = 2
@@ -85,10 +91,10 @@ def read_candidates(ranks: dict[Path, Rank]) -> list[tuple[Rank, Plan]]:
             plan = read_plan(path)
         except PlanError:
             outranked = any(other < rank or plan.open_tasks for other, plan in found)
-            if rank in (Rank.NAMED_PLAN, Rank.USUAL) and not outranked:
+            if rank not in (Rank.NAMED, Rank.MENTIONED) and not outranked:
                 raise
             continue
-        if plan.tasks:
+        if plan.open_tasks or (plan.tasks and not _LOG_NAME.fullmatch(path.name)):
             found.append((rank, plan))
     return sorted(found, key=lambda entry: (entry[0], not entry[1].open_tasks))
 
@@ -144,10 +150,29 @@ class _FolderIndex:
         return self._listings[folder]
 
 
-def candidates(root: Path, prompt: str = "", of_script: Sequence[Path] = ()) -> dict[Path, Rank]:
+def worked_from(prompt: str) -> list[str]:
+    """The files from which a prompt says to take a task, or in which to tick it."""
+    return list(dict.fromkeys(_WORKED_FROM.findall(prompt)))
+
+
+def missing_plans(root: Path, names: Iterable[str]) -> list[str]:
+    """Those of the names that sound like a plan's, and that no file has."""
+    folders = _FolderIndex(root)
+    return [name for name in names if _sounds_like_a_plan(name) and not _named(folders, name)]
+
+
+def _sounds_like_a_plan(name: str) -> bool:
+    rank = _rank_of_named(Path(), Path(name))
+    return rank == Rank.NAMED_PLAN or (rank == Rank.NAMED and bool(_PLAN_NAME.search(name.lower())))
+
+
+def candidates(
+    root: Path, prompt: str = "", of_script: Sequence[Path] = (), searched: Sequence[Path] = ()
+) -> dict[Path, Rank]:
     """Each file or folder that may be a plan, with its rank, best first. None is read.
 
     `of_script` are the paths that the user's loop script names. They come first in their rank.
+    In `searched` it looks for open tasks.
     """
     folders = _FolderIndex(root)
     usual = [
@@ -168,6 +193,10 @@ def candidates(root: Path, prompt: str = "", of_script: Sequence[Path] = ()) -> 
             ranks[path] = Rank.NAMED_PLAN
         else:
             ranks[path] = _rank_of_named(root, path)
+    for path in (*searched, *_named(folders, " ".join(worked_from(prompt)))):
+        is_shadowed = path.name.casefold() in taken and path not in (*of_script, *searched)
+        if not is_shadowed:
+            ranks[path] = Rank.WORKED_FROM
     ranked = sorted(
         ranks, key=lambda path: (ranks[path], path not in of_script, order.get(path, len(order)))
     )

@@ -2,14 +2,16 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ralph_tui.config.setup import relative_to_root
 from ralph_tui.errors import RalphError
 from ralph_tui.git.file_history import recent_edits
-from ralph_tui.plans.find import Rank, candidates, read_candidates
+from ralph_tui.plans.find import Rank, candidates, missing_plans, read_candidates, worked_from
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
 from ralph_tui.plans.task_text import DONE_SIGNS, DONE_WORDS
@@ -21,6 +23,7 @@ _DONE_MARK = re.compile(
     rf"(?i)\[x\]|[{DONE_SIGNS}]|\b(?:passes|passed|completed?|done)\W+true"
     rf"|\bstat(?:us|e)\W+(?:{DONE_WORDS})\b"
 )
+_Candidate = tuple[Rank, Plan]
 
 
 class PlanChoice(Struct, frozen=True):
@@ -35,53 +38,102 @@ def choose_plan(
     root: Path, directory: Path, prompt: str, loop: OwnLoop | None, *, is_notes: bool = False
 ) -> PlanChoice:
     """`is_notes`: the text is not a prompt, but project notes that may say where the plan is."""
-    of_script = _script_paths(root, loop)
-    ranks = candidates(directory, prompt, of_script)
+    if loop and loop.prompt_text and not loop.prompt:  # It still tells where the plan is.
+        prompt, is_notes = loop.prompt_text, False
+    of_script = _existing(root, (*loop.searched_files, *loop.named_files)) if loop else []
+    searched = _existing(root, loop.searched_files) if loop else []
+    ranks = candidates(directory, prompt, of_script, searched)
     found = read_candidates(ranks)
     plans = [plan for _, plan in found]
+    instructions = "" if is_notes else prompt
 
-    stated_tracker = (loop and loop.tracker) or (not is_notes and tracker_in(prompt))
-    if tracker := stated_tracker or ("beads" if (directory / ".beads").is_dir() else ""):
-        # A plan that nobody ticks is only where the tracker's tasks came from.
-        found = [
-            (rank, plan)
-            for rank, plan in found
-            if plan.done_count or (rank == Rank.NAMED_PLAN and not (stated_tracker or is_notes))
-        ]
-        if stated_tracker or not found:
-            why = f"The tasks are kept in {TRACKER_NAMES[tracker]}, which a run cannot read."
-            told = (NotFollowed("plan", f"{why} --plan names a file."),)
-            if not found:
-                return PlanChoice(None, plans, not_followed=told)
-            return PlanChoice(found[0][1], plans, "found by name", told)
-    if not found:
-        return _without_tasks(root, ranks, is_notes=is_notes)
+    found, doubts = _without_tracker_sources(root, directory, found, instructions, loop)
+    if missing := _missing_plan(root, directory, found, instructions, loop):
+        doubts.append(f"The loop works from {missing}, which does not exist.")
+        if loop and found and found[0][0] > Rank.NAMED_PLAN:  # It is some other list.
+            found = []
+    if found:
+        choice = _choose_among(root, found, loop, of_script, is_notes=is_notes)
+    elif plans or doubts:
+        choice = PlanChoice(None)
+    else:
+        for path in of_script:
+            if ranks.get(path, Rank.NAMED) > Rank.NAMED_PLAN:
+                ranks.pop(path, None)
+        choice = _without_tasks(root, ranks, is_notes=is_notes)
+    told = (NotFollowed("plan", f"{why} --plan names a file to use.") for why in doubts)
+    plans.sort(key=lambda plan: plan is not choice.plan)
+    return replace(choice, plans=plans, not_followed=(*told, *choice.not_followed))
 
-    best_rank, best = found[0]
+
+def _existing(root: Path, names: Sequence[str]) -> list[Path]:
+    paths = [root / name for name in names]
+    folders = [path.parent for path in paths if (path.parent.name, path.name) == ("issues", "*.md")]
+    return [*filter(os.path.isfile, paths), *filter(os.path.isdir, folders)]
+
+
+def _without_tracker_sources(
+    root: Path, directory: Path, found: list[_Candidate], prompt: str, loop: OwnLoop | None
+) -> tuple[list[_Candidate], list[str]]:
+    """A plan that nobody ticks is only where a tracker's tasks came from. Also says so."""
+    if tracker := (loop and loop.tracker) or tracker_in(prompt):
+        kept = [(rank, plan) for rank, plan in found if plan.done_count and rank <= Rank.NAMED_PLAN]
+        return kept, [f"The tasks are kept in {TRACKER_NAMES[tracker]}, which a run cannot read."]
+    if not (found and (directory / ".beads").is_dir()):
+        return found, []
+    is_named = bool(prompt or loop) and found[0][0] <= Rank.NAMED_PLAN
+    if kept := [(rank, plan) for rank, plan in found if plan.done_count or is_named]:
+        return kept, []
+    name = relative_to_root(root, found[0][1].path)
+    return [], [f"This repo uses beads, which a run cannot read, and nobody ticks {name}."]
+
+
+def _missing_plan(
+    root: Path, directory: Path, found: list[_Candidate], prompt: str, loop: OwnLoop | None
+) -> str | None:
+    """A plan that the prompt or the script names, and that nothing found can stand in for."""
+    if found and found[0][0] == Rank.WORKED_FROM:
+        return None
+    missing = missing_plans(directory, worked_from(prompt))
+    has_named_plan = found and found[0][0] == Rank.NAMED_PLAN
+    if loop and not has_named_plan:
+        missing += missing_plans(root, (name for name in loop.named_files if "*" not in name))
+    if loop and (has_named_plan or not found):
+        missing += missing_plans(directory, re.findall(r"[\w.-]+/[\w./-]+\.md\b", prompt)[:20])
+    names = {plan.path.name.casefold() for _, plan in found}
+    return next((name for name in missing if Path(name).name.casefold() not in names), None)
+
+
+def _choose_among(
+    root: Path,
+    found: list[_Candidate],
+    loop: OwnLoop | None,
+    of_script: list[Path],
+    *,
+    is_notes: bool,
+) -> PlanChoice:
+    (best_rank, best), *others = found
     # A plan that the prompt names outranks one that only has a usual name, whatever was ticked.
-    rivals = [
-        plan for rank, plan in found[1:] if (best_rank, rank) != (Rank.NAMED_PLAN, Rank.USUAL)
-    ]
+    is_named = best_rank <= Rank.NAMED_PLAN
+    rivals = [plan for rank, plan in others if not (is_named and rank == Rank.USUAL)]
     if rivals and (ticked := _ticked_last(root, best, rivals)):
-        others = [plan for plan in plans if plan is not ticked]
-        return PlanChoice(ticked, [ticked, *others], "ticked in git")
+        return PlanChoice(ticked, origin="ticked in git")
     origin = "found by name"
     if loop and best.path in of_script:
         origin = f"from {loop.script}"
     elif best_rank != Rank.USUAL:
         origin = "named in CLAUDE.md" if is_notes else "named in the prompt"
-    equals = [plan for rank, plan in found[1:] if rank == best_rank and plan.open_tasks]
-    if not equals:
-        return PlanChoice(best, plans, origin)
+
+    equals = [plan for rank, plan in others if rank == best_rank and plan.open_tasks]
     first, *names = (relative_to_root(root, plan.path) for plan in (best, *equals))
-    why = f"{first} is a guess: {listed(names, 2)} could be the plan too. --plan chooses."
-    return PlanChoice(best, plans, origin, (NotFollowed("plan", why),))
-
-
-def _script_paths(root: Path, loop: OwnLoop | None) -> list[Path]:
-    paths = [root / name for name in loop.named_files] if loop else []
-    folders = [path.parent for path in paths if (path.parent.name, path.name) == ("issues", "*.md")]
-    return [*filter(os.path.isfile, paths), *filter(os.path.isdir, folders)]
+    if names:
+        why = f"{listed(names, 2)} could be the plan too"
+    elif loop and loop.prompt_text and not loop.prompt and not is_named:
+        why = f"{loop.script} does not say that it is the plan"
+    else:
+        return PlanChoice(best, origin=origin)
+    guess = NotFollowed("plan", f"{first} is a guess: {why}. --plan chooses.")
+    return PlanChoice(best, origin=origin, not_followed=(guess,))
 
 
 def _ticked_last(root: Path, best: Plan, rivals: list[Plan]) -> Plan | None:
@@ -110,7 +162,7 @@ def _without_tasks(root: Path, ranks: dict[Path, Rank], *, is_notes: bool) -> Pl
             plan = read_plan(path)
         except RalphError:
             continue
-        if is_notes or rank != Rank.NAMED_PLAN:
+        if is_notes or rank > Rank.NAMED_PLAN:
             return PlanChoice(plan)
         why = f"{relative_to_root(root, path)} has no tasks that can be read, so none are counted."
         return PlanChoice(plan, not_followed=(NotFollowed("plan", why),), is_awaited=True)

@@ -46,7 +46,7 @@ from ralph_tui.project.discover import Sources, with_agent
 from ralph_tui.project.settings import Settings, find_settings
 from ralph_tui.project.starters import is_starter
 from ralph_tui.prompts.prompt_file import read_prompt_file
-from ralph_tui.scripts.model import reasons
+from ralph_tui.scripts.model import Included, reasons
 from ralph_tui.text import listed, plural
 
 NOT_FOLLOWED = "setup"  # the name of the findings about what a run does not follow, or guesses
@@ -494,7 +494,11 @@ def _examine_prompt(project: ProjectSurvey) -> ProjectFinding:
     if project.contract:
         return ProjectFinding("prompt", "found", f"built-in {project.contract} contract")
     if project.own_prompt:
-        return ProjectFinding("prompt", "found", project.own_prompt)
+        parts = project.sources.script_prompt
+        files = dict.fromkeys(part.path for part in parts if isinstance(part, Included))
+        others = [name for name in files if name != project.own_prompt]
+        detail = project.own_prompt + (f", with {listed(others, _PATHS_LISTED)}" if others else "")
+        return ProjectFinding("prompt", "found", detail)
     hint = "A plan brings a built-in one. Or write PROMPT.md, or give the text with -p."
     return ProjectFinding("prompt", "missing", "No prompt was found.", hint)
 

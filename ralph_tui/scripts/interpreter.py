@@ -30,13 +30,16 @@ from ralph_tui.scripts.programs import Programs
 from ralph_tui.scripts.repo_files import RepoFiles, read_script_text
 from ralph_tui.scripts.state import LONGEST_VALUE, ShellState
 from ralph_tui.scripts.syntax import parse, source_of, statements
-from ralph_tui.scripts.values import Values
+from ralph_tui.scripts.values import Unknown, Values
 from ralph_tui.scripts.words import Expander
 
 _MOST_STEPS = 5000
 _MOST_OTHER_SCRIPTS = 100_000  # characters
 _MOST_ITEMS = 20
 _AGENT_VARIABLE = re.compile(r"(?i)tool|agent|engine|cli|backend|provider|runner|harness")
+_AGENT_SETTING = re.compile(
+    r"(ANTHROPIC|GEMINI)_MODEL|\w+_BASE_URL|CLAUDE_CONFIG_DIR|CODEX_HOME|OPENCODE_CONFIG\w*"
+)
 _LIMIT_VARIABLE = re.compile(r"(?i)(\w*_)?max_?(iter|loop|run|round|cycle)[a-z]*|iterations")
 _COUNTING = re.compile(r"\(\( *(?:\+\+(\w+)|(\w+) *(?:\+\+|\+= *1)|(\w+) *= *\$?\3 *\+ *1) *\)\)")
 _BOUND = re.compile(r"(?:\.\.|<=?|-l[te]|seq(?: +[01])?) *\"?(?:(\d{1,9})\b|\$?\{?(\w+))")
@@ -53,6 +56,7 @@ class Command(Struct, frozen=True):
     in_loop: bool
     limit: int | None  # of the outermost loop around it; 0 for none
     is_agent: bool
+    settings: dict[str, str] = {}  # the variables that an agent reads
     outer: list[str] = []  # the command that is given this one as text, as in `sh -c`
 
 
@@ -278,6 +282,9 @@ class Interpreter:
             items = [self._agent] if self._agent else items
         elif _LIMIT_VARIABLE.fullmatch(name) and not self.values.likely("".join(items)):
             items = [self.values.of(IterationLimit())]
+        match self.values.parts("".join(items)):
+            case [Unknown(kind="choice")]:  # Its name tells the user more than its command.
+                items = [self.values.unknown(f"${name}")]
         self._note_files(items)
         self._state.assign(name, items)
 
@@ -469,6 +476,9 @@ class Interpreter:
             nodes += redirect.children_by_field_name("argument")
         words = self._expander.words(nodes)
         self._note_files(words)
+        for prefix in (child for child in node.children if child.type == "variable_assignment"):
+            if _AGENT_SETTING.fullmatch(source_of(prefix.child_by_field_name("name"))):
+                self._assign(prefix)
         with self._redirected(redirects):
             return self._start(words) if words else True
 
@@ -504,6 +514,10 @@ class Interpreter:
         limit = self._limits[0] if self._limits else None
         in_loop = bool(self._limits)
         command = Command(words, self._stdin, self._state.cwd, in_loop, limit, is_agent)
+        if is_agent:
+            names = filter(_AGENT_SETTING.fullmatch, self._state.variables)
+            settings = {name: "".join(self._state.variables[name]) for name in names}
+            command = replace(command, settings=settings)
         self.trace.commands.append(command)
         self._has_started_agent |= is_agent
         output, status = self.programs.run(words, self._stdin)

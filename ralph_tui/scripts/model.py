@@ -54,10 +54,12 @@ class OwnLoop(Struct, frozen=True, kw_only=True):
     model: str = ""
     prompt: tuple[PromptPart, ...] = ()  # empty if there is none to follow
     prompt_file: str = ""  # the file that most of the prompt comes from, if any
+    prompt_text: str = ""  # what the script itself says in it, even if it cannot be followed
     lacks_prompt_file: bool = False
     can_switch_agent: bool = False
     sentinels: tuple[str, ...] = ()
     named_files: tuple[str, ...] = ()  # The plan is often one of them. They need not exist.
+    searched_files: tuple[str, ...] = ()  # those in which it looks for open tasks
     tracker: str = ""  # where its tasks are, if not in a file
     repeats: bool = True  # False for a script that runs one iteration
     directory: str | None = None  # where its agent runs, if it says

@@ -19,7 +19,7 @@ from ralph_tui.scripts.words import with_c_escapes
 # Scripts create these, and agents fill them. What a script writes there is not what it reads.
 _NOTES = re.compile(r"(?i)(progress|activity|notes|learnings|memory|status|history)[^/]*$|\.log$")
 _CONTEXT_PROGRAMS = {"git", "date", "ls", "tree", "wc", "whoami", "hostname", "uname", "expr", "bc"}
-_SILENT_PROGRAMS = {":", "true", "set", "trap", "mkdir", "touch", "rm", "chmod", "sleep", "shopt"}
+_SILENT_PROGRAMS = {":", "true", "set", "trap", "mkdir", "touch", "rm", "mv", "chmod", "sleep"}
 _FILTERS = {"sed", "envsubst", "tr", "perl"}
 _FORMAT_FIELD = re.compile(r"%[-+ 0-9.*]*[a-zA-Z%]")
 
@@ -88,7 +88,7 @@ class Programs:
             guess = self._values.guess if self._values.guess in name else ""
             return self._values.of(Included(path)) + guess
         if (text := self._values.likely(name)) is not None and text:
-            return self._values.unknown(f"{text}, which is outside the repo")
+            return self._values.unknown(f"{text} from outside the repo")
         return name + self._values.unknown(f"the file {name}")
 
     def write(self, name: str, text: str, *, appends: bool) -> None:

@@ -59,7 +59,7 @@ def _to_send(part: PromptPart | Unknown) -> PromptPart:
 
 
 def _listed(sources: list[str]) -> str:
-    return listed([f"`{one_line(source, 30)}`" for source in dict.fromkeys(sources)], 1)
+    return listed([f"`{one_line(source, 50)}`" for source in dict.fromkeys(sources)], 1)
 
 
 def _own_text(parts: list[str | Part]) -> str:
@@ -98,7 +98,11 @@ def _main_file(parts: list[str | Part], root: Path) -> Included | None:
     for file in by_name:
         name = os.path.basename(file.path)
         if _PROMPT_NAME.search(name) and not re.search(r"(?i)progress|\.json$|\.log$", name):
-            size = sum(path.stat().st_size for path in matching_files(root, file.path))
+            size = _size(root, file)
             if own_length <= max(size, _SHORT_TEXT) and (size or not file.fallback):
                 return file
-    return files[0] if files and not own_length else None
+    return max(files, key=lambda file: _size(root, file)) if files and not own_length else None
+
+
+def _size(root: Path, file: Included) -> int:
+    return sum(path.stat().st_size for path in matching_files(root, file.path))

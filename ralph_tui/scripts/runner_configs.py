@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from ralph_tui.scripts.find import AGENT_PROGRAMS
 from ralph_tui.scripts.model import Included, NotFollowed, OwnLoop, Unreadable
-from ralph_tui.scripts.repo_files import matching_files
+from ralph_tui.scripts.repo_files import RepoFiles, matching_files, read_script_text
 from ralph_tui.scripts.trackers import TRACKER_NAMES
 
 
@@ -108,7 +109,7 @@ def _read_peer(root: Path, config: Path, text: str) -> OwnLoop:
     agent = _chosen(settings.agents, settings.agent or settings.default_agent)
     tracker = _chosen(settings.trackers, settings.tracker or settings.default_tracker)
     model = settings.model or (agent.options | settings.agent_options).get("model", "")
-    plan = (tracker.options | settings.tracker_options).get("path", "")
+    plan = (tracker.options | settings.tracker_options).get("path") or _last_prd(root, config)
     not_followed = []
     if settings.template:
         why = f"{name} fills in {settings.template} for each task, so that prompt is not used."
@@ -117,12 +118,26 @@ def _read_peer(root: Path, config: Path, text: str) -> OwnLoop:
         script=name,
         agent=agent.plugin,
         model=str(model),
-        named_files=_existing(root, config.parent.parent, str(plan)),
+        searched_files=_existing(root, config.parent.parent, str(plan)),
         tracker=_tracker(tracker.plugin),
         limit=settings.max_iterations,
         confined_by="its own sandbox" if settings.sandbox.get("enabled") else "",
         not_followed=tuple(not_followed),
     )
+
+
+class _PeerSession(Struct, rename="camel"):
+    prd_path: str = ""
+
+
+def _last_prd(root: Path, config: Path) -> str:
+    """The plan is usually given by a flag, which its record of the last session keeps."""
+    for name in _existing(root, config.parent, "session-meta.json"):
+        with suppress(Unreadable):
+            session = _decoded(msgspec.json.decode, read_script_text(root / name), _PeerSession)
+            path = RepoFiles(root, config).locate(session.prd_path, config.parent.parent)
+            return str(root / path) if path else ""
+    return ""
 
 
 def _chosen(plugins: list[_Plugin], name: str) -> _Plugin:

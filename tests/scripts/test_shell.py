@@ -266,3 +266,15 @@ def test_which_script_is_the_loop(names, chosen, is_a_guess, repo):
 def test_a_script_that_has_nothing_to_do_with_an_agent_is_passed_over(repo):
     repo.write({"loop.sh": "while :; do make; done", "scripts/agent.sh": "ssh-agent -s"})
     assert find_own_loop(repo.path, repo.path) is None
+
+
+def test_the_step_that_builds_is_followed(read, repo):
+    loop = read("""while :; do
+      claude -p "Say ok"
+      claude -p "Review the last commit, and fix each problem that you find" --model opus
+      ANTHROPIC_MODEL=haiku claude -p "Implement the next task"
+      [ -f DONE ] && break
+    done""")
+    assert (prompt_of(repo, loop), loop.model) == ("Implement the next task", "haiku")
+    assert "Only “Implement the next task” is followed" in reasons(loop.not_followed)[0]
+    assert "when the file DONE appears" in reasons(loop.not_followed)[-1]

@@ -276,3 +276,43 @@ def test_history_shows_which_plan_gets_ticked(repo, setup):
 
     repo.commit({"IMPLEMENTATION_PLAN.md": checklist("Written since")})
     assert (setup()["plan"], setup()["told"]) == ("IMPLEMENTATION_PLAN.md", {"plan"})
+
+
+SPEC_AND_LOG = {"spec/PRD.md": "- [ ] Fast", "spec/PROGRESS.md": "- [x] A\n- [ ] B"}
+
+
+@pytest.mark.parametrize(
+    ("script", "files", "plan", "told"),
+    [
+        (
+            'claude -p "Read spec/PRD.md. Do a task and tick it in spec/PROGRESS.md."',
+            SPEC_AND_LOG,
+            "spec/PROGRESS.md",
+            set(),
+        ),
+        (
+            'grep -q "\\[ \\]" spec/PROGRESS.md && claude -p "Build spec/PRD.md"',
+            SPEC_AND_LOG,
+            "spec/PROGRESS.md",
+            set(),
+        ),
+        (
+            'claude -p "Build PRD.md, and mark it done in progress.md"',
+            {"PRD.md": "- [ ] A\n- [ ] B", "progress.md": "- [x] A"},
+            "PRD.md",
+            set(),
+        ),
+        ('P=prd.json; claude -p "Do a story"', {"TODO.md": "- [ ] Other"}, None, {"plan"}),
+        (
+            'claude -p "Read tasks/sprint.md and do the next task. PRD.md is background."',
+            {"PRD.md": "- [ ] Fast"},
+            "PRD.md",
+            {"plan"},
+        ),
+        ('claude -p "Run bd ready, and do one"', {"TODO.md": "- [x] Old"}, None, {"plan"}),
+    ],
+)
+def test_the_plan_is_the_one_that_the_loop_works_from(script, files, plan, told, repo, setup):
+    repo.commit({"ralph.sh": script, **files})
+    found = setup()
+    assert (found["plan"], found["told"]) == (plan, told)

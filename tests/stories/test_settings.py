@@ -78,6 +78,9 @@ def test_again_repeats_the_flags_and_the_folder(mode, monorepo, agent, ralph):
     assert ralph("run", "--again").exit_code == 4
     assert len(agent.prompts) == 2
     assert "1h00m" in ralph("run", "--again", "--dry-run").out
+    monorepo.commit({"web/TODO.md": checklist("Style")})
+    elsewhere = ralph("run", "--again", "--dry-run", "-C", "web").out
+    assert ("web/TODO.md" in elsewhere, "1h00m" in elsewhere, "my way" in elsewhere) == (1, 1, 0)
     assert ralph("run", "--again", "-n", 2).exit_code == 0
     assert all(prompt.startswith("Do PRD.md my way.") for prompt in agent.prompts)
 
