@@ -114,7 +114,7 @@ class Programs:
         return test(self._files.root / path)
 
     def _key(self, name: str) -> str:
-        return os.path.normpath(self._state.cwd / name.replace(self._values.guess, ""))
+        return os.path.normpath(os.path.join(self._state.cwd, name.replace(self._values.guess, "")))
 
     def _change_directory(self, operands: list[str]) -> Status:
         path = self.locate(operands[0]) if operands else None

@@ -2,6 +2,7 @@
 
 import glob
 import os
+from functools import cache
 from pathlib import Path
 
 from ralph_tui.files import decode_text
@@ -41,29 +42,32 @@ def read_script_text(path: Path) -> str:
 
 
 class RepoFiles:
-    """Finds what a script's paths stand for in this clone."""
+    """Finds what a script's paths stand for in this clone.
+
+    It works on strings and remembers its answers, because the first frame waits for it.
+    """
 
     def __init__(self, root: Path, script: Path) -> None:
         self.root = root
-        self._script_folder = script.parent
+        self._prefix = os.path.join(root, "")
+        self._script_folder = str(script.parent)
+        self.locate = cache(self._locate)
 
-    def locate(self, name: str, cwd: Path) -> str | None:
+    def _locate(self, name: str, cwd: Path) -> str | None:
         """The path relative to the root, whether or not it exists. None if it is outside."""
         if not name or name.startswith("~") or "\n" in name:
             return None
-        path = Path(os.path.normpath(cwd / name))
-        if not path.is_relative_to(self.root):
-            return self._in_this_clone(path) if os.path.isabs(name) else None
         # A script with relative paths may be meant to be started from its own folder.
-        for candidate in (path, Path(os.path.normpath(self._script_folder / name))):
-            if candidate.is_relative_to(self.root) and self._exists(candidate):
-                path = candidate
-                break
-        return str(path.relative_to(self.root)) if is_inside(self.root, path) else None
-
-    def _exists(self, path: Path) -> bool:
-        relative = str(path.relative_to(self.root))
-        return os.path.lexists(path) or bool(matching_files(self.root, relative))
+        paths = [
+            os.path.normpath(os.path.join(start, name)) for start in (cwd, self._script_folder)
+        ]
+        if not f"{paths[0]}/".startswith(self._prefix):
+            return self._in_this_clone(Path(paths[0])) if os.path.isabs(name) else None
+        for path in dict.fromkeys(paths):
+            if os.path.lexists(path) and is_inside(self.root, Path(path)):
+                return os.path.relpath(path, self.root)
+        relative = paths[0].removeprefix(self._prefix)
+        return None if os.path.lexists(paths[0]) or ".git" in relative.split("/") else relative
 
     def _in_this_clone(self, path: Path) -> str | None:
         """For a path that starts where the repo was on another machine, or in a container."""
