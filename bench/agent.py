@@ -96,6 +96,17 @@ def flood():
     time.sleep(LINGER_SECONDS)
 
 
+def replay():
+    """Prints the events of the recorded log in BENCH_RECORDING again and again, at full speed."""
+    with open(os.environ["BENCH_RECORDING"], "rb") as log:
+        events = [line for line in log if line.startswith(b"{") and b'"type":"result"' not in line]
+    mark("replay")
+    while True:
+        sys.stdout.buffer.writelines(events)
+        sys.stdout.buffer.flush()
+        time.sleep(0.5)
+
+
 def chatter():
     """Fifty lines a second."""
     for number in range(LINGER_SECONDS * 50):
@@ -128,6 +139,6 @@ else:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     mark("start", pid=os.getpid())
     event("system", subtype="init", cwd=os.getcwd(), model="", tools=[])
-    modes = {mode.__name__: mode for mode in (work, toil, drip, flood, chatter, hang)}
+    modes = {mode.__name__: mode for mode in (work, toil, drip, flood, replay, chatter, hang)}
     modes[os.environ["BENCH_MODE"]]()
     mark("end")

@@ -1,4 +1,7 @@
-"""Times the dashboard alone: python -m bench.dashboard [keys lanes disk quiet reattach]"""
+"""Times the dashboard alone: python -m bench.dashboard [keys lanes disk quiet reattach]
+
+With BENCH_RECORDING set to a log of Claude Code, `keys` also times the keys while that plays.
+"""
 
 import os
 import sys
@@ -61,8 +64,12 @@ def _label(kind, key):
 
 def keys():
     rows = []
-    for mode, agent in (("flood", "flooding"), ("hang", "silent")):
-        with staged(mode, events=10**8) as stage, stage.terminal(OURS, "run") as terminal:
+    agents = {"flood": "flooding", "hang": "silent"}
+    if recording := os.environ.get("BENCH_RECORDING", ""):
+        agents["replay"] = "real log"
+    for mode, agent in agents.items():
+        scene = staged(mode, events=10**8, recording=os.path.abspath(recording))
+        with scene as stage, stage.terminal(OURS, "run") as terminal:
             terminal.wait_for(lambda mode=mode: stage.marks(mode))
             idle(terminal, 1)
             for kind, (key, answer, back) in KEYS.items():

@@ -42,6 +42,7 @@ MARKS = {
     "running": Mark("●", "success"),
     "aborting": Mark("◌", "error"),
     "pausing": Mark("◐", "warning"),
+    "stepping": Mark("●", "primary"),
     "paused": Mark("‖", "warning"),
     "frozen": Mark("*", "primary"),
     "waiting": Mark("◌", "warning"),

@@ -1,6 +1,7 @@
 """Makes text from agents, plans and git safe to show, and formats numbers for people."""
 
 import re
+import time
 from collections.abc import Sequence
 
 _ESCAPE = re.compile(
@@ -68,3 +69,9 @@ def compact(number: int) -> str:
         if number >= size:
             return f"{number / size:.1f}".removesuffix(".0") + suffix
     return str(number)
+
+
+def clock_time(at: float) -> str:
+    """As in "14:05", with the day before it if that is not today."""
+    is_today = time.localtime(at)[:3] == time.localtime()[:3]
+    return time.strftime("%H:%M" if is_today else "%d %b %H:%M", time.localtime(at))

@@ -62,6 +62,19 @@ def test_codex_cannot_push_when_its_commands_inherit_few_variables(repo, tmp_pat
     assert "approval" not in (done.stdout + done.stderr).lower()
 
 
+def test_the_command_that_opencode_is_running_shows_before_it_ends(repo, tmp_path):
+    repo.commit({"plan.md": checklist("One")})
+    scenario = tmp_path / "slow.json"
+    scenario.write_text(json.dumps([{"shell": "sleep 100"}, {"say": "Done."}]))
+    driver = [sys.executable, PROJECT / "tests/support/terminal.py"]
+    command = shlex.join([*RALPH, "run", "--agent", "opencode"])
+    steps = json.dumps([["Bash sleep 100", "x"], ["ABORTED", "q"]])
+
+    done = sealed(repo, scenario, *driver, command, steps)
+
+    assert done.returncode == 130, done.stdout + done.stderr
+
+
 def test_the_tokens_of_opencodes_subagent_are_counted(repo, ralph, tmp_path):
     repo.commit({"plan.md": checklist("One")})
     task = {"description": "Look", "prompt": "Look.", "subagent_type": "general"}

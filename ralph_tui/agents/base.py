@@ -75,6 +75,7 @@ class Agent(ABC):
     program: str
     reports_cost = False
     reports_tokens = False
+    reports_open_calls = True  # False if it tells of a tool call only when that has ended
     usual_model = ""  # prices the tokens for which no model is named
     notes_file = "AGENTS.md"
     login_hint: str

@@ -87,13 +87,16 @@ class ClaudeStream(JsonStream):
         resets_at = number(limit.get("resetsAt"))
         self._resets_at = resets_at if limit.get("status") == "rejected" else 0
         overage = limit.get("isUsingOverage") is True
+        use = LimitWarning(
+            _LIMIT_NAMES.get(string(limit.get("rateLimitType")), "usage limit"),
+            used=min(1.0, number(limit.get("utilization"))) or None,
+            resets_at=resets_at if 0 < resets_at < _LATEST_RESET else None,
+            overage=overage,
+        )
         if overage or limit.get("status") == "allowed_warning":
-            self.limit_warning = LimitWarning(
-                _LIMIT_NAMES.get(string(limit.get("rateLimitType")), "usage limit"),
-                used=min(1.0, number(limit.get("utilization"))) or None,
-                resets_at=resets_at if 0 < resets_at < _LATEST_RESET else None,
-                overage=overage,
-            )
+            self.limit_warning = self.limit_use = use
+        elif use.used:
+            self.limit_use = use
 
     def _assistant(self, event: Json) -> bool:
         message = mapping(event.get("message"))
@@ -139,7 +142,7 @@ class ClaudeStream(JsonStream):
         self._input += fresh
         self._cached += cached
         if not parent:
-            self._context = fresh + cached
+            self._context, self.model = fresh + cached, model
 
     def _tool_use(self, block: Json, parent: str) -> None:
         call_id, name = identifier(block.get("id")), string(block.get("name"))

@@ -7,12 +7,21 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from ralph_tui.agents.entries import Usage
-from ralph_tui.agents.json_stream import Json, count, identifier, mapping, parse_object, string
+from ralph_tui.agents.entries import LimitWarning, Usage
+from ralph_tui.agents.json_stream import (
+    Json,
+    count,
+    identifier,
+    mapping,
+    number,
+    parse_object,
+    string,
+)
 from ralph_tui.agents.meter import SessionUsage
 from ralph_tui.agents.prices import Tokens
 
 _DAY = timedelta(days=1)
+_LIMIT_NAMES = {5 * 60: "5-hour limit", 7 * 24 * 60: "weekly limit"}  # by minutes in the window
 
 
 def codex_tokens(usage: Json) -> Tokens:
@@ -34,6 +43,7 @@ class CodexSessions:
         self._offsets: dict[Path, int] = {}
         self._of_other_sessions: set[Path] = set()
         self._by_model: dict[str, Tokens] = {}
+        self._limit_use: LimitWarning | None = None
 
     def read(self, session_id: str) -> SessionUsage | None:
         try:
@@ -45,7 +55,7 @@ class CodexSessions:
             return None
         tokens = sum(self._by_model.values(), Tokens())
         usage = Usage(tokens.input + tokens.cache_write, tokens.cache_read, tokens.output)
-        return SessionUsage(usage, dict(self._by_model))
+        return SessionUsage(usage, dict(self._by_model), self._limit_use)
 
     def _recent_logs(self) -> Iterator[Path]:
         """They are filed by the agent's local date, which in a container may not be ours."""
@@ -68,6 +78,8 @@ class CodexSessions:
                 self._offsets[path] = self._offsets.get(path, 0) + len(line)
                 if b'"token_usage_record"' in line:
                     self._add(parse_object(line) or {}, path)
+                elif b'"used_percent"' in line:
+                    self._limit_use = _fullest_limit(parse_object(line) or {}) or self._limit_use
 
     def _add(self, record: Json, path: Path) -> None:
         request = mapping(record.get("payload"))
@@ -78,6 +90,16 @@ class CodexSessions:
             model = identifier(request.get("model"))
             tokens = codex_tokens(mapping(request.get("usage")))
             self._by_model[model] = self._by_model.get(model, Tokens()) + tokens
+
+
+def _fullest_limit(record: Json) -> LimitWarning | None:
+    limits = mapping(mapping(record.get("payload")).get("rate_limits"))
+    windows = (mapping(limits.get(name)) for name in ("primary", "secondary"))
+    fullest = max(windows, key=lambda window: number(window.get("used_percent")))
+    if not (percent := number(fullest.get("used_percent"))):
+        return None
+    name = _LIMIT_NAMES.get(count(fullest.get("window_minutes")), "usage limit")
+    return LimitWarning(name, used=min(1.0, percent / 100))
 
 
 def _starts_log_of(line: bytes, session_id: str) -> bool:

@@ -84,6 +84,7 @@ class Tool(_Entry, frozen=True):
     started: float = 0  # epoch seconds
     seconds: float | None = None
     counts: Counts | None = None  # of a command that tests, builds or lints
+    description: str = ""  # what the agent says that a command is for
 
 
 class TodoItem(Struct, frozen=True):
@@ -97,6 +98,16 @@ class Todos(_Entry, frozen=True):
     """The agent's own to-do list, whole, each time that it changes."""
 
     items: tuple[TodoItem, ...]
+    is_update: bool = False  # of a list that was given before
+
+    @property
+    def progress(self) -> str:
+        """As in "2/5 Write the tests", with the item that is under way or next."""
+        done = sum(item.status == "completed" for item in self.items)
+        left = sorted(
+            (it for it in self.items if it.status != "completed"), key=lambda it: it.status
+        )
+        return f"{done}/{len(self.items)} {left[0].text if left else 'all done'}"
 
 
 class Retry(_Entry, frozen=True):
@@ -136,7 +147,7 @@ class Usage(_Entry, frozen=True):
 
 
 class LimitWarning(Struct, frozen=True, omit_defaults=True):
-    """A subscription's limit is nearly used, or is used up and further use is being billed."""
+    """How much of a subscription's limit is used, or that further use is being billed."""
 
     limit: str  # as in "5-hour limit"
     used: float | None = None  # the share of it, from 0 to 1

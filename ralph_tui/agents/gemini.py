@@ -20,12 +20,15 @@ _IGNORED_STDERR = (
     r"|Warning: (?:--allowed-tools|Basic terminal|(?:256-color|True color).* not detected)"
     r"|\s+at |  status: \d+$|}$"  # the stack trace after each failed request
 )
+_LONGEST_BLOCK = 200  # lines
 
 
 class GeminiStream(JsonStream):
     def _begin(self) -> None:
         super()._begin()
         self._deltas = LineBuffer()
+        self._block: list[str] = []  # whole lines of a table or a code block that goes on
+        self._in_fence = False
         self._message = ""  # the text since the last tool call
         self._earlier_message = ""
         self._error = ""  # why the turn failed
@@ -39,7 +42,7 @@ class GeminiStream(JsonStream):
 
     @property
     def partial(self) -> str:
-        return plain(decode([self._deltas.pending]))
+        return "\n".join([*self._block, plain(decode([self._deltas.pending]))])
 
     def _event(self, event: Json) -> bool:
         match event.get("type"):
@@ -59,16 +62,31 @@ class GeminiStream(JsonStream):
             case "result":
                 self._result(event)
             case kind:
+                self.model = identifier(event.get("model")) or self.model
                 return bool(kind == "init")
         self.retry = None
         return True
 
     def _say_lines(self, lines: list[bytes]) -> None:
-        if lines:
-            self._entries += map(Text, batches(plain(decode(lines))))
+        """Markdown is read one entry at a time, so a table or a code block has to be one."""
+        whole: list[str] = []
+        for line in plain(decode(lines)).split("\n") if lines else ():
+            self._in_fence ^= line.lstrip().startswith(("```", "~~~"))
+            self._block.append(line)
+            goes_on = self._in_fence or line.lstrip().startswith("|")
+            if not goes_on or len(self._block) >= _LONGEST_BLOCK:
+                whole, self._block = whole + self._block, []
+        if whole:
+            self._entries += map(Text, batches("\n".join(whole)))
+
+    def _say_the_rest(self) -> None:
+        self._say_lines(self._deltas.flush())
+        if self._block:
+            self._entries += map(Text, batches("\n".join(self._block)))
+        self._block, self._in_fence = [], False
 
     def _tool_use(self, event: Json) -> None:
-        self._say_lines(self._deltas.flush())
+        self._say_the_rest()
         self._earlier_message = self._message.strip() or self._earlier_message
         self._message = ""
         call_id, name = identifier(event.get("tool_id")), string(event.get("tool_name"))
@@ -87,7 +105,7 @@ class GeminiStream(JsonStream):
         self._end_call(call_id, _status(event, error, output), output)
 
     def _result(self, event: Json) -> None:
-        self._say_lines(self._deltas.flush())
+        self._say_the_rest()
         self.has_result = True
         stats = mapping(event.get("stats"))
         tokens = _tokens(stats)
@@ -117,7 +135,7 @@ class GeminiStream(JsonStream):
             super()._read_stderr("\n".join(others))
 
     def _finish(self, exit_code: int) -> None:
-        self._say_lines(self._deltas.flush())
+        self._say_the_rest()
         super()._finish(exit_code)
         status = _STATUS_BY_EXIT.get(exit_code, 0)
         if self._error or status:

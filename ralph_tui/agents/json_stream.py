@@ -5,7 +5,9 @@ wrong-typed value as empty. A tool call is described in the same way whichever a
 """
 
 import json
+import re
 from abc import abstractmethod
+from itertools import islice
 from typing import Any, Literal
 
 import msgspec
@@ -100,7 +102,7 @@ class JsonStream(Stream):
 
     def _begin(self) -> None:
         self._calls: dict[str, Tool] = {}
-        self._todos: Todos | None = None
+        self._todos: dict[str, tuple[TodoItem, ...]] = {}  # of each (sub)agent
         self._input = self._cached = self._output = self._context = 0
         self._cost: float | None = None
         self._model_replied = self._used_subagents = False
@@ -164,10 +166,15 @@ class JsonStream(Stream):
             self._entries.append(Output(notice))
 
     def _list_todos(self, items: object, parent: str = "") -> None:
-        todos = Todos(_todo_items(items), parent=parent)
-        if todos != self._todos:
-            self._todos = todos
-            self._entries.append(todos)
+        old, new = self._todos.get(parent, ()), _todo_items(items)
+        if new == old:
+            return
+        self._todos = {"": self._todos.get("", ()), parent: new}
+        is_update = not {item.text for item in old}.isdisjoint(item.text for item in new)
+        todos = Todos(new, is_update, parent=parent)
+        self._entries.append(todos)
+        if not parent:
+            self.todo = todos.progress if new else ""
 
     def _note_retry(
         self, reason: str, attempt: int, of: int = 0, delay: float = 0, status: int = 0
@@ -176,14 +183,16 @@ class JsonStream(Stream):
         self._entries.append(self.retry)
 
     def _describe_call(self, call_id: str, name: str, arguments: Json, parent: str = "") -> Tool:
-        name, kind = _name_and_kind(name)
+        full_name, (name, kind) = name, _name_and_kind(name)
         self._model_replied = True
         self._used_subagents = self._used_subagents or kind == "agent"
         summary, given = _summarize(kind, arguments, self._root)
         diff = _edit_diff(arguments) if kind == "edit" else ""
-        return Tool(
-            call_id, name, summary, "running", kind, given, "", diff, self._now, parent=parent
-        )
+        if kind == "other" and name != full_name:
+            given = clip(f"{one_line(full_name)}\n{given}")
+        description = one_line(string(arguments.get("description"))) if kind == "shell" else ""
+        call = Tool(call_id, name, summary, "running", kind, given, "", diff, self._now)
+        return replace(call, description=description, parent=parent)
 
     def _start_call(self, call: Tool) -> None:
         if call.id in self._calls:
@@ -255,7 +264,10 @@ _SUBJECT_ARGUMENTS = (
     "objective",
     "prompt",
 )
-_LONGEST_NAME = 24
+# As Claude Code, Gemini and Codex put it before the name of the action.
+_MCP_SERVER = re.compile(r"^(?:mcp__.+?__|mcp_[^_]+_|[^.]+\.)(?=.)")
+_ARGUMENTS_SHOWN = 6
+_ARGUMENT_SHOWN = 120  # characters
 _MOST_TODOS = 200
 _MOST_COMPARED = 1_000  # lines; the comparison is quadratic
 
@@ -264,10 +276,7 @@ def _name_and_kind(name: str) -> tuple[str, ToolKind]:
     """A tool's name as it is shown, and its kind."""
     kind = _TOOL_KINDS.get(name.lower(), "other")
     if kind == "other":
-        name = name.removeprefix("mcp__").replace("__", ".")
-        if len(name) > _LONGEST_NAME:  # An MCP server's name would push the tool's out of its row.
-            name = name.partition(".")[2] or name
-        return one_line(name, 60) or "tool", kind
+        return one_line(_MCP_SERVER.sub("", name), 60) or "tool", kind
     return _SHORT_NAMES.get(name) or name[0].upper() + name[1:], kind
 
 
@@ -287,7 +296,11 @@ def _summarize(kind: ToolKind, arguments: Json, root: str) -> tuple[str, str]:
             break
     else:
         key = ""
-        subject = " ".join(str(it) for it in arguments.values() if type(it) in (str, int, float))
+        subject = ""
+    if kind == "other" or not key:  # Which of an unknown tool's arguments matter is not known.
+        rest = (_brief_argument(name, value) for name, value in arguments.items() if name != key)
+        words = islice(rest, _ARGUMENTS_SHOWN)
+        subject = " ".join([relative_path(subject, root), *words]).strip()
     if key in _PATH_ARGUMENTS:
         subject = relative_path(subject, root)
     if kind == "shell":
@@ -312,6 +325,12 @@ def _summarize_questions(questions: list[Json]) -> tuple[str, str]:
         )
     asked = " ".join(string(question.get("question")) for question in questions)
     return one_line(asked), clip("\n".join(lines))
+
+
+def _brief_argument(name: str, value: object) -> str:
+    """A text speaks for itself; a number or a flag needs its name."""
+    text = _argument_text(value)[:_ARGUMENT_SHOWN]
+    return text if isinstance(value, str) else f"{name}={text}"
 
 
 def _argument_text(value: object) -> str:

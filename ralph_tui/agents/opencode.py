@@ -170,6 +170,7 @@ class OpenCode(Agent):
     login_hint = "Run `opencode auth login`."
     install_hint = "npm install -g opencode-ai"
     edits_allow = "May edit this repo, run any command, use the web and commit."
+    reports_open_calls = False
     stream_type = OpenCodeStream
 
     @property

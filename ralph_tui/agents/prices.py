@@ -1,10 +1,16 @@
 """Estimates what tokens cost, from the offline price table of genai-prices."""
 
-from functools import cache
+import atexit
+import subprocess
+import sys
+from threading import Thread
 
+import msgspec
 from msgspec import Struct
 
-_SAMPLE = 1_000  # tokens; too few for the higher price of a long context
+from ralph_tui.threads import in_background
+
+_MOST_MODELS = 20  # that are looked up; no stream can have us start processes without end
 
 
 class Tokens(Struct, frozen=True):
@@ -28,26 +34,47 @@ class Tokens(Struct, frozen=True):
         return self.input + self.cache_write + self.cache_read + self.output
 
 
-def estimate_cost(model: str, tokens: Tokens) -> float | None:
-    """Dollars at the model's list price, or None if the table does not have the model."""
-    if not model or (prices := _prices_per_token(model)) is None:
+class ModelFacts(Struct, frozen=True):
+    prices: tuple[float, ...] = ()  # of a token, in the order of the fields of `Tokens`
+    context_window: int = 0
+
+
+_lookups: dict[str, tuple[Thread, list[ModelFacts]]] = {}
+
+
+def estimate_cost(model: str, tokens: Tokens, *, wait: bool = True) -> float | None:
+    """Dollars at the model's list price, or None if that is not known."""
+    if not (prices := model_facts(model, wait=wait).prices):
         return None
     counts = (tokens.input, tokens.cache_write, tokens.cache_read, tokens.output)
     return sum(count * price for count, price in zip(counts, prices, strict=True))
 
 
-@cache
-def _prices_per_token(model: str) -> tuple[float, ...] | None:
-    """In the order of the fields of `Tokens`."""
-    from genai_prices import Usage, calc_price  # It takes a quarter of a second to import.
+def model_facts(model: str, *, wait: bool) -> ModelFacts:
+    """Empty for an unknown model. Without `wait`, also until the table has answered."""
+    if model not in _lookups:
+        if not model or not model.isprintable() or len(_lookups) >= _MOST_MODELS:
+            return ModelFacts()
+        answer: list[ModelFacts] = []
+        _lookups[model] = in_background(lambda: answer.append(_ask_table(model))), answer
+    thread, answer = _lookups[model]
+    if wait:
+        thread.join()
+    return answer[0] if answer else ModelFacts()
 
-    samples = (
-        Usage(input_tokens=_SAMPLE),
-        Usage(input_tokens=_SAMPLE, cache_write_tokens=_SAMPLE),
-        Usage(input_tokens=_SAMPLE, cache_read_tokens=_SAMPLE),
-        Usage(output_tokens=_SAMPLE),
-    )
+
+def _ask_table(model: str) -> ModelFacts:
+    command = [sys.executable, "-P", "-m", "ralph_tui.agents.price_table", model]
     try:
-        return tuple(float(calc_price(sample, model).total_price) / _SAMPLE for sample in samples)
-    except (LookupError, ValueError):
-        return None
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            start_new_session=True,  # out of reach of the terminal's Ctrl+C
+        )
+        atexit.register(process.kill)
+        return msgspec.json.decode(process.communicate()[0], type=ModelFacts)
+    except (OSError, msgspec.DecodeError):
+        return ModelFacts()

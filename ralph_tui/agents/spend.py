@@ -89,3 +89,10 @@ def json_fields(usage: Usage) -> dict[str, float | bool | None]:
         "tokens": usage.tokens,
         "tokens_is_lower_bound": usage.incomplete,
     }
+
+
+def limit_use_text(use: LimitWarning) -> str:
+    """As in "5-hour 94%"."""
+    if use.overage:
+        return "extra usage"
+    return f"{use.limit.removesuffix(' limit')} {f'{use.used:.0%}' if use.used else 'nearly used'}"

@@ -8,6 +8,7 @@ from ralph_tui.agents.entries import Entry, Failure, Final, LimitWarning, Output
 from ralph_tui.agents.failures import classify, error_line, exit_message
 from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode
 from ralph_tui.agents.prices import Tokens
+from ralph_tui.agents.subagents import HeldSubagent, SubagentGrouper
 from ralph_tui.text import plain
 
 
@@ -26,6 +27,10 @@ class Stream(ABC):
         self.has_result = False  # The last thing that the agent printed is its final result.
         self.session_id = ""
         self.limit_warning: LimitWarning | None = None
+        self.limit_use: LimitWarning | None = None  # the latest figure, however low
+        self.model = ""  # of the main agent, if it says
+        self.todo = ""  # how far the main agent's to-do list has got
+        self._subagents = SubagentGrouper()
         self._result_stands = False
         self._prompt = prompt
         self._root = str(root or "")
@@ -40,6 +45,10 @@ class Stream(ABC):
     def open_calls(self) -> tuple[Tool, ...]:
         """The tool calls that have started and not ended."""
         return ()
+
+    @property
+    def held_subagents(self) -> tuple[HeldSubagent, ...]:
+        return self._subagents.held
 
     @property
     def partial(self) -> str:
@@ -138,4 +147,4 @@ class Stream(ABC):
 
     def _take(self) -> list[Entry]:
         entries, self._entries = self._entries, []
-        return entries
+        return self._subagents.group(entries)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ralph_tui.agents import entries as en
+from ralph_tui.agents.call_text import relative_paths, report_line, routine_error, summary_to_fit
 from ralph_tui.agents.spend import spend
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.state import Run
@@ -12,10 +13,12 @@ from ralph_tui.marks import MARKS, TOOL_MARKS
 from ralph_tui.report.digest import concerns, without_keys
 from ralph_tui.report.reviews import findings, gated, result_words
 from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED
+from ralph_tui.rules.excerpt import error_lines
 from ralph_tui.rules.queries import closed_tasks, task_counts
 from ralph_tui.text import duration, listed, one_line, plain, plural
 
 _FAILURE_LINES = 5
+_SUMMARY_WIDTH = 160
 _DECISIONS = {"retry": "retry", "merge": "merge anyway", "skip": "skip"}
 
 
@@ -262,15 +265,19 @@ def _entry_text(entry: en.Entry, root: str) -> str:
 
 
 def _tool_text(tool: en.Tool, root: str) -> str:
-    summary = one_line(tool.summary.replace(root + "/", ""), 160)
+    summary = one_line(summary_to_fit(tool, root, _SUMMARY_WIDTH), _SUMMARY_WIDTH)
+    if why := routine_error(tool):
+        return f"{MARKS['retrying'].glyph} {tool.name} {summary}: {why}"
     text = f"{TOOL_MARKS[tool.status].glyph} {tool.name} {summary}"
     if tool.counts and tool.counts.label:
         text += f": {tool.counts.label}"
     if tool.seconds and tool.seconds >= 1:
         text += f" ({duration(tool.seconds)})"
     if tool.status in ("failed", "denied"):
-        for line in tool.output.splitlines()[-_FAILURE_LINES:]:
+        for line in error_lines(relative_paths(tool.output, root), _FAILURE_LINES):
             text += f"\n    {line}"
+    elif report := report_line(tool):
+        text += f"\n    {report}"
     return text
 
 
@@ -303,6 +310,8 @@ def summary_lines(run: Run, *, mentions_report: bool = True) -> list[str]:
 def _headline(run: Run) -> str:
     if run.end is None:
         return f"Run {run.start.run} is {run.state}. `ralph-tui` opens it while it lasts."
+    if run.good_once and run.end.outcome == "limit":
+        return "Done: one iteration, as asked."
     outcome = run.end.outcome.capitalize()
     if run.start.planning and run.end.outcome == "complete":
         outcome = "Plan ready"

@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from ralph_tui.agents.base import Launch
 from ralph_tui.config.options import BUDGET_KEYS, budget_texts, overlay
 from ralph_tui.config.setup import Setup, origin_of
@@ -104,12 +106,10 @@ def run_loop(directory: Path, flags: Mapping[str, Any], *, headless: bool, as_js
 def run_once(directory: Path, flags: Mapping[str, Any], *, headless: bool, as_json: bool) -> int:
     """Succeeds if the iteration got somewhere, although the run then ends at its limit."""
     project = survey(directory, {**flags, "max_iterations": 1})
-    run = _start(project, headless=headless, as_json=as_json)
-    if run:
-        builds = [iteration for iteration in run.iterations if iteration.start.role == "build"]
-        if builds and builds[0].verdict in ("done", "progress"):
-            return 0
-    return _exit_code(run)
+    project.require_no_live_run()
+    setup = replace(project.require_setup(), once=True, flags=dict(flags))
+    run = _launch(project, setup, headless=headless, as_json=as_json)
+    return 0 if run and run.good_once else _exit_code(run)
 
 
 def run_detached(directory: Path, flags: Mapping[str, Any]) -> int:

@@ -91,6 +91,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     prompt_file: Path | None = None
     contract: str = ""  # a built-in prompt, used in place of any other
     planning: Planning | None = None  # the run only writes the plan
+    once: bool = False  # it was started by the command `once`
     folder: str = ""  # of a monorepo, in which agents and checks run; relative to the root
     script: str = ""  # the user's own loop, which this run follows
     script_prompt: tuple[PromptPart, ...] = ()  # unless it is simply the prompt file

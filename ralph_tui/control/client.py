@@ -10,7 +10,8 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from ralph_tui.agents.entries import Retry, Tool, Usage
+from ralph_tui.agents.entries import LimitWarning, Retry, Tool, Usage
+from ralph_tui.agents.subagents import HeldSubagent
 from ralph_tui.control import commands
 from ralph_tui.control.commands import Command
 from ralph_tui.errors import RalphError
@@ -37,8 +38,12 @@ class Activity(Struct, frozen=True):
     pid: int = 0  # of the agent
     open_calls: tuple[Tool, ...] = ()
     partial: str = ""  # text whose line has not ended
-    usage: Usage = Usage()
+    usage: Usage = Usage()  # of the whole iteration so far; empty while its checks run
     retry: Retry | None = None
+    todo: str = ""  # how far its to-do list has got
+    held_subagents: tuple[HeldSubagent, ...] = ()
+    context_window: int = 0
+    limit_use: LimitWarning | None = None
 
 
 class Update(Struct, frozen=True):

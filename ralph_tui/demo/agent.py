@@ -13,6 +13,8 @@ import subprocess
 import sys
 import time
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ PLAN, NOTES = "PRD.md", "progress.txt"
 NUDGE = "From the loop that runs you:"
 SENTINEL = "<promise>COMPLETE</promise>"
 NOTICE = "**This is a scripted demo.** No model is called, and the costs are make-believe."
+MODEL = "claude-sonnet-4-5"  # so that the live estimate has a price
 TESTS = "python -m unittest"
 _BEAT_SECONDS = 0.45
 
@@ -32,6 +35,7 @@ class Tools:
     def __init__(self, pace: float) -> None:
         self._pace = pace
         self._messages = 0
+        self._parent: str | None = None  # the call whose subagent is at work
         self._emit("system", subtype="init", cwd=os.getcwd(), model="scripted-demo")
 
     def think(self, text: str) -> None:
@@ -44,8 +48,10 @@ class Tools:
 
     def finish(self, text: str) -> None:
         self.say(text)
+        cached = 3400 * sum(range(self._messages + 1))
         usage = {"input_tokens": 2100 * self._messages, "output_tokens": 140 * self._messages}
-        cost = round(0.011 * self._messages, 3)
+        usage["cache_read_input_tokens"] = cached
+        cost = round(0.0084 * self._messages + 0.3e-6 * cached, 3)
         self._emit("result", subtype="success", result=text, total_cost_usd=cost, usage=usage)
 
     def read(self, path: str) -> None:
@@ -55,6 +61,21 @@ class Tools:
         call = self._call("Grep", 0.5, pattern=word)
         found = [str(path) for path in Path().glob("*/*.py") if word in text_of(str(path))]
         self._result(call, "\n".join(found) or "No files found")
+
+    @contextmanager
+    def subagent(self, description: str, report: str) -> Iterator[None]:
+        self._parent = call = self._call("Agent", 0.5, description=description, prompt=description)
+        yield
+        self._parent = None
+        self._result(call, report)
+
+    def piped_tests(self) -> bool:
+        """As models run them: the pipe exits 0, and only the output tells of a failure."""
+        command = f"{TESTS} 2>&1 | tail -20"
+        call = self._call("Bash", 2.5, command=command, description="Run the tests")
+        passed, output = _run(TESTS)
+        self._result(call, "".join(output.splitlines(keepends=True)[-20:]))
+        return passed
 
     def todos(self, items: list[str], done: int) -> None:
         states = ["completed"] * done + ["in_progress"] + ["pending"] * len(items)
@@ -78,14 +99,12 @@ class Tools:
 
     def shell(self, *commands: str, beats: float) -> bool:
         call = self._call("Bash", beats, command=" && ".join(commands))
-        env = _own_env()
         output = ""
-        for program, *words in map(shlex.split, commands):
-            start = [sys.executable, "-BES"] if program == "python" else [program]
-            done = subprocess.run([*start, *words], env=env, capture_output=True, check=False)
-            output += (done.stdout + done.stderr).decode(errors="replace")
-            if done.returncode:
-                self._result(call, f"Exit code {done.returncode}\n{output}", failed=True)
+        for command in commands:
+            passed, printed = _run(command)
+            output += printed
+            if not passed:
+                self._result(call, f"Exit code 1\n{output}", failed=True)
                 return False
         self._result(call, output)
         return True
@@ -103,13 +122,21 @@ class Tools:
     def _assistant(self, **block: object) -> None:
         self._messages += 1
         message = {"id": f"message_{self._messages}", "role": "assistant", "content": [block]}
-        self._emit("assistant", message={**message, "usage": {"input_tokens": 2100}})
+        usage = {"input_tokens": 2100, "cache_read_input_tokens": 3400 * self._messages}
+        self._emit("assistant", message={**message, "model": MODEL, "usage": usage})
 
     def _emit(self, kind: str, **fields: object) -> None:
-        print(json.dumps({"type": kind, **fields}), flush=True)
+        print(json.dumps({"type": kind, "parent_tool_use_id": self._parent, **fields}), flush=True)
 
     def _wait(self, beats: float) -> None:
         time.sleep(beats * _BEAT_SECONDS * self._pace)
+
+
+def _run(command: str) -> tuple[bool, str]:
+    program, *words = shlex.split(command)
+    start = [sys.executable, "-BES"] if program == "python" else [program]
+    done = subprocess.run([*start, *words], env=_own_env(), capture_output=True, check=False)
+    return done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
 
 
 def _own_env() -> dict[str, str]:
@@ -160,16 +187,21 @@ def build(tools: Tools, task: StoryTask) -> str:
     if todos := task.get("todos"):
         tools.todos(todos, done=0)
     definition = task["code"].strip().partition("(")[0]
-    tools.grep(definition)
+    if search := task.get("search"):
+        with tools.subagent(search["asks"], search["reports"]):
+            tools.grep(definition)
+            tools.read(task["file"])
+    else:
+        tools.grep(definition)
     if definition not in text_of(task["file"]):
         tools.edit(task["file"], "", task["code"])
     tools.write(task["test_file"], task["test"])
-    passed = tools.shell(TESTS, beats=2.5)
+    passed = tools.piped_tests()
     repair = task.get("fix")
     if not passed and repair and repair["new"] not in text_of(task["file"]):
         tools.say(repair["says"])
         tools.edit(task["file"], repair["old"], repair["new"], beats=3)
-        passed = tools.shell(TESTS, beats=2.5)
+        passed = tools.piped_tests()
     if not passed:
         return "The tests fail in a way that my script does not cover, so the task stays open."
     if todos:
@@ -177,9 +209,8 @@ def build(tools: Tools, task: StoryTask) -> str:
     note(tools, f"{task['title']}: {task['summary']}")
     tools.edit(PLAN, f"- [ ] {task['title']}", f"- [x] {task['title']}", beats=0.2)
     commit(tools, task["commit"])
-    if open_titles():
-        return str(task["summary"])
-    return f"{task['summary']}\n\n{SENTINEL}"
+    summary = str(task.get("report", task["summary"])).strip()
+    return summary if open_titles() else f"{summary}\n\n{SENTINEL}"
 
 
 def dither(tools: Tools, task: StoryTask) -> str:

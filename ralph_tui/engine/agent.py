@@ -21,7 +21,7 @@ from ralph_tui.control.client import Activity
 from ralph_tui.engine.jobs import JobRunner
 from ralph_tui.engine.notify import notify
 from ralph_tui.errors import RalphError
-from ralph_tui.journal.events import Alert, AlertRaised
+from ralph_tui.journal.events import AgentExited, Alert, AlertRaised
 from ralph_tui.journal.store import TranscriptWriter
 from ralph_tui.process.keeper_client import Job
 from ralph_tui.rules import budget, waiting
@@ -109,7 +109,13 @@ def _attempt(jobs: JobRunner, assignment: Assignment, used: Usage) -> AgentResul
     model = setup.options.model or setup.agent.usual_model
     meter = UsageMeter(stream, setup.agent.session_reader(time.time()), model)
     has_budget = bool(jobs.journal.run.start.max_cost)
-    monitor = AgentMonitor(jobs, number, stream, used)
+    monitor = AgentMonitor(jobs, number, stream)
+
+    def with_usage(activity: Activity) -> Activity:
+        now = time.monotonic()
+        usage = total([used, meter.so_far(now, wait=has_budget)])
+        return replace(activity, usage=usage, context_window=meter.context_window(now))
+
     job = _agent_job(jobs, assignment, budget.agent_allowance(jobs.journal.run, [used]))
     with (
         jobs.confined(job, setup.agent.needs, [folder.prompt(number)]) as job,
@@ -123,7 +129,7 @@ def _attempt(jobs: JobRunner, assignment: Assignment, used: Usage) -> AgentResul
                 transcript=transcript,
                 timeout=setup.options.timeout,
                 stop_rule=monitor.reason_to_stop,
-                usage_so_far=lambda: meter.so_far(time.monotonic(), estimate=has_budget),
+                with_usage=with_usage,
             )
         except RalphError as error:
             failure = Failure("other", str(error))
@@ -131,12 +137,14 @@ def _attempt(jobs: JobRunner, assignment: Assignment, used: Usage) -> AgentResul
             return AgentResult(monitor.calls, usage=used, failure=failure)
         if ran.exit_code is not None:
             transcript.write(stream.close(ran.exit_code, time.time()))
+    usage = total([used, meter.final()])
+    jobs.journal.record(AgentExited(number=number, usage=usage, limit_use=stream.limit_use))
     return AgentResult(
         calls=monitor.calls,
         exit_code=ran.exit_code,
         seconds=ran.seconds,
         final=stream.final,
-        usage=total([used, meter.final()]),
+        usage=usage,
         limit_warning=stream.limit_warning,
         failure=stream.failure if monitor.hung_after_result else ran.cut_short or stream.failure,
     )
@@ -164,13 +172,12 @@ def _agent_job(jobs: JobRunner, assignment: Assignment, dollars: float) -> Job:
 class AgentMonitor:
     """Watches a running agent: it may repeat itself, hang, overspend or sleep on a limit."""
 
-    def __init__(self, jobs: JobRunner, number: int, stream: Stream, used: Usage) -> None:
+    def __init__(self, jobs: JobRunner, number: int, stream: Stream) -> None:
         self.calls = Calls()
         self.hung_after_result = False
         self._stream = stream
         self._jobs = jobs
         self._number = number
-        self._used = used
         alerts = jobs.worktree.setup.options.alerts
         self._repeating = threshold(alerts, "repeating")
         self._silent = threshold(alerts, "silent")
@@ -268,9 +275,11 @@ class AgentMonitor:
 
     def _over_budget(self, now: float) -> Failure | None:
         journal = self._jobs.journal
-        in_all_lanes = [activity.usage for activity in self._jobs.notifier.activities()]
+        live = {activity.number: activity.usage for activity in self._jobs.notifier.activities()}
         wall_time = journal.sync_clock()
-        reason = budget.spent(journal.run, wall_time, [self._used, *in_all_lanes])
+        run = journal.run
+        in_all_lanes = [each.usage_with(live.get(each.number)) for each in run.open_iterations]
+        reason = budget.spent(run, wall_time, in_all_lanes)
         if reason is None:
             return None
         self._over_budget_since = self._over_budget_since or now

@@ -11,8 +11,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ralph_tui.agents.entries import Output, Tool, ToolStatus
-from ralph_tui.agents.lines import batches, decode
+from ralph_tui.agents.entries import Tool, ToolStatus
+from ralph_tui.agents.lines import ENTRY_SIZE, clip, decode
+from ralph_tui.agents.runners import read_counts
 from ralph_tui.agents.stream import Stream
 from ralph_tui.engine.jobs import JobRunner
 from ralph_tui.errors import RalphError
@@ -25,6 +26,8 @@ from ralph_tui.text import one_line
 CommandKind = Literal["Check", "Smoke", "Setup", "Hook"]
 
 BEFORE_ANY_ITERATION = 0  # the number of the transcript that gets such output
+_LIVE_LINES = 3
+_LIVE_WIDTH = 400
 _READ_FROM_EACH_END = 2 * 2**20
 _NOT_FOUND_EXIT = 127
 _NOT_FOUND = re.compile(r"([^\s:]+): (?:command )?not found")
@@ -133,8 +136,17 @@ class Checks:
             if jobs.cancel.aborted:
                 status = "interrupted"
             why_stopped = ran.cut_short.message if ran.cut_short else ""
-            call = replace(stream.call, status=status, seconds=ran.seconds, output=why_stopped)
-            transcript.write([*stream.close(0, time.time()), call])
+            printed = _both_ends(output)
+            # The exit code decides, so a pass shows no count that tells of a failure.
+            counts = read_counts(printed[-ENTRY_SIZE:])
+            call = replace(
+                stream.call,
+                status=status,
+                seconds=ran.seconds,
+                output=clip(f"{printed.rstrip()}\n{why_stopped}".strip(), keep_colour=True),
+                counts=counts if counts and counts.failing != passed else None,
+            )
+            transcript.write([call])
         seconds = round(ran.seconds, 3)
         if passed:
             return CheckResult(command, passed=True, seconds=seconds, exit_code=0)
@@ -144,12 +156,12 @@ class Checks:
             broken=command in self._journal.run.passed_checks,
             seconds=seconds,
             exit_code=None if ran.cut_short else ran.exit_code,
-            excerpt=f"{excerpt(_both_ends(output))}\n{why_stopped}".strip(),
+            excerpt=f"{excerpt(printed)}\n{why_stopped}".strip(),
         )
 
 
 class _CommandStream(Stream):
-    """Shows a command as one open tool call, followed by its output."""
+    """Shows a command as one open tool call, with the last lines that it has printed."""
 
     def __init__(self, kind: CommandKind, command: str) -> None:
         self.call = Tool("check", kind, one_line(command), "running", started=time.time())
@@ -163,7 +175,9 @@ class _CommandStream(Stream):
         pass
 
     def _read(self, lines: list[bytes]) -> None:
-        self._entries += (Output(batch, "check") for batch in batches(decode(lines)))
+        printed = [*self.call.output.splitlines(), *decode(lines[-50:]).split("\n")]
+        last = [line[:_LIVE_WIDTH] for line in printed if line.strip()][-_LIVE_LINES:]
+        self.call = replace(self.call, output="\n".join(last))
 
     def _finish(self, exit_code: int) -> None:
         pass

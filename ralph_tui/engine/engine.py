@@ -1,7 +1,7 @@
 """The engine: holds the lock, journals one run from start to end, and takes commands."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import (
     AbstractContextManager,
     ExitStack,
@@ -40,6 +40,7 @@ from ralph_tui.journal.settings import remember_settings
 from ralph_tui.journal.state import Iteration
 from ralph_tui.journal.store import Store, locked
 from ralph_tui.journal.user_files import UserFiles
+from ralph_tui.plans.model import Task
 from ralph_tui.process.awake import KeepAwake
 from ralph_tui.process.survivors import still_running
 from ralph_tui.project.next_launch import opening_events
@@ -72,13 +73,13 @@ class Engine:
     def run(self) -> None:
         """Runs the loop, and journals its end whatever happens."""
         end = End("error", "The engine failed unexpectedly.")
-        left_open: tuple[ev.TaskRef, ...] = ()
+        open_tasks: list[Task] = []
         try:
             if refusal := obstacle(self._worktree.repo, self._worktree.setup, self._previous):
                 raise refusal
             self._scheduler = Scheduler(self._mode())
             end = self._scheduler.run()
-            left_open = self._open_tasks()
+            open_tasks = self._open_tasks()
         except GitInterrupted:
             end = End("aborted", self.jobs.controls.aborted or ABORTED_BY_USER)
         except RalphError as error:
@@ -86,7 +87,7 @@ class Engine:
         except OSError as error:
             end = End("error", str(disk_error(error)))
         finally:
-            self._record_end(end, left_open)
+            self._record_end(end, open_tasks)
         if self._guard.repo_is_gone:  # No watcher can find the journal to read why.
             raise RalphError(self._guard.loss() or "")
 
@@ -123,13 +124,13 @@ class Engine:
 
         return PlainMode(runner)
 
-    def _open_tasks(self) -> tuple[ev.TaskRef, ...]:
+    def _open_tasks(self) -> list[Task]:
         plan = self._worktree.state().last_good_plan
         if plan is None or self._worktree.setup.planning:
-            return ()
-        return tuple(map(ev.TaskRef.of, plan.open_tasks[:_LEFT_OPEN_LISTED]))
+            return []
+        return plan.open_tasks
 
-    def _record_end(self, end: End, left_open: tuple[ev.TaskRef, ...]) -> None:
+    def _record_end(self, end: End, open_tasks: Sequence[Task]) -> None:
         self._services.close()
         self.jobs.stop()
         if end.outcome in ("aborted", "error") and (loss := self._guard.loss()):
@@ -147,7 +148,8 @@ class Engine:
         ended = ev.RunEnded(
             outcome=end.outcome,
             reason=end.reason,
-            left_open=left_open,
+            left_open=tuple(map(ev.TaskRef.of, open_tasks[:_LEFT_OPEN_LISTED])),
+            skipped=tuple(ev.TaskRef.of(task) for task in open_tasks if task.aside == "skipped"),
             left_running=tuple(survivor.pid for survivor in survivors),
         )
         try:
@@ -215,7 +217,7 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
                 stack.enter_context(closing(sandbox)).prove()
             events = opening_events(repo, setup, worktree.state().plan, previous, headless=headless)
             if step:
-                events.append(ev.PauseRequested())
+                events.append(ev.PauseRequested(step=True))
 
             journal = Journal(store.folder(store.next_run()), on_event)
             stack.callback(journal.close)
@@ -247,11 +249,11 @@ def disk_error(error: OSError) -> RalphError:
 
 def _give_opening_notices(journal: Journal, worktree: Worktree) -> None:
     options = worktree.setup.options
-    for why in reasons(worktree.setup.not_followed):
-        journal.notice(why)
     if options.max_iterations != 1:  # A single iteration is meant to leave tasks open.
         open_tasks = len(worktree.state().plan_status.required_of_agents)
         if text := limit_notice(options.max_iterations, open_tasks, journal.run.start.headless):
             journal.record(ev.Noticed(text=text, about_limit=True))
     for doubt in sandbox_doubts(options, worktree.repo.root):
         journal.notice(doubt)
+    for why in reversed(reasons(worktree.setup.not_followed)):  # The gravest is seen last.
+        journal.notice(why)

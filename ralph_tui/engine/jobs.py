@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from ralph_tui.agents.base import Needs
-from ralph_tui.agents.entries import Entry, Failure, Output, Usage
+from ralph_tui.agents.entries import Entry, Failure, Output
 from ralph_tui.agents.stream import Stream
 from ralph_tui.control.client import Activity
 from ralph_tui.engine.controls import Controls
@@ -98,7 +98,7 @@ class JobRunner:
         transcript: TranscriptWriter,
         timeout: float,
         stop_rule: StopRule = lambda entries, activity: None,
-        usage_so_far: Callable[[], Usage] = Usage,
+        with_usage: Callable[[Activity], Activity] = lambda activity: activity,
     ) -> JobResult:
         """Runs the job as part of iteration `number`, whose transcript gets the output."""
         with ExitStack() as stack:
@@ -118,9 +118,7 @@ class JobRunner:
                 nonlocal shown
                 entries = [entry for output in outputs for entry in output.read(hurry=hurry)]
                 transcript.write(entries)
-                activity = Activity(
-                    number, pid, stream.open_calls, stream.partial, usage_so_far(), stream.retry
-                )
+                activity = with_usage(_activity(number, pid, stream))
                 if entries or activity != shown:
                     shown = activity
                     self.notifier.publish(activity)
@@ -183,6 +181,19 @@ class JobRunner:
         if self.worktree.setup.options.allow_push:
             return {}
         return no_push_env(self.worktree.repo, os.environ)
+
+
+def _activity(number: int, pid: int, stream: Stream) -> Activity:
+    return Activity(
+        number,
+        pid,
+        stream.open_calls,
+        stream.partial,
+        retry=stream.retry,
+        todo=stream.todo,
+        held_subagents=stream.held_subagents,
+        limit_use=stream.limit_use,
+    )
 
 
 def open_keeper(directory: Path, state_dir: Path, keepers_lock: int) -> Keeper:

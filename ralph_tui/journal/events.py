@@ -169,6 +169,7 @@ class RunStarted(Event, frozen=True, kw_only=True):
     max_cost: float = 0
     max_tokens: int = 0
     max_time: float = 0
+    once: bool = False  # it was started by the command `once`
     folder: str = ""  # of a monorepo, in which it works
     script: str = ""  # the user's own loop, which it follows
     origins: dict[str, str] = {}  # where each setting comes from, in words, by its key
@@ -201,6 +202,14 @@ class IterationStarted(Event, frozen=True, kw_only=True):
     command: tuple[str, ...] = ()
     before: Snapshot | None = None
     notes: tuple[str, ...] = ()  # the user's notes that its prompt carried
+
+
+class AgentExited(Event, frozen=True, kw_only=True):
+    """One of an iteration's agent processes has ended. The iteration itself may go on."""
+
+    number: int
+    usage: Usage = Usage()  # of the whole iteration so far
+    limit_use: LimitWarning | None = None
 
 
 class IterationEnded(Event, frozen=True, kw_only=True):
@@ -334,6 +343,7 @@ class AlertRaised(Event, frozen=True, kw_only=True):
 
 class PauseRequested(Event, frozen=True, kw_only=True):
     reason: str = ""  # empty when the user asked
+    step: bool = False  # the run was started for one iteration
 
 
 class Paused(Event, frozen=True, kw_only=True):
@@ -383,4 +393,5 @@ class RunEnded(Event, frozen=True, kw_only=True):
     outcome: Outcome
     reason: str = ""
     left_open: tuple[TaskRef, ...] = ()  # the first hundred
+    skipped: tuple[TaskRef, ...] = ()  # those that the plan marks as skipped
     left_running: tuple[int, ...] = ()  # the pids that could not be stopped; `reason` names them

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from ralph_tui.agents.entries import Usage
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.state import Iteration, Run
 
@@ -42,7 +41,7 @@ def crash_events(run: Run) -> list[ev.Event]:
                 verdict="aborted",
                 why=CRASHED,
                 seconds=seconds,
-                usage=Usage(incomplete=True),
+                usage=replace(iteration.spent, incomplete=True),
             )
         )
     return [*closing, ev.RunEnded(at=at, outcome="aborted", reason=CRASHED)]
@@ -95,11 +94,16 @@ class _RunBuilder:
                 self._start_iteration(event)
             case ev.IterationEnded() if iteration := self._iteration(event.number):
                 base = _reuse(iteration.start.before, event.base)
-                self._change(iteration, end=replace(event, base=base))
+                self._change(iteration, end=replace(event, base=base), spent=event.usage)
+            case ev.AgentExited() if iteration := self._iteration(event.number):
+                self._change(iteration, spent=event.usage)
+                self._set(limit_use=event.limit_use or run.limit_use)
             case ev.GateCommitted() if iteration := self._iteration(event.number):
                 self._change(iteration, gate_commit=event.commit)
             case ev.AlertRaised():
                 self._raise_alert(event.number, event.alert)
+                if event.alert.level == "stuck":
+                    self._set(stuck_at=event.at)
             case ev.TaskProgressed():
                 self._update_progress(event.progress)
             case ev.Reviewed():
@@ -134,13 +138,15 @@ class _RunBuilder:
                 for undone in filter(None, map(self._iteration, event.numbers)):
                     self._change(undone, undone=isinstance(event, ev.Undone))
             case ev.PauseRequested():
-                self._set(pause="requested", pause_reason=event.reason)
+                self._set(pause="requested", pause_reason=event.reason, stepping=event.step)
             case ev.Paused():
                 self._set(pause="paused", pause_reason=event.reason)
             case ev.Resumed():
                 if run.pause == "paused" and (run.stuck or run.decisions):
                     self._set(stuck=(), count_from=len(self._iterations))
-                self._set(pause="requested" if event.step else "", pause_reason="")
+                self._set(
+                    pause="requested" if event.step else "", pause_reason="", stepping=event.step
+                )
             case ev.Frozen() | ev.Thawed():
                 self._set(frozen=isinstance(event, ev.Frozen))
             case ev.WaitStarted():
@@ -153,6 +159,8 @@ class _RunBuilder:
                 self._set(max_iterations=event.max_iterations)
             case ev.Noticed():
                 self._notices.append(event.text)
+                ended = sum(1 for iteration in self._iterations if iteration.end)
+                self._set(ended_before_notice={**run.ended_before_notice, event.text: ended})
                 if event.about_limit:
                     self._set(low_limit_notice=event.text)
             case ev.RunEnded():

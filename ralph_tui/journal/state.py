@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ralph_tui.agents.entries import Usage
+from ralph_tui.agents.entries import LimitWarning, Usage
 from ralph_tui.agents.spend import total
 from ralph_tui.git.model import Snapshot
 from ralph_tui.journal.events import (
@@ -35,6 +35,13 @@ class Iteration(Struct, frozen=True):
     undone: bool = False
     edits: tuple[UserEdited, ...] = ()  # what the user changed while it was open
     gate_commit: str = ""  # the commit that the gate made of what it left uncommitted
+    spent: Usage = Usage()  # by its agent processes that have exited
+
+    def usage_with(self, live: Usage | None) -> Usage:
+        """What it has spent. `live` is the running agent's figure, which may be out of date."""
+        if self.end:
+            return self.end.usage
+        return live if live and live.tokens > self.spent.tokens else self.spent
 
     @property
     def commit_ids(self) -> list[str]:
@@ -96,7 +103,11 @@ class Run(Struct, frozen=True):
     wait: WaitStarted | None = None
     stuck: tuple[Alert, ...] = ()  # what holds the run until the user resumes it
     count_from: int = 0  # streaks look no further back than this index
+    stuck_at: float = 0
+    stepping: bool = False  # the pause that is requested ends a step
+    limit_use: LimitWarning | None = None  # the latest that an agent reported
     notices: tuple[str, ...] = ()
+    ended_before_notice: dict[str, int] = {}  # how many iterations had ended when each was given
     low_limit_notice: str | None = None  # the one of them that a change of the limit outdates
     stopped_at: float | None = None  # since when it has been paused, frozen or waiting
     stopped_seconds: float = 0
@@ -140,6 +151,14 @@ class Run(Struct, frozen=True):
     def builds(self) -> int:
         """How many iterations count toward the limit."""
         return sum(iteration.start.role == "build" for iteration in self.iterations)
+
+    @property
+    def good_once(self) -> Iteration | None:
+        """For a run of the command `once`, its iteration, if that got somewhere."""
+        builds = [iteration for iteration in self.iterations if iteration.start.role == "build"]
+        if self.start.once and builds and builds[0].verdict in ("done", "progress"):
+            return builds[0]
+        return None
 
     @property
     def usage(self) -> Usage:

@@ -1,5 +1,6 @@
 """Measures the CPU and memory of the processes that agents and checks have started."""
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,8 +10,17 @@ import psutil
 from msgspec import Struct
 
 from ralph_tui.process.lookup import PSUTIL_ERRORS, processes_under
+from ralph_tui.process.tree import process_group
 
 _SHORTEST_SAMPLE_SECONDS = 0.5  # A share of the CPU over less time is mostly rounding.
+
+
+class RunningCommand(Struct, frozen=True):
+    """The latest command that an agent has started in a process group of its own."""
+
+    agent_pid: int
+    text: str
+    started: float
 
 
 class TotalUsage(Struct, frozen=True):
@@ -19,6 +29,7 @@ class TotalUsage(Struct, frozen=True):
     processes: int
     cpu_percent: float
     rss_bytes: int
+    commands: tuple[RunningCommand, ...] = ()
 
 
 class ProcessUsage(Struct, frozen=True):
@@ -57,7 +68,25 @@ class TotalMeter:
                     rss_bytes += memory
         if not count:
             return None
-        return TotalUsage(count, cpu_percent, rss_bytes)
+        commands = filter(None, map(self._running_command, agents))
+        return TotalUsage(count, cpu_percent, rss_bytes, tuple(commands))
+
+    def _running_command(self, agent_pid: int) -> RunningCommand | None:
+        """Its own helpers, such as language servers, stay in the agent's group."""
+        found = []
+        for pid, process in self._members.items():
+            with suppress(*PSUTIL_ERRORS):
+                if (
+                    pid == agent_pid
+                    or process_group(pid) != pid
+                    or not (words := process.cmdline())
+                ):
+                    continue
+                if agent_pid in (parent.pid for parent in process.parents()):
+                    is_shell = words[1:2] in (["-c"], ["-lc"])
+                    shown = words[2:] if is_shell else [os.path.basename(words[0]), *words[1:]]
+                    found.append(RunningCommand(agent_pid, " ".join(shown), process.create_time()))
+        return max(found, key=lambda command: command.started, default=None)
 
     def _is_member(self, pid: int) -> bool:
         with suppress(*PSUTIL_ERRORS):

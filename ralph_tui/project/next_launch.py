@@ -68,6 +68,7 @@ def opening_events(
         max_cost=options.max_cost,
         max_tokens=options.max_tokens,
         max_time=options.max_time,
+        once=setup.once,
         folder=setup.folder,
         script=setup.script,
         origins=setup.origins,

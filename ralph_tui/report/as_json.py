@@ -26,7 +26,7 @@ def as_json(digest: Digest) -> str:
         "left": digest.left,
         "left_count": digest.left_count,
         "left_open": [task.title for task in run.end.left_open] if run.end else [],
-        "skipped": [skip.task.title for skip in run.skipped],
+        "skipped": digest.skipped,
         "wasted": [row.iteration.number for row in digest.wasted],
         "pass_mark": run.start.review,
         "reviews": [_review(review) for review in run.reviews],

@@ -255,6 +255,7 @@ def digest(repo: Repo, follower: Follower) -> Digest:
     closed = closed_tasks(run)
     skipped = _without((skip.task for skip in run.skipped), closed)
     skipped += _without(_tasks_at(run, "skipped"), skipped)
+    skipped += _without(run.end.skipped if run.end else (), skipped)
     still_open, unnamed = _open_tasks(repo, run, seen)
     undone = (iteration.end for iteration in run.iterations if iteration.undone and iteration.end)
     taken_back = (task for end in undone for task in end.closed)

@@ -103,6 +103,8 @@ _ERROR_PATTERNS = (
     re.compile(r"^\s*FAIL"),
     re.compile(r"error|fail|assert|expected|cannot|not found|timed out|not ok|[✗✕×●]", re.I),
 )
+_DETAIL = re.compile(r"\s*(?:Expected|Received|Actual|expected|actual|left|right|got|want)\w*:")
+_BOILERPLATE = re.compile(r"[\s\-=_~^⎯─*]*|Exit code:? \d+|</?\w+>|\s*at \S.*:\d+\)?|hint:.*")
 # Lines with such words that say nothing of the cause: quoted source, stack frames, and the like.
 _NOT_THE_ERROR = re.compile(
     r"^\s*(?:>? *\d+ *\||at \S|Error (?:Trace|Message):"
@@ -145,7 +147,29 @@ def error_line(output: str) -> str:
     lines = [line for line in plain(output).splitlines() if line.strip()]
     if not lines:
         return "no output"
-    starts = (line[:_LONGEST_LINE] for line in lines)
-    telling = [line for line in starts if not (_PASSING.search(line) or _NOT_THE_ERROR.match(line))]
+    telling = _telling(lines)
     errors = (line for pattern in _ERROR_PATTERNS for line in telling if pattern.search(line))
     return one_line(next(errors, lines[-1]), 160)
+
+
+def _telling(lines: list[str]) -> list[str]:
+    starts = (line[:_LONGEST_LINE] for line in lines)
+    return [line for line in starts if not (_PASSING.search(line) or _NOT_THE_ERROR.match(line))]
+
+
+def error_lines(output: str, most: int) -> list[str]:
+    """The few lines that name what failed and why, in their order. With none, the last ones."""
+    shown = (line.rpartition("\r")[2].rstrip() for line in output.replace("\r\n", "\n").split("\n"))
+    lines = [line for line in map(plain, shown) if not _BOILERPLATE.fullmatch(line)]
+    telling = list(dict.fromkeys(_telling(lines)))
+    messages, tests, files, mentions = (
+        list(filter(pattern.search, telling)) for pattern in _ERROR_PATTERNS
+    )
+    details = list(filter(_DETAIL.match, telling))
+    # The first error with its test and its values comes before a second error.
+    firsts = [*messages[:1], *(tests or files)[:1], *details[:2]]
+    best = [*firsts, *(tests or files), *messages] if messages or tests or files else mentions
+    if not best:
+        return [line[:_LONGEST_LINE] for line in lines[-most:]]
+    kept = set(list(dict.fromkeys(best))[:most])
+    return [line.strip() for line in telling if line in kept]

@@ -44,7 +44,7 @@ class LiveDashboard(Dashboard, inherit_bindings=False):
             self.pop_screen()
 
     def go_back_from_output(self) -> None:
-        super().go_back_from_output()
+        self.session.dismiss(self.alerts.shown_warnings)
         self.session.close_ready_screen()
 
     def _request(self, command: Command | None) -> None:

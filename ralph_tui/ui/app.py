@@ -43,7 +43,7 @@ from ralph_tui.ui.session import Session
 from ralph_tui.ui.state import View
 from ralph_tui.ui.viewer.viewer import is_typing
 
-_PHASES_THAT_RING = ("stuck", "complete", "plan ready", "limit")
+_PHASES_THAT_RING = ("stuck", "complete", "done", "plan ready", "limit")
 _WORK_WHILE_TYPING = ("quit", "go_back")
 _LONGEST_KEY_SECONDS = 2
 _OBJECTS_PER_COLLECTION = 2000  # few enough that no key waits for a collection
@@ -110,7 +110,7 @@ class Dashboard(App[None], inherit_bindings=False):
         self.view = session.store.view  # as it was last drawn
         self.body = Body(session.repo)
         self.alerts = AlertBar()
-        self._status = StatusLine()
+        self._status = StatusLine(session.repo.root.name)
         self._footer = Footer(self.KEYS)
         self._app_keys = {key.action: key for key in self.KEYS if key.scope == "app"}
         self._pacer = FramePacer()
@@ -316,6 +316,11 @@ class Dashboard(App[None], inherit_bindings=False):
             raise RalphError("No alert is in view.")
         self.body.open(IterationSubject(alert.raised_by))
 
+    async def action_filter_list(self) -> None:
+        pane = self.body.active_list or self.body.plan
+        self.body.focus_list(pane)
+        await pane.start_filter()
+
     def action_zoom(self) -> None:
         self.body.toggle_zoom()
 
@@ -324,6 +329,8 @@ class Dashboard(App[None], inherit_bindings=False):
         body = self.body
         if not body.active_list and body.viewer.clear_search_and_selection():
             return
+        if body.active_list and body.active_list.clear_filter():
+            return
         self.clear_notifications()
         was_at_output = not body.can_go_back
         body.go_back()
@@ -331,15 +338,18 @@ class Dashboard(App[None], inherit_bindings=False):
             self.go_back_from_output()
 
     def go_back_from_output(self) -> None:
-        self.alerts.dismiss_warnings()
+        """What `esc` does at the output, if anything."""
 
     def action_switch_theme(self) -> None:
         theme.switch_theme(self)
 
     def action_help(self) -> None:
-        if not self.is_screen_installed("help"):  # It is kept, because building it takes a frame.
-            self.install_screen(HelpDialog(self.KEYS), "help")
-        self.push_screen("help")
+        modes = self.view.modes
+        name = f"help {sorted(modes)}"
+        if not self.is_screen_installed(name):  # It is kept, because building it takes a frame.
+            keys = [key for key in self.KEYS if key.mode is None or key.mode in modes]
+            self.install_screen(HelpDialog(keys), name)
+        self.push_screen(name)
 
     def action_command_palette(self) -> None:
         scopes = {"app"}

@@ -15,6 +15,7 @@ from ralph_tui.ui.pages.page import (
     BranchSubject,
     CommitSubject,
     IterationSubject,
+    StuckSubject,
     Subject,
     TaskSubject,
 )
@@ -26,9 +27,12 @@ from ralph_tui.ui.panes.iterations import IterationsPane
 from ralph_tui.ui.panes.output import OutputPane
 from ralph_tui.ui.panes.plan import PlanPane
 from ralph_tui.ui.panes.ready import ReadyPane
+from ralph_tui.ui.panes.summary import Summary
 from ralph_tui.ui.state import View
 from ralph_tui.ui.viewer.page_view import PageView
 from ralph_tui.ui.viewer.viewer import Viewer, is_typing
+
+_WIDTH_FOR_LISTS = 100
 
 
 class _Column(Vertical):
@@ -50,6 +54,7 @@ class Body(Horizontal):
         self.commits = CommitsPane()
         self.pipeline = PipelinePane()
         self.lanes = LanesPane()
+        self.summary = Summary()
         self.ready = ReadyPane()
         self.output = OutputPane()
         self.details = DetailPane(repo)
@@ -63,7 +68,11 @@ class Body(Horizontal):
         self._last_pause: tuple[int, int] | None = None  # the run's and the iteration's number
 
     def compose(self) -> ComposeResult:
-        yield from (self.lanes, self._column, self.ready, self.output, self.details)
+        yield from (self.summary, self.lanes, self._column, self.ready, self.output, self.details)
+
+    def on_resize(self) -> None:
+        if self._hides_lists != self.has_class("-summary"):
+            self._arrange()
 
     # What is shown and selected
 
@@ -95,6 +104,13 @@ class Body(Horizontal):
         if self.active_list or self.right is self.ready:
             return "list"
         return "details" if self.subject else "output"
+
+    @property
+    def _hides_lists(self) -> bool:
+        """In a narrow terminal they show only when one has the focus, or for a plan to read."""
+        is_about_plan = self._view.ready or self._view.run.start.planning
+        is_narrow = self.app.size.width < _WIDTH_FOR_LISTS
+        return is_narrow and not (self.active_list or self.zoomed or is_about_plan)
 
     @property
     def can_go_back(self) -> bool:
@@ -133,13 +149,14 @@ class Body(Horizontal):
         if view.run.start.run != old.run.start.run:
             self._chosen_lane = None
         view = self._view = replace(view, followed=self._lane_to_follow(view))
-        for pane in (*self._column_lists, self.lanes):
+        for pane in (*self._column_lists, self.lanes, self.summary):
             pane.view = view
         self.ready.view = view
         self.show_output(view)
         if (view.gated, view.in_lanes) != (old.gated, old.in_lanes):
             self.open(None if self.active_list in (self.pipeline, self.lanes) else self.subject)
         self._move_with_the_run(old, view)
+        self.on_resize()
 
     def show_output(self, view: View) -> None:
         """Updates only the panes that show an agent's output as it comes."""
@@ -158,6 +175,10 @@ class Body(Horizontal):
                 self.open(BranchSubject.of(held[0]))
             elif may_take_focus:
                 self.open(IterationSubject(view.paused_after))
+        elif _is_newly_stuck(old, view) and may_take_focus and not view.replay:
+            self.open(
+                IterationSubject(view.run.last_number) if view.run.iterations else StuckSubject()
+            )
         elif view.ready != old.ready or (_started_or_resumed(old, view) and may_take_focus):
             self.open(None)
         elif self.active_list and self.active_list.subject != self.subject:
@@ -203,6 +224,7 @@ class Body(Horizontal):
         self.zoomed, self._chosen_lane = False, None
         self.open(None)
         for pane in self.lists:
+            pane.clear_filter()
             pane.reset()
 
     def on_descendant_focus(self) -> None:
@@ -234,12 +256,22 @@ class Body(Horizontal):
         shown: list[Widget] = [*self.lists, self.right]
         if self.zoomed:
             shown = [self.active_list or self.right]
-        for pane in (*self._column_lists, self.lanes, self.ready, self.output, self.details):
+        elif self._hides_lists:
+            shown = [self.lanes if self._view.in_lanes else self.summary, self.right]
+        for pane in (
+            *self._column_lists,
+            self.lanes,
+            self.summary,
+            self.ready,
+            self.output,
+            self.details,
+        ):
             pane.display = pane in shown
         self._column.display = any(pane.display for pane in self._column_lists)
         self.set_class(self._view.in_lanes, "-lanes")
         self.set_class(self._view.gated, "-gated")
         self.set_class(self.zoomed, "-zoomed")
+        self.set_class(self._hides_lists, "-summary")
         self.details.open(self.subject)
         target, focused = self.active_list or self.viewer, self.screen.focused
         if focused is None or target not in focused.ancestors_with_self:
@@ -250,3 +282,8 @@ class Body(Horizontal):
 def _started_or_resumed(old: View, view: View) -> bool:
     resumed = old.run.state == "paused" and view.live and view.run.state != "paused"
     return resumed or old.run.start.run != view.run.start.run
+
+
+def _is_newly_stuck(old: View, view: View) -> bool:
+    """For a run that ends so, or has had no iteration. Otherwise its pause opens a page."""
+    return view.phase == "stuck" and old.phase != "stuck" and not view.paused_after

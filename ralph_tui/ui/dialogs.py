@@ -20,7 +20,7 @@ from ralph_tui.journal.events import TaskProgress
 from ralph_tui.journal.state import Run
 from ralph_tui.text import one_line, plain, plural
 from ralph_tui.ui.editor import EditTarget
-from ralph_tui.ui.keys import Key
+from ralph_tui.ui.keys import MAIN_ACTIONS, Key
 from ralph_tui.ui.labels import score_label
 from ralph_tui.ui.pages.page import BLANK, Line, Page
 from ralph_tui.ui.panes.base import ListPane
@@ -60,7 +60,7 @@ class DialogBox(VerticalScroll):
 
 
 def _key_line(key: str | None, text: str, style: str = "") -> Content:
-    return Content.assemble((f"{key:>5}", KEY), "  ", (text, style))
+    return Content.assemble((f"{key:>6}", KEY), "  ", (text, style))
 
 
 class _HelpPage(PageView):
@@ -92,10 +92,15 @@ class HelpDialog(ModalScreen[None]):
             viewer.action_first()
 
     def _lines(self) -> Iterator[Line]:
-        for group, keys in groupby(self._keys, lambda key: key.group):
-            heading: str = group
+        by_action = {key.action: key for key in self._keys}
+        main = [by_action[action] for action in MAIN_ACTIONS if action in by_action]
+        rest = groupby((key for key in self._keys if key not in main), lambda key: key.group)
+        groups: list[tuple[str, list[Key]]] = [(name, list(keys)) for name, keys in rest]
+        is_replay = groups[0][0] == "Replay"
+        groups.insert(is_replay, ("Main", main))
+        for heading, keys in groups:
             for key in keys:
-                gutter = Content.styled(heading.ljust(7), MUTED) + _key_line(key.shown, "")
+                gutter = Content.styled(heading.ljust(8), MUTED) + _key_line(key.shown, "")
                 yield Line(Content(key.help), gutter, overflow="wrap")
                 heading = ""
             yield BLANK

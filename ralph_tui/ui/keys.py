@@ -26,6 +26,7 @@ class Key(Struct, frozen=True):
     refusal: Callable[[View], str | None] = lambda view: None  # why it can do nothing now
     scope: KeyScope = "app"
     essential: bool = False  # it stays in the footer, however narrow that is
+    mode: Literal["gate", "lanes"] | None = None  # the help lists it only when that is on
     from_lists: bool = False  # it also acts on the right pane while a list has the focus
 
     def footer_word(self, view: View) -> str | None:
@@ -146,7 +147,7 @@ KEYS: tuple[Key, ...] = (
     Key("x,ctrl+c", "x", "abort", "Abort at once (also ctrl+c); files stay as they are", "Run",
         "abort", _needs_run, essential=True),
     Key("X", "X", "abort_lane", "Abort the selected lane alone; its task is held", "Run",
-        refusal=_needs_lanes),
+        refusal=_needs_lanes, mode="lanes"),
     Key("w", "w", "skip_wait", "Skip a wait: try again now", "Run", "skip wait", _needs_wait),
     Key("z", "z", "freeze", "Freeze or thaw the agent's processes", "Run",
         _freeze_word, _needs_agent),
@@ -166,9 +167,9 @@ KEYS: tuple[Key, ...] = (
         refusal=_needs_setup),
 
     Key("R", "R", "retry_held_task", "Retry the held task, with a note", "Fix",
-        refusal=_needs_held_task),
+        refusal=_needs_held_task, mode="gate"),
     Key("M", "M", "merge_held_task", "Merge the held task anyway", "Fix",
-        refusal=_needs_held_task),
+        refusal=_needs_held_task, mode="gate"),
     Key("v", "v", "split_task", "Have the planner split the current task", "Fix",
         _when(_task_overran, "split"), _needs_run),
     Key("n", "n", "note", "Leave a note for the next prompt, or a lasting sign", "Fix", "note"),
@@ -190,12 +191,14 @@ KEYS: tuple[Key, ...] = (
     Key("P", "P", "show_notes", "Progress: the agent's notes in progress.txt", "Look",
         _when(_is_live, "progress")),
     Key("f", "f", "zoom", "Zoom: fill the screen with this pane, or stop", "Look", "zoom"),
+    Key("F", "F", "filter_list", "Filter the plan, or the list that has the focus", "Look"),
     Key("L", "L", "switch_theme", "Light or dark theme", "Look"),
 
     Key("1", "1", "focus_list(0)", "Go to the plan", "Move"),
     Key("2", "2", "focus_list(1)", "Go to the iterations", "Move"),
     Key("3", "3", "focus_list(2)", "Go to the commits", "Move"),
-    Key("4", "4", "focus_list(3)", "Go to the pipeline or the lanes", "Move", refusal=_needs_gate),
+    Key("4", "4", "focus_list(3)", "Go to the pipeline or the lanes", "Move",
+        refusal=_needs_gate, mode="gate"),
     Key("tab", "tab", "next_pane(1)", "Next pane (shift+tab: the one before)", "Move"),
     Key("shift+tab", None, "next_pane(-1)", "The pane before", "Move"),
     Key("j,down", "j/k", "move(1)", "Down, up", "Move", scope="pane"),
@@ -215,6 +218,8 @@ KEYS: tuple[Key, ...] = (
         "search", scope="output"),
     Key("right_square_bracket", "]", "jump(1)", "Next match", "Output", scope="output"),
     Key("left_square_bracket", "[", "jump(-1)", "Previous match", "Output", scope="output"),
+    Key("V", "V", "toggle_compact", "View: compact, or with diffs and thinking", "Output",
+        "view", scope="output"),
     Key("T", "T", "toggle_thinking", "Hide or show thinking", "Output", scope="output"),
     Key("r", "r", "toggle_raw", "Raw view: what the agent itself printed", "Output",
         scope="output"),
@@ -238,6 +243,8 @@ KEYS: tuple[Key, ...] = (
         scope="details", from_lists=True),
     Key("W", "W", "toggle_wrap", "Wrap long lines, or not", "Details",
         scope="details", from_lists=True),
+    Key("enter", "enter", "toggle_fold", "Fold or unfold the agent's final message", "Details",
+        scope="details"),
     Key("K", "K", "kill_process", "Now: end the process under the cursor, and its children",
         "Details", scope="details"),
 
@@ -249,3 +256,9 @@ KEYS: tuple[Key, ...] = (
     Key("question_mark", "?", "help", "This help", "Leave", "help", essential=True),
 )
 # fmt: on
+
+# The help opens with these, by their actions.
+MAIN_ACTIONS = (
+    *("toggle_run", "step", "abort", "note", "undo", "next_pane(1)", "toggle_call"),
+    *("toggle_compact", "go_back", "detach", "quit", "command_palette"),
+)

@@ -2,13 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Protocol
 
 from msgspec.structs import replace
 
+from ralph_tui.config.setup import Setup
 from ralph_tui.control import commands
 from ralph_tui.control.client import NoLiveRun, send
 from ralph_tui.control.commands import Command
@@ -17,6 +18,7 @@ from ralph_tui.git.diff import write_blob
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.store import Store
 from ralph_tui.project.launcher import AwaitStart, Launcher
+from ralph_tui.ui.dismissed import write_dismissed
 from ralph_tui.ui.next_run import NextRun
 from ralph_tui.ui.state import ViewStore
 from ralph_tui.ui.watchers import (
@@ -111,7 +113,9 @@ class LiveSession:
             if self._start_cancelled:
                 return None
             # The ready screen has shown them, so the run need not.
-            return self._launcher.start(replace(setup, not_followed=()), step)
+            return self._launcher.start(
+                replace(setup, not_followed=(), once=self._is_once(setup)), step
+            )
 
         def show_ready_screen() -> None:
             with suppress(RalphError):  # The ready screen shows it.
@@ -125,6 +129,19 @@ class LiveSession:
         self._start_cancelled = False
         self.store.update(starting=True, start_error=None, aborting=False)
         self.enqueue(lambda: self._await_start(spawn))
+
+    def _is_once(self, setup: Setup) -> bool:
+        """After `once`, each further run of one iteration is meant in the same way."""
+        first_run = self._launcher.first_run
+        return bool(first_run and first_run.once and setup.options.max_iterations == 1)
+
+    def dismiss(self, texts: Iterable[str]) -> None:
+        """Hides these warnings and notices of the run in view, also for later dashboards."""
+        view = self.store.view
+        dismissed = view.dismissed.union(texts)
+        self.store.update(dismissed=dismissed)
+        if folder := view.folder:
+            self.enqueue(lambda: write_dismissed(folder, dismissed))
 
     def toggle_pause(self) -> None:
         def toggle() -> None:

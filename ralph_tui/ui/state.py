@@ -50,6 +50,7 @@ class View(Struct, frozen=True, kw_only=True):
     activities: tuple[Activity, ...] = ()
     process_usage: "TotalUsage | None" = None
     own_run: int | None = None  # the number of the last run that this dashboard started
+    dismissed: frozenset[str] = frozenset()  # of its warnings and notices
     aborting: bool = False
     leaving: Literal["at-end", "now"] | None = None
     replay: ReplayPosition | None = None
@@ -103,16 +104,20 @@ class View(Struct, frozen=True, kw_only=True):
         if run.end:
             if run.start.planning and run.end.outcome == "complete":
                 return "plan ready"
+            if run.end.outcome == "limit" and run.good_once:
+                return "done"
             return run.end.outcome
         # A held lane stops no other, so with lanes the pause may be the user's own.
         paused_by_alert = run.pause_reason == "stuck" or not run.start.parallel
         if run.stuck and run.state == "paused" and paused_by_alert:
             return "stuck"
-        return run.state
+        return "stepping" if run.state == "pausing" and run.stepping else run.state
 
     @property
     def paused_after(self) -> int | None:
-        """The number of the iteration after which the run is paused."""
+        """The number of the iteration after which the run waits for the user."""
+        if self.phase == "done" and self.run.good_once and not self.replay:
+            return self.run.good_once.number
         if self.run.state == "paused" and self.run.iterations:
             return self.run.last_number
         return None
@@ -125,6 +130,14 @@ class View(Struct, frozen=True, kw_only=True):
     def gated(self) -> bool:
         """True for a run that takes one task at a time through the review gate."""
         return self.active_run.start.review is not None and not self.in_lanes
+
+    @property
+    def modes(self) -> frozenset[str]:
+        """Which of "gate" and "lanes" apply to the run on the screen. Lanes use the gate."""
+        options = self.setup.options if self.ready and self.setup else self.active_run.start
+        if options.parallel:
+            return frozenset({"gate", "lanes"})
+        return frozenset({"gate"} if options.review is not None else ())
 
     @property
     def task_counts(self) -> TaskCounts:
@@ -149,11 +162,8 @@ class View(Struct, frozen=True, kw_only=True):
 
     def usage_of(self, iteration: Iteration) -> Usage:
         """What an iteration has spent, so far if it is still open."""
-        if iteration.end:
-            return iteration.end.usage
-        if activity := self.activity_of(iteration):
-            return activity.usage
-        return Usage()
+        activity = self.activity_of(iteration)
+        return iteration.usage_with(activity.usage if activity else None)
 
     def differs_only_in_output(self, other: "View") -> bool:
         """True if nothing has happened between the two but that agents or checks printed more."""

@@ -17,6 +17,7 @@ from ralph_tui.journal.journal import Follower, latest_run, read_run
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import Store, is_locked
 from ralph_tui.threads import in_background
+from ralph_tui.ui.dismissed import read_dismissed
 from ralph_tui.ui.state import ViewStore
 
 COMMITS_SHOWN = 100
@@ -90,7 +91,8 @@ class RunWatcher:
         if follower is None:
             self._read_pending_requests()
             return
-        self._store.update(run=follower.run, folder=follower.folder)
+        dismissed = read_dismissed(follower.folder)
+        self._store.update(run=follower.run, folder=follower.folder, dismissed=dismissed)
         if follower.run.state != "idle":
             self._store.update(ready=False, watched=True)
             self._connect(follower)
@@ -138,6 +140,7 @@ class RunWatcher:
         self._store.update(
             run=follower.run,
             folder=follower.folder,
+            dismissed=read_dismissed(follower.folder),
             activities=(),
             ready=False,
             watched=True,

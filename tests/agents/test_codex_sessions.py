@@ -30,3 +30,16 @@ def test_each_request_of_the_session_and_its_subagents_counts_once(tmp_path):
 
 def test_a_session_with_no_log_is_unknown(tmp_path):
     assert CodexSessions(tmp_path / "missing", since=time.time()).read("main") is None
+
+
+def test_the_fullest_of_a_subscriptions_limits_is_read(tmp_path):
+    def counted(**limits):
+        return {"type": "event_msg", "payload": {"type": "token_count", "rate_limits": limits}}
+
+    both = counted(
+        primary={"used_percent": 9.0, "window_minutes": 300},
+        secondary={"used_percent": 64.0, "window_minutes": 10080},
+    )
+    write_log(tmp_path, "main", "main", request("main", 10), both, counted(primary=None))
+    use = CodexSessions(tmp_path, since=time.time()).read("main").limit_use
+    assert (use.limit, use.used) == ("weekly limit", 0.64)

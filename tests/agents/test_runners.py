@@ -170,10 +170,10 @@ def test_every_agent_records_the_counts(agent):
     assert (call.status, call.counts.label) == ("failed", "2 failed, 38 passed")
 
 
-@pytest.mark.parametrize(
-    ("server", "name"), [("web", "web.resize"), ("plugin_browser_browser", "resize")]
-)
-def test_a_long_server_name_gives_way_to_the_tool(server, name):
-    item = {"type": "mcp_tool_call", "server": server, "tool": "resize", "arguments": {"x": 480}}
+@pytest.mark.parametrize("server", ["web", "plugin_browser_browser"])
+def test_an_mcp_tool_goes_by_its_action_with_its_arguments(server):
+    arguments = {"window": "main", "x": 480}
+    item = {"type": "mcp_tool_call", "server": server, "tool": "resize", "arguments": arguments}
     call = only_call("codex", [{"type": "item.completed", "item": item}])
-    assert (call.name, call.summary) == (name, "480")
+    assert (call.name, call.summary) == ("resize", "main x=480")
+    assert server in call.input

@@ -79,7 +79,10 @@ def test_tasks_become_a_todo_list():
         + result("b"),
         0,
     )
-    assert entries == [Todos((TodoItem("Test", status),)) for status in ("pending", "completed")]
+    assert entries == [
+        Todos((TodoItem("Test", "pending"),)),
+        Todos((TodoItem("Test", "completed"),), is_update=True),
+    ]
 
 
 def test_claudes_usage_counts_each_message_once_and_the_last_result_wins():

@@ -46,3 +46,13 @@ def test_an_agent_that_ticks_a_persons_task_is_reported(repo, agent, ralph, loop
     loop()
 
     assert ralph.alerts() == [{"needs-you": "warning"}]
+
+
+def test_the_report_counts_a_task_that_the_user_skipped(mode, repo, agent, ralph, loop):
+    repo.commit({"PRD.md": checklist("Pay (SKIPPED by the user)", "Mail")})
+    agent.does("Mail")
+
+    loop()
+
+    [skipped] = ralph.report()["skipped"]
+    assert (skipped.startswith("Pay"), ralph.report()["left"]) == (True, [])

@@ -144,16 +144,22 @@ def test_a_renamed_file_shows_only_what_changed_in_it(repo, name):
     assert {"rename from old.py", "+more = 1", "+hello"} <= set(diff.patch.splitlines())
 
 
-def test_last_words_are_whole_when_idle_and_short_when_there_is_a_diff(repo, agent, loop):
+def test_the_final_message_is_whole_and_folds(repo, agent, loop):
     repo.commit({"PRD.md": checklist("Buy")})
     words = "No [/b] database.\n" + "I tried it again.\n" * 15 + "Giving up."
     agent.turn(says=words)
-    agent.turn(says="Which database?")
     agent.does("Buy", says=words)
     loop()
-    shown(repo, subjects.IterationSubject(1), "last words", "No [/b] database.", "Giving up.")
-    assert shown(repo, subjects.IterationSubject(2), "question").count("Which database?") == 1
-    assert "Giving up." not in shown(repo, subjects.IterationSubject(3), "No [/b] database.")
+    shown(repo, subjects.IterationSubject(1), "It said", "No [/b] database.", "Giving up.")
+
+    async def fold():
+        async with details(repo, subjects.IterationSubject(2)) as user:
+            await user.sees("No [/b] database.", "Giving up.")
+            await user.press("enter")
+            await user.sees("enter unfolds", "No [/b] database.")
+            assert "Giving up." not in user.text()
+
+    asyncio.run(fold())
 
 
 def test_a_merge_is_compared_with_its_first_parent(repo):

@@ -88,9 +88,9 @@ async def test_undo_previews_leaves_a_file_out_and_can_be_redone(dashboard, repo
         await user.press("u")
         await user.sees("Undo #1", "Reopens  Alpha", "[x] z.py")
         await user.press("G", "space", "enter")
-        await user.sees("↶ undone", "0/3")
+        await user.sees("Undone: these changes", "0/3")
         assert [path.name for path in repo.path.glob("*.py")] == ["z.py"]
-        await user.press("U")
+        await user.press("U", "2")
         await user.sees("#1 ✓ Alpha")
         assert repo.read("a.py") == "1"
 

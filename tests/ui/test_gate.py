@@ -21,7 +21,7 @@ async def test_a_held_task_is_retried_with_a_note(repo, agent, dashboard):
     held_task(repo, agent)
     agent.turn(writes={"fix.txt": "fixed\n"}, commits=True, waits=True)
     agent.turn(says=HIGH)
-    async with dashboard(size=(80, 24), review=75, review_rounds=1, max_iterations=2) as user:
+    async with dashboard(size=(100, 24), review=75, review_rounds=1, max_iterations=2) as user:
         await user.sees("Each task gets a branch")
         await user.press("space")
         await user.sees("STUCK", "0/2 tasks", "R retry", "M merge anyway", "S skip")

@@ -69,7 +69,7 @@ async def test_a_pause_does_not_take_the_keys_from_a_search(dashboard, agent):
     async with dashboard() as user:
         await user.press("s")
         await user.until(agent.is_waiting)
-        await user.sees("PAUSING")
+        await user.sees("STEPPING")
         await user.press("slash", "1")
         agent.release()
         await user.sees("PAUSED")
@@ -152,7 +152,9 @@ async def test_wide_characters_keep_the_columns_and_cost_fits_80_columns(dashboa
         agent.turn(writes={"a.txt": title}, ticks=title, commits=title, events=claude_says("ok"))
     async with dashboard(size=(80, 24), agent_command="") as user:
         await user.press("space")
-        await user.sees("COMPLETE", "#2 Ship")
+        await user.sees("COMPLETE")
+        await user.press("1")
+        await user.sees("#2 Ship")
         await user.sees("$0.25", "cost ▇▇", pane="IterationsPane")
         rows = [line for line in user.text().splitlines() if "││" in line]
         assert {cell_len(line.partition("││")[0]) for line in rows} == {31}
@@ -209,7 +211,7 @@ async def test_tabs_and_copy_work_from_the_lists(dashboard, repo, agent):
         await user.press("1")
         await user.sees("t next  b break  S skip ")
         await user.press("space")
-        await user.sees("COMPLETE", "#3 feat: Gamma")
+        await user.sees("COMPLETE", "feat: Gamma")
         await user.press("2")
         await user.sees_tab("Review")
         await user.press("l", "l", "j")
@@ -268,4 +270,4 @@ async def test_a_search_from_the_first_checks_takes_in_the_iteration_below(dashb
 async def test_the_help_wraps_under_its_own_column(dashboard):
     async with dashboard(size=(50, 16)) as user:
         await user.press("question_mark")
-        await user.sees("space  Start, pause after this", f"│{' ' * 15}iteration, resume")
+        await user.sees("space  Start, pause after this", f"│{' ' * 17}iteration, resume")

@@ -57,9 +57,9 @@ class Host(App):
 
     @property
     def rows(self):
-        """Without the cursor's column and the scrollbar."""
+        """Without the cursor's column, the scrollbar and the "now" line."""
         width, inside = self.pane.size.width, self.pane.outer_size.region.shrink(self.pane.gutter)
-        lines = self.pane.render_lines(inside)
+        lines = self.pane.render_lines(inside)[: inside.height - len(self.pane.pinned_rows())]
         return [line.crop(1, width - 1).text.rstrip() for line in lines]
 
     def painted(self):
@@ -117,7 +117,7 @@ async def test_scrolling_up_holds_still_and_counts_new_lines(app):
 
 
 async def test_keys_and_the_wheel_move_and_the_end_follows_again(app):
-    async with app.run_test(size=(40, 12)) as pilot:
+    async with app.run_test(size=(40, 13)) as pilot:
         app.begin(1)
         app.count(0, 30)
         await pilot.press("g", "k")

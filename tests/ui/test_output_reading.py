@@ -63,6 +63,8 @@ async def test_thinking_hides_and_long_lines_scroll_sideways(app):
     async with app.run_test(size=(40, 12)) as pilot:
         app.begin(1)
         app.write(Thinking("hmm"), Output("START" + "." * 50 + "END"))
+        await pilot.press("T")
+        assert "hmm" in seen(app)
         await pilot.press("T", "W")
         assert "hmm" not in seen(app)
         assert "END" not in "".join(app.painted())
@@ -120,7 +122,7 @@ async def test_the_raw_view_is_safe_and_returns_to_the_same_row(app):
     lines = [f'{{"n":{n:03}}}\x1b[2J\n' for n in range(200)]
     app.folder.stdout(1).write_text("".join(lines))
     app.folder.stderr(1).write_text("\x1b]0;title\x07oops\n")
-    async with app.run_test(size=(60, 12)) as pilot:
+    async with app.run_test(size=(60, 13)) as pilot:
         app.begin(1)
         app.count(100, 300)
         await pilot.press("g", *["pagedown"] * 5)
@@ -137,7 +139,7 @@ async def test_the_raw_view_is_safe_and_returns_to_the_same_row(app):
 
 
 async def test_dragging_selects_text_or_moves_the_scrollbar(app):
-    async with app.run_test(size=(40, 13)) as pilot:
+    async with app.run_test(size=(40, 14)) as pilot:
         app.begin(1)
         app.count(1000, 2000)
         await pilot.mouse_down(offset=(38, 6))

@@ -1,3 +1,4 @@
+import re
 from itertools import islice
 
 import pytest
@@ -24,6 +25,10 @@ def shown(entry, width=40):
     return [row.plain.rstrip() for row in entry_rows(entry, TextLayout(width, root="/repo"))]
 
 
+def without_marks(text):
+    return re.sub(r"[\s*`•▏─-]", "", text)
+
+
 def test_a_call_is_one_line_with_its_figure_on_the_right():
     edit = en.Tool("1", "Edit", "/repo/src/a.py", "ok", "edit", diff="-a\n+b\n+c\n d")
     assert shown(edit, 30) == [
@@ -42,13 +47,42 @@ def test_only_paths_inside_the_root_are_shortened():
     assert shown(call) == ["✓ Bash   cp /old/repo/a b /repo/"]
 
 
-def test_a_failure_shows_the_end_of_its_output():
+def test_a_failure_that_names_no_error_shows_the_end_of_its_output():
     output = "".join(f"line {n}\n\n-----\n" for n in range(8))
     assert shown(en.Tool("1", "Bash", "make", "failed", output=output)) == [
         "✗ Bash   make",
-        "  ┃ … 3 earlier lines",
         *(f"  ┃ line {n}" for n in range(3, 8)),
     ]
+
+
+def test_a_failure_shows_its_error_and_not_the_boilerplate_after_it():
+    output = "Exit code 1\nTypeError: x is null\n    at f (a.js:1)\n" + "npm error path /\n" * 9
+    assert shown(en.Tool("1", "Bash", "npm test", "failed", output=output))[1:] == [
+        "  ┃ TypeError: x is null"
+    ]
+    ignored = "These paths are ignored:\nout\n" + "hint: Use -f\n" * 5
+    assert shown(en.Tool("1", "Bash", "git add", "failed", output=ignored))[1:] == [
+        "  ┃ These paths are ignored:",
+        "  ┃ out",
+    ]
+
+
+def test_a_routine_retry_is_one_quiet_row():
+    call = en.Tool("1", "Edit", "a.py", "failed", "edit", output="File has not been read yet.")
+    assert shown(call, 44) == ["↻ Edit   a.py     file has not been read yet"]
+
+
+def test_a_long_path_keeps_its_name_and_a_long_command_gives_way_to_its_description():
+    read = en.Tool("1", "Read", "/repo/packages/storefront/src/components/Cart.tsx", "ok", "read")
+    assert shown(read, 36) == ["✓ Read   packages/storefro…/Cart.tsx"]
+    command = en.Tool("1", "Bash", "make " * 8, "ok", "shell", description="Build it")
+    assert shown(command) == ["✓ Bash   Build it"]
+    assert "make make" in shown(command, 80)[0]
+
+
+def test_a_subagent_ends_with_the_first_line_of_its_report():
+    call = en.Tool("1", "Agent", "Look", "ok", "agent", output="---\n## **Two** bugs\nMore")
+    assert shown(call) == ["✓ Agent  Look", "  ┃ Two bugs"]
 
 
 def test_todos_subagents_and_failures():
@@ -59,7 +93,7 @@ def test_todos_subagents_and_failures():
 
 
 def test_list_items_hang_and_tabs_count_cells():
-    assert shown(en.Text("- one two three"), 10) == ["- one two", "  three"]
+    assert shown(en.Text("- one two three four"), 16) == ["• one two three", "  four"]
     assert shown(en.Output("漢\tx\r\n10%\r100%\r\n")) == ["漢  x", "100%"]
 
 
@@ -99,8 +133,8 @@ def test_a_vast_line_loses_nothing():
 
 
 def test_only_the_asterisks_of_bold_are_dropped():
-    assert shown(en.Text("a **big** one")) == ["a big one"]
-    for code in ("f(**a, **b)", "2**3**4", "src/**/a/**", "`**a**`"):
+    assert shown(en.Text("a **big** `**one**`")) == ["a big **one**"]
+    for code in ("f(**a, **b)", "2**3**4", "src/**/a/**", "__init__.py"):
         assert shown(en.Text(code)) == [code]
 
 
@@ -109,7 +143,7 @@ def test_only_the_asterisks_of_bold_are_dropped():
 def test_wrapping_fits_and_loses_nothing(text, width, kind):
     rows = shown(kind(text), width)
     assert max(map(cell_len, rows)) <= width
-    assert "".join("".join(rows).replace("*", "").split()) == "".join(text.replace("*", "").split())
+    assert without_marks("".join(rows)) == without_marks(text)
 
 
 @quick

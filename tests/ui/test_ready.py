@@ -6,7 +6,7 @@ from ralph_tui.config.load import read_config
 from ralph_tui.journal.store import Store, is_locked
 from ralph_tui.project.init_plan import start_init
 from ralph_tui.project.survey import survey
-from ralph_tui.ui.keys import KEYS
+from ralph_tui.ui.keys import KEYS, MAIN_ACTIONS
 from ralph_tui.ui.welcome import AgentChoice, Welcome
 from tests.support.stage import checklist
 
@@ -79,10 +79,13 @@ async def test_a_key_that_does_nothing_says_why(dashboard, repo):
 
 
 async def test_the_help_lists_every_key_and_scrolls_at_80_by_24(dashboard, repo):
-    async with dashboard(size=(80, 24)) as user:
+    repo.commit({"PRD.md": checklist("Alpha")})
+    async with dashboard(size=(80, 24), parallel=2) as user:
+        await user.sees("Ready")
         await user.press("question_mark")
         await user.sees("Keys")
-        helps = [key.help for key in KEYS if key.shown]
+        await user.sees(*(key.help for key in KEYS if key.action in MAIN_ACTIONS))
+        helps = [key.help for key in KEYS if key.shown and key.action not in MAIN_ACTIONS]
         for line in helps:
             while line not in user.text():
                 assert "✓ done" not in user.text(), line

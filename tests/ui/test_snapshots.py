@@ -19,6 +19,7 @@ def steady(screen):
     lines = [line.rstrip() for line in screen.split("\n")]
     lines[-1] = re.sub(r" +\d+ procs? · .*", "", lines[-1])
     lines[0] = re.sub(r" +", " ", re.sub(r"about \S+", "about …", lines[0]))
+    lines = [re.sub(r"\b\d\d:\d\d\b", "12:00", line) for line in lines]
     text = re.sub(r" +(\d+m)?\d+s\b", " 9s", "\n".join(lines))
     return re.sub("[▁▂▃▄▅▆▇█](?=[▁▂▃▄▅▆▇█]* ?─)", "▁", text) + "\n"
 

@@ -9,6 +9,7 @@ import pytest
 
 from ralph_tui.engine.client import spawn_engine
 from ralph_tui.project.survey import survey
+from ralph_tui.text import clock_time
 from tests.support.stage import alive, checklist
 
 
@@ -124,11 +125,13 @@ async def test_a_stuck_run_shows_everything_at_80_by_24(dashboard, agent):
     async with dashboard(size=(80, 24)) as user:
         await user.press("space")
         await user.sees("! STUCK", "▶ Beta", "feat: Alpha", "Iteration #4")
+        await user.sees("Stuck: no-progress", "since ", "Skip this task", "Then go on")
         await user.press("escape")
         await user.sees("Thinking it over")
         await user.sees("space resume", "x abort", "? help", pane="Footer")
         [alert] = user.app.view.run.stuck
-        whole = f"! no-progress {alert.evidence} {alert.next_move}"
+        since = clock_time(user.app.view.run.stuck_at)
+        whole = f"! no-progress at {since} {alert.evidence} {alert.next_move}"
         await user.until(lambda: " ".join(user.text("AlertBar").split()).startswith(whole))
 
 

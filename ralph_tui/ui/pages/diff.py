@@ -1,9 +1,8 @@
 """A diff as lines: the list of files, then each file's changes with numbers and colours."""
 
-import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import groupby, takewhile
 from typing import TYPE_CHECKING
 
@@ -19,7 +18,8 @@ from ralph_tui.text import one_line, plain, plural
 from ralph_tui.ui import theme
 from ralph_tui.ui.pages.page import BLANK, Copyable, Line, heading, prose
 from ralph_tui.ui.rows import inline, line_counts, muted, spaced
-from ralph_tui.ui.theme import ACCENT, ERROR, FAINT, MUTED, PRIMARY, SUCCESS, WARNING
+from ralph_tui.ui.syntax import highlight, lexer_for_path
+from ralph_tui.ui.theme import ERROR, FAINT, MUTED, PRIMARY, SUCCESS, WARNING
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -29,7 +29,6 @@ _MOST_LINES = 20_000  # of one file
 _LONGEST_LINE = 4000
 _LONGEST_PATH = 2000
 _LINES_COLOURED_TOGETHER = 120
-_LONGEST_COLOURED_LINE = 400  # Some lexers take quadratic time over a minified line.
 _MOST_COLOURED_FILES = 200
 
 _STATUS_COLOURS = {"A": SUCCESS, "D": ERROR}
@@ -41,25 +40,6 @@ _HEADER_NOTES = {
     "Binary files": "Binary file.",
     "new mode 100755": "Now executable.",
     "new mode 100644": "No longer executable.",
-}
-_TOKEN_STYLES = {
-    "Comment": f"italic {MUTED}",
-    "Comment.Preproc": ACCENT,
-    "Keyword": ACCENT,
-    "Keyword.Type": PRIMARY,
-    "Operator.Word": ACCENT,
-    "Literal.String": SUCCESS,
-    "Literal.Number": WARNING,
-    "Name.Function": f"bold {PRIMARY}",
-    "Name.Class": f"bold {PRIMARY}",
-    "Name.Builtin": PRIMARY,
-    "Name.Decorator": WARNING,
-    "Name.Tag": PRIMARY,
-    "Name.Attribute": WARNING,
-    "Generic.Heading": f"bold {PRIMARY}",
-    "Generic.Subheading": f"bold {PRIMARY}",
-    "Generic.Strong": "bold",
-    "Generic.Emph": "italic",
 }
 
 
@@ -100,7 +80,7 @@ def read_diff(repo: Repo, old: str, new: str, plan: str = "") -> Diff:
     lines = [heading(plural(len(files), "file"), total)]
     lines += [_list_entry(file, old_paths.get(file.path)) for file in files]
     for index, file in enumerate(files):
-        lexer = _lexer_for(file.path) if index < _MOST_COLOURED_FILES else None
+        lexer = lexer_for_path(file.path) if index < _MOST_COLOURED_FILES else None
         lines += [BLANK, _banner(file)]
         if old_path := old_paths.get(file.path):
             lines += prose(f"Renamed from {one_line(old_path, _LONGEST_PATH)}", MUTED)
@@ -198,7 +178,7 @@ class _CodeBlock:
         for signs in ("- ", "+ "):  # The old code, then the new.
             side = [index for index, line in enumerate(self.lines) if line.sign in signs]
             texts = [self.texts[index] for index in side]
-            coloured.update(zip(side, _highlight(texts, self._lexer), strict=True))
+            coloured.update(zip(side, highlight(texts, self._lexer), strict=True))
         for pair in self._replaced_lines():
             for index, other in (pair, pair[::-1]):
                 start, end = _changed_words(self.texts[index], self.texts[other])
@@ -240,40 +220,3 @@ def _common_length(one: str, other: str) -> int:
     """How many characters two texts share at their start."""
     pairs = zip(one, other, strict=False)
     return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-
-
-def _lexer_for(path: str) -> "Lexer | None":
-    """Slow the first time for each kind of file, so it must not be called on the UI thread."""
-    name = posixpath.basename(path)
-    if extension := posixpath.splitext(name)[1]:
-        name = f"file{extension}"
-    return _lexer_for_name(name)
-
-
-@lru_cache(maxsize=256)
-def _lexer_for_name(name: str) -> "Lexer | None":
-    from pygments.lexers import find_lexer_class_for_filename
-
-    lexer_class = find_lexer_class_for_filename(name)
-    return lexer_class(stripnl=False) if lexer_class else None
-
-
-def _highlight(lines: list[str], lexer: "Lexer | None") -> list[Content]:
-    """Lines of code in the colours of their syntax."""
-    result = [Content(line) for line in lines]
-    if lexer is None:
-        return result
-    code = "".join(f"{line[:_LONGEST_COLOURED_LINE]}\n" for line in lines)
-    tokens = ((text, _token_style(str(token))) for token, text in lexer.get_tokens(code))
-    for index, coloured in enumerate(Content.assemble(*tokens).split()[: len(lines)]):
-        if coloured.plain == lines[index]:  # Whatever a lexer makes of a line, its text is kept.
-            result[index] = coloured
-    return result
-
-
-@cache
-def _token_style(token: str) -> str:
-    kind = token.removeprefix("Token.")
-    while kind and kind not in _TOKEN_STYLES:
-        kind = kind.rpartition(".")[0]
-    return _TOKEN_STYLES.get(kind, "")

@@ -1,17 +1,20 @@
 """An iteration's pages: its review, its prompt and its checks."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
 from textual.content import Content
 
+from ralph_tui.agents.entries import Final
 from ralph_tui.agents.spend import cost_text, tokens_text
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.events import Alert, CheckResult, IterationEnded, Reviewed
 from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.journal.store import RunFolder
-from ralph_tui.text import duration, one_line, plain, plural
+from ralph_tui.rules.excerpt import error_lines
+from ralph_tui.text import duration, plain, plural
 from ralph_tui.ui import labels
 from ralph_tui.ui.pages.commit import commit_line
 from ralph_tui.ui.pages.diff import Diff, read_diff
@@ -20,28 +23,29 @@ from ralph_tui.ui.pages.page import (
     Copyable,
     Line,
     Page,
-    caption,
+    heading,
+    markdown,
     placeholder,
     prose,
     section,
 )
 from ralph_tui.ui.pages.sources import PageSources, Tail, read_tail
+from ralph_tui.ui.pages.stuck import stuck_lines
 from ralph_tui.ui.rows import (
     GAP,
     badge,
     coloured_lines,
     dotted,
     inline,
-    lines_of,
     muted,
     spaced,
 )
 from ralph_tui.ui.state import View
 from ralph_tui.ui.theme import BANNER, MUTED, colour_of
+from ralph_tui.ui.viewer.transcript import end_of_whole_lines, read_entry, start_of_line_before
 
 _EXCERPT_LINES = 3
-_SHORT_MESSAGE_CHARACTERS = 200
-_LONG_MESSAGE_LINES = 20
+_ENTRIES_AFTER_FINAL = 50
 
 
 def iteration_pages(
@@ -56,14 +60,14 @@ def iteration_pages(
             elif tab == "Checks":
                 yield _checks_page(folder, run, iteration)
             else:
-                yield from _review_pages(sources, view, run, iteration)
+                yield from _review_pages(sources, view, folder, run, iteration)
             return
     advice = "Choose one in the list of iterations."
     yield Page(placeholder(f"There is no iteration #{number}.", advice))
 
 
 def finding_lines(review: Reviewed) -> list[Line]:
-    lines = prose(review.findings.strip()) or prose("It gave no findings.", MUTED)
+    lines = markdown(review.findings.strip()) or prose("It gave no findings.", MUTED)
     if review.set_aside:
         changed = f"Set aside, never merged: its changes to {', '.join(review.set_aside)}"
         lines += prose(changed, gutter=badge("warning"))
@@ -71,10 +75,13 @@ def finding_lines(review: Reviewed) -> list[Line]:
 
 
 def _review_pages(
-    sources: PageSources, view: View, run: Run, iteration: Iteration
+    sources: PageSources, view: View, folder: RunFolder, run: Run, iteration: Iteration
 ) -> Iterator[Page]:
     """The page without its diff, then with it."""
-    summary = list(_summary(view, run, iteration))
+    stuck = stuck_lines(view) if iteration.number == view.run.last_number else []
+    summary = list(_summary(view, folder, run, iteration, shows_stuck=not stuck))
+    if stuck:
+        summary = [*stuck, BLANK, *summary]
     yield Page(summary, partial=True)
     is_live = iteration.end is None and not view.replay
     diff, if_empty = _diff_of(sources, run, iteration, is_live)
@@ -110,7 +117,9 @@ def _diff_of(
     return diff, "It has changed no file yet."
 
 
-def _summary(view: View, run: Run, iteration: Iteration) -> Iterator[Line]:
+def _summary(
+    view: View, folder: RunFolder, run: Run, iteration: Iteration, *, shows_stuck: bool
+) -> Iterator[Line]:
     end, review = iteration.end, labels.review_in(run, iteration)
     yield from prose(iteration.title, "bold")
     yield _verdict_line(view, run, iteration, review)
@@ -122,9 +131,11 @@ def _summary(view: View, run: Run, iteration: Iteration) -> Iterator[Line]:
         yield from prose("Undone: these changes were taken back.", "bold", badge("undone"))
     for check in _check_results(iteration):
         yield _check_line(iteration, check)
-        for text in check.excerpt.splitlines()[-_EXCERPT_LINES:]:
+        for text in error_lines(check.excerpt, _EXCERPT_LINES):
             yield Line(Content.styled(plain(text), MUTED), GAP)
     for alert in iteration.alerts:
+        if alert in run.stuck and not shows_stuck:
+            continue
         yield _alert_line(alert)
         if alert.level == "stuck" and not view.replay:
             yield from prose(alert.next_move, MUTED, GAP)
@@ -137,7 +148,7 @@ def _summary(view: View, run: Run, iteration: Iteration) -> Iterator[Line]:
         yield from section("Findings", finding_lines(review))
     elif end:
         yield from map(commit_line, end.commits)
-        yield from _final_message(end, iteration.alerts)
+        yield from _final_message(folder, end)
 
 
 def _verdict_line(view: View, run: Run, iteration: Iteration, review: Reviewed | None) -> Line:
@@ -159,18 +170,28 @@ def _verdict_line(view: View, run: Run, iteration: Iteration, review: Reviewed |
     return Line(text, badge(status), muted(figures))
 
 
-def _final_message(end: IterationEnded, alerts: Sequence[Alert]) -> list[Line]:
-    """At length if the iteration got nowhere; otherwise short, to leave room for the diff."""
-    said = [line for line in lines_of(end.final) if line.strip()]
-    quoted = f"“{one_line(end.final, len(end.final))}”"
-    if not said or any(quoted in alert.evidence for alert in alerts):
+def _final_message(folder: RunFolder, end: IterationEnded) -> list[Line]:
+    """All of it, since the agent's caveats come last. Folded, only its start is left."""
+    said = _whole_final(folder.transcript(end.number)) or end.final
+    if not said.strip():
         return []
-    if end.verdict in ("done", "progress") and all(alert.level != "stuck" for alert in alerts):
-        short = one_line(" ".join(said), _SHORT_MESSAGE_CHARACTERS)
-        return prose(short, gutter=caption("It said:"))
-    if len(said) > _LONG_MESSAGE_LINES:
-        said = ["…", *said[-_LONG_MESSAGE_LINES:]]
-    return section("The agent's last words", prose("\n".join(said)))
+    title = heading("▾ It said", muted("enter folds"))
+    folded_title = heading("▸ It said", muted("enter unfolds"))
+    (text,) = markdown(said)
+    start = Line(muted(said.strip().partition("\n")[0].lstrip("# ").replace("**", "")))
+    return [BLANK, replace(title, folded=folded_title), replace(text, folded=start)]
+
+
+def _whole_final(transcript: Path) -> str | None:
+    """The journal keeps only its end. It is among the last entries, before those of the checks."""
+    offset = end_of_whole_lines(transcript)
+    for _ in range(_ENTRIES_AFTER_FINAL):
+        if not offset:
+            break
+        offset = start_of_line_before(transcript, offset)
+        if isinstance(entry := read_entry(transcript, offset, raw=False)[0], Final):
+            return entry.text
+    return None
 
 
 def _check_results(iteration: Iteration) -> tuple[CheckResult, ...]:

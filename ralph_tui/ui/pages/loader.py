@@ -14,6 +14,7 @@ from ralph_tui.ui.pages.notes import notes_page
 from ralph_tui.ui.pages.now import now_page
 from ralph_tui.ui.pages.page import Page, PageAddress, placeholder
 from ralph_tui.ui.pages.sources import PageSources
+from ralph_tui.ui.pages.stuck import stuck_lines
 from ralph_tui.ui.pages.task import branch_page, task_page
 from ralph_tui.ui.state import View
 
@@ -89,5 +90,7 @@ class PageLoader:
                 yield changes_page(self._sources, view)
             case page.NotesSubject():
                 yield notes_page(self._sources.repo, view)
+            case page.StuckSubject():
+                yield Page(stuck_lines(view) or placeholder("The run is not stuck.", "Press esc."))
             case page.NowSubject():
                 yield now_page(self._processes, view)

@@ -1,6 +1,7 @@
 """What the detail pane can be asked to show, and the pages and lines that it gets in return."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -9,6 +10,8 @@ from textual.content import Content
 from ralph_tui.journal.events import TaskProgress
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import RunFolder
+from ralph_tui.text import plain
+from ralph_tui.ui.markdown_rows import markdown_rows
 from ralph_tui.ui.rows import EMPTY, clip, inline, lines_of, spread, wrap
 from ralph_tui.ui.theme import MUTED
 
@@ -49,6 +52,10 @@ class ChangesSubject(Struct, frozen=True):
     """What is not committed yet."""
 
 
+class StuckSubject(Struct, frozen=True):
+    """Why a run is stuck that has had no iteration."""
+
+
 class NotesSubject(Struct, frozen=True):
     """The agent's progress notes."""
 
@@ -65,6 +72,7 @@ Subject = (
     | ChangesSubject
     | NotesSubject
     | NowSubject
+    | StuckSubject
 )
 
 ITERATION_TABS = ("Review", "Prompt", "Transcript", "Checks")
@@ -90,12 +98,16 @@ class Line(Struct, frozen=True):
     link: str | Subject | None = None  # where a click leads: a file in this page, or another page
     pid: int | None = None  # the process that it stands for
     decorate: "Callable[[], Line] | None" = None  # for a line whose colours are costly to work out
+    lay_out: Callable[[int], list[Content]] | None = None  # for text that is laid out by the width
+    folded: "Line | None" = None  # takes its place when the user folds the page
 
     def in_full(self) -> "Line":
         """The line as it is drawn."""
         return self.decorate() if self.decorate else self
 
     def rows(self, width: int, *, wrap_code: bool) -> list[Content]:
+        if self.lay_out:
+            return self.lay_out(width) or [EMPTY]
         if self.overflow == "wrap" or (self.overflow == "code" and wrap_code):
             return wrap(self.text, width, self.gutter)
         if self.right or self.ruled:
@@ -135,6 +147,13 @@ def prose(text: str, style: str = "", gutter: Content = EMPTY) -> list[Line]:
         lines.append(Line(Content.styled(line, style), gutter, overflow="wrap"))
         gutter = Content.blank(gutter.cell_length)
     return lines
+
+
+def markdown(text: str) -> list[Line]:
+    """An agent's Markdown."""
+    if not text.strip():
+        return []
+    return [Line(Content(plain(text)), lay_out=partial(markdown_rows, text))]
 
 
 def heading(text: str, right: Content = EMPTY, link: Subject | None = None) -> Line:

@@ -17,7 +17,7 @@ from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED
 from ralph_tui.rules.alerts.needs_you import NEEDS_YOU
 from ralph_tui.rules.ending import limit_notice
 from ralph_tui.rules.skipping import tasks_stuck_on
-from ralph_tui.text import duration, one_line, plural
+from ralph_tui.text import clock_time, duration, one_line, plural
 from ralph_tui.ui.labels import alert_place, held_tasks
 from ralph_tui.ui.panes.base import Pane
 from ralph_tui.ui.rows import EMPTY, GAP, SPACE, badge, clip, inline, joined, muted, spaced, wrap
@@ -38,7 +38,12 @@ class BarItem(Struct, frozen=True):
     label: str | None
     text: str
     next_move: str | None = None
+    kind: str = ""  # of an alert that stopped the run
     raised_by: int | None = None  # for an alert, the number of its iteration
+
+    @property
+    def identity(self) -> str:
+        return f"{self.raised_by} {self.label} {self.text}"
 
 
 class AlertBar(Pane, can_focus=True):
@@ -57,9 +62,6 @@ class AlertBar(Pane, can_focus=True):
     def __init__(self) -> None:
         super().__init__()
         self._items: list[BarItem] = []
-        # Both are keyed by the run's number too.
-        self._dismissed: set[tuple[int, BarItem]] = set()
-        self._ended_when_first_seen: dict[tuple[int, str], int] = {}
 
     @property
     def worst_alert(self) -> BarItem | None:
@@ -71,23 +73,23 @@ class AlertBar(Pane, can_focus=True):
         self.update_items()
 
     def update_items(self) -> None:
-        view, run_number = self.view, self.view.run.start.run
-        warnings = [item for item in self._warnings() if (run_number, item) not in self._dismissed]
+        view = self.view
+        warnings = [item for item in self._warnings() if item.identity not in view.dismissed]
         items = [*_state_items(view), *warnings[-_WARNINGS_SHOWN:]]
         hidden = len(warnings) - _WARNINGS_SHOWN
         if hidden > 0:
             items.append(BarItem("notice", None, f"And {hidden} more: esc shows the next."))
         self.display = bool(items)
         self.set_class(view.phase in ("stuck", "error"), "-stuck")
-        self.set_class(view.phase in ("complete", "plan ready"), "-complete")
+        self.set_class(view.phase in ("complete", "done", "plan ready"), "-complete")
         self._items = items
         if items and len(self.rows()) != self.size.height:
             self.refresh(layout=True)
         self.redraw()
 
-    def dismiss_warnings(self) -> None:
-        self._dismissed |= {(self.view.run.start.run, item) for item in self._items}
-        self.update_items()
+    @property
+    def shown_warnings(self) -> list[str]:
+        return [item.identity for item in self._items]
 
     def watch_has_focus(self, has_focus: bool) -> None:
         super().watch_has_focus(has_focus)
@@ -103,8 +105,7 @@ class AlertBar(Pane, can_focus=True):
         run = self.view.active_run
         ends = run.ended
         for notice in run.notices:
-            first_seen = self._ended_when_first_seen.setdefault((run.start.run, notice), len(ends))
-            ended_since = len(ends) - first_seen
+            ended_since = len(ends) - run.ended_before_notice[notice]
             is_recent = ended_since == 0 or (ended_since == 1 and not run.end)
             if is_recent and (text := _current_wording(notice, self.view)):
                 yield BarItem("notice", None, text)
@@ -168,7 +169,7 @@ class AlertBar(Pane, can_focus=True):
             keys = show
         elif held_tasks(self.view.run):
             keys = _HELD_TASK_KEYS
-            if any(alert.label == NEEDS_YOU for alert in alerts):
+            if any(alert.kind == NEEDS_YOU for alert in alerts):
                 keys = keys | _STUCK_TASK_KEYS
         elif tasks_stuck_on(self.view.run, self.view.plan):
             keys = show | _FIXING_KEYS | _STUCK_TASK_KEYS
@@ -202,6 +203,9 @@ def _state_items(view: View) -> Iterator[BarItem]:
 
 def _why_not_running(view: View) -> BarItem | None:
     run = view.run
+    if view.phase == "done":
+        choices = "Run another (space), undo it (u) or quit (q)."
+        return BarItem("done", "Done", "One iteration, as asked.", choices)
     if end := run.end:
         left_open = None
         if end.left_open and end.outcome == "complete":
@@ -237,7 +241,9 @@ def _stuck_items(run: Run) -> Iterator[BarItem]:
         return
     for alert in run.stuck:
         raisers = (each.number for each in reversed(run.iterations) if alert in each.alerts)
-        yield _alert_item(alert, alert.kind, next(raisers, run.last_number))
+        label = f"{alert.kind} at {clock_time(run.stuck_at)}"
+        item = _alert_item(alert, label, next(raisers, run.last_number))
+        yield replace(item, kind=alert.kind)
 
 
 def _current_wording(notice: str, view: View) -> str | None:
@@ -245,7 +251,7 @@ def _current_wording(notice: str, view: View) -> str | None:
     run = view.run
     if notice != run.low_limit_notice:
         return notice
-    if view.replay:
+    if view.replay or run.end:
         return None
     if run.max_iterations == run.start.max_iterations:
         return notice

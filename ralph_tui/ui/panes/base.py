@@ -5,13 +5,16 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
 from textual.reactive import var
+from textual.widgets import Input
 
+from ralph_tui.text import plain
 from ralph_tui.ui.canvas import Canvas
 from ralph_tui.ui.keys import KEYS, bindings
 from ralph_tui.ui.pages.page import Subject
-from ralph_tui.ui.rows import EMPTY, SPACE, concat, paragraph, spread
+from ralph_tui.ui.rows import EMPTY, SPACE, concat, dotted, paragraph, spread
 from ralph_tui.ui.state import View
 from ralph_tui.ui.theme import MUTED, SELECTED
+from ralph_tui.ui.viewer.search import Query, SearchBar
 from ralph_tui.ui.viewer.viewer import CURSOR, WHEEL_ROWS
 
 BORDER_CELLS = 4  # that a subtitle cannot use
@@ -44,6 +47,8 @@ class ListPane(Pane, can_focus=True):
     count = 0
     cursor = 0
     top = 0  # the index of the first row in view
+    filter: Query | None = None
+    _filter_bar: SearchBar | None = None  # mounted while the user types
 
     class Moved(Message):
         """The user moved the cursor."""
@@ -81,12 +86,62 @@ class ListPane(Pane, can_focus=True):
             return Content(f"{self.cursor + 1:,} of {self.count:,}")
         return EMPTY
 
+    # Filtering
+
+    def passes_filter(self, *texts: str) -> bool:
+        return self.filter is None or bool(self.filter.pattern.search(" ".join(texts)))
+
+    def with_filter(self, title: str) -> str:
+        return dotted(title, f"“{self.filter.text}”" if self.filter else None)
+
+    async def start_filter(self) -> None:
+        self._set_filter("")
+        self._filter_bar = SearchBar("filter ")
+        await self.mount(self._filter_bar)
+        self.screen.set_focus(self._filter_bar.box, scroll_visible=False)
+
+    def clear_filter(self) -> bool:
+        """Returns whether there was one."""
+        had_one = bool(self.filter or self._filter_bar)
+        self._stop_typing()
+        if had_one:
+            self._set_filter("")
+        return had_one
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if self._filter_bar:
+            self._set_filter(plain(event.value))
+
+    def on_input_submitted(self) -> None:
+        self._stop_typing()
+
+    def on_descendant_blur(self) -> None:
+        self._stop_typing()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self._filter_bar is None
+
+    def _stop_typing(self) -> None:
+        if bar := self._filter_bar:
+            self._filter_bar = None
+            if self.screen.focused is bar.box:
+                self.screen.set_focus(self, scroll_visible=False)
+            bar.remove()
+
+    def _set_filter(self, text: str) -> None:
+        if text != (self.filter.text if self.filter else ""):
+            self.filter = Query(text) if text else None
+            self.cursor = self.top = 0
+            self.watch_view()
+            self.post_message(self.Moved())
+
     # Drawing and moving
 
     def rows(self) -> list[Content]:
         width, height = self.size
         if not self.count:
-            return paragraph(self.placeholder(), MUTED, width - 1, SPACE)
+            text = "Nothing matches. Press esc." if self.filter else self.placeholder()
+            return paragraph(text, MUTED, width - 1, SPACE)
         rows = []
         for index in range(self.top, min(self.count, self.top + height)):
             row = spread(*self.item(index, width), width - 2)

@@ -1,6 +1,7 @@
 """The two lists of tasks on their own branches: the review gate's pipeline, and the lanes."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from textual.content import Content
@@ -42,8 +43,11 @@ class _BranchList(ListPane):
     def title(self) -> str:
         pass_mark = self.view.run.start.review
         if pass_mark is None:
-            return self.NAME
-        return f"{self.NAME} · pass mark {pass_mark}"
+            return self.with_filter(self.NAME)
+        return self.with_filter(f"{self.NAME} · pass mark {pass_mark}")
+
+    def _wanted(self, branches: Iterable[TaskProgress]) -> list[TaskProgress]:
+        return [each for each in branches if self.passes_filter(each.task.label, each.stage)]
 
 
 class PipelinePane(_BranchList):
@@ -52,7 +56,7 @@ class PipelinePane(_BranchList):
     NAME = "Pipeline"
 
     def watch_view(self) -> None:
-        self.branches = list(reversed(self.view.run.task_progress))
+        self.branches = self._wanted(reversed(self.view.run.task_progress))
         self.set_count_with_latest_first(len(self.branches))
 
     @property
@@ -103,7 +107,7 @@ class LanesPane(_BranchList):
     def reset(self) -> None:
         """Lists the tasks afresh, and reads their last actions again."""
         run, followed = self.view.run, self.view.followed
-        self.branches = _in_lane_order(run) if self.view.in_lanes else []
+        self.branches = self._wanted(_in_lane_order(run)) if self.view.in_lanes else []
         self._actions.clear()
         stages = (labels.stage_label(run, progress).text for progress in self.branches)
         self._stage_cells = max([_LEAST_STAGE_CELLS, *map(len, stages)])

@@ -20,12 +20,13 @@ class CommitsPane(ListPane):
         self._iteration_of: dict[str, int] = {}  # by sha
 
     def watch_view(self) -> None:
-        commits, cursor = self.view.commits or (), self.cursor
+        recent, cursor = self.view.commits or (), self.cursor
+        commits = tuple(each for each in recent if self.passes_filter(each.sha[:7], each.subject))
         if cursor:  # At the top it stays on the latest commit; lower down, on its own.
             selected = self._commits[cursor].sha
             cursor = next((at for at, new in enumerate(commits) if new.sha == selected), cursor)
         self._commits = commits
-        self._iteration_of = _iterations_by_sha(self.view.run, commits)
+        self._iteration_of = _iterations_by_sha(self.view.run, recent)
         self.set_count(len(commits), cursor)
 
     @property
@@ -33,7 +34,7 @@ class CommitsPane(ListPane):
         return CommitSubject(self._commits[self.cursor].sha) if self._commits else None
 
     def title(self) -> str:
-        return dotted("Commits", self.view.branch)
+        return self.with_filter(dotted("Commits", self.view.branch))
 
     def placeholder(self) -> str:
         if self.view.git_error or self.view.commits is None:

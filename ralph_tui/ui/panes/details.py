@@ -264,5 +264,7 @@ def _title_of(subject: Subject | None, view: View) -> str:
             return "Progress"
         case page.NowSubject():
             return dotted("Now", lane)
+        case page.StuckSubject():
+            return "Stuck"
         case None:
             return ""

@@ -1,5 +1,7 @@
 """The run's iterations, the latest first."""
 
+from collections.abc import Sequence
+
 from textual.content import Content
 
 from ralph_tui.agents.spend import cost_text, spend, tokens_text
@@ -16,19 +18,30 @@ _WIDTH_FOR_EVERYTHING = 54
 
 
 class IterationsPane(ListPane):
+    _iterations: Sequence[Iteration] = ()
+
     def watch_view(self) -> None:
-        self.set_count_with_latest_first(len(self.view.run.iterations))
+        self._iterations = self.view.run.iterations
+        if self.filter:
+            self._iterations = list(filter(self._is_wanted, self._iterations))
+        self.set_count_with_latest_first(len(self._iterations))
+
+    def _is_wanted(self, iteration: Iteration) -> bool:
+        status, summary = _status_and_summary(self.view.run, iteration)
+        alerts = (alert.kind for alert in iteration.alerts)
+        number = f"#{iteration.number}"
+        return self.passes_filter(number, status, summary.plain, iteration.title, *alerts)
 
     @property
     def subject(self) -> IterationSubject | None:
         if not self.count:
             return None
-        return IterationSubject(self.view.run.iterations[-1 - self.cursor].number)
+        return IterationSubject(self._iterations[-1 - self.cursor].number)
 
     def title(self) -> str:
         if self.count and not self.view.watched:
-            return "Iterations · last run"
-        return "Iterations"
+            return self.with_filter("Iterations · last run")
+        return self.with_filter("Iterations")
 
     def subtitle(self) -> Content:
         """The cursor's place, and a chart of the cost or, if none is reported, of the time."""
@@ -50,7 +63,7 @@ class IterationsPane(ListPane):
 
     def item(self, index: int, width: int) -> tuple[Content, Content]:
         run = self.view.run
-        iteration = run.iterations[-1 - index]
+        iteration = self._iterations[-1 - index]
         number = Content.styled(f"#{iteration.number}".ljust(len(f"#{run.last_number}")), MUTED)
         status, summary = _status_and_summary(run, iteration)
         figures = map(muted, self._figures(iteration, width))

@@ -1,5 +1,6 @@
 """The output pane: what the agents say and do, and what the checks print, as it happens."""
 
+import time
 from itertools import islice
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from ralph_tui.journal.store import RunFolder
 from ralph_tui.text import one_line, plural
 from ralph_tui.ui.keys import KEYS, bindings
 from ralph_tui.ui.labels import lane_name
+from ralph_tui.ui.panes.now_line import now_line
 from ralph_tui.ui.rows import EMPTY, dotted, inline, joined, muted, paragraph
 from ralph_tui.ui.state import View
 from ralph_tui.ui.theme import ACCENT, MUTED
@@ -19,6 +21,7 @@ from ralph_tui.ui.viewer.transcript import Transcript, TranscriptFinder
 from ralph_tui.ui.viewer.viewer import MARGINS, Viewer, is_typing
 from ralph_tui.ui.viewer.viewport import Position, Row, Viewport
 
+_LEAST_ROWS = 5  # for a "now" line
 _MOST_NEW_ROWS = 100  # Counting stops here, so that a flood costs nothing while the user reads.
 
 
@@ -33,6 +36,7 @@ class OutputPane(Viewer):
     def __init__(self) -> None:
         self._transcript = Transcript(RunFolder(Path()))  # empty, until there is a run
         super().__init__(Viewport(self._transcript))
+        self.change_layout(compact=True, show_thinking=False)
         self._view = View()
         self._searches_whole_run = False
         # After a switch to or from the raw view: the other view, and where this one then stood.
@@ -86,6 +90,13 @@ class OutputPane(Viewer):
         above = [EMPTY] * ((self.size.height - len(rows)) // 2)
         return above + [row.center(self.size.width) for row in rows]
 
+    def pinned_rows(self) -> list[Content]:
+        view = self._view
+        is_at_work = view.run.state in ("running", "pausing", "frozen") and not view.replay
+        if not is_at_work or self._transcript.only is not None or self.size.height < _LEAST_ROWS:
+            return []
+        return [now_line(view, self.size.width, time.time())]
+
     def title(self) -> str:
         transcript, followed = self._transcript, self._view.followed
         if not transcript.iterations:
@@ -99,8 +110,10 @@ class OutputPane(Viewer):
             parts += [lane_name(followed), one_line(followed.task.title, 40)]
         if not self.text_layout.wrap:
             parts.append("no wrap")
-        if not self.text_layout.show_thinking:
-            parts.append("thinking hidden")
+        if not self.text_layout.compact:
+            parts.append("full")
+        if self.text_layout.show_thinking == self.text_layout.compact:
+            parts.append("thinking shown" if self.text_layout.compact else "thinking hidden")
         return dotted(*parts)
 
     def subtitle(self) -> Content:
@@ -180,6 +193,11 @@ class OutputPane(Viewer):
 
     def action_toggle_all_calls(self) -> None:
         self.change_layout(calls_open=not self.text_layout.calls_open)
+        self.redraw()
+
+    def action_toggle_compact(self) -> None:
+        compact = not self.text_layout.compact
+        self.change_layout(compact=compact, show_thinking=not compact)
         self.redraw()
 
     def action_toggle_thinking(self) -> None:

@@ -17,6 +17,7 @@ from ralph_tui.ui.pages.page import TaskSubject
 from ralph_tui.ui.panes.base import BORDER_CELLS, ListPane
 from ralph_tui.ui.rows import EMPTY, GAP, badge, dotted, glyph, inline, joined, muted, spaced
 from ralph_tui.ui.theme import ERROR, MUTED, SUCCESS, WARNING
+from ralph_tui.ui.viewer.search import Query
 
 _MOST_INDENTS = 4
 _BREAKPOINT = badge("breakpoint") + Content.styled("break", ERROR)
@@ -96,6 +97,7 @@ class PlanPane(ListPane):
         super().__init__()
         self._plan: Plan | None = None
         self._outline = PlanOutline(())
+        self._outline_filter: Query | None = None
         self._shown_nodes: list[HeadingNode | TaskNode] = []
         self._text_lines: list[str] = []
         self._current: list[Task] = []
@@ -109,11 +111,13 @@ class PlanPane(ListPane):
 
     def watch_view(self) -> None:
         plan, run = self.view.plan, self.view.run
-        if plan is not self._plan:
-            self._plan = plan
-            self._outline = PlanOutline(plan.tasks if plan else ())
-            self._text_lines = plan.text.splitlines() if plan and not plan.tasks else []
-        self._current = current_tasks(self.view.active_run, plan)
+        if plan is not self._plan or self.filter is not self._outline_filter:
+            self._plan, self._outline_filter = plan, self.filter
+            self._outline = PlanOutline(list(filter(self._is_wanted, plan.tasks if plan else ())))
+            lines = plan.text.splitlines() if plan and not plan.tasks else []
+            self._text_lines = list(filter(self.passes_filter, lines))
+        current = current_tasks(self.view.active_run, plan)
+        self._current = [task for task in current if task.key in self._outline.tasks]
         self._done_count = self.view.task_counts.done
         self._closed_in = {task.key: end.number for end in run.ended for task in end.closed}
         self._around_current = {
@@ -122,6 +126,9 @@ class PlanPane(ListPane):
             for heading in _headings_above(self._outline.tasks[task.key])
         }
         self._fold()
+
+    def _is_wanted(self, task: Task) -> bool:
+        return self.filter is None or self.passes_filter(*task.headings, task.label)
 
     @property
     def current_task(self) -> Task | None:
@@ -167,7 +174,9 @@ class PlanPane(ListPane):
         self.set_count(len(self._shown_nodes) or len(self._text_lines), cursor)
 
     def _is_open(self, heading: HeadingNode) -> bool:
-        by_default = self._everything_fits or heading.key in self._around_current
+        by_default = (
+            self._everything_fits or bool(self.filter) or heading.key in self._around_current
+        )
         return self._opened_by_user.get(heading.key, by_default)
 
     def user_moves_to(self, index: int) -> None:
@@ -199,7 +208,7 @@ class PlanPane(ListPane):
     # Drawing
 
     def title(self) -> str:
-        return dotted("Plan", self.view.plan_name)
+        return self.with_filter(dotted("Plan", self.view.plan_name))
 
     def subtitle(self) -> Content:
         if self._plan is None:

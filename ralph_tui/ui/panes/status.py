@@ -1,10 +1,11 @@
 """The top line: state, iteration, progress, spend and agent."""
 
+import os
 import time
 
 from textual.content import Content
 
-from ralph_tui.agents.spend import cost_text, token_count, tokens_text, total
+from ralph_tui.agents.spend import cost_text, limit_use_text, token_count, tokens_text, total
 from ralph_tui.journal.state import Run
 from ralph_tui.rules.queries import TaskCounts, tasks_under_way
 from ralph_tui.text import compact, dollars, duration, plural
@@ -14,10 +15,16 @@ from ralph_tui.ui.rows import EMPTY, GAP, badge, dotted, inline, joined, muted, 
 from ralph_tui.ui.state import View
 from ralph_tui.ui.theme import MUTED, PRIMARY, SUCCESS, WARNING, colour_of
 
+_NAME_CELLS = 20
+_HIGH_USE = 0.8
 _WIDE_GAP = Content("   ")
 
 
 class StatusLine(Pane):
+    def __init__(self, repo_name: str) -> None:
+        super().__init__()
+        self._repo_name = repo_name
+
     def rows(self) -> list[Content]:
         view, width, now = self.view, self.size.width, time.time()
         run, counts = view.active_run, view.task_counts
@@ -25,17 +32,23 @@ class StatusLine(Pane):
         checks, short_checks = _checks(run, short=False), _checks(run, short=True)
         cost, full_cost = _spend(view, now, with_tokens=False), _spend(view, now, with_tokens=True)
         agent = inline(_agent(view), MUTED, 40)
-        agent_and_branch = joined([agent, inline(view.branch, MUTED, 30)])
+        name = inline(self._repo_name, "bold", _NAME_CELLS)
+        if view.sub_folder:
+            name += inline(f"/{os.path.basename(view.sub_folder)}", "bold", _NAME_CELLS)
+        with_agent = joined([agent, name])
+        with_branch = joined([with_agent, inline(view.branch, MUTED, 30)])
+        limit = _limit_use(view)
         # From the fullest to the barest: the state and the cost are the last to go.
         for bar_cells, progress, right_parts in (
-            (20, [tasks, estimate], [checks, full_cost, agent_and_branch]),
-            (10, [tasks, estimate], [checks, full_cost, agent_and_branch]),
-            (10, [tasks, estimate], [checks, cost, agent_and_branch]),
-            (10, [tasks], [checks, cost, agent_and_branch]),
-            (10, [tasks], [checks, cost, agent]),
-            (10, [tasks], [short_checks, cost]),
-            (0, [tasks], [short_checks, cost]),
-            (0, [], [short_checks, cost]),
+            (20, [tasks, estimate], [checks, full_cost, limit, with_branch]),
+            (10, [tasks, estimate], [checks, full_cost, limit, with_branch]),
+            (10, [tasks, estimate], [checks, full_cost, limit, with_agent]),
+            (10, [tasks], [checks, full_cost, limit, with_agent]),
+            (10, [tasks], [checks, cost, limit, with_agent]),
+            (10, [tasks], [short_checks, cost, limit, name]),
+            (0, [tasks], [short_checks, cost, limit, name]),
+            (0, [], [short_checks, cost, limit, name]),
+            (0, [], [short_checks, cost, limit]),
             (0, [], [cost]),
         ):
             left = joined([state, spaced(_bar(counts, bar_cells), joined(progress))], _WIDE_GAP)
@@ -153,6 +166,16 @@ def _spend(view: View, now: float, *, with_tokens: bool) -> Content:
     if run.start.max_time:
         parts.append(Content(f"{duration(run.seconds(now))} of {duration(run.start.max_time)}"))
     return joined(parts)
+
+
+def _limit_use(view: View) -> Content:
+    """How much of a subscription's limit is used, until that figure is reset."""
+    live = (activity.limit_use for activity in view.activities if activity.limit_use)
+    use = next(live, view.active_run.limit_use)
+    if use is None or (use.resets_at and use.resets_at < time.time()):
+        return EMPTY
+    is_high = use.overage or use.used is None or use.used >= _HIGH_USE
+    return inline(limit_use_text(use), WARNING if is_high else MUTED)
 
 
 def _agent(view: View) -> str | None:

@@ -1,6 +1,5 @@
 """How each kind of transcript entry looks: the agent's words, its tool calls and its output."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -9,9 +8,12 @@ from msgspec.structs import replace
 from textual.content import Content
 
 from ralph_tui.agents import entries
+from ralph_tui.agents.call_text import relative_paths, report_line, routine_error, summary_to_fit
 from ralph_tui.agents.entries import Entry, Tool
-from ralph_tui.marks import TODO_MARKS, TOOL_MARKS
+from ralph_tui.marks import MARKS, TODO_MARKS, TOOL_MARKS
+from ralph_tui.rules.excerpt import error_lines
 from ralph_tui.text import duration, one_line, plain, plural
+from ralph_tui.ui.markdown_rows import markdown_rows, open_fence
 from ralph_tui.ui.rows import (
     COLOUR_CODE,
     EMPTY,
@@ -44,6 +46,8 @@ from ralph_tui.ui.viewer.viewport import TextLayout
 
 PART_CHARACTERS = 4000  # as much text as is laid out at once
 _FAILURE_LINES = 5
+_COMPACT_FAILURE_LINES = 3
+_LONGEST_NAME = 32
 _DIFF_LINES = 6
 _UNLIMITED_WIDTH = 10**6
 _NAME_WIDTH = 6
@@ -52,11 +56,6 @@ _SPINNER = "⠹⠼⠧⠏"
 _SUBAGENT_BAR = Content.styled("  │ ", FAINT)
 _DIFF_COLOURS = {"+": SUCCESS, "-": ERROR}
 _UNSUCCESSFUL = ("failed", "denied")
-# Code spans and bold, but not the asterisks of `2**n`, `f(**a, **b)` or `src/**/test/**`.
-_EMPHASIS = re.compile(r"(`[^`]+`|(?<![\w/*])\*\*(?![\s/])[^*]+(?<![\s/(])\*\*(?!\w))")
-_HEADING = re.compile(r"#{1,6} ")
-_LIST_MARKER = re.compile(r" *(?:[-*+] |\d+[.)] )| +")
-_DECORATION = re.compile(r"[\s\-=_~^]*")
 
 
 class EntryPart(NamedTuple):
@@ -96,13 +95,18 @@ def _parts(entry: Entry, layout: TextLayout, opened: bool, now: float | None) ->
     width = _wrap_width(layout)
     match entry:
         case entries.Text():
-            return _split(entry.text, partial(_markdown_rows, width=width))
+            return _split(entry.text, partial(markdown_rows, width=width), open_fence)
         case entries.Thinking() if layout.show_thinking:
             return _split(entry.text, partial(paragraph, style=f"italic {MUTED}", width=width))
         case Tool(status="running") if now is None and entry.kind != "agent":
             return []  # Its result follows. A subagent's start stays, as the heading of its work.
         case Tool():
             return _call_parts(entry, layout, opened, now)
+        case entries.Todos(is_update=True) if layout.compact:
+            return []  # The "now" line has it.
+        case entries.Todos(is_update=True):
+            row = clip(muted(f"≡ {entry.progress}"), layout.width)
+            return [EntryPart(entry.progress, lambda: [row])]
         case entries.Todos():
             text = "\n".join(item.text for item in entry.items)
             return [EntryPart(text, partial(_todo_rows, entry, layout.width))]
@@ -130,23 +134,31 @@ def _behind_bar(bar: Content, parts: list[EntryPart]) -> list[EntryPart]:
     return [EntryPart(part.text, partial(rows, part)) for part in parts]
 
 
-def _split(text: str, lay_out: Callable[[str], list[Content]]) -> list[EntryPart]:
-    """Splits a long text into parts. Each starts with the colour codes that are in effect there."""
-    pieces, start, colours = [], 0, ""
+def _split(
+    text: str,
+    lay_out: Callable[[str], list[Content]],
+    in_effect: Callable[[str], str] | None = None,
+) -> list[EntryPart]:
+    """Splits a long text into parts.
+
+    Each starts with what is `in_effect` at the end of the one before: by default, its colours.
+    """
+    pieces, start, carried = [], 0, ""
     while len(text) - start > PART_CHARACTERS:
         end = _end_of_part(text, start)
-        pieces.append(colours + text[start:end])
-        start, colours = end, _colours_in_effect(pieces[-1])
-    pieces.append(colours + text[start:])
+        pieces.append(carried + text[start:end])
+        start, carried = end, (in_effect or _colours_in_effect)(pieces[-1])
+    pieces.append(carried + text[start:])
     return [EntryPart(piece, partial(lay_out, piece)) for piece in pieces]
 
 
 def _end_of_part(text: str, start: int) -> int:
-    """Between lines if possible, else between words, and never inside a colour code."""
+    """Between paragraphs if possible, else lines, else words, and never inside a colour code."""
     limit = start + PART_CHARACTERS
     after_newline = text.rfind("\n", start, limit) + 1
     after_space = text.rfind(" ", limit - 200, limit) + 1
-    end = after_newline or after_space or limit
+    after_paragraph = text.rfind("\n\n", start + PART_CHARACTERS // 4, limit) + 1
+    end = after_paragraph or after_newline or after_space or limit
     escape = text.rfind("\x1b", max(start + 1, end - 40), end)
     if escape > 0 and not COLOUR_CODE.match(text, escape, end):
         return escape
@@ -162,60 +174,45 @@ def _program_rows(text: str, style: str, width: int) -> list[Content]:
     return [row for line in coloured_lines(text, style) for row in wrap(line, width)]
 
 
-def _markdown_rows(text: str, width: int) -> list[Content]:
-    """Markdown is only tinted. Of what the agent wrote, just the asterisks of bold are dropped."""
-    rows = []
-    for line in lines_of(text):
-        if _HEADING.match(line):
-            rows += wrap(Content.styled(line, "bold"), width)
-        elif marker := _LIST_MARKER.match(line):
-            rows += wrap_hanging(_emphasised(line), width, marker.end())
-        else:
-            rows += wrap(_emphasised(line), width)
-    return rows
-
-
-def _emphasised(line: str) -> Content:
-    spans = []
-    for index, piece in enumerate(_EMPHASIS.split(line)):
-        if index % 2 == 0:
-            spans.append((piece, ""))
-        elif piece.startswith("`"):
-            spans.append((piece, PRIMARY))
-        else:
-            spans.append((piece[2:-2], "bold"))
-    return Content.assemble(*spans)
-
-
 def _call_parts(call: Tool, layout: TextLayout, opened: bool, now: float | None) -> list[EntryPart]:
     bar_colour = FAINT
-    if call.status in _UNSUCCESSFUL:
+    if call.status in _UNSUCCESSFUL and not routine_error(call):
         bar_colour = TONE_COLOURS[TOOL_MARKS[call.status].tone]
     bar = Content.styled("  ┃ ", bar_colour)
 
     def first_rows() -> list[Content]:
         rows = [_call_row(call, layout, now)]
-        if not opened and now is None:
+        if not opened:
             width = _wrap_width(layout) - _INDENT
-            rows += [bar + clip(line, width) for line in _call_preview(call, layout.root)]
+            rows += [bar + clip(line, width) for line in _call_preview(call, layout)]
         return rows
 
-    parts = [EntryPart(f"{call.name} {call.summary}", first_rows)]
+    parts = [EntryPart(f"{call.name} {call.summary} {call.description}", first_rows)]
     if opened:
         parts += _behind_bar(bar, _call_contents(call, layout))
     return parts
 
 
 def _call_row(call: Tool, layout: TextLayout, now: float | None) -> Content:
-    lead, result = badge(TOOL_MARKS[call.status]), _call_result(call)
+    lead, result, name_style = badge(TOOL_MARKS[call.status]), _call_result(call), "bold"
+    style = MUTED if call.status == "ok" and call.kind not in ("edit", "agent") else ""
     if now is not None:
-        age = max(0, int(now - (call.started or now)))
-        lead = Content.styled(f"{_SPINNER[age % len(_SPINNER)]} ", ACCENT)
-        result = inline(duration(age), ACCENT) if age else EMPTY
-    name = one_line(call.name, 24).ljust(_NAME_WIDTH)
-    is_routine = call.status == "ok" and call.kind != "edit"
-    summary = inline(_relative_paths(call.summary, layout.root), MUTED if is_routine else "", 400)
-    return spread(concat(lead, (name, "bold"), " ", summary), result, layout.width)
+        lead, result = running_marks(call.started, now)
+    elif why := routine_error(call):
+        lead, result = Content.styled(f"{MARKS['retrying'].glyph} ", MUTED), muted(why)
+        style = name_style = MUTED
+    name = one_line(call.name, _LONGEST_NAME).ljust(_NAME_WIDTH)
+    start = concat(lead, (name, name_style), " ")
+    room = layout.width - start.cell_length - (result.cell_length + 1 if result else 0)
+    summary = inline(summary_to_fit(call, layout.root, room), style, 400)
+    return spread(start + summary, result, layout.width)
+
+
+def running_marks(started: float, now: float) -> tuple[Content, Content]:
+    """The spinner and the age of a call that is still open."""
+    age = max(0, int(now - (started or now)))
+    spinner = Content.styled(f"{_SPINNER[age % len(_SPINNER)]} ", ACCENT)
+    return spinner, inline(duration(age), ACCENT) if age else EMPTY
 
 
 def _call_result(call: Tool) -> Content:
@@ -240,12 +237,16 @@ def _call_time(call: Tool) -> Content:
     return muted(duration(seconds))
 
 
-def _call_preview(call: Tool, root: str) -> list[Content]:
-    """The few lines under a closed call: the start of its diff, or the end of its failure."""
-    if call.status == "ok" and call.diff:
-        return _start_of_diff(call.diff)
+def _call_preview(call: Tool, layout: TextLayout) -> list[Content]:
+    """The few lines under a closed call: its live output, errors, report or diff."""
+    if call.status == "running":
+        return list(coloured_lines(call.output, MUTED)) if call.output else []
     if call.status in _UNSUCCESSFUL:
-        return _end_of_failure(call.output, root)
+        return [] if routine_error(call) else _errors_of(call, layout)
+    if report := report_line(call):
+        return [inline(report)]
+    if call.status == "ok" and call.diff and not layout.compact:
+        return _start_of_diff(call.diff)
     return []
 
 
@@ -259,14 +260,9 @@ def _start_of_diff(diff: str) -> list[Content]:
     return shown
 
 
-def _end_of_failure(output: str, root: str) -> list[Content]:
-    end = coloured_lines(_relative_paths(output[-PART_CHARACTERS:], root), MUTED)
-    lines = [line for line in end if not _DECORATION.fullmatch(line.plain)]
-    shown = lines[-_FAILURE_LINES:]
-    hidden = len(lines) - len(shown) + output.count("\n", 0, -PART_CHARACTERS)
-    if hidden > 0:
-        shown.insert(0, muted(f"… {plural(hidden, 'earlier line')}"))
-    return shown
+def _errors_of(call: Tool, layout: TextLayout) -> list[Content]:
+    most = _COMPACT_FAILURE_LINES if layout.compact else _FAILURE_LINES
+    return list(map(muted, error_lines(relative_paths(call.output, layout.root), most)))
 
 
 def _call_contents(call: Tool, layout: TextLayout) -> list[EntryPart]:
@@ -315,10 +311,3 @@ def _retry_text(retry: entries.Retry) -> str:
     if retry.reason:
         text += f": {one_line(retry.reason)}"
     return text
-
-
-def _relative_paths(text: str, root: str) -> str:
-    """The text with the root removed from the start of each path inside it."""
-    if not root.strip("/") or root not in text:
-        return text
-    return re.sub(rf"(?<![\w./-]){re.escape(root.rstrip('/'))}/(?=[\w.])", "", text)

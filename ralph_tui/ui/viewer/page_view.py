@@ -20,10 +20,10 @@ _CACHED_LINES = 1000
 class PageDocument:
     """A page's lines as a `Document`. Each line is a section, laid out when it is first seen."""
 
-    def __init__(self, page: Page, text_layout: TextLayout) -> None:
+    def __init__(self, page: Page, text_layout: TextLayout, *, folded: bool = False) -> None:
         self.follows_end = page.follows_end
         self.text_layout = text_layout
-        self._lines = page.lines
+        self._lines = [line.folded or line for line in page.lines] if folded else page.lines
         self._laid_out: dict[int, list[Row]] = {}
 
     def lay_out(self, text_layout: TextLayout) -> None:
@@ -109,6 +109,7 @@ class PageView(Viewer):
         self._document = PageDocument(self.page, TextLayout())
         super().__init__(Viewport(self._document, Position()))
         self.selected_pid: int | None = None
+        self._is_folded = False  # It stays so from page to page.
         self._file_lines: list[int] = []  # the index of the line at which each file begins
         self._process_lines: dict[int, int] = {}  # by pid
 
@@ -130,7 +131,9 @@ class PageView(Viewer):
     def _set_page(self, page: Page) -> None:
         self.page = page
         self.visible_rows = []
-        self.viewport.document = self._document = PageDocument(page, self.text_layout)
+        self.viewport.document = self._document = PageDocument(
+            page, self.text_layout, folded=self._is_folded
+        )
         self._file_lines = [index for index, line in enumerate(page.lines) if line.starts_file]
         self._process_lines = {line.pid: index for index, line in enumerate(page.lines) if line.pid}
         # When its process ends, the cursor must not move to a neighbour: K may be on its way.
@@ -172,12 +175,20 @@ class PageView(Viewer):
         line = self._line_of(row)
         if line.pid:
             self.selected_pid = line.pid
+        elif line.folded and line.ruled:
+            self.action_toggle_fold()
         elif isinstance(line.link, str):
             for index in self._file_lines:
                 if self.page.lines[index].starts_file == line.link:
                     self.viewport.go_to(Position(index))
         elif line.link:
             self.post_message(self.LinkClicked(line.link))
+
+    def action_toggle_fold(self) -> None:
+        if any(line.folded for line in self.page.lines):
+            self._is_folded = not self._is_folded
+            self.forget_positions()
+            self._set_page(self.page)
 
     def action_move(self, by: int) -> None:
         """Moves the cursor if there is one and it can go that way, and otherwise scrolls."""

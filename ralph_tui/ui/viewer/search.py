@@ -80,15 +80,16 @@ class SearchInput(Input):
 class SearchBar(Horizontal):
     """The row at the bottom of a viewer: the text box, and how the search went."""
 
-    def __init__(self) -> None:
+    def __init__(self, label: str = "/") -> None:
         super().__init__()
+        self._label = label
         self.box = SearchInput(compact=True, max_length=_LONGEST_QUERY, select_on_focus=False)
         self.box.cursor_blink = False
         self._status = Static()
         self._status_text = Content()
 
     def compose(self) -> ComposeResult:
-        yield Static(Content.styled("/", KEY))
+        yield Static(Content.styled(self._label, KEY))
         yield self.box
         yield self._status
 

@@ -201,7 +201,8 @@ class TranscriptFinder:
 
 
 _CACHED_ROWS = 2000
-_OPEN_CALLS_SHOWN = 8
+_OPEN_CALLS_SHOWN = 12
+_SUBAGENT_CALLS_SHOWN = 2
 _STDERR_BYTES_SHOWN = 8000
 _RULE_START = Content.styled("── ", FAINT)
 # Stands for the setup and the checks that run before the first iteration.
@@ -519,12 +520,24 @@ def _activity_rows(activity: Activity, layout: TextLayout) -> list[Content]:
     rows = []
     if activity.partial:
         rows += entry_rows(Text(activity.partial[-PART_CHARACTERS:]), layout)
-    for call in activity.open_calls[:_OPEN_CALLS_SHOWN]:
-        rows += entry_rows(call, layout, time.time())
-    hidden = len(activity.open_calls) - _OPEN_CALLS_SHOWN
+    calls = _calls_under_way(activity)
+    for call in calls[:_OPEN_CALLS_SHOWN]:
+        rows += entry_rows(call, layout, time.time() if call.status == "running" else None)
+    hidden = len(calls) - _OPEN_CALLS_SHOWN
     if hidden > 0:
         rows.append(GAP + muted(f"… and {hidden} more"))
     return rows
+
+
+def _calls_under_way(activity: Activity) -> list[Tool]:
+    """The open calls, then each subagent that the transcript lacks, with its latest calls."""
+    held = {subagent.call.id for subagent in activity.held_subagents}
+    own = [call for call in activity.open_calls if call.kind != "agent"]
+    calls = sorted((call for call in own if call.parent not in held), key=lambda it: not it.parent)
+    for subagent in activity.held_subagents:
+        still_open = [call for call in own if call.parent == subagent.call.id]
+        calls += [subagent.call, *[*subagent.latest, *still_open][-_SUBAGENT_CALLS_SHOWN:]]
+    return calls
 
 
 def _verdict_rows(run: Run, iteration: Iteration, end: IterationEnded, width: int) -> list[Content]:

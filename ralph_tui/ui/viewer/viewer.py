@@ -107,10 +107,15 @@ class Viewer(Canvas, can_focus=True):
     def click_row(self, row: Row) -> None:
         """Responds to a click that was no drag."""
 
+    def pinned_rows(self) -> list[Content]:
+        """Rows that stay below the text, wherever that is scrolled to."""
+        return []
+
     # Drawing
 
     def rows(self) -> list[Content]:
-        width, height = self.size.width - MARGINS, self.size.height
+        pinned = self.pinned_rows()
+        width, height = self.size.width - MARGINS, self.size.height - len(pinned)
         if self._search_is_open:
             height -= 1
         if width <= 0:
@@ -120,7 +125,7 @@ class Viewer(Canvas, can_focus=True):
         self.viewport.resize(self.text_layout, height)
         self.visible_rows = self.viewport.visible_rows()
         pairs = zip_longest(self.visible_rows, self._scrollbar())
-        return [self._draw_row(row, width, bar) for row, bar in pairs]
+        return [self._draw_row(row, width, bar) for row, bar in pairs] + pinned
 
     @property
     def shows_end(self) -> bool:

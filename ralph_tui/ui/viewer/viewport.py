@@ -21,6 +21,7 @@ class TextLayout(Struct, frozen=True):
     wrap: bool = True
     root: str = ""  # paths are shown relative to it
     show_thinking: bool = True
+    compact: bool = False  # with no diffs, and fewer lines of an error
     calls_open: bool = False
 
 
