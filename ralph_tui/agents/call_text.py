@@ -15,6 +15,7 @@ _ROUTINE_ERROR = re.compile(
     r"|no changes to (?:make|apply)|exceeds maximum allowed (?:tokens|size)"
     r"|sibling tool call errored|cancelled: parallel tool call"
 )
+_ONLY_A_SEARCH = re.compile(r"""(?:rg|grep|git grep) (?:"[^"]*"|'[^']*'|[^"';&|])*""")
 _NOT_A_REPORT = re.compile(r"[\W_]*$|(?:task_id|agentId|session_id):|</?\w+[^>]*>$|```")
 
 
@@ -25,10 +26,13 @@ def summary_to_fit(call: Tool, root: str, width: int) -> str:
         return summary
     if call.description:
         return call.description
-    for path in sorted(_PATH.findall(summary), key=len, reverse=True):
-        room = max(_SHORTEST_CUT_PATH, len(path) - (len(summary) - width))
-        summary = summary.replace(path, _without_middle(path, room), 1)
-    return summary
+    paths, short = _PATH.findall(summary), summary
+    for path in sorted(paths, key=len, reverse=True):
+        room = max(_SHORTEST_CUT_PATH, len(path) - (len(short) - width))
+        short = short.replace(path, _without_middle(path, room), 1)
+    if len(short) > width and call.kind == "edit" and len(paths) > 1:
+        return ", ".join(path.rpartition("/")[2] for path in paths)
+    return short
 
 
 def _without_middle(path: str, width: int) -> str:
@@ -53,6 +57,8 @@ def routine_error(call: Tool) -> str | None:
     """Why a call failed, if that is only part of how the agent's tools work."""
     if call.status != "failed" or call.counts:
         return None
+    if not call.output.strip() and _ONLY_A_SEARCH.fullmatch(call.input or call.summary):
+        return "no match"
     start = call.output[:300]
     found = _ROUTINE_ERROR.match(start) if call.kind == "shell" else _ROUTINE_ERROR.search(start)
     return found[0].lower() if found else None

@@ -77,7 +77,7 @@ RUNNERS = {
         summary=r"Found \d+ errors?(?: in |\.)",  # mypy and ruff say the same
         errors=r"(?:\S.*(?:\(\d+,\d+\):|:\d+:\d+ -) )?error TS\d+: ",
     ),
-    "eslint": Runner(summary=r"✖ \d+ problems? \("),
+    "eslint": Runner(summary=r"✖ \d+ problems? \(", errors=r"\d+:\d+ +error  +\S"),
     "make": Runner(failure=r"g?make(?:\[\d+\])?: \*\*\* "),
     "npm": Runner(
         failure=r"npm (?:error|ERR!) (?:Lifecycle script .* failed|Test failed|code ELIFECYCLE)"

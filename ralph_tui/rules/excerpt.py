@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 from ralph_tui.text import one_line, plain
 
@@ -103,11 +104,13 @@ _ERROR_PATTERNS = (
     re.compile(r"^\s*FAIL"),
     re.compile(r"error|fail|assert|expected|cannot|not found|timed out|not ok|[✗✕×●]", re.I),
 )
-_DETAIL = re.compile(r"\s*(?:Expected|Received|Actual|expected|actual|left|right|got|want)\w*:")
+_DETAIL = re.compile(
+    r"\s*(?:Expected|Received|Actual|expected|actual|left|right|got|want)(?: \w+)?:"
+)
 _BOILERPLATE = re.compile(r"[\s\-=_~^⎯─*]*|Exit code:? \d+|</?\w+>|\s*at \S.*:\d+\)?|hint:.*")
 # Lines with such words that say nothing of the cause: quoted source, stack frames, and the like.
 _NOT_THE_ERROR = re.compile(
-    r"^\s*(?:>? *\d+ *\||at \S|Error (?:Trace|Message):"
+    r"^\s*(?:>? *\d+ *\||at \S|Error (?:Trace|Message):|ImportError while importing test"
     r"|error: (?:script|test failed|could not comp)"
     r"|npm (?:error|ERR!) (?:code|path|command|workspace|location|Lifecycle|A complete log))"
 )
@@ -171,5 +174,7 @@ def error_lines(output: str, most: int) -> list[str]:
     best = [*firsts, *(tests or files), *messages] if messages or tests or files else mentions
     if not best:
         return [line[:_LONGEST_LINE] for line in lines[-most:]]
-    kept = set(list(dict.fromkeys(best))[:most])
+    after_heading = {line: after for line, after in pairwise(telling) if line.endswith(":")}
+    with_reasons = (each for line in best for each in (line, after_heading.get(line, line)))
+    kept = set(list(dict.fromkeys(with_reasons))[:most])
     return [line.strip() for line in telling if line in kept]

@@ -154,6 +154,8 @@ class LiveDashboard(Dashboard, inherit_bindings=False):
 
     def _request_for_selected_task(self, command: type[TaskCommand]) -> None:
         task = self.body.selected_task
+        if task is None and self.body.plan.filter:
+            raise RalphError("No task matches the filter: esc clears it.")
         if task is None or task.done:
             raise RalphError("Select an open task in the plan first: tab goes there.")
         self.session.request(command.on(task.key, task.title))

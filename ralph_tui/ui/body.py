@@ -244,7 +244,7 @@ class Body(Horizontal):
     def on_list_pane_chosen(self) -> None:
         if self.active_list is self.lanes and (progress := self.lanes.selected):
             self.open(BranchSubject.of(progress))
-        elif self.active_list:
+        elif self.active_list and self.active_list.count:
             self.open(self.active_list.subject)
 
     def on_page_view_link_clicked(self, message: PageView.LinkClicked) -> None:

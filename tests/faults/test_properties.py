@@ -24,6 +24,7 @@ from ralph_tui.journal.journal import Follower, Journal, decode_event
 from ralph_tui.journal.jsonl import encode
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import Store
+from ralph_tui.project.survey import survey
 from ralph_tui.text import plain
 from ralph_tui.ui.replay import replay_steps
 from tests.support.stage import GitRepo
@@ -52,10 +53,13 @@ def any_value(kind, random):
             return any_value(random.choice(kind.types), random)
         case inspect.VarTupleType():
             return tuple(any_value(kind.item_type, random) for _ in range(random.randrange(3)))
+        case inspect.DictType():
+            return {any_value(kind.key_type, random): any_value(kind.value_type, random)}
         case inspect.LiteralType():
             return random.choice(kind.values)
     pools = {
         inspect.StrType: WORDS,
+        inspect.AnyType: WORDS,
         inspect.IntType: [0, 1, 1, 2, -1, 10**12],
         inspect.FloatType: [0.0, 1.5, -1.0, 1.7e9, 9e10],
         inspect.BoolType: [False, True],
@@ -216,7 +220,7 @@ def test_undo_then_redo_gives_back_the_same_tree(home, tmp_path_factory, random)
             ev.IterationEnded(number=1, verdict="progress", after=last),
         )
 
-    request(opened, {}, commands.Undo())
+    request(survey(repo.path, {}), commands.Undo())
     assert contents(repo) == before
-    request(opened, {}, commands.Redo())
+    request(survey(repo.path, {}), commands.Redo())
     assert contents(repo) == after

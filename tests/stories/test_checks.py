@@ -1,3 +1,4 @@
+import re
 import shlex
 import sys
 
@@ -18,7 +19,7 @@ def test_a_broken_check_keeps_the_run_open_and_goes_into_the_prompt(mode, repo, 
     result = loop("--check", NOT_BROKEN)
 
     assert result.exit_code == 0
-    assert "│ error: it is broken" in result.out
+    assert re.search(r"✗ Check .*\n.*    error: it is broken", result.out)
     assert ralph.verdicts() == ["failed", "progress"]
     assert "false-completion" in ralph.alerts()[0]
     assert "    error: it is broken" in agent.prompts[1]

@@ -6,6 +6,7 @@ from ralph_tui.git.branches import branch_name
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.journal import latest_run
 from ralph_tui.journal.store import Store
+from ralph_tui.project.survey import survey
 from ralph_tui.rules.gate import score_of
 from tests.support.stage import checklist, wait_until
 
@@ -244,7 +245,10 @@ def test_the_user_rules_on_a_held_task(repo, agent, ralph, loop, decision, outco
     opened = Repo.open(repo.path)
     (progress,) = latest_run(Store(opened.state_dir)).run.task_progress
 
-    request(opened, {}, commands.DecideHeldTask((decision, progress.task.key), "Mind the slot"))
+    request(
+        survey(repo.path, {}),
+        commands.DecideHeldTask((decision, progress.task.key), "Mind the slot"),
+    )
 
     ralph.wait_for_state("idle")
     run = latest_run(Store(opened.state_dir)).run

@@ -137,7 +137,13 @@ def test_json_prints_one_event_a_line(repo, agent, loop):
     events = [json.loads(line) for line in loop("--json").out.splitlines()]
 
     names = [event["event"] for event in events]
-    assert names == ["run-started", "iteration-started", "iteration-ended", "run-ended"]
+    assert names == [
+        "run-started",
+        "iteration-started",
+        "agent-exited",
+        "iteration-ended",
+        "run-ended",
+    ]
     assert (events[0]["version"], events[-1]["outcome"]) == (1, "complete")
 
 

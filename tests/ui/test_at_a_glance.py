@@ -128,6 +128,9 @@ async def test_a_list_is_filtered_until_escape(dashboard):
         await user.sees("Gamma", "“gam”", pane="PlanPane")
         await user.press("escape")
         await user.sees("Alpha", pane="PlanPane")
+        await user.press("F", *"zzz", "enter", "enter", "t")
+        await user.sees("No task matches the filter")
+        assert user.app.body.plan.has_focus
 
 
 @pytest.mark.parametrize(

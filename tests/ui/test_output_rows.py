@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from textual.content import Content
 
 from ralph_tui.agents import entries as en
+from ralph_tui.agents.runners import with_results
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.fold import fold_all
 from ralph_tui.journal.jsonl import encode
@@ -65,6 +66,36 @@ def test_a_failure_shows_its_error_and_not_the_boilerplate_after_it():
         "  ┃ These paths are ignored:",
         "  ┃ out",
     ]
+
+
+@pytest.mark.parametrize(
+    ("output", "errors"),
+    [
+        ("[FAIL] Not met:\n  - no tests ran\nBye", ["[FAIL] Not met:", "- no tests ran"]),
+        ("    expected_bits: list[str],\nE   assert 1 == 2", ["E assert 1 == 2"]),
+        ("ImportError while importing test module 'a'.\nE   No x", ["E No x"]),
+    ],
+)
+def test_an_excerpt_has_the_reason_and_no_source(output, errors):
+    rows = shown(en.Tool("1", "Bash", "make", "failed", output=output))
+    assert [row.removeprefix("  ┃ ") for row in rows[1:]] == errors
+
+
+def test_a_linter_that_was_cut_off_before_its_summary_still_fails():
+    output = "src/a.ts\n  40:7  error    'x' is unused  no-unused-vars\n  41:1  warning  Long"
+    call = en.Tool("1", "Bash", "npx eslint src | head", "ok", "shell", output=output)
+    assert shown(with_results(call))[0] == "✗ Bash   npx eslint src | head   1 error"
+
+
+def test_a_search_that_finds_nothing_is_no_failure():
+    search = en.Tool("1", "Shell", 'rg "a|b" src', "failed", "shell")
+    assert shown(search, 32) == ['↻ Shell  rg "a|b" src   no match']
+    assert shown(en.Tool("1", "Shell", "rg a && false", "failed", "shell"))[0].startswith("✗")
+
+
+def test_an_edit_of_several_files_keeps_their_names():
+    paths = ", ".join(f"packages/storefront/src/{name}.py" for name in ("cart", "till", "tax"))
+    assert shown(en.Tool("1", "Edit", paths, "ok", "edit")) == ["✓ Edit   cart.py, till.py, tax.py"]
 
 
 def test_a_routine_retry_is_one_quiet_row():

@@ -112,13 +112,15 @@ def test_escape_is_a_key_of_its_own_and_a_byte_that_is_not_utf8_is_harmless(runn
     assert ralph.verdicts() == ["aborted"]
 
 
-def test_a_good_once_ends_on_its_review(repo, agent, ralph, monkeypatch):
+@pytest.mark.parametrize(("check", "words"), [("true", b"as asked"), ("false", b"is failing")])
+def test_a_good_once_ends_on_its_review(repo, agent, ralph, monkeypatch, check, words):
     monkeypatch.setenv("TERM", "xterm-256color")
     repo.commit({"PRD.md": checklist("Alpha", "Beta")})
     agent.does("Alpha")
     terminal = Terminal()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal.inner)
-    process = ralph.start("once", "--agent-command", agent.command, **streams)
+    process = ralph.start("once", "--agent-command", agent.command, "--check", check, **streams)
+    wait_until(lambda: terminal.has_shown(words))
     wait_until(lambda: terminal.has_shown(b"DONE") and terminal.has_shown(b"Iteration #1"))
     os.write(terminal.outer, b"q")
     wait_until(lambda: terminal.has_shown(LEAVE_ALTERNATE_SCREEN))

@@ -18,7 +18,7 @@ from ralph_tui.rules.alerts.needs_you import NEEDS_YOU
 from ralph_tui.rules.ending import limit_notice
 from ralph_tui.rules.skipping import tasks_stuck_on
 from ralph_tui.text import clock_time, duration, one_line, plural
-from ralph_tui.ui.labels import alert_place, held_tasks
+from ralph_tui.ui.labels import alert_place, checks_status, held_tasks
 from ralph_tui.ui.panes.base import Pane
 from ralph_tui.ui.rows import EMPTY, GAP, SPACE, badge, clip, inline, joined, muted, spaced, wrap
 from ralph_tui.ui.state import View
@@ -205,6 +205,8 @@ def _why_not_running(view: View) -> BarItem | None:
     run = view.run
     if view.phase == "done":
         choices = "Run another (space), undo it (u) or quit (q)."
+        if checks_status(run.checks) not in (None, "passing"):
+            return BarItem("warning", "Done", "One iteration, but a check is failing.", choices)
         return BarItem("done", "Done", "One iteration, as asked.", choices)
     if end := run.end:
         left_open = None
