@@ -42,7 +42,7 @@ from ralph_tui.ui.rows import (
 )
 from ralph_tui.ui.state import View
 from ralph_tui.ui.theme import BANNER, MUTED, colour_of
-from ralph_tui.ui.viewer.transcript import end_of_whole_lines, read_entry, start_of_line_before
+from ralph_tui.ui.viewer.transcript import last_entries
 
 _EXCERPT_LINES = 3
 _ENTRIES_AFTER_FINAL = 50
@@ -184,12 +184,8 @@ def _final_message(folder: RunFolder, end: IterationEnded) -> list[Line]:
 
 def _whole_final(transcript: Path) -> str | None:
     """The journal keeps only its end. It is among the last entries, before those of the checks."""
-    offset = end_of_whole_lines(transcript)
-    for _ in range(_ENTRIES_AFTER_FINAL):
-        if not offset:
-            break
-        offset = start_of_line_before(transcript, offset)
-        if isinstance(entry := read_entry(transcript, offset, raw=False)[0], Final):
+    for entry in last_entries(transcript, _ENTRIES_AFTER_FINAL):
+        if isinstance(entry, Final):
             return entry.text
     return None
 

@@ -16,11 +16,7 @@ from ralph_tui.ui.pages.page import BranchSubject
 from ralph_tui.ui.panes.base import BORDER_CELLS, ListPane
 from ralph_tui.ui.rows import EMPTY, dotted, glyph, inline, joined, muted, spaced
 from ralph_tui.ui.theme import PRIMARY
-from ralph_tui.ui.viewer.transcript import (
-    end_of_whole_lines,
-    read_entry,
-    start_of_line_before,
-)
+from ralph_tui.ui.viewer.transcript import last_entries
 
 _WIDTH_FOR_LONG_LABELS = 46
 _SPARE_LANE_ROWS = 2
@@ -208,12 +204,8 @@ def _pull_request_label(url: str) -> str:
 
 
 def _last_text_in(transcript: Path) -> str | None:
-    offset = end_of_whole_lines(transcript)
-    for _ in range(_ENTRIES_TRIED):
-        if not offset:
-            break
-        offset = start_of_line_before(transcript, offset)
-        if text := _entry_text(read_entry(transcript, offset, raw=False)[0]):
+    for entry in last_entries(transcript, _ENTRIES_TRIED):
+        if text := _entry_text(entry):
             return text
     return None
 

@@ -564,3 +564,13 @@ def _verdict_rows(run: Run, iteration: Iteration, end: IterationEnded, width: in
         text = f"{alert.kind}: {alert.evidence}"
         rows += paragraph(text, colour_of(alert.level), width, badge(alert.level))
     return rows
+
+
+def last_entries(path: Path, most: int) -> Iterator[Entry | None]:
+    """The latest first. Each is read only when it is asked for."""
+    offset = end_of_whole_lines(path)
+    for _ in range(most):
+        if not offset:
+            return
+        offset = start_of_line_before(path, offset)
+        yield read_entry(path, offset, raw=False)[0]
