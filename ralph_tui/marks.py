@@ -55,6 +55,7 @@ MARKS = {
     "stuck": Mark("!", "error"),
     "warning": Mark("!", "warning"),
     "notice": Mark("i", "primary"),
+    "note": Mark("»", "accent"),
     # What `doctor`, `init` and the welcome screen find in a folder
     "found": Mark("✓", "success"),
     "missing": Mark("-", "muted"),

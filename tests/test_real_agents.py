@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -100,3 +101,84 @@ def test_an_agent_in_a_package_works_there_and_may_edit_the_root(repo, ralph, tm
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert repo.git("show", "HEAD:lock.txt").strip().endswith("/mailer")
+
+
+# Steering
+
+SLOW_THEN_TASK = "scenarios/steering/slow-then-task.json"
+TOKENS_A_REPLY = 1050
+
+
+def requests_in(log):
+    """Those that the mock answered with a reply, which is what costs tokens."""
+    requests = [json.loads(line) for line in log.read_text().splitlines()]
+    return [it["request"] for it in requests if "count" not in it["path"].lower()]
+
+
+def sealed_script(repo, scenario, script, log):
+    """Runs a shell script in which `ralph` is the program. The mock logs its requests."""
+    path = os.pathsep.join([AGENT_BIN, os.environ["PATH"]])
+    mock = ["env", f"MOCK_LOG={log}", "bash", SHARED / "agents/with_mock", scenario]
+    script = f'ralph() {{ {shlex.join(RALPH)} "$@"; }}\n{script}'
+    command = ["bash", SHARED / "agents/sealed", *mock, "timeout", "140", "bash", "-ec", script]
+    environment = {**os.environ, "PATH": path}
+    return subprocess.run(command, cwd=repo.path, env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("sandbox", ["", "--sandbox bwrap"])
+@pytest.mark.parametrize("name", AGENTS)
+def test_a_note_reaches_the_same_conversation_which_can_then_be_opened(
+    repo, ralph, tmp_path, name, sandbox
+):
+    if sandbox and not shutil.which("bwrap"):
+        pytest.skip("needs bubblewrap")
+    repo.commit({"plan.md": checklist("One"), "ralph-tui.toml": 'sandbox_env = ["MOCK_*"]\n'})
+    log = tmp_path / "requests.jsonl"
+    opener = shlex.join([sys.executable, str(PROJECT / "tests/support/open_conversation.py")])
+
+    done = sealed_script(
+        repo,
+        SLOW_THEN_TASK,
+        f"""ralph run --agent {name} {sandbox} & run=$!
+        until [ -e .git/slept ]; do sleep 0.05; done
+        ralph note --now 'Mind the zebra'
+        wait $run
+        cp {log} {log}.of-run
+        {opener} {name} 'Mind the zebra' {shlex.join(RALPH)} open""",
+        log,
+    )
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    (iteration,) = ralph.report()["iterations"]
+    assert (iteration["verdict"], iteration["agent"]) == ("done", name)
+    requests = requests_in(log.with_suffix(".jsonl.of-run"))
+    last = json.dumps(requests[-1])
+    assert last.index("First, a slow command") < last.index("Mind the zebra")
+    with_tools = sum(bool(request.get("tools")) for request in requests)
+    unreported = name == "opencode"  # It has no figure for a reply whose tool call was cut off.
+    assert iteration["tokens_is_lower_bound"] == (name in ("opencode", "gemini"))
+    replies = iteration["tokens"] / TOKENS_A_REPLY
+    assert with_tools - unreported <= replies <= len(requests)
+
+
+def test_codex_takes_over_when_claude_meets_its_limit(repo, ralph, tmp_path):
+    repo.commit({"plan.md": checklist("One")})
+    log, limit = tmp_path / "requests.jsonl", tmp_path / "limit.json"
+    limit.write_text(json.dumps([{"shell": "echo half >half.py"}, {"error": 429}]))
+    (repo.path / ".git/slept").touch()
+
+    done = sealed_script(
+        repo,
+        SLOW_THEN_TASK,
+        f"""exec 4< <(exec python3 {SHARED}/agents/mock_model.py {limit}); trap "kill $!" EXIT
+        read -r port <&4
+        ANTHROPIC_BASE_URL=http://127.0.0.1:$port ralph run --agent claude --fallback codex""",
+        log,
+    )
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    (iteration,) = ralph.report()["iterations"]
+    assert (iteration["verdict"], iteration["agent"]) == ("done", "codex")
+    assert "Its work is in place" in json.dumps(requests_in(log)[0])
+    assert iteration["tokens"] == (1 + len(requests_in(log))) * TOKENS_A_REPLY
+    assert repo.git("show", "HEAD:half.py") == "half"

@@ -29,6 +29,7 @@ class Request(Struct, frozen=True):
     # The part of the agent's environment that must reach every command that it runs.
     command_env: dict[str, str] = {}
     folder: str = ""  # in which it runs, relative to the root
+    session: str = ""  # the conversation to continue; `prompt` is then the next message
 
     def root_option(self, flag: str) -> tuple[str, ...]:
         """Lets an agent that runs in a sub-folder edit the rest of the repo too."""
@@ -37,6 +38,9 @@ class Request(Struct, frozen=True):
     @property
     def model_option(self) -> tuple[str, ...]:
         return ("--model", self.model) if self.model else ()
+
+    def session_option(self, flag: str) -> tuple[str, ...]:
+        return (flag, self.session) if self.session else ()
 
 
 class Launch(Struct, frozen=True):
@@ -59,6 +63,7 @@ class Needs(Struct, frozen=True):
     state: tuple[str, ...] = ()  # writable; one that ends in / is made if missing
     settings: tuple[str, ...] = ()  # read-only
     copied: tuple[str, ...] = ()  # settings that it writes to, so it gets a copy
+    conversations: str = ""  # a folder that each iteration gets for itself, kept with the run
     in_project: tuple[str, ...] = ()  # its settings in the root of a work tree
     insists_on: dict[str, str] = {}  # files there that it always creates, and a text for each
 
@@ -101,7 +106,14 @@ class Agent(ABC):
     @abstractmethod
     def launch(self, request: Request) -> Launch: ...
 
-    def session_reader(self, since: float) -> SessionReader | None:
+    def interactive(self, session: str, kept: Path | None) -> Launch | None:
+        """How to open a conversation in the agent's own interface, if it has one.
+
+        `kept` is where a sandbox put the folder that `Needs.conversations` names.
+        """
+        return None
+
+    def session_reader(self, since: float, kept: Path | None = None) -> SessionReader | None:
         """For an agent whose own files tell of more usage than its output does."""
         return None
 

@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent, Launch, Needs, Permissions, Request, within
-from ralph_tui.agents.entries import Failure, LimitWarning, Tool, ToolStatus
+from ralph_tui.agents.entries import Failure, LimitWarning, Tool, ToolStatus, Usage
 from ralph_tui.agents.failures import classify, failure_kind
 from ralph_tui.agents.json_stream import (
     Json,
@@ -62,10 +63,15 @@ class ClaudeStream(JsonStream):
         self._error_label = ""
         self._last_text = ""  # of the main agent
         self._since_result: dict[str, Tokens] = {}
+        self._tokens_of_others = 0  # in the result's totals: of subagents and earlier processes
 
     @property
     def without_cost(self) -> Mapping[str, Tokens]:
         return self._since_result
+
+    def includes(self, earlier: Usage) -> bool:
+        """It carries its totals over, unless the earlier process was killed before saving them."""
+        return self._tokens_of_others >= earlier.tokens
 
     def _event(self, event: Json) -> bool:
         match kind := event.get("type"):
@@ -103,7 +109,7 @@ class ClaudeStream(JsonStream):
         self._error_label = string(event.get("error"))
         if message.get("model") == "<synthetic>":  # an API error, which the result repeats
             return True
-        self.retry, self.has_result = None, False
+        self.retry, self.has_result, self.model_replied = None, False, True
         parent = identifier(event.get("parent_tool_use_id"))
         self._count(message, parent)
         content = message.get("content")
@@ -215,6 +221,7 @@ class ClaudeStream(JsonStream):
         match event.get("subtype"):
             case "init":  # It comes again if a background task starts another turn.
                 self.has_result = False
+                self._name_session(event.get("session_id"))
                 self._root = string(event.get("cwd")) or self._root
             case "api_retry":
                 status = count(event.get("error_status"))
@@ -243,13 +250,16 @@ class ClaudeStream(JsonStream):
         if "total_cost_usd" in event:
             self._cost, self._since_result = float(number(event["total_cost_usd"])), {}
         # Unlike `usage`, the figures for each model include subagents.
+        usage = mapping(event.get("usage"))
         if models := mappings(list(mapping(event.get("modelUsage")).values())):
             fresh, written, self._cached, self._output = (
                 sum(count(model.get(f"{key}Tokens")) for model in models)
                 for key in ("input", "cacheCreationInput", "cacheReadInput", "output")
             )
             self._input = fresh + written
-        elif usage := mapping(event.get("usage")):
+            own_tokens = sum(_input_tokens(usage)) + count(usage.get("output_tokens"))
+            self._tokens_of_others = self.usage.tokens - own_tokens
+        elif usage:
             self._input, self._cached = _input_tokens(usage)
             self._output = count(usage.get("output_tokens"))
         text, subtype = string(event.get("result")), string(event.get("subtype"))
@@ -318,6 +328,9 @@ class Claude(Agent):
                 "Use --permissions edits, run as another user, or set IS_SANDBOX=1 in a container.",
             )
 
+    def interactive(self, session: str, kept: Path | None) -> Launch:
+        return Launch(("claude", "--resume", session), unset=("CLAUDECODE",))
+
     def launch(self, request: Request) -> Launch:
         # A list of tools swallows the bare words after it, so it must not come last.
         grants = {
@@ -328,6 +341,7 @@ class Claude(Agent):
         words = f"claude -p --output-format stream-json --verbose {denials} {grants}".split()
         if request.budget_usd > 0:  # It refuses a budget that rounds to nothing.
             words += ["--max-budget-usd", f"{max(request.budget_usd, 0.0001):.4f}"]
+        words += request.session_option("--resume")
         return Launch(
             argv=(*words, *request.root_option("--add-dir"), *request.model_option, *request.extra),
             env={"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"},  # or it lingers for them

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent, Launch, Needs, Request, within
 from ralph_tui.agents.codex_sessions import CodexSessions, codex_tokens
-from ralph_tui.agents.entries import Tool, ToolStatus
+from ralph_tui.agents.entries import Tool, ToolStatus, Usage
 from ralph_tui.agents.failures import classify
 from ralph_tui.agents.json_stream import (
     Json,
@@ -40,7 +40,10 @@ class CodexStream(JsonStream):
 
     @property
     def omits_usage(self) -> bool:
-        return self._used_subagents or (self._model_replied and not self._tokens.total)
+        return self._used_subagents or (self.model_replied and not self._tokens.total)
+
+    def includes(self, earlier: Usage) -> bool:
+        return self._tokens.total > 0
 
     def _event(self, event: Json) -> bool:
         kind = event.get("type")
@@ -59,7 +62,7 @@ class CodexStream(JsonStream):
             case "error":
                 self._error(string(event.get("message")))
             case "thread.started":
-                self.session_id = identifier(event.get("thread_id"))
+                self._name_session(event.get("thread_id"))
             case _:
                 return bool(kind == "turn.started")
         return True
@@ -190,7 +193,10 @@ class Codex(Agent):
             in_project=(".codex", ".agents"),
         )
 
-    def session_reader(self, since: float) -> SessionReader:
+    def interactive(self, session: str, kept: Path | None) -> Launch:
+        return Launch(("codex", "resume", session))
+
+    def session_reader(self, since: float, kept: Path | None = None) -> SessionReader:
         return CodexSessions(Path.home() / _own_folder() / "sessions", since).read
 
     def launch(self, request: Request) -> Launch:
@@ -205,12 +211,13 @@ class Codex(Agent):
                 grants += ["--add-dir", str(git_dir)]
         if request.permissions == "edits":  # or it warns, each time, that it cannot ask
             grants += ["-c", "approval_policy=never"]
-        return Launch(
-            argv=(
-                *("codex", "exec", "--json", "-", "-c", "web_search=live"),
-                *grants,
-                *_set_for_commands(request.command_env),
-                *request.model_option,
-                *request.extra,
-            )
+        options = (
+            *("-c", "web_search=live"),
+            *grants,
+            *_set_for_commands(request.command_env),
+            *request.model_option,
+            *request.extra,
         )
+        if request.session:  # The subcommand takes few of the options itself.
+            return Launch(("codex", "exec", "--json", *options, "resume", request.session, "-"))
+        return Launch(("codex", "exec", "--json", "-", *options))

@@ -176,4 +176,16 @@ class Output(_Entry, frozen=True):
     source: Literal["stdout", "stderr", "check"] = "stdout"
 
 
-Entry = Text | Thinking | Tool | Todos | Retry | Usage | Final | Failure | Output
+class Note(_Entry, frozen=True):
+    """What the user told a running agent."""
+
+    text: str
+
+
+class Notice(_Entry, frozen=True):
+    """What the loop did between two agent processes, such as falling back."""
+
+    text: str
+
+
+Entry = Text | Thinking | Tool | Todos | Retry | Usage | Final | Failure | Output | Note | Notice

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from ralph_tui.agents.base import Agent, Launch, Needs, Request, within
 from ralph_tui.agents.entries import Text, ToolStatus
 from ralph_tui.agents.failures import classify
+from ralph_tui.agents.gemini_sessions import GeminiSession, find_log
 from ralph_tui.agents.json_stream import Json, JsonStream, count, identifier, mapping, string
 from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
+from ralph_tui.agents.meter import SessionReader
 from ralph_tui.agents.prices import Tokens
 from ralph_tui.text import plain
 
@@ -21,6 +24,7 @@ _IGNORED_STDERR = (
     r"|\s+at |  status: \d+$|}$"  # the stack trace after each failed request
 )
 _LONGEST_BLOCK = 200  # lines
+_CONVERSATIONS = ".gemini/tmp"
 
 
 class GeminiStream(JsonStream):
@@ -49,7 +53,7 @@ class GeminiStream(JsonStream):
             case "message" if event.get("role") != "assistant":  # the prompt, echoed
                 return True
             case "message" if type(event.get("content")) is str:
-                self._model_replied = True
+                self.model_replied = True
                 self._message = (self._message + event["content"])[-2 * ENTRY_SIZE :]
                 self._say_lines(self._deltas.feed(event["content"].encode(errors="replace")))
             case "tool_use":
@@ -63,6 +67,7 @@ class GeminiStream(JsonStream):
                 self._result(event)
             case kind:
                 self.model = identifier(event.get("model")) or self.model
+                self._name_session(event.get("session_id"))
                 return bool(kind == "init")
         self.retry = None
         return True
@@ -185,8 +190,18 @@ class Gemini(Agent):
             folders=(".gemini",),
             state=within(".gemini", "oauth_creds.json google_accounts.json"),
             settings=within(".gemini", settings),
+            conversations=_CONVERSATIONS,
             in_project=(".gemini",),
         )
+
+    def interactive(self, session: str, kept: Path | None) -> Launch:
+        """--resume would find only a conversation of this very folder, and none of a sandbox."""
+        if log := find_log(kept or Path.home() / _CONVERSATIONS, session):
+            return Launch(("gemini", "--skip-trust", "--session-file", str(log)))
+        return Launch(("gemini", "--skip-trust", "--resume", session))
+
+    def session_reader(self, since: float, kept: Path | None = None) -> SessionReader:
+        return GeminiSession(kept or Path.home() / _CONVERSATIONS).read
 
     def launch(self, request: Request) -> Launch:
         # auto_edit allows the web but no shell. --allowed-tools takes a list, so is not last.
@@ -196,4 +211,5 @@ class Gemini(Agent):
         }[request.permissions]
         words = f"gemini --output-format stream-json --skip-trust {grants}".split()
         words += request.root_option("--include-directories")
+        words += request.session_option("--resume")
         return Launch(argv=(*words, *request.model_option, *request.extra))

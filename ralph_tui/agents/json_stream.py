@@ -105,7 +105,7 @@ class JsonStream(Stream):
         self._todos: dict[str, tuple[TodoItem, ...]] = {}  # of each (sub)agent
         self._input = self._cached = self._output = self._context = 0
         self._cost: float | None = None
-        self._model_replied = self._used_subagents = False
+        self._used_subagents = False
 
     @property
     def open_calls(self) -> tuple[Tool, ...]:
@@ -117,7 +117,7 @@ class JsonStream(Stream):
 
     @property
     def was_cut_off(self) -> bool:
-        return self._model_replied and not self.has_result
+        return self.model_replied and not self.has_result
 
     @abstractmethod
     def _event(self, event: Json) -> bool:
@@ -151,13 +151,18 @@ class JsonStream(Stream):
         for call_id in list(self._calls):
             self._end_call(call_id, "interrupted")
 
+    def _name_session(self, value: object) -> None:
+        """The id goes on a command line later, where it must not pass for an option."""
+        if not self.session_id and re.fullmatch(r"\w[\w.:-]{0,199}", string(value)):
+            self.session_id = string(value)
+
     def _say(self, text: object, parent: str = "") -> None:
-        self._model_replied = True
+        self.model_replied = True
         if said := clip(string(text)):
             self._entries.append(Text(said, parent=parent))
 
     def _think(self, text: object, parent: str = "") -> None:
-        self._model_replied = True
+        self.model_replied = True
         if thought := clip(string(text)):
             self._entries.append(Thinking(thought, parent=parent))
 
@@ -184,7 +189,7 @@ class JsonStream(Stream):
 
     def _describe_call(self, call_id: str, name: str, arguments: Json, parent: str = "") -> Tool:
         full_name, (name, kind) = name, _name_and_kind(name)
-        self._model_replied = True
+        self.model_replied = True
         self._used_subagents = self._used_subagents or kind == "agent"
         summary, given = _summarize(kind, arguments, self._root)
         diff = _edit_diff(arguments) if kind == "edit" else ""

@@ -1,4 +1,4 @@
-"""Measures what one agent process spends: what it reports, and what it leaves out."""
+"""Measures what one conversation spends: what it reports, and what it leaves out."""
 
 from collections.abc import Callable, Mapping
 
@@ -11,6 +11,7 @@ from ralph_tui.agents.spend import total
 from ralph_tui.agents.stream import Stream
 
 _READ_EVERY_SECONDS = 1.0
+_NOTHING = Usage()
 
 
 class SessionUsage(Struct, frozen=True):
@@ -28,8 +29,18 @@ SessionReader = Callable[[str], SessionUsage | None]
 class UsageMeter:
     """Prefers the agent's session files to its output, which leaves out subagents."""
 
-    def __init__(self, stream: Stream, read_session: SessionReader | None, model: str = "") -> None:
-        """`model` is the one that was asked for. It prices tokens for which no model is named."""
+    def __init__(
+        self,
+        stream: Stream,
+        read_session: SessionReader | None,
+        model: str = "",
+        earlier: Usage = _NOTHING,
+    ) -> None:
+        """`model` is the one that was asked for. It prices tokens for which no model is named.
+
+        `earlier` is what a resumed conversation had used. Every figure includes it, once.
+        """
+        self._earlier = earlier
         self._stream = stream
         self._read_session = read_session
         self._model = model
@@ -65,7 +76,8 @@ class UsageMeter:
         measured = self._measured()
         usage = self._with_estimate(measured, wait=True)
         missed_some = measured is not self._session and self._stream.omits_usage
-        incomplete = missed_some or self._stream.was_cut_off
+        missed_earlier = self._earlier.incomplete and not self._stream.includes(self._earlier)
+        incomplete = missed_some or missed_earlier or self._stream.was_cut_off
         return replace(usage, context=self._stream.usage.context, incomplete=incomplete)
 
     def _refresh(self) -> None:
@@ -76,6 +88,8 @@ class UsageMeter:
 
     def _measured(self) -> SessionUsage:
         printed = self._stream.usage
+        if not self._stream.includes(self._earlier):
+            printed = total([self._earlier, printed])
         if self._session and self._session.usage.tokens >= printed.tokens:
             return self._session
         return SessionUsage(printed, self._stream.without_cost)

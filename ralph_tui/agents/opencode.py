@@ -26,6 +26,8 @@ from ralph_tui.agents.meter import SessionReader
 from ralph_tui.text import one_line
 
 _REFUSALS = ("rejected permission", "specified a rule which prevents")
+_DATABASE = "opencode.db"
+_CONVERSATIONS_IN_SANDBOX = ".opencode-conversations"
 
 
 class OpenCodeStream(JsonStream):
@@ -40,7 +42,7 @@ class OpenCodeStream(JsonStream):
 
     def _event(self, event: Json) -> bool:
         part = mapping(event.get("part"))
-        self.session_id = self.session_id or identifier(event.get("sessionID"))
+        self._name_session(event.get("sessionID"))
         self.has_result = False  # A compaction also ends with "stop", but a text follows at once.
         match event.get("type"):
             case "step_start":
@@ -186,14 +188,21 @@ class OpenCode(Agent):
             folders=(config,),
             state=within(_data_folder(), "auth.json"),
             settings=within(config, settings),
+            conversations=_CONVERSATIONS_IN_SANDBOX,
             in_project=(".opencode", "opencode.json", "opencode.jsonc"),
             insists_on={".opencode/.gitignore": ".gitignore\n"},
         )
 
-    def session_reader(self, since: float) -> SessionReader:
+    def interactive(self, session: str, kept: Path | None) -> Launch:
+        env = {"OPENCODE_DB": str(kept / _DATABASE)} if kept else {}
+        return Launch(("opencode", "-s", session), env)
+
+    def session_reader(self, since: float, kept: Path | None = None) -> SessionReader:
         from ralph_tui.agents.opencode_sessions import read_session  # It imports sqlite3.
 
-        name = os.environ.get("OPENCODE_DB") or "opencode.db"
+        if kept:
+            return partial(read_session, kept / _DATABASE, since)
+        name = os.environ.get("OPENCODE_DB") or _DATABASE
         return partial(read_session, Path.home() / _data_folder() / name, since)
 
     def launch(self, request: Request) -> Launch:
@@ -209,7 +218,8 @@ class OpenCode(Agent):
         words += ["--print-logs", "--log-level", "ERROR"]
         if request.permissions == "all":
             words.append("--auto")
-        return Launch(
-            argv=(*words, *request.model_option, *request.extra),
-            env={name: value for name, value in defaults.items() if name not in os.environ},
-        )
+        words += request.session_option("-s")
+        env = {name: value for name, value in defaults.items() if name not in os.environ}
+        if request.confined:
+            env["OPENCODE_DB"] = str(Path.home().resolve() / _CONVERSATIONS_IN_SANDBOX / _DATABASE)
+        return Launch((*words, *request.model_option, *request.extra), env)

@@ -27,6 +27,8 @@ WHERE session_id IN family AND time_created >= :since_ms
 
 def read_session(database: Path, since: float, session_id: str) -> SessionUsage | None:
     """What a session and its subagents have used after `since`."""
+    if not database.is_file():
+        return None
     address = f"{database.absolute().as_uri()}?mode=ro"
     parameters = {"session": session_id, "since_ms": int(since * 1000)}
     try:

@@ -25,7 +25,8 @@ class Stream(ABC):
         self.failure: Failure | None = None
         self.retry: Retry | None = None
         self.has_result = False  # The last thing that the agent printed is its final result.
-        self.session_id = ""
+        self.session_id = ""  # of a conversation that the agent can resume
+        self.model_replied = False
         self.limit_warning: LimitWarning | None = None
         self.limit_use: LimitWarning | None = None  # the latest figure, however low
         self.model = ""  # of the main agent, if it says
@@ -72,6 +73,10 @@ class Stream(ABC):
     @property
     def omits_usage(self) -> bool:
         """Whether the output leaves out tokens that the agent's session files have."""
+        return False
+
+    def includes(self, earlier: Usage) -> bool:
+        """Whether `usage` counts what the conversation had used before this process resumed it."""
         return False
 
     def feed(self, data: bytes, now: float) -> list[Entry]:

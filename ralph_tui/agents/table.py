@@ -31,3 +31,8 @@ def agent_for(name: str, command: str = "") -> Agent:
 def installed_agents() -> Iterator[str]:
     """The names of the known agents that are on PATH."""
     return (name for name, agent in AGENTS.items() if shutil.which(agent.program))
+
+
+def agent_label(agent: str, model: str) -> str:
+    """As --fallback takes it: AGENT[:MODEL]."""
+    return f"{agent}:{model}" if model else agent

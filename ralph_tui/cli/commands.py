@@ -217,11 +217,54 @@ def abort(directory: Path, lane: int | None) -> None:
 @click.option(
     "--sign", is_flag=True, help="Append it to the agent's notes file, for every later iteration."
 )
-def note(directory: Path, text: tuple[str, ...], sign: bool) -> None:
-    """Put a note in the next prompt."""
-    from ralph_tui.cli.control import leave_note
+@click.option("--now", is_flag=True, help="Interrupt the running agent, and tell it at once.")
+@click.option("--lane", metavar="N", help="With --now: tell only this lane.", **typed(_LANE))
+def note(directory: Path, text: tuple[str, ...], sign: bool, now: bool, lane: int | None) -> None:
+    """Put a note in the next prompt, or tell the agent now."""
+    from ralph_tui.cli.steering import leave_note
 
-    leave_note(directory, " ".join(text), as_sign=sign)
+    leave_note(directory, " ".join(text), as_sign=sign, now=now, lane=lane or 0)
+
+
+@cli.command()
+@click.argument("words", nargs=-1, metavar="[NOTE]")
+@click.option("--keep", is_flag=True, help="Leave its changes in place.")
+@click.option("--lane", metavar="N", help="The iteration in this lane.", **typed(_LANE))
+def retry(directory: Path, words: tuple[str, ...], keep: bool, lane: int | None) -> None:
+    """Stop and undo the running or last iteration, and start a fresh one.
+
+    NOTE goes into its prompt.
+    """
+    from ralph_tui.cli.steering import retry_iteration
+
+    retry_iteration(directory, " ".join(words), keep=keep, lane=lane or 0)
+
+
+@cli.command("open")
+@click.argument("number", required=False, metavar="[N]", **typed(_ITERATION))
+def open_command(directory: Path, number: int | None) -> None:
+    """Pause, and go on with a conversation in the agent's own interface.
+
+    N is the iteration. Without it, the latest one is opened. If it is running, it is stopped.
+    """
+    from ralph_tui.cli.steering import open_conversation
+
+    open_conversation(directory, number or 0)
+
+
+@cli.command("set")
+@click.argument("key", metavar="KEY")
+@click.argument("words", nargs=-1, required=True, metavar="VALUE")
+@click.option("--save", is_flag=True, help="Also write it to ralph-tui.toml.")
+def set_command(directory: Path, key: str, words: tuple[str, ...], save: bool) -> None:
+    """Change a setting of the live run, from the next iteration on.
+
+    KEY is a key of ralph-tui.toml. A list, such as check, takes one VALUE for each item. An empty
+    VALUE takes the setting off.
+    """
+    from ralph_tui.cli.steering import change_setting
+
+    change_setting(directory, key, words, save=save)
 
 
 @cli.command()

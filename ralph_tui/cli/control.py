@@ -21,14 +21,6 @@ def send_command(directory: Path, command: commands.Command) -> None:
     print(send(open_store(directory), command))
 
 
-def leave_note(directory: Path, text: str, *, as_sign: bool) -> None:
-    from ralph_tui.engine.client import request  # Too slow for `status` and `abort`.
-    from ralph_tui.project.survey import survey
-
-    command = commands.AddSign(text) if as_sign else commands.LeaveNote(text)
-    print(request(survey(directory, {}), command))
-
-
 def abort_run(directory: Path, lane: int | None) -> None:
     if lane:
         send_command(directory, commands.Abort(lane))
@@ -47,6 +39,8 @@ def print_status(directory: Path, *, as_json: bool) -> None:
         state: str = run.state
         if run.stuck:
             state += f" (stuck: {run.stuck[0].kind})"
+        elif run.limit_reached:
+            state += f" (at the limit {run.limit_reached})"
         print(f"{state} · iteration {run.last_number} · engine pid {pid}")
     elif run.end:
         print(f"idle · the last run ended as {run.end.outcome}")

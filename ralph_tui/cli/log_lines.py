@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator
 from ralph_tui.agents import entries as en
 from ralph_tui.agents.call_text import relative_paths, report_line, routine_error, summary_to_fit
 from ralph_tui.agents.spend import spend
+from ralph_tui.agents.table import agent_label
+from ralph_tui.config.live import list_changes
+from ralph_tui.config.load import CONFIG_NAME
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.state import Run
 from ralph_tui.marks import MARKS, TOOL_MARKS
@@ -56,7 +59,7 @@ def _describe(event: ev.Event, before: Run, run: Run) -> Iterator[str]:
             yield _origins(event)
         case ev.IterationStarted():
             yield ""
-            yield _iteration_started(event)
+            yield _iteration_started(event, run)
         case ev.IterationEnded():
             yield from _iteration_ended(event, run)
         case ev.AlertRaised(alert=alert):
@@ -92,8 +95,22 @@ def _describe(event: ev.Event, before: Run, run: Run) -> Iterator[str]:
         case ev.WaitStarted():
             wait = duration(event.until - event.at)
             yield f"Waiting {wait}, until {_clock(event.until)}: {event.reason}"
-        case ev.ContractChosen():
-            yield f"The prompt is now {event.contract or 'your own'}."
+        case ev.SettingsChanged() if event.changes.keys() != {"max_iterations"}:
+            yield f"From the next iteration on: {list_changes(event.changes)}."
+        case ev.ConfigEdited():
+            if event.changes:
+                edits = list_changes(event.changes)
+                yield f"{CONFIG_NAME} now has {edits}. To apply that, use `ralph-tui set`."
+            if event.problem:
+                yield f"{CONFIG_NAME} was edited. {event.problem}"
+        case ev.RetryRequested():
+            yield f"You retry #{event.number}. {event.note}"
+        case ev.RetryPrepared() if event.undone:
+            yield f"The changes of #{event.number} are undone."
+        case ev.HandedBack():
+            yield f"You changed {event.summary}."
+        case ev.TaskEscalated() if run.iterations:  # not one from the last run
+            yield f"Escalated “{event.task.title}” to {event.agent}."
         case ev.LimitChanged():
             yield f"The limit is now {plural(event.max_iterations, 'iteration')}."
         case ev.Noticed():
@@ -132,10 +149,12 @@ def _origins(start: ev.RunStarted) -> str:
     return " · ".join(f"{', '.join(keys)}: {origin}" for origin, keys in keys_by_origin.items())
 
 
-def _iteration_started(start: ev.IterationStarted) -> str:
+def _iteration_started(start: ev.IterationStarted, run: Run) -> str:
     line = f"#{start.number} started {_clock(start.at)}"
     if start.role != "build":
         line += f" ({start.role})"
+    if (start.agent, start.model) != (run.start.agent, run.start.model):
+        line += f" · {agent_label(start.agent, start.model)}"
     if start.task:
         line += f" · {start.task.title}"
     return line
@@ -258,6 +277,10 @@ def _entry_text(entry: en.Entry, root: str) -> str:
             return _tool_text(entry, root)
         case en.Retry():
             return f"↻ The agent retries: {one_line(entry.reason)}"
+        case en.Note():
+            return f"{MARKS['note'].glyph} You: {entry.text}"
+        case en.Notice():
+            return f"{MARKS['notice'].glyph} {entry.text}"
         case en.Failure():
             return f"{MARKS['error'].glyph} {entry.message}"
         case _:

@@ -243,7 +243,7 @@ def _click_option(spec: OptionSpec) -> click.Option:
     text = f"{spec.help.text}."
     if spec.type is values.SWITCH:
         return click.Option(spec.flags, is_flag=True, help=text)
-    is_repeatable = spec.type is values.TEXTS
+    is_repeatable = spec.type.is_list
     if is_repeatable:
         text += " Repeatable."
     if spec.default:

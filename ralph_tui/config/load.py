@@ -51,7 +51,7 @@ def _read(path: Path, name: str) -> dict[str, Any]:
         table = tomllib.loads(decode_text(path.read_bytes()))
         if path.name == "config.toml" and table.keys() & _KEYS_OF_THE_PEER:
             return {}
-        config = {key: _read_value(key, written) for key, written in table.items()}
+        config = {key: read_value(key, written) for key, written in table.items()}
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Fix or remove it.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -66,7 +66,7 @@ def _read(path: Path, name: str) -> dict[str, Any]:
     return config
 
 
-def _read_value(key: str, written: object) -> Any:
+def read_value(key: str, written: object) -> Any:
     if key not in OPTIONS:
         hint = did_you_mean(key, OPTIONS) or f"The keys are: {', '.join(OPTIONS)}."
         raise UsageError(f"unknown key {key}.", hint)

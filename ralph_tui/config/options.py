@@ -32,6 +32,7 @@ _Switch = Annotated[bool, values.SWITCH]
 _Count = Annotated[int, values.COUNT]
 _Duration = Annotated[float, values.DURATION]
 _AgentName = Annotated[str, one_of(*AGENTS)]
+_AGENT_CHOICE = values.agent_choice(AGENTS)
 
 
 class Help(Struct, frozen=True):
@@ -131,6 +132,19 @@ class Options(Struct, frozen=True, kw_only=True):
             page="unattended.md#skipping-a-stuck-task",
         ),
     ] = "stop"
+    fallback: Annotated[
+        tuple[str, ...],
+        values.several(_AGENT_CHOICE),
+        Help(
+            "Agents that take over, in order, at a usage limit or an overload",
+            page="unattended.md#falling-back",
+        ),
+    ] = ()
+    escalate: Annotated[
+        str,
+        _AGENT_CHOICE,
+        Help("The agent that gets a stuck task, once", page="unattended.md#escalating"),
+    ] = ""
     allow_push: Annotated[
         _Switch, Help("Let the agent push to this repo's remotes", page="agents.md#no-push")
     ] = False
@@ -317,7 +331,7 @@ def overlay(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """The keys of all the layers, but for those that a later one sets or contradicts."""
     merged: dict[str, Any] = {}
     for layer in layers:
-        overridden = with_rivals(layer)
+        overridden = with_rivals({key: value for key, value in layer.items() if value != ""})
         if _picks_another_agent(merged, layer):
             overridden.update(AGENT_SETTINGS)
         merged = {key: value for key, value in merged.items() if key not in overridden} | {**layer}
@@ -346,11 +360,30 @@ def check_flags_apply(options: Options, flags: Mapping[str, Any]) -> None:
 
 def reviewer_options(options: Options) -> Options:
     """The options with which the reviewing agent is started."""
-    if options.review_agent and (options.agent_command or options.review_agent != options.agent):
-        options = replace(
-            options, agent=options.review_agent, agent_command="", agent_args=(), model=""
-        )
+    if options.review_agent:
+        options = _with_agent(options, options.review_agent)
     return replace(options, model=options.review_model or options.model)
+
+
+def options_for(options: Options, choice: str) -> Options:
+    """The options with which the agent that is named as AGENT[:MODEL] is started."""
+    agent, _, model = choice.partition(":")
+    return replace(_with_agent(options, agent), model=model)
+
+
+def other_agents(options: Options) -> list[Options]:
+    """The options of each agent that a run may start beside its usual one."""
+    choices = filter(None, (*options.fallback, options.escalate))
+    others = [options_for(options, choice) for choice in choices]
+    if options.review is not None and (options.review_agent or options.review_model):
+        others.append(reviewer_options(options))
+    return others
+
+
+def _with_agent(options: Options, agent: str) -> Options:
+    if agent == options.agent and not options.agent_command:
+        return options
+    return replace(options, agent=agent, agent_command="", agent_args=(), model="")
 
 
 def budget_texts(options: Options) -> list[str]:
@@ -363,6 +396,15 @@ def budget_texts(options: Options) -> list[str]:
     return [text for key, text in zip(BUDGET_KEYS, texts, strict=True) if getattr(options, key)]
 
 
+def value_text(key: str, value: Any) -> str:
+    """A value as a person would type it. A list has a line for each item."""
+    if isinstance(value, tuple):
+        return "\n".join(value)
+    if OPTIONS[key].type is values.DURATION:
+        return duration(value)
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
 def as_command_line(flags: Mapping[str, Any]) -> str:
     """Flags as a person would type them."""
     words: list[str] = []
@@ -372,10 +414,8 @@ def as_command_line(flags: Mapping[str, Any]) -> str:
             words += spec.flags[:1] if value else []
             continue
         for item in value if isinstance(value, tuple) and spec.flags else [value]:
-            if spec.type is values.DURATION:
-                item = duration(item)
             if spec.flags and item not in ("", None):
-                words += [spec.flags[0], f"{item:g}" if isinstance(item, float) else str(item)]
+                words += [spec.flags[0], value_text(key, item)]
     if agent_args := flags.get("agent_args"):
         words += ["--", *agent_args]
     return shlex.join(words)

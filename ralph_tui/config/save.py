@@ -10,7 +10,15 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Item
 
 from ralph_tui.config.load import CONFIG_NAME, read_config
-from ralph_tui.config.options import AGENT_SETTINGS, OPTIONS, RIVALS, overlay, with_rivals
+from ralph_tui.config.options import (
+    AGENT_SETTINGS,
+    OPTIONS,
+    RIVALS,
+    overlay,
+    with_paths,
+    with_rivals,
+)
+from ralph_tui.config.setup import relative_to_root
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.files import lossless_codec, write_atomically
 from ralph_tui.plans.find import find_file
@@ -70,15 +78,27 @@ def _conflicts(config: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str
     return conflicts
 
 
-def save_settings(folder: Path, settings: Mapping[str, Any]) -> None:
+def save_settings(folder: Path, settings: Mapping[str, Any]) -> str:
     """Makes a folder's config say this, whatever it said of these options before."""
+    try:
+        _save(folder, with_paths(settings, lambda path: relative_to_root(folder, Path(path))))
+    except OSError as error:
+        raise RalphError(f"Cannot write {CONFIG_NAME}: {error.strerror}.") from None
+    return f"Saved {', '.join(settings)} to {CONFIG_NAME}."
+
+
+def _save(folder: Path, settings: Mapping[str, Any]) -> None:
+    given = {key: value for key, value in settings.items() if value != ""}  # "" is no setting.
+    if given.get("contract"):  # It has been chosen over them, and a config cannot have both.
+        given = overlay(given, {"contract": given["contract"]})
     path = find_file(folder, CONFIG_NAME)
     if path is None:
-        write_atomically(folder / CONFIG_NAME, config_text(settings).encode())
+        write_atomically(folder / CONFIG_NAME, config_text(given).encode())
         return
     config = read_config(folder)
-    changed = {key: value for key, value in settings.items() if config.get(key, ...) != value}
-    add_keys(path.resolve(), changed, without=config.keys() - overlay(config, settings).keys())
+    changed = {key: value for key, value in given.items() if config.get(key, ...) != value}
+    kept = overlay(config, given).keys() - (settings.keys() - given.keys())
+    add_keys(path.resolve(), changed, without=config.keys() - kept)
 
 
 def add_keys(path: Path, new: Mapping[str, Any], without: Collection[str] = ()) -> None:

@@ -11,8 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent, Launch, Request
-from ralph_tui.agents.table import agent_for
-from ralph_tui.config.options import Options
+from ralph_tui.agents.table import agent_for, agent_label
+from ralph_tui.config.options import Options, options_for
 from ralph_tui.plans.find import find_file
 from ralph_tui.plans.model import PlanKind
 from ralph_tui.scripts.model import NotFollowed, PromptPart
@@ -109,6 +109,10 @@ class Setup(Struct, frozen=True, kw_only=True):
         return agent_for(self.options.agent, self.options.agent_command)
 
     @property
+    def agent_label(self) -> str:
+        return agent_label(self.agent.name, self.options.model)
+
+    @property
     def allows(self) -> str:
         if kind := self.options.sandbox:
             return f"In a {kind} sandbox: may edit this repo, run commands, use the web and commit."
@@ -147,12 +151,35 @@ class Setup(Struct, frozen=True, kw_only=True):
             return replace(self, plan=path, prompt_file=path)
         return replace(self, plan=path)
 
+    def with_agent(self, choice: str) -> "Setup":
+        """For the agent that is named as AGENT[:MODEL]."""
+        return replace(self, options=options_for(self.options, choice))
+
+    def with_settings_of(self, other: "Setup") -> "Setup":
+        """With all that the user can change during a run. `other` may be another work tree's."""
+        prompt_file = None
+        if other.prompt_file:
+            is_the_plan = other.prompt_file == other.plan  # which may have moved since
+            prompt_file = (
+                self.plan if is_the_plan else self.root / other.relative(other.prompt_file)
+            )
+        return replace(
+            self,
+            options=other.options,
+            prompt_file=prompt_file,
+            contract=other.contract,
+            script_prompt=other.script_prompt,
+            script_sentinels=other.script_sentinels,
+            flags=other.flags,
+        )
+
     def launch(
         self,
         prompt: str,
         prompt_file: Path,
         budget_usd: float = 0,
         command_env: dict[str, str] | None = None,
+        session: str = "",
     ) -> Launch:
         request = Request(
             root=self.root,
@@ -166,6 +193,7 @@ class Setup(Struct, frozen=True, kw_only=True):
             budget_usd=budget_usd,
             confined=bool(self.options.sandbox),
             command_env=command_env or {},
+            session=session,
         )
         return self.agent.launch(request)
 

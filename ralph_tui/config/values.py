@@ -29,6 +29,7 @@ class ValueType(Struct, frozen=True):
     parse: Callable[[Any], Any]  # gives the value to use, or raises ValueError
     metavar: str = ""  # what stands for the value in --help
     choices: tuple[str, ...] = ()
+    is_list: bool = False
 
     def read(self, written: object) -> Any:
         try:
@@ -54,6 +55,24 @@ def whole_number(expected: str, least: int, most: int = 10**15 - 1) -> ValueType
 def one_of(*choices: str) -> ValueType:
     expected = f"{', '.join(choices[:-1])} or {choices[-1]}"
     return ValueType(expected, Literal[choices], str, "|".join(choices), choices)
+
+
+def agent_choice(agents: Iterable[str]) -> ValueType:
+    """An agent's name, and perhaps a model after a colon."""
+    names = tuple(agents)
+    expected = f"{one_of(*names).expected}, perhaps with :MODEL after it"
+    return ValueType(
+        expected, matching(rf"(?:{'|'.join(names)})(?::[^\s\0]+)?"), str, "AGENT[:MODEL]"
+    )
+
+
+def several(one: ValueType) -> ValueType:
+    """A list of such values, or a flag that may be repeated."""
+
+    def parse(written: str | tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(one.read, _parse_texts(written)))
+
+    return ValueType(one.expected, TEXTS.accepts, parse, one.metavar, is_list=True)
 
 
 def _parse_text(written: str) -> str:
@@ -111,7 +130,11 @@ _Number = Annotated[float, Meta(ge=0)]
 TEXT = ValueType("text in quotes", str, _parse_text, "TEXT")
 PATH = ValueType("text in quotes", str, _parse_text, "PATH")
 TEXTS = ValueType(
-    'a list of texts, such as ["one", "two"]', str | tuple[str, ...], _parse_texts, "TEXT"
+    'a list of texts, such as ["one", "two"]',
+    str | tuple[str, ...],
+    _parse_texts,
+    "TEXT",
+    is_list=True,
 )
 SWITCH = ValueType("true or false, with no quotes", bool, bool)
 COUNT = whole_number("a whole number, 0 or more", least=0)

@@ -1,10 +1,10 @@
 """The commands that a dashboard or the command line can send to the engine.
 
-A detached run may have been started by an earlier release, so each command keeps that release's
-spelling on the wire: a `name`, and at most the fields `number`, `text` and `words`.
+A detached run may have been started by an earlier release, so each command that the first one had
+keeps its spelling on the wire: a `name`, and at most the fields `number`, `text` and `words`.
 """
 
-from typing import Self
+from typing import Any, Self
 
 from msgspec import Struct, field
 
@@ -63,8 +63,22 @@ class Detach(Command, frozen=True, tag="detach"):
     """Announce that a dashboard is leaving on purpose, so that the run goes on without it."""
 
 
-class SwitchContract(Command, frozen=True, tag="contract"):
-    """Use the next built-in prompt, from the next iteration on."""
+class ChangeSettings(Command, frozen=True, tag="set"):
+    """Use these values from the next iteration on. They are as a config would have them."""
+
+    values: dict[str, Any]
+
+
+class ApplyConfig(Command, frozen=True, tag="apply-config"):
+    """Use the edits that were made to ralph-tui.toml during the run."""
+
+
+class Retry(Command, frozen=True, tag="retry"):
+    """Put a fresh iteration in the place of the running one, or of the last."""
+
+    note: str = ""
+    keep: bool = False  # its changes
+    lane: int = 0
 
 
 class SplitTask(Command, frozen=True, tag="split"):
@@ -88,6 +102,23 @@ class LeaveNote(OfflineCommand, frozen=True, tag="note"):
     """Put a note into the next prompt."""
 
     text: str
+
+
+class TellNow(OfflineCommand, frozen=True, tag="tell"):
+    """Interrupt the agent with a note. With none running, the next prompt gets it."""
+
+    text: str
+    lane: int = 0  # 0 for all
+
+
+class TakeOver(OfflineCommand, frozen=True, tag="take-over"):
+    """Pause the run, and stop any agent in this work tree: the user is about to work there."""
+
+    directory: str
+
+
+class HandBack(OfflineCommand, frozen=True, tag="hand-back"):
+    """Record what the user has changed since taking over. The run stays paused."""
 
 
 class AddSign(OfflineCommand, frozen=True, tag="sign"):
@@ -152,7 +183,12 @@ AnyCommand = (
     | Finish
     | Watch
     | Detach
-    | SwitchContract
+    | ChangeSettings
+    | ApplyConfig
+    | Retry
+    | TellNow
+    | TakeOver
+    | HandBack
     | SplitTask
     | DecideHeldTask
     | KillProcess

@@ -1,7 +1,7 @@
 """The demo's agent: a script that prints Claude Code's stream, with real edits, tests and commits.
 
-It is run by path, as `agent.py ROOT PACE`, and uses only the standard library. Like any agent in
-the loop it remembers nothing: the files and the prompt tell it what to do next.
+It is run by path, as `agent.py ROOT PACE [FLAGS]`, and uses only the standard library. Like any
+agent in the loop it remembers nothing: the files and the prompt tell it what to do next.
 """
 
 import json
@@ -22,6 +22,8 @@ PLAN, NOTES = "PRD.md", "progress.txt"
 NUDGE = "From the loop that runs you:"
 SENTINEL = "<promise>COMPLETE</promise>"
 NOTICE = "**This is a scripted demo.** No model is called, and the costs are make-believe."
+INVITATION = "Try it: press `i`, type anything and press enter, to interrupt me with a note."
+NOTE = "A note from the user: "
 MODEL = "claude-sonnet-4-5"  # so that the live estimate has a price
 TESTS = "python -m unittest"
 _BEAT_SECONDS = 0.45
@@ -36,7 +38,9 @@ class Tools:
         self._pace = pace
         self._messages = 0
         self._parent: str | None = None  # the call whose subagent is at work
-        self._emit("system", subtype="init", cwd=os.getcwd(), model="scripted-demo")
+        self._emit(
+            "system", subtype="init", cwd=os.getcwd(), model="scripted-demo", session_id="demo"
+        )
 
     def think(self, text: str) -> None:
         self._assistant(type="thinking", thinking=text)
@@ -309,7 +313,7 @@ def take_turn(tools: Tools, tasks: list[StoryTask], prompt: str) -> str:
         return fix(tools, given, prompt)
     task = given or next((task for task in tasks if task["title"] in titles), None)
     if task is tasks[0]:
-        tools.say(NOTICE)
+        tools.say(f"{NOTICE} {INVITATION}")
     tools.read(PLAN)
     if not task and titles:
         return f"I am only a script, and have no lines for: {titles[0]}"
@@ -328,14 +332,23 @@ def read_story() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("story.toml").read_text(encoding="utf-8"))
 
 
-def main(root: str, pace: str) -> None:
+def main(root: str, pace: str, *flags: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if not _git_dir().resolve().is_relative_to(Path(root, ".git")):
         os.chdir(root)  # Wherever it is started, it edits only the demo or one of its lanes.
+    if "--resume" in flags and "-p" not in flags:
+        input("A real agent would open its own interface here. Press enter to go back.")
+        return
     prompt = sys.stdin.buffer.read().decode(errors="replace")
     tools = Tools(float(pace))
+    for text in re.findall(rf"^{NOTE}(.*)", prompt, re.MULTILINE):
+        tools.say(f"I have your note: “{text}”. A real agent would act on it; I keep to my script.")
+    first_prompt = _git_dir() / "demo-prompt"  # A resumed conversation still has it.
+    if "--resume" in flags:
+        prompt = text_of(str(first_prompt))
+    first_prompt.write_text(prompt, encoding="utf-8")
     tools.finish(take_turn(tools, read_story()["tasks"], prompt))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:3])
+    main(*sys.argv[1:])

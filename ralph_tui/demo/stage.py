@@ -88,7 +88,7 @@ def _private_path(root: Path, pace: float) -> str:
     script = private / _PROGRAM
     for name, words in {_PROGRAM: ["-IS", agent.__file__, str(root), str(pace)], **_CHECKS}.items():
         command = shlex.join([sys.executable, *words])
-        (private / name).write_bytes(os.fsencode(f"#!/bin/sh\nexec {command}\n"))
+        (private / name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n'))
         (private / name).chmod(0o700)
     if os.pathsep in str(private) or not os.access(script, os.X_OK):
         raise RalphError(

@@ -15,6 +15,7 @@ from ralph_tui.agents.entries import Tool, ToolStatus
 from ralph_tui.agents.lines import ENTRY_SIZE, clip, decode
 from ralph_tui.agents.runners import read_counts
 from ralph_tui.agents.stream import Stream
+from ralph_tui.config.options import Options
 from ralph_tui.engine.jobs import JobRunner
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.events import CheckResult, ChecksEnded, ChecksStarted
@@ -40,7 +41,10 @@ class Checks:
         self._jobs = jobs
         self._journal = jobs.journal
         self._worktree = jobs.worktree
-        self._options = jobs.worktree.setup.options
+
+    @property
+    def _options(self) -> Options:
+        return self._worktree.setup.options
 
     def run(self, number: int | None = None) -> tuple[CheckResult, ...]:
         """Runs them in order, up to one that is broken. An abort gives no results."""

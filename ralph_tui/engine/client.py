@@ -19,10 +19,7 @@ MAX_NOTE_CHARACTERS = 100_000
 
 
 def request(project: ProjectSurvey, command: Command) -> str:
-    if (
-        isinstance(command, commands.LeaveNote | commands.AddSign)
-        and len(command.text) > MAX_NOTE_CHARACTERS
-    ):
+    if len(_note_in(command)) > MAX_NOTE_CHARACTERS:
         raise UsageError(
             f"The note is over {MAX_NOTE_CHARACTERS:,} characters.",
             "Put the text in a file, and name the file in the note.",
@@ -35,6 +32,15 @@ def request(project: ProjectSurvey, command: Command) -> str:
         from ralph_tui.engine.commands import carry_out_offline
 
         return carry_out_offline(project, command)
+
+
+def _note_in(command: Command) -> str:
+    match command:
+        case commands.LeaveNote(text) | commands.TellNow(text) | commands.AddSign(text):
+            return text
+        case commands.Retry(note):
+            return note
+    return ""
 
 
 STARTED = "started"

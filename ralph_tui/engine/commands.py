@@ -7,11 +7,15 @@ from pathlib import Path
 
 from ralph_tui.agents.base import Agent
 from ralph_tui.agents.table import AGENTS, installed_agents
+from ralph_tui.config.live import read_changes
 from ralph_tui.config.setup import relative_to_root
 from ralph_tui.control import commands
 from ralph_tui.engine.jobs import JobRunner
 from ralph_tui.engine.recovery import recover
 from ralph_tui.engine.server import Watchers
+from ralph_tui.engine.settings import LiveSettings
+from ralph_tui.engine.steering import Steering
+from ralph_tui.engine.take_over import hand_back, take_over
 from ralph_tui.engine.undo import redo, undo
 from ralph_tui.errors import RalphError, UsageError
 from ralph_tui.files import write_atomically
@@ -25,7 +29,6 @@ from ralph_tui.plans.model import Plan, Task
 from ralph_tui.plans.read import read_plan
 from ralph_tui.project.signs import sign_file, with_sign
 from ralph_tui.project.survey import ProjectSurvey, survey
-from ralph_tui.prompts.contracts import next_contract
 from ralph_tui.rules.skipping import tasks_stuck_on
 from ralph_tui.text import one_line
 
@@ -56,6 +59,13 @@ class UserCommands:
         match command:
             case commands.LeaveNote(text):
                 return self._leave_note(_not_empty(text))
+            case commands.TellNow(text):
+                return f"No agent is running. {self._leave_note(_not_empty(text))}"
+            case commands.TakeOver(directory):
+                take_over(self._repo, self._journal, Path(directory))
+                return "No run is live."
+            case commands.HandBack():
+                return hand_back(self._repo, self._journal)
             case commands.AddSign(text):
                 return self._add_sign(_not_empty(text))
             case commands.ChooseTask():
@@ -78,7 +88,7 @@ class UserCommands:
 
     def _agent(self) -> Agent | None:
         options = self._project.options
-        name = options.agent or options.agent_command or self._journal.run.start.agent
+        name = options.agent or options.agent_command or self._journal.run.settings.agent
         return AGENTS.get(name or next(installed_agents(), ""))
 
     def _plan(self) -> Plan | None:
@@ -199,16 +209,21 @@ class UserCommands:
 class LiveCommands(UserCommands):
     """All commands, as a live engine carries them out."""
 
-    def __init__(self, jobs: JobRunner, watchers: Watchers) -> None:
+    def __init__(self, jobs: JobRunner, watchers: Watchers, settings: LiveSettings) -> None:
         super().__init__(survey(jobs.worktree.setup.root, {}, jobs.worktree.repo), jobs.journal)
         self._controls = jobs.controls
         self._notifier = jobs.notifier
         self._worktree = jobs.worktree
         self._watchers = watchers
+        self._settings = settings
+        self._steering = Steering(jobs)
 
     def carry_out(self, command: commands.Command) -> str:
         controls = self._controls
         match command:
+            case commands.Resume() | commands.Step() if key := self._journal.run.limit_reached:
+                hint = f"Raise it to go on: `ralph-tui set {key} VALUE`."
+                raise RalphError(self._journal.run.pause_reason, hint)
             case commands.Pause():
                 return controls.pause()
             case commands.Resume():
@@ -222,13 +237,22 @@ class LiveCommands(UserCommands):
             case commands.Thaw():
                 return controls.thaw()
             case commands.ChangeLimit(by):
-                return controls.change_limit(by)
+                return self._settings.change_limit(by)
             case commands.Finish():
                 return controls.finish()
             case commands.Detach():
                 return self._watchers.detach()
-            case commands.SwitchContract():
-                return self._switch_contract()
+            case commands.ChangeSettings(values):
+                return self._settings.change(read_changes(values))
+            case commands.ApplyConfig():
+                return self._settings.apply_config()
+            case commands.TellNow(text, lane):
+                if reply := self._steering.tell(_not_empty(text), lane):
+                    return reply
+            case commands.Retry(note, keep, lane):
+                return self._steering.retry(note.strip(), keep=keep, lane=lane)
+            case commands.TakeOver(directory):
+                return self._steering.take_over(Path(directory))
             case commands.SplitTask():
                 return self._split_task()
             case commands.DecideHeldTask((decision, key), note):
@@ -271,16 +295,6 @@ class LiveCommands(UserCommands):
                 f"A {sandbox} container's processes cannot be frozen.", "Pause or abort."
             )
         return self._controls.freeze()
-
-    def _switch_contract(self) -> str:
-        setup, run = self._worktree.setup, self._journal.run
-        if not run.plan or setup.planning:
-            raise RalphError("A contract needs a plan with tasks.")
-        contract = next_contract(run.contract, setup)
-        self._journal.record(ev.ContractChosen(contract=contract))
-        if contract:
-            return f"The next iteration uses the {contract} contract."
-        return "The next iteration uses your own prompt."
 
     def _split_task(self) -> str:
         run = self._journal.run

@@ -9,12 +9,14 @@ from ralph_tui.errors import RalphError
 from ralph_tui.git.interrupt import GitCommands
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Journal
+from ralph_tui.journal.state import Iteration
 from ralph_tui.process.keeper_client import Job, Keeper
 from ralph_tui.process.survivors import Survivor, identify, still_running
 from ralph_tui.process.system import elapsed
 
 # Signal handlers run only on the main thread, and a signal does not always wake it.
 _WAKE_SECONDS = 1
+_POLL_SECONDS = 0.02
 _LANE_SETTLE_SECONDS = 3  # After that, an aborted lane with no process is waiting for another.
 _LANE_ABORT_SECONDS = 20
 
@@ -29,6 +31,9 @@ class CancelToken:
         self.survivors: list[Survivor] = []  # of its jobs
         self._controls = controls
         self._reason: str | None = None
+        self.iteration_stopped: str | None = None  # why; it holds until that iteration has ended
+        self.takes_notes = False  # its job, if it has one, is an agent
+        self.at_work = False
 
     def cancel(self, reason: str) -> None:
         self._reason = reason
@@ -36,8 +41,8 @@ class CancelToken:
 
     @property
     def aborted(self) -> str | None:
-        """Why the run, or only this lane, was aborted."""
-        return self._controls.aborted or self._reason
+        """Why the run, only this lane or only its iteration was aborted."""
+        return self._controls.aborted or self._reason or self.iteration_stopped
 
     @property
     def ending(self) -> str | None:
@@ -113,16 +118,62 @@ class Controls:
             token = self.token(lane)
             git_survivors_before = len(self.git.survivors)
             token.cancel("You aborted its lane.")
-            for keeper, its_token in self._busy.items():
-                if its_token is token:
-                    keeper.stop()
-            self._changed.notify_all()
+            self._stop_job_of(token)
         self._await_lane(task, token)
         if survivors := _alive([*token.survivors, *self.git.survivors[git_survivors_before:]]):
             raise RalphError(f"Lane {lane} was not fully stopped. {still_running(survivors)}")
         if any(old.task == task.task and old.settled for old in self._journal.run.task_progress):
             return f"Lane {lane} finished its task first."
         return f"Aborted lane {lane}. Its branch is kept."
+
+    def stop_iteration(self, number: int, why: str) -> None:
+        """Begins to abort one iteration, if it is still open. The run goes on."""
+        with self._changed:
+            iteration = self._journal.run.iteration(number)
+            if iteration and iteration.end is None:
+                token = self.token(iteration.start.lane)
+                token.iteration_stopped = why
+                self._stop_job_of(token)
+                self._unfreeze()
+
+    def iteration_has_ended(self, cancel: CancelToken) -> None:
+        with self._changed:
+            cancel.iteration_stopped = None
+
+    @contextmanager
+    def taking_notes(self, cancel: CancelToken) -> Iterator[None]:
+        cancel.takes_notes = True
+        try:
+            yield
+        finally:
+            with self._changed:
+                cancel.takes_notes = False
+
+    def tell(self, iteration: Iteration, text: str) -> bool:
+        """Interrupts its agent, which then gets the note. False if it has no agent any more."""
+        with self._changed:
+            token = self.token(iteration.start.lane)
+            still_open = [each.number for each in self._journal.run.open_iterations]
+            if token.aborted or not token.takes_notes or iteration.number not in still_open:
+                return False
+            self._record(ev.NoteSent(number=iteration.number, text=text))
+            self._stop_job_of(token)
+            self._unfreeze()
+        return True
+
+    def wait_at_most(self, seconds: float, condition: Callable[[], object]) -> bool:
+        """For a command that answers once the loop has acted on it."""
+        deadline = time.monotonic() + seconds
+        with self._changed:
+            while not (condition() or self.aborted) and time.monotonic() < deadline:
+                self._changed.wait(_POLL_SECONDS)
+        return bool(condition())
+
+    def _stop_job_of(self, token: CancelToken) -> None:
+        for keeper, its_token in self._busy.items():
+            if its_token is token:
+                keeper.stop()
+        self._changed.notify_all()
 
     def _task_in(self, lane: int) -> ev.TaskProgress | None:
         for task in self._journal.run.task_progress:
@@ -143,7 +194,7 @@ class Controls:
                 if waited > _LANE_ABORT_SECONDS:
                     left = still_running(identify(token.git.pids)) if token.git.pids else ""
                     raise RalphError(f"Lane {aborted.lane} has not stopped yet. {left}".strip())
-                self._changed.wait(0.02)
+                self._changed.wait(_POLL_SECONDS)
 
     def finish(self, why: str = "You quit the dashboard.") -> str:
         with self._changed:
@@ -181,6 +232,16 @@ class Controls:
             self._record(ev.Resumed(step=True))
         return "Running one iteration."
 
+    def wake_for_retry(self) -> None:
+        """A run that the user has paused takes one step. A stuck one goes on."""
+        with self._changed:
+            run = self._journal.run
+            if run.wait and not run.open_iterations:  # It is the delay between iterations.
+                self._waits_cut_short += 1
+                self._changed.notify_all()
+            if run.pause == "paused":
+                self._record(ev.Resumed(step=not (run.stuck or run.decisions or run.limit_reached)))
+
     def freeze(self) -> str:
         with self._changed:
             if not self._busy:
@@ -210,16 +271,6 @@ class Controls:
         with self._changed:
             self._unfreeze()
         return "Thawed."
-
-    def change_limit(self, by: int) -> str:
-        """Lowering no limit at all sets it to the iterations that have begun."""
-        with self._changed:
-            run = self._journal.run
-            if not run.max_iterations and by > 0:
-                raise RalphError("This run has no iteration limit.")
-            limit = max(run.max_iterations + by, run.builds, 1)
-            self._record(ev.LimitChanged(max_iterations=limit))
-        return f"The limit is now {limit}."
 
     @contextmanager
     def running(self, keeper: Keeper, job: Job, cancel: CancelToken) -> Iterator[int | None]:
@@ -285,6 +336,14 @@ class Controls:
         with self._changed:
             was_announced, self._wait_is_announced = self._wait_is_announced, True
             return not was_announced
+
+    def stay_at_limit(self, limit: str, reason: str, is_watched: Callable[[], bool]) -> None:
+        """Blocks until the user raises the limit, ends the run or leaves."""
+        with self._changed:
+            self._record(ev.Paused(reason=reason, limit=limit))
+            self._wait_until(
+                lambda: self.ending or self._journal.run.pause != "paused" or not is_watched()
+            )
 
     def _freeze(self) -> None:
         if self._frozen_at is None and not self.aborted:

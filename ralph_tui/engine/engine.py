@@ -25,6 +25,7 @@ from ralph_tui.engine.recovery import loss_alerts, recover
 from ralph_tui.engine.scheduler import Mode, Scheduler
 from ralph_tui.engine.server import ChangeNotifier, Server, Watchers
 from ralph_tui.engine.services import Services
+from ralph_tui.engine.settings import LiveSettings
 from ralph_tui.engine.snapshot_pins import SnapshotPins
 from ralph_tui.engine.state_dir_guard import StateDirGuard
 from ralph_tui.engine.worktree import Worktree
@@ -62,6 +63,7 @@ class Engine:
         self.journal = jobs.journal
         self.notifier = jobs.notifier
         self.watchers = watchers
+        self.settings = LiveSettings(jobs)
         self._worktree = jobs.worktree
         self._previous = previous
         self._keepers_lock = keepers_lock
@@ -77,7 +79,7 @@ class Engine:
         try:
             if refusal := obstacle(self._worktree.repo, self._worktree.setup, self._previous):
                 raise refusal
-            self._scheduler = Scheduler(self._mode())
+            self._scheduler = Scheduler(self._mode(), self.settings, self.watchers.are_present)
             end = self._scheduler.run()
             open_tasks = self._open_tasks()
         except GitInterrupted:
@@ -92,12 +94,14 @@ class Engine:
             raise RalphError(self._guard.loss() or "")
 
     def close(self) -> None:
+        self.settings.close()
         self._guard.close()
 
     def notify_end(self) -> None:
         run = self.journal.run
-        already_told = run.stuck and self._scheduler and run.stuck == self._scheduler.announced
-        if run.end is None or run.end.outcome == "aborted" or already_told:
+        if run.end is None or run.end.outcome == "aborted":
+            return
+        if self._scheduler and self._scheduler.has_announced(run.stuck, run.end.reason):
             return
         setup, folder = self._worktree.setup, self.journal.folder
         if complaint := notify(setup, folder, run, run.end.outcome, run.end.reason):
@@ -131,6 +135,7 @@ class Engine:
         return plan.open_tasks
 
     def _record_end(self, end: End, open_tasks: Sequence[Task]) -> None:
+        self.settings.close()
         self._services.close()
         self.jobs.stop()
         if end.outcome in ("aborted", "error") and (loss := self._guard.loss()):
@@ -230,7 +235,7 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             journal.record(*events)
             plan_tracker.report_to(journal)
             _give_opening_notices(journal, worktree)
-            dispatcher.connect(controls, LiveCommands(jobs, watchers).carry_out)
+            dispatcher.connect(controls, LiveCommands(jobs, watchers, engine.settings).carry_out)
             yield engine
     except GitInterrupted:
         raise AbortedAtStart from None

@@ -1,5 +1,6 @@
 """One iteration: snapshot, agent, snapshot, checks, verdict, alerts. Every mode runs it."""
 
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from ralph_tui.agents.entries import TEMPORARY
 from ralph_tui.config.setup import Setup
-from ralph_tui.engine.agent import AgentResult, Assignment, run_agent
+from ralph_tui.engine.agent import AgentResult, AgentRunner, Assignment, with_fallbacks
 from ralph_tui.engine.alert_facts import Evidence, find_alerts
 from ralph_tui.engine.checks import Checks
 from ralph_tui.engine.jobs import JobRunner
@@ -25,10 +26,19 @@ from ralph_tui.git.model import Commit, FileChange
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.plans.model import Plan, Task
-from ralph_tui.prompts.compose import Prompt, build_prompt, full_context_section, with_sections
+from ralph_tui.prompts.compose import (
+    Prompt,
+    build_prompt,
+    full_context_section,
+    retry_sections,
+    with_sections,
+)
 from ralph_tui.rules import budget
 from ralph_tui.rules.alerts.destroyed import work_destroyed
 from ralph_tui.rules.blocked import blocked_words
+from ralph_tui.rules.escalation import escalation_for
+from ralph_tui.rules.fallback import first_available
+from ralph_tui.rules.retry import retry_for
 from ralph_tui.rules.verdict import claims_completion, judge_build, judge_other_role, sentinels
 from ralph_tui.rules.work import Request, tasks_closed
 from ralph_tui.text import listed, one_line
@@ -109,12 +119,14 @@ class IterationRunner:
                     worktree.check_results,
                     before.plan_status.error if before.plan_status.broken else "",
                 )
+                if escalation_for(self.journal.run, before.plan, progress):
+                    setup = setup.with_agent(self.journal.run.settings.escalate)
                 assignment = self._start("build", setup, prompt, before)
 
         def closed_a_task() -> bool:
             return bool(_closed_between(*self._start_and_end(assignment.number, before)))
 
-        result = run_agent(self.jobs, assignment, is_done=closed_a_task)
+        result = AgentRunner(self.jobs, assignment, is_done=closed_a_task).run()
         if after_agent:
             after_agent()
         evidence = self._collect(assignment.number, "build", prompt, before, result)
@@ -126,9 +138,11 @@ class IterationRunner:
     def run(
         self, spec: IterationSpec, after_agent: Callable[[], None] | None = None
     ) -> ev.IterationEnded:
-        advice = full_context_section(self.journal.run, self.worktree.lane, spec.role)
+        sections = [full_context_section(self.journal.run, self.worktree.lane, spec.role)]
+        if spec.role == "review" and spec.task:
+            sections += retry_sections(self.journal.run, ev.TaskRef.of(spec.task))
         prompt = Prompt(
-            with_sections(spec.prompt, [advice]), assigned=spec.task, expected=spec.task
+            with_sections(spec.prompt, sections), assigned=spec.task, expected=spec.task
         )
         self._services.keep_up()
         with self.worktree.unchanging():
@@ -137,7 +151,7 @@ class IterationRunner:
             with self.journal.exclusive():
                 setup = spec.setup or self.worktree.setup
                 assignment = self._start(spec.role, setup, prompt, before)
-        result = run_agent(self.jobs, assignment, is_done=lambda: False)
+        result = AgentRunner(self.jobs, assignment, is_done=lambda: False).run()
         if after_agent:
             after_agent()
         ended = self._collect(assignment.number, spec.role, prompt, before, result).ended
@@ -156,7 +170,12 @@ class IterationRunner:
     def _start(
         self, role: ev.Role, setup: Setup, prompt: Prompt, before: WorktreeState
     ) -> Assignment:
-        number = self.journal.run.last_number + 1
+        run, agents = self.journal.run, with_fallbacks(setup)
+        first = first_available(run, list(agents), time.time()) or setup.agent_label
+        setup = agents[first]
+        number = run.last_number + 1
+        task = ev.TaskRef.of(prompt.expected) if prompt.expected else None
+        retry = retry_for(run, task) if role in ("build", "review") else None
         prompt_file = self.journal.folder.prompt(number)
         prompt_file.write_text(prompt.text, "utf-8", "surrogateescape")
         command = setup.launch(prompt.text, prompt_file).argv
@@ -165,10 +184,13 @@ class IterationRunner:
             role=role,
             lane=self.worktree.lane,
             directory=str(self.worktree.repo.root),
-            task=ev.TaskRef.of(prompt.expected) if prompt.expected else None,
+            task=task,
             command=tuple(word[:_COMMAND_WORD_KEPT] for word in command),
             before=before.snapshot,
             notes=prompt.notes,
+            agent=setup.agent.name,
+            model=setup.options.model,
+            retry_of=retry.request.number if retry else 0,
         )
         self.journal.record(started)
         self.pins.pin(before.snapshot)
@@ -177,7 +199,7 @@ class IterationRunner:
             variables["GIT_TRACE2"] = str(git_trace_file(self.journal.folder, number))
         if prompt.assigned:
             variables["RALPH_TASK"] = one_line(prompt.assigned.label, 500)
-        return Assignment(number, setup, prompt.text, variables)
+        return Assignment(number, agents, first, prompt.text, variables)
 
     def _start_and_end(
         self, number: int, before: WorktreeState
@@ -283,6 +305,7 @@ class IterationRunner:
     def _end(self, ended: ev.IterationEnded, *alerts: ev.Alert) -> ev.IterationEnded:
         raised = [ev.AlertRaised(number=ended.number, alert=alert) for alert in alerts]
         self.journal.record(ended, *raised)
+        self.jobs.controls.iteration_has_ended(self.cancel)
         self._inventory_taker.save_for_next_run(self._inventory)
         for snapshot in filter(None, (ended.base, ended.after)):
             self.pins.pin(snapshot)

@@ -15,6 +15,7 @@ from ralph_tui.agents.base import Needs
 from ralph_tui.agents.entries import Entry, Failure, Output
 from ralph_tui.agents.stream import Stream
 from ralph_tui.control.client import Activity
+from ralph_tui.control.guard import inside_marker
 from ralph_tui.engine.controls import Controls
 from ralph_tui.engine.server import ChangeNotifier
 from ralph_tui.engine.worktree import Worktree
@@ -77,17 +78,19 @@ class JobRunner:
         variables = {**own_environment(), "PWD": str(self.worktree.setup.directory)}
         if self.worktree.lane:
             variables["RALPH_LANE"] = str(self.worktree.lane)
-        if for_agent:
-            variables |= self.push_guard
-        return variables
+        return variables | (self.guards if for_agent else inside_marker(self.worktree.repo))
 
     def confined(
-        self, job: Job, needs: Needs = _NO_NEEDS, reads: Sequence[Path] = ()
+        self,
+        job: Job,
+        needs: Needs = _NO_NEEDS,
+        reads: Sequence[Path] = (),
+        kept: Path | None = None,
     ) -> AbstractContextManager[Job]:
         """The job as it is to be run: in the sandbox, if any. Leave only once it has ended."""
         if self._sandbox is None:
             return nullcontext(job)
-        return self._sandbox.confine(job, self.journal.notice, needs, reads)
+        return self._sandbox.confine(job, self.journal.notice, needs, reads, kept)
 
     def run(
         self,
@@ -176,11 +179,12 @@ class JobRunner:
         return JobResult(exit_code, self.controls.clock() - began, cut_short)
 
     @cached_property
-    def push_guard(self) -> dict[str, str]:
-        """The variables that stop an agent's `git push`."""
+    def guards(self) -> dict[str, str]:
+        """The variables that stop an agent's `git push`, and its steering of the run."""
+        repo = self.worktree.repo
         if self.worktree.setup.options.allow_push:
-            return {}
-        return no_push_env(self.worktree.repo, os.environ)
+            return inside_marker(repo)
+        return no_push_env(repo, os.environ) | inside_marker(repo)
 
 
 def _activity(number: int, pid: int, stream: Stream) -> Activity:

@@ -6,9 +6,12 @@ from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
+from ralph_tui.config.options import Options
 from ralph_tui.engine.iteration import IterationRunner
 from ralph_tui.engine.notify import notify
 from ralph_tui.engine.recovery import ended_as_found
+from ralph_tui.engine.retry import prepare_retry, undo_in
+from ralph_tui.engine.settings import LiveSettings
 from ralph_tui.errors import RalphError
 from ralph_tui.git.filters import without_filters
 from ralph_tui.git.interrupt import GitInterrupted
@@ -22,10 +25,13 @@ from ralph_tui.journal.events import (
 )
 from ralph_tui.journal.state import Run
 from ralph_tui.rules.ending import End
+from ralph_tui.rules.escalation import escalation_of
+from ralph_tui.rules.retry import branch_of
 from ralph_tui.rules.schedule import (
     Backlog,
     Busy,
     Conditions,
+    Escalate,
     Pause,
     RaiseAlert,
     Skip,
@@ -66,6 +72,9 @@ class Mode:
     def skip(self, stuck: StuckTask) -> None:
         """Sets aside a task that the backlog listed as stuck."""
 
+    def take_up_again(self, stuck: StuckTask) -> None:
+        """A task that the backlog listed as stuck has been escalated."""
+
     def retry_stuck(self) -> None:
         """The user has resumed a stuck run without deciding on any task."""
 
@@ -77,18 +86,26 @@ class Mode:
 
 
 class Scheduler:
-    def __init__(self, mode: Mode) -> None:
-        self.announced: tuple[Alert, ...] = ()  # the stuck alerts that the user was notified of
+    def __init__(self, mode: Mode, settings: LiveSettings, is_watched: Callable[[], bool]) -> None:
+        self._announced: tuple[Alert, ...] = ()  # the stuck alerts that the user was notified of
+        self._announced_limit: str | None = (
+            None  # the reason of the last one that they were notified of
+        )
+        self._settings = settings
+        self._is_watched = is_watched
         self._mode = mode
         self._journal = mode.journal
         self._controls = mode.runner.jobs.controls
-        self._options = mode.worktree.setup.options
         self._notifications = BackgroundTasks()
         self._busy: dict[int, Busy] = {}  # by lane
         self._finished: SimpleQueue[tuple[int, Exception | None]] = SimpleQueue()
         self._just_resumed = True
         self._delayed_lanes: set[int] = set()
         self._paused_after = False
+
+    @property
+    def _options(self) -> Options:
+        return self._mode.worktree.setup.options
 
     def run(self) -> End:
         end = None
@@ -101,11 +118,18 @@ class Scheduler:
             self._stop_busy_work()
             self._mode.close(end)
 
+    def has_announced(self, stuck: tuple[Alert, ...], reason: str) -> bool:
+        """Whether the user was notified, at a pause, of what the run has now ended on."""
+        return stuck == self._announced if stuck else reason == self._announced_limit
+
     def wait_for_notifications(self) -> None:
         self._notifications.wait()
 
     def _take_step(self) -> End | None:
         seen = self._wake_key()
+        if 0 not in self._busy and not self._controls.aborted:
+            self._mode.worktree.follow_settings(self._settings.latest)
+            self._prepare_retries()
         if len(self._busy) >= max(1, self._options.parallel):
             self._wait_for_change(seen)
             return None
@@ -122,6 +146,9 @@ class Scheduler:
                 self._occupy_lane(work, partial(self._delay, work.lane, seconds))
             case Wait():
                 self._wait_for_change(seen)
+            case Escalate(stuck):
+                self._journal.record(escalation_of(self._journal.run, self._options, stuck))
+                self._mode.take_up_again(stuck)
             case Skip(stuck):
                 self._mode.skip(stuck)
             case RaiseAlert(alert):
@@ -146,7 +173,18 @@ class Scheduler:
             just_resumed=self._just_resumed,
             delayed_lanes=frozenset(self._delayed_lanes),
             paused_after=self._paused_after,
+            watched=self._is_watched(),
         )
+
+    def _prepare_retries(self) -> None:
+        """Those in the user's work tree. The gate prepares one on a task's own branch."""
+        jobs, run = self._mode.runner.jobs, self._journal.run
+        busy_tasks = [busy.work.task for busy in self._busy.values()]
+        for retry in run.retries:
+            if retry.prepared or branch_of(run, retry.task) or retry.task in busy_tasks:
+                continue
+            if not prepare_retry(jobs, retry, partial(undo_in, jobs)):
+                self._just_resumed = False
 
     def _occupy_lane(self, work: Work, do: Callable[[], object]) -> None:
         def do_and_report() -> None:
@@ -155,8 +193,11 @@ class Scheduler:
             except Exception as error:
                 self._finished.put((work.lane, error))
             else:
+                cancel.at_work = False
                 self._finished.put((work.lane, None))
 
+        cancel = self._controls.token(work.lane)
+        cancel.at_work = True
         self._busy[work.lane] = Busy(work, after=self._journal.run.last_number)
         in_background(do_and_report)
 
@@ -204,7 +245,7 @@ class Scheduler:
 
     def _wake_key(self) -> object:
         run = self._journal.run
-        return run.pause, run.wait, run.decisions, run.max_iterations, run.edited
+        return run.pause, run.wait, run.decisions, run.edited, run.retries, self._settings.latest
 
     def _pause(self, pause: Pause, backlog: Backlog) -> None:
         if pause.breakpoint:
@@ -216,9 +257,18 @@ class Scheduler:
         with self._mode.worktree.left_to_the_user(self._journal.folder):
             if pause.stuck:
                 self._pause_as_stuck(backlog)
+            elif pause.limit:
+                self._pause_at_limit(pause)
             else:
                 self._controls.stay_paused(self._mode.runner.cancel, pause.reason)
         self._just_resumed = True
+
+    def _pause_at_limit(self, pause: Pause) -> None:
+        """A dashboard may be open with nobody before it, so the user is notified as at an end."""
+        if pause.reason != self._announced_limit:
+            self._announced_limit = pause.reason
+            self._notifications.start(self._notify, self._journal.run, "limit", pause.reason)
+        self._controls.stay_at_limit(pause.limit, pause.reason, self._is_watched)
 
     def _pause_as_stuck(self, backlog: Backlog) -> None:
         stuck_tasks = {stuck.task for stuck in backlog.stuck}
@@ -229,8 +279,8 @@ class Scheduler:
         self._raise_alerts(backlog)
         run = self._journal.run
         if run.stuck:  # A decision may have cleared them just now.
-            self.announced = run.stuck
-            self._notifications.start(self._notify_stuck, run)
+            self._announced = run.stuck
+            self._notifications.start(self._notify, run, "stuck", run.stuck[0].evidence)
         self._controls.stay_paused(self._mode.runner.cancel, "stuck", unless=has_decided)
         if not self._controls.ending and not has_decided():
             self._mode.retry_stuck()
@@ -246,11 +296,9 @@ class Scheduler:
         has_room = last and all(old.kind != alert.kind for old in last.alerts)
         self._journal.record(AlertRaised(number=run.last_number if has_room else 0, alert=alert))
 
-    def _notify_stuck(self, run: Run) -> None:
-        setup, reason = self._mode.worktree.setup, run.stuck[0].evidence
-        self._journal.notice(
-            notify(setup, self._journal.folder, run, "stuck", reason, self._is_aborted)
-        )
+    def _notify(self, run: Run, event: str, reason: str) -> None:
+        setup, folder = self._mode.worktree.setup, self._journal.folder
+        self._journal.notice(notify(setup, folder, run, event, reason, self._is_aborted))
 
     def _is_aborted(self) -> bool:
         return bool(self._controls.aborted)

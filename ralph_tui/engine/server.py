@@ -76,6 +76,11 @@ class Watchers:
         self._detaching = 0
         self._ever_watched = False
 
+    def are_present(self) -> bool:
+        """Also true while the dashboard that started the engine has yet to attach."""
+        with self._lock:
+            return self._watching > self._detaching or not self._ever_watched
+
     def arrive(self) -> None:
         with self._lock:
             self._watching += 1

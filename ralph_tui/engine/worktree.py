@@ -68,6 +68,7 @@ class Worktree:
         self._service_output: frozenset[str] = frozenset()
         self._check_results: tuple[CheckResult, ...] = ()
         self._checked_tree: str | None = None
+        self._has_new_checks = False
         self._use(setup)
 
     @property
@@ -176,6 +177,16 @@ class Worktree:
             self.plan_tracker.paths = (self._setup.relative(plan.path),)
             self._use(replace(self._setup, plan=plan.path, plan_kind=plan.kind))
 
+    def follow_settings(self, latest: Setup) -> None:
+        """Takes over what the user has changed during the run. Only between iterations."""
+        setup = self._setup.with_settings_of(latest)
+        if setup == self._setup:
+            return
+        with self.changing():
+            if setup.options.check != self._setup.options.check:
+                self._check_results, self._has_new_checks = (), True
+            self._use(setup)
+
     def add_user_files(self, paths: Set[str], folder: RunFolder) -> None:
         """For files that have come to be the user's since the run in that folder began."""
         if paths:
@@ -186,15 +197,18 @@ class Worktree:
 
     def record_checks(self, results: Sequence[CheckResult]) -> None:
         """These results hold for the files as they are now."""
-        self._check_results = tuple(results)
+        self._check_results, self._has_new_checks = tuple(results), False
         self._checked_tree = self.state().snapshot.tree
 
     def inherit_checks(self, other: "Worktree") -> None:
         self._check_results = other._check_results
         self._checked_tree = other._checked_tree
+        self._has_new_checks = other._has_new_checks
 
     def checks_are_stale(self) -> bool:
-        """True if the work has changed since the checks last ran."""
+        """True if the work, or the checks themselves, have changed since they last ran."""
+        if self._has_new_checks:
+            return True
         if self._checked_tree is None:
             return False
         return any(map(self.is_work, self.changed_since(Snapshot(self._checked_tree))))

@@ -98,6 +98,7 @@ class TaskProgress(Struct, frozen=True, kw_only=True):
     score: int | None = None  # of the latest review
     feedback: str = ""  # what the next fix must fix
     why_held: str = ""
+    agent_failed: bool = False  # it is held for its agent's work, which another might do better
     held_at: Stage = "build"  # where a retry takes it up
     uncommitted: tuple[str, ...] = field(default=(), name="loose")  # by an aborted agent
     url: str = ""  # of its pull request
@@ -127,6 +128,22 @@ class TaskProgress(Struct, frozen=True, kw_only=True):
     def settled(self) -> bool:
         """True once it has left the gate: merged, left for a person to merge, or skipped."""
         return self.stage in ("merged", "open", "skipped")
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    """Those of a run that the user can change while it lasts, but for the iteration limit."""
+
+    agent: str = ""
+    model: str = ""
+    fallback: tuple[str, ...] = ()
+    escalate: str = ""
+    prompt: str = ""  # where it comes from, in words
+    prompt_file: str = ""
+    contract: str = ""
+    checks: tuple[str, ...] = ()
+    max_cost: float = 0
+    max_tokens: int = 0
+    max_time: float = 0
 
 
 def _kebab_case(name: str) -> str:
@@ -173,6 +190,12 @@ class RunStarted(Event, frozen=True, kw_only=True):
     folder: str = ""  # of a monorepo, in which it works
     script: str = ""  # the user's own loop, which it follows
     origins: dict[str, str] = {}  # where each setting comes from, in words, by its key
+    fallback: tuple[str, ...] = ()
+    escalate: str = ""
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**{name: getattr(self, name) for name in Settings.__struct_fields__})
 
     @property
     def hands_out_tasks(self) -> bool:
@@ -202,6 +225,34 @@ class IterationStarted(Event, frozen=True, kw_only=True):
     command: tuple[str, ...] = ()
     before: Snapshot | None = None
     notes: tuple[str, ...] = ()  # the user's notes that its prompt carried
+    agent: str = ""  # empty in the journals of the first release
+    model: str = ""
+    retry_of: int = 0  # the iteration whose place it takes
+
+
+class AgentRestarted(Event, frozen=True, kw_only=True):
+    """An iteration goes on with a new agent process: after a note, a wait or a fallback."""
+
+    number: int
+    agent: str
+    model: str = ""
+    resumed: bool = False  # it continues the same conversation
+    notes: tuple[str, ...] = ()  # those that it is the first to get
+
+
+class SessionNamed(Event, frozen=True, kw_only=True):
+    """The agent has said by which id its conversation can be resumed."""
+
+    number: int
+    session: str
+
+
+class AgentUnavailable(Event, frozen=True, kw_only=True):
+    """An agent has met a limit or an overload. Until then, a fallback comes first."""
+
+    agent: str  # as AGENT[:MODEL]
+    until: Seconds
+    failure: Failure
 
 
 class AgentExited(Event, frozen=True, kw_only=True):
@@ -210,6 +261,7 @@ class AgentExited(Event, frozen=True, kw_only=True):
     number: int
     usage: Usage = Usage()  # of the whole iteration so far
     limit_use: LimitWarning | None = None
+    model: str = ""  # as the agent itself named it
 
 
 class IterationEnded(Event, frozen=True, kw_only=True):
@@ -288,6 +340,61 @@ class NoteLeft(Event, frozen=True, kw_only=True):
     text: str
 
 
+class NoteSent(Event, frozen=True, kw_only=True):
+    """A note for an iteration's running agent. If it never arrives, the next prompt has it."""
+
+    number: int
+    text: str
+
+
+class RetryRequested(Event, frozen=True, kw_only=True):
+    """The user wants a fresh iteration in place of this one."""
+
+    number: int
+    note: str = ""
+    keep: bool = False  # its changes
+
+
+class RetryPrepared(Event, frozen=True, kw_only=True):
+    """The work tree is ready for the fresh iteration, or else there will be none."""
+
+    number: int
+    undone: bool = False
+    refusal: str = ""  # why its changes cannot be undone
+
+
+class TakenOver(Event, frozen=True, kw_only=True):
+    """The user works in a work tree, in an agent's own interface or a shell."""
+
+    directory: str
+    before: Snapshot
+
+
+class HandedBack(Event, frozen=True, kw_only=True):
+    after: Snapshot
+    summary: str  # of the files that changed
+
+
+class SettingsChanged(Event, frozen=True, kw_only=True):
+    changes: dict[str, str]  # in words, by their config keys
+    settings: Settings
+
+
+class ConfigEdited(Event, frozen=True, kw_only=True):
+    """How ralph-tui.toml has come to differ from the run's settings. Nothing is applied."""
+
+    changes: dict[str, str] = {}  # in words, by their keys
+    problem: str = ""  # a mistake in it, or keys that cannot change during a run
+
+
+class TaskEscalated(Event, frozen=True, kw_only=True):
+    """A stuck task goes to the agent of --escalate."""
+
+    task: TaskRef
+    agent: str  # as AGENT[:MODEL]
+    why: str = ""
+
+
 class TaskChosen(Event, frozen=True, kw_only=True):
     """The user wants this one next."""
 
@@ -295,6 +402,8 @@ class TaskChosen(Event, frozen=True, kw_only=True):
 
 
 class ContractChosen(Event, frozen=True, kw_only=True):
+    """Only in the journals of the first release. `SettingsChanged` has taken its place."""
+
     contract: str  # empty for the user's own prompt
 
 
@@ -348,6 +457,7 @@ class PauseRequested(Event, frozen=True, kw_only=True):
 
 class Paused(Event, frozen=True, kw_only=True):
     reason: str = ""
+    limit: str = ""  # the config key of the limit that the user is asked to raise
 
 
 class Resumed(Event, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from ralph_tui.journal import events as ev
-from ralph_tui.journal.state import Iteration, Run
+from ralph_tui.journal.state import Change, ChangeKind, Iteration, PendingRetry, Run
 
 _T = TypeVar("_T")
 
@@ -82,10 +82,10 @@ class _RunBuilder:
         run = self._run
         match event:
             case ev.RunStarted():
-                self._start_from(Run(start=event))
+                self._start_from(Run(start=event, settings=event.settings))
                 self._set(max_iterations=event.max_iterations, plan_paths=event.plan_paths)
                 self._move_plan(event.plan)
-                self._set(contract=event.contract, passed_checks=frozenset(event.passed_checks))
+                self._set(passed_checks=frozenset(event.passed_checks))
             case ev.PlanFound():
                 self._move_plan(event.plan)
             case ev.PlanMoved():
@@ -93,10 +93,9 @@ class _RunBuilder:
             case ev.IterationStarted():
                 self._start_iteration(event)
             case ev.IterationEnded() if iteration := self._iteration(event.number):
-                base = _reuse(iteration.start.before, event.base)
-                self._change(iteration, end=replace(event, base=base), spent=event.usage)
+                self._end_iteration(iteration, event)
             case ev.AgentExited() if iteration := self._iteration(event.number):
-                self._change(iteration, spent=event.usage)
+                self._change(iteration, spent=event.usage, reported_model=event.model)
                 self._set(limit_use=event.limit_use or run.limit_use)
             case ev.GateCommitted() if iteration := self._iteration(event.number):
                 self._change(iteration, gate_commit=event.commit)
@@ -120,7 +119,7 @@ class _RunBuilder:
             case ev.UserEdited():
                 self._record_edit(event)
             case ev.ContractChosen():
-                self._set(contract=event.contract)
+                self._set(settings=replace(run.settings, contract=event.contract))
             case ev.SplitRequested():
                 self._set(split=event.task)
             case ev.BreakpointSet(task=task):
@@ -134,19 +133,19 @@ class _RunBuilder:
                 self._set(chosen=event.task)
             case ev.TaskSkipped():
                 self._set(skipped=(*run.skipped, event), stuck=(), count_from=len(self._iterations))
+                self._end_escalation(event.task)
             case ev.Undone() | ev.Redone():
                 for undone in filter(None, map(self._iteration, event.numbers)):
                     self._change(undone, undone=isinstance(event, ev.Undone))
             case ev.PauseRequested():
                 self._set(pause="requested", pause_reason=event.reason, stepping=event.step)
             case ev.Paused():
-                self._set(pause="paused", pause_reason=event.reason)
+                self._set(pause="paused", pause_reason=event.reason, limit_reached=event.limit)
             case ev.Resumed():
                 if run.pause == "paused" and (run.stuck or run.decisions):
                     self._set(stuck=(), count_from=len(self._iterations))
-                self._set(
-                    pause="requested" if event.step else "", pause_reason="", stepping=event.step
-                )
+                self._set(pause="requested" if event.step else "", stepping=event.step)
+                self._set(pause_reason="", limit_reached="", taken_over=None)
             case ev.Frozen() | ev.Thawed():
                 self._set(frozen=isinstance(event, ev.Frozen))
             case ev.WaitStarted():
@@ -165,6 +164,99 @@ class _RunBuilder:
                     self._set(low_limit_notice=event.text)
             case ev.RunEnded():
                 self._set(end=event, pause="", frozen=False, wait=None, checking=frozenset())
+                self._set(limit_reached="", config_edit=None)
+                for retry in run.retries:
+                    self._drop_retry(retry)
+            case _:
+                self._apply_steering(event)
+
+    def _apply_steering(self, event: ev.Event) -> None:
+        run = self._run
+        match event:
+            case ev.NoteSent() if iteration := self._iteration(event.number):
+                self._change(iteration, unsent_notes=(*iteration.unsent_notes, event.text))
+                self._add_change("note", f"Told #{event.number}: {event.text}")
+            case ev.AgentRestarted() if iteration := self._iteration(event.number):
+                self._restart_agent(iteration, event)
+            case ev.SessionNamed() if iteration := self._iteration(event.number):
+                self._change(iteration, session=event.session)
+            case ev.AgentUnavailable():
+                self._set(unavailable={**run.unavailable, event.agent: event})
+                self._add_change("fallback", f"{event.agent}: {event.failure.message}")
+            case ev.RetryRequested() if iteration := self._iteration(event.number):
+                self._change(iteration, retried=True)
+                self._set(retries=(*run.retries, PendingRetry(event, iteration.start.task)))
+                self._add_change("retry", f"Retried #{event.number}. {event.note}".strip())
+            case ev.RetryPrepared() if iteration := self._iteration(event.number):
+                self._prepare_retry(iteration, event)
+            case ev.TakenOver():
+                self._set(taken_over=event)
+            case ev.HandedBack():
+                self._set(taken_over=None)
+                self._add_change("take-over", f"Changed by hand: {event.summary}.")
+            case ev.SettingsChanged():
+                self._change_settings(event)
+            case ev.ConfigEdited():
+                self._set(config_edit=event if event.changes or event.problem else None)
+            case ev.TaskEscalated():
+                self._set(escalated=(*run.escalated, event), escalating=(*run.escalating, event))
+                self._set(stuck=(), fresh_from={**run.fresh_from, 0: len(self._iterations)})
+                self._add_change("escalation", f"“{event.task.title}” went to {event.agent}.")
+
+    def _add_change(self, kind: ChangeKind, text: str, key: str = "") -> None:
+        """Of several changes in a row to one setting, as with `+`, the last is enough."""
+        number = self._iterations[-1].number if self._iterations else 0
+        changes = self._run.changes
+        if key and changes and (changes[-1].after_iteration, changes[-1].key) == (number, key):
+            changes = changes[:-1]
+        self._set(changes=(*changes, Change(number, kind, key, text)))
+
+    def _change_settings(self, event: ev.SettingsChanged) -> None:
+        old, new = self._run.settings, event.settings
+        self._set(settings=new)
+        if new.checks != old.checks:
+            self._set(checks=())
+        if (new.max_cost, new.max_tokens, new.max_time) != (
+            old.max_cost,
+            old.max_tokens,
+            old.max_time,
+        ):
+            self._set(budget_from=len(self._iterations))
+        for key, value in event.changes.items():
+            self._add_change("setting", value, key)
+
+    def _restart_agent(self, iteration: Iteration, event: ev.AgentRestarted) -> None:
+        self._change(
+            iteration,
+            agent=event.agent,
+            model=event.model,
+            session=iteration.session if event.resumed else "",
+            unsent_notes=iteration.unsent_notes[len(event.notes) :],
+        )
+
+    def _prepare_retry(self, iteration: Iteration, event: ev.RetryPrepared) -> None:
+        retries = self._run.retries
+        for retry in retries:
+            if retry.request.number != event.number:
+                continue
+            if event.refusal:
+                self._change(iteration, retried=False)
+                self._drop_retry(retry)
+                return
+            self._change(iteration, undone=iteration.undone or event.undone)
+            others = (other for other in retries if other is not retry)
+            self._set(retries=(*others, replace(retry, prepared=True)))
+
+    def _drop_retry(self, retry: PendingRetry) -> None:
+        """Its note is not lost: the next prompt gets it."""
+        run = self._run
+        self._set(retries=tuple(other for other in run.retries if other is not retry))
+        if retry.request.note:
+            self._set(notes=(*run.notes, retry.request.note))
+
+    def _end_escalation(self, task: ev.TaskRef) -> None:
+        escalating = self._run.escalating
+        self._set(escalating=tuple(old for old in escalating if old.task.key != task.key))
 
     def _move_plan(self, path: str, lane: int = 0) -> None:
         """A move in a lane reaches the user's work tree only when the lane is merged."""
@@ -181,7 +273,22 @@ class _RunBuilder:
         self._set(notes=tuple(note for note in run.notes if note not in event.notes))
         if self._iterations:
             event = _share_values(event, self._iterations[-1])
-        self._iterations.append(Iteration(event, stopped_before=run.stopped_seconds))
+        if event.retry_of:
+            others = (old for old in run.retries if old.request.number != event.retry_of)
+            self._set(retries=tuple(others))
+        agent, model = event.agent, event.model
+        if not agent and event.role != "review":  # The first release recorded only the run's.
+            agent, model = run.start.agent, run.start.model
+        self._iterations.append(
+            Iteration(event, stopped_before=run.stopped_seconds, agent=agent, model=model)
+        )
+
+    def _end_iteration(self, iteration: Iteration, event: ev.IterationEnded) -> None:
+        ended = replace(event, base=_reuse(iteration.start.before, event.base))
+        self._change(iteration, end=ended, spent=event.usage, unsent_notes=())
+        self._set(notes=(*self._run.notes, *iteration.unsent_notes))
+        if event.verdict == "done" and not self._run.start.hands_out_tasks:
+            self._set(escalating=())
 
     def _raise_alert(self, number: int, alert: ev.Alert) -> None:
         if iteration := self._iteration(number):
@@ -189,6 +296,8 @@ class _RunBuilder:
             self._change(iteration, alerts=(*others, alert))
         if alert.level == "stuck":
             self._set(stuck=(*self._run.stuck, alert))
+            if not self._run.start.hands_out_tasks:
+                self._set(escalating=())
 
     def _update_progress(self, new: ev.TaskProgress) -> None:
         run = self._run
@@ -199,6 +308,8 @@ class _RunBuilder:
         retried = old is not None and old.stage == "held" and new.stage != "held"
         if old is None or old.lane != new.lane or retried:
             self._set(fresh_from={**run.fresh_from, new.lane: len(self._iterations)})
+        if new.settled or (old and old.stage != "held" and new.stage == "held"):
+            self._end_escalation(new.task)
         self._progress[new.branch, new.task] = new
 
     def _end_checks(self, event: ev.ChecksEnded) -> None:

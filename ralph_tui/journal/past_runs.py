@@ -51,6 +51,8 @@ def undone_numbers(store: Store) -> set[int]:
                 undone.update(event.numbers)
             elif isinstance(event, ev.Redone):
                 undone.difference_update(event.numbers)
+            elif isinstance(event, ev.RetryPrepared) and event.undone:
+                undone.add(event.number)
     return undone
 
 
@@ -151,6 +153,7 @@ class PreviousRun(Struct, frozen=True):
             events.append(ev.TaskChosen(task=self.run.chosen))
         events += [ev.BreakpointSet(task=task) for task in self.run.breakpoints]
         events += [ev.TaskProgressed(progress=progress) for progress in self.unfinished]
+        events += [replace(escalated, at=0) for escalated in self.run.escalating]
         latest_reviews = {review.task: review for review in self.run.reviews}
         for progress in self.unfinished:
             if review := latest_reviews.get(progress.task):

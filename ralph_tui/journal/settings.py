@@ -1,6 +1,6 @@
-"""The flags with which each run was started, kept so that `run --again` can repeat them.
+"""A run's settings, and its flags, which are kept so that `run --again` can repeat them.
 
-They are not in the journal, which `run --json` prints: an agent's arguments may hold a key.
+The flags are not in the journal, which `run --json` prints: an agent's arguments may hold a key.
 """
 
 import json
@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from ralph_tui.config.options import OPTIONS, Options, with_paths
 from ralph_tui.config.setup import Setup, from_root, relative_to_root
+from ralph_tui.journal.events import Settings
 from ralph_tui.journal.store import RunFolder, Store
 
 _FILE_NAME = "settings.json"
@@ -24,6 +25,24 @@ class RunSettings(Struct, frozen=True):
     def relative_to(self, folder: Path) -> dict[str, Any]:
         """The flags, with their paths as that folder's config would hold them."""
         return with_paths(self.flags, lambda path: relative_to_root(folder, Path(path)))
+
+
+def settings_of(setup: Setup) -> Settings:
+    """What the journal and the dashboard know of them."""
+    options = setup.options
+    return Settings(
+        agent=setup.agent.name,
+        model=options.model,
+        fallback=options.fallback,
+        escalate=options.escalate,
+        prompt=setup.prompt_source,
+        prompt_file=setup.relative(setup.prompt_file),
+        contract=setup.contract,
+        checks=options.check,
+        max_cost=options.max_cost,
+        max_tokens=options.max_tokens,
+        max_time=options.max_time,
+    )
 
 
 def remember_settings(run: RunFolder, setup: Setup) -> None:

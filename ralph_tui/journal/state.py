@@ -6,16 +6,23 @@ from msgspec import Struct
 
 from ralph_tui.agents.entries import LimitWarning, Usage
 from ralph_tui.agents.spend import total
+from ralph_tui.agents.table import agent_label
 from ralph_tui.git.model import Snapshot
 from ralph_tui.journal.events import (
+    AgentUnavailable,
     Alert,
     CheckResult,
+    ConfigEdited,
     HoldDecided,
     IterationEnded,
     IterationStarted,
+    RetryRequested,
     Reviewed,
     RunEnded,
     RunStarted,
+    Settings,
+    TakenOver,
+    TaskEscalated,
     TaskProgress,
     TaskRef,
     TaskSkipped,
@@ -25,6 +32,7 @@ from ralph_tui.journal.events import (
 )
 
 State = Literal["idle", "running", "pausing", "paused", "frozen", "waiting"]
+ChangeKind = Literal["setting", "note", "retry", "take-over", "fallback", "escalation"]
 
 
 class Iteration(Struct, frozen=True):
@@ -36,12 +44,22 @@ class Iteration(Struct, frozen=True):
     edits: tuple[UserEdited, ...] = ()  # what the user changed while it was open
     gate_commit: str = ""  # the commit that the gate made of what it left uncommitted
     spent: Usage = Usage()  # by its agent processes that have exited
+    agent: str = ""  # these four are of its latest agent process
+    model: str = ""  # the one that was asked for
+    reported_model: str = ""
+    session: str = ""
+    unsent_notes: tuple[str, ...] = ()
+    retried: bool = False
 
     def usage_with(self, live: Usage | None) -> Usage:
         """What it has spent. `live` is the running agent's figure, which may be out of date."""
         if self.end:
             return self.end.usage
         return live if live and live.tokens > self.spent.tokens else self.spent
+
+    @property
+    def agent_label(self) -> str:
+        return agent_label(self.agent, self.model)
 
     @property
     def commit_ids(self) -> list[str]:
@@ -76,8 +94,26 @@ class Iteration(Struct, frozen=True):
         return self.start.task.title if self.start.task else ""
 
 
+class PendingRetry(Struct, frozen=True):
+    """A retry whose fresh iteration has not started."""
+
+    request: RetryRequested
+    task: TaskRef | None
+    prepared: bool = False
+
+
+class Change(Struct, frozen=True):
+    """Something that the user or the loop changed about a run, for its report."""
+
+    after_iteration: int  # the latest that had begun
+    kind: ChangeKind
+    key: str  # a setting's, or else empty
+    text: str
+
+
 class Run(Struct, frozen=True):
     start: RunStarted = RunStarted()
+    settings: Settings = Settings()  # for the next iteration
     end: RunEnded | None = None
     iterations: tuple[Iteration, ...] = ()
     max_iterations: int = 0
@@ -88,7 +124,14 @@ class Run(Struct, frozen=True):
     passed_checks: frozenset[str] = frozenset()  # in this run or an earlier one
     notes: tuple[str, ...] = ()  # for the next prompt
     chosen: TaskRef | None = None  # for the next iteration
-    contract: str = ""
+    changes: tuple[Change, ...] = ()
+    config_edit: ConfigEdited | None = None
+    budget_from: int = 0  # the index of the first iteration under the present budgets
+    retries: tuple[PendingRetry, ...] = ()
+    taken_over: TakenOver | None = None
+    unavailable: dict[str, AgentUnavailable] = {}  # the latest of each agent
+    escalated: tuple[TaskEscalated, ...] = ()
+    escalating: tuple[TaskEscalated, ...] = ()  # those that have not closed or got stuck again
     split: TaskRef | None = None  # for the planner, before the next iteration
     breakpoints: tuple[TaskRef, ...] = ()  # the run pauses before these tasks
     task_progress: tuple[TaskProgress, ...] = ()  # in the order in which they began
@@ -99,6 +142,7 @@ class Run(Struct, frozen=True):
     skipped: tuple[TaskSkipped, ...] = ()
     pause: Literal["", "requested", "paused"] = ""
     pause_reason: str = ""
+    limit_reached: str = ""  # its config key, while the run is paused to ask about it
     frozen: bool = False
     wait: WaitStarted | None = None
     stuck: tuple[Alert, ...] = ()  # what holds the run until the user resumes it
@@ -128,7 +172,8 @@ class Run(Struct, frozen=True):
     @property
     def own_files(self) -> tuple[str, ...]:
         """The paths of the plan and the prompt file."""
-        return tuple(filter(None, (*self.plan_paths, self.start.prompt_file)))
+        prompts = dict.fromkeys((self.start.prompt_file, self.settings.prompt_file))
+        return tuple(filter(None, (*self.plan_paths, *prompts)))
 
     @property
     def last_number(self) -> int:
@@ -149,13 +194,13 @@ class Run(Struct, frozen=True):
 
     @property
     def builds(self) -> int:
-        """How many iterations count toward the limit."""
-        return sum(iteration.start.role == "build" for iteration in self.iterations)
+        """How many iterations count toward the limit. One and its retry count as one."""
+        return sum(each.start.role == "build" and not each.retried for each in self.iterations)
 
     @property
     def good_once(self) -> Iteration | None:
         """For a run of the command `once`, its iteration, if that got somewhere."""
-        builds = [iteration for iteration in self.iterations if iteration.start.role == "build"]
+        builds = [it for it in self.iterations if it.start.role == "build" and not it.retried]
         if self.start.once and builds and builds[0].verdict in ("done", "progress"):
             return builds[0]
         return None

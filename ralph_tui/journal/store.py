@@ -35,8 +35,14 @@ class RunFolder(Struct, frozen=True):
         """An iteration's output as common entries, one a line."""
         return self.path / f"{number}.jsonl"
 
-    def prompt(self, number: int) -> Path:
-        return self.path / f"{number}.prompt.md"
+    def prompt(self, number: int, process: int = 1) -> Path:
+        """An iteration has several agent processes after a note or a fallback."""
+        suffix = f"-{process}" if process > 1 else ""
+        return self.path / f"{number}.prompt{suffix}.md"
+
+    def conversations(self, number: int, agent: str) -> Path:
+        """Where a sandbox keeps those that it cannot put with the user's own."""
+        return self.path / f"{number}.{agent}"
 
     def stdout(self, number: int) -> Path:
         return self.path / f"{number}.stdout"

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ralph_tui.errors import RalphError
 from ralph_tui.files import decode_text
 
 _LOCK_FILES = {
@@ -132,3 +133,13 @@ def _shell_knows(name: str, root: Path) -> bool:
     """Asks the shell, which also knows its built-ins."""
     command = ["/bin/sh", "-c", 'command -v -- "$1"', "sh", name]
     return subprocess.run(command, cwd=root, capture_output=True).returncode == 0
+
+
+def missing_script(check: str, directory: Path) -> str | None:
+    """A script that the check lacks, which may be the agent's to add. Raises for a program."""
+    program = missing_program(check, directory)
+    if program and "/" not in program:
+        raise RalphError(
+            f"`{check}` cannot run: {program} is not on PATH.", "Install it, or fix the check."
+        )
+    return program

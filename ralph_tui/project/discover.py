@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ralph_tui.agents.base import Agent
 from ralph_tui.agents.prices import Tokens, estimate_cost
 from ralph_tui.agents.table import AGENTS, agent_for, installed_agents
-from ralph_tui.config.options import Options
+from ralph_tui.config.options import Options, other_agents
 from ralph_tui.config.sandbox import uses_image
 from ralph_tui.config.setup import in_any_case, is_runnable, relative_to_root
 from ralph_tui.errors import RalphError, UsageError
@@ -163,6 +163,14 @@ def with_agent(options: Options, directory: Path) -> Options:
         )
     agent.check(options.permissions)
     _check_budgets(agent, options)
+    return options
+
+
+def with_agents(options: Options, directory: Path) -> Options:
+    """Like `with_agent`, and also raises if a reviewer, a fallback or the like could not work."""
+    options = with_agent(options, directory)
+    for other in other_agents(options):
+        with_agent(other, directory)
     return options
 
 

@@ -3,6 +3,7 @@
 import os
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from ralph_tui.agents.base import Launch
 from ralph_tui.config.setup import Setup
@@ -10,6 +11,7 @@ from ralph_tui.git.repo import Repo
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.fold import fold_all
 from ralph_tui.journal.past_runs import PreviousRun
+from ralph_tui.journal.settings import settings_of
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import Store
 from ralph_tui.plans.model import Plan
@@ -44,13 +46,9 @@ def opening_events(
         branch=branch,
         head=head,
         headless=headless,
-        agent=setup.agent.name,
-        model=options.model,
+        **asdict(settings_of(setup)),
         plan=setup.relative(setup.plan),
         plan_paths=previous.paths_of_plan(setup.relative(setup.plan)),
-        prompt=setup.prompt_source,
-        prompt_file=setup.relative(setup.prompt_file),
-        contract=setup.contract,
         planning=bool(setup.planning),
         review=options.review,
         review_rounds=options.review_rounds,
@@ -62,12 +60,8 @@ def opening_events(
         max_iterations=options.max_iterations,
         tasks_total=len(plan.tasks) if plan else 0,
         tasks_done=plan.done_count if plan else 0,
-        checks=options.check,
         passed_checks=tuple(sorted(previous.run.passed_checks)),
         bookkeeping=options.bookkeeping,
-        max_cost=options.max_cost,
-        max_tokens=options.max_tokens,
-        max_time=options.max_time,
         once=setup.once,
         folder=setup.folder,
         script=setup.script,

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from ralph_tui.agents.table import agent_for, installed_agents
 from ralph_tui.config.load import CONFIG_NAME
-from ralph_tui.config.options import Options, check_flags_apply, reviewer_options
+from ralph_tui.config.options import Options, check_flags_apply
 from ralph_tui.config.sandbox import (
     check_sandbox,
     check_sandbox_image,
@@ -41,8 +41,8 @@ from ralph_tui.journal.store import AlreadyRunning, Store, is_locked
 from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.lint import Finding, lint
 from ralph_tui.plans.model import Plan, PlanError
-from ralph_tui.project.check_commands import missing_program, suggest_checks
-from ralph_tui.project.discover import Sources, with_agent
+from ralph_tui.project.check_commands import missing_script, suggest_checks
+from ralph_tui.project.discover import Sources, with_agent, with_agents
 from ralph_tui.project.settings import Settings, find_settings
 from ralph_tui.project.starters import is_starter
 from ralph_tui.prompts.prompt_file import read_prompt_file
@@ -338,12 +338,6 @@ def _opens_pull_requests(options: Options) -> bool:
     return options.pr and _hands_out_tasks(options)
 
 
-def _require_reviewer(project: ProjectSurvey) -> None:
-    options = project.options
-    if _hands_out_tasks(options) and options.review_agent:
-        with_agent(reviewer_options(options), project.directory)
-
-
 def _require_review_prompt(project: ProjectSurvey) -> None:
     options = project.options
     if _hands_out_tasks(options) and options.review_prompt:
@@ -354,11 +348,10 @@ def _require_review_prompt(project: ProjectSurvey) -> None:
 _SETUP_REQUIREMENTS: tuple[tuple[str, Callable[[ProjectSurvey], object]], ...] = (
     ("prompt", _require_readable_prompt),
     ("plan", _require_plan),
-    ("agent", lambda project: with_agent(project.options, project.directory)),
+    ("agent", lambda project: with_agents(project.options, project.directory)),
     ("config", lambda project: check_flags_apply(project.options, project.flags)),
     ("config", lambda project: check_sandbox_image(project.options)),
     ("sandbox", lambda project: check_sandbox(project.options, project.root)),
-    ("config", _require_reviewer),
     ("config", _require_review_prompt),
 )
 
@@ -514,14 +507,9 @@ def _examine_checks(project: ProjectSurvey) -> ProjectFinding:
         return found
     warnings = []
     for check in checks:
-        program = missing_program(check, project.directory)
+        program = missing_script(check, project.directory)
         if program is None:
             continue
-        if "/" not in program:
-            raise RalphError(
-                f"`{check}` cannot run: {program} is not on PATH.", "Install it, or fix the check."
-            )
-        # A missing script does not block a run: it may be the agent's to add.
         detail = f"`{check}` will fail: there is no {program}."
         hint = "Add it, or have the first task add it."
         warnings.append(ProjectFinding("checks", "warning", detail, hint))

@@ -97,6 +97,11 @@ class UndoHistory:
     def choose(self, numbers: Sequence[int]) -> list[Iteration]:
         """The latest first. With no numbers, the latest that is not undone."""
         undone = {number for undo in self.undos for number in undo.numbers}
+        undone |= {
+            it.number
+            for it in self._iterations.values()
+            if it.retried and it.start.lane and it.undone
+        }
         for number in numbers:
             self._check(number, undone)
         if numbers:

@@ -4,19 +4,20 @@ import re
 from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ralph_tui.config.setup import Setup
 from ralph_tui.git.log import recent_commits
 from ralph_tui.git.repo import Repo
-from ralph_tui.journal.events import CheckResult, Role, TaskProgress
+from ralph_tui.journal.events import CheckResult, Role, TaskEscalated, TaskProgress, TaskRef
 from ralph_tui.journal.state import Run
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.prompts.contracts import contract_text
 from ralph_tui.prompts.prompt_file import read_prompt_file
 from ralph_tui.prompts.script_prompt import fill_script_prompt
 from ralph_tui.rules.alerts.table import nudges
-from ralph_tui.rules.queries import chosen_task, next_task, task_of
+from ralph_tui.rules.escalation import escalation_for
+from ralph_tui.rules.queries import chosen_task, find_task, next_task, task_of
+from ralph_tui.rules.retry import retry_for
 from ralph_tui.text import and_more
 
 MAX_ISSUES_LISTED = 300
@@ -44,9 +45,12 @@ def build_prompt(
     plan_error: str = "",
 ) -> Prompt:
     """The prompt of the run's next build. `progress` is given for a task on its own branch."""
-    base = base_prompt(replace(setup, contract=run.contract), run.builds + 1)
+    base = base_prompt(setup, run.builds + 1)
+    escalated = escalation_for(run, plan, progress)
     if progress:
         assigned: Task | None = task_of(progress, plan)
+    elif escalated:
+        assigned = find_task(plan, escalated.task)
     else:
         assigned = chosen_task(run, plan.open_tasks if plan else ())
     expected = assigned or next_task(run, plan)
@@ -68,7 +72,9 @@ def build_prompt(
     sections += [*nudges(run, lane), full_context_section(run, lane, "build")]
     if progress:
         sections += [_ON_A_BRANCH, progress.feedback]
-    sections += [f"A note from the user: {note}" for note in run.notes]
+    sections.append(_escalation_section(escalated))
+    sections += retry_sections(run, TaskRef.of(expected) if expected else None)
+    sections += map(note_section, run.notes)
     return Prompt(with_sections(base, sections), base, assigned, expected, run.notes)
 
 
@@ -92,6 +98,44 @@ def with_sections(base: str, sections: Sequence[str]) -> str:
         return base
     block = "\n\n".join(["---\nFrom the loop that runs you:", *said])
     return base.removesuffix("\n") + f"\n\n{block}\n"
+
+
+def note_section(note: str) -> str:
+    return f"A note from the user: {note}"
+
+
+def retry_sections(run: Run, task: TaskRef | None) -> list[str]:
+    """For an iteration on this task, if it takes the place of one that the user retried."""
+    retry = retry_for(run, task)
+    if retry is None:
+        return []
+    work = "is in the work tree" if retry.request.keep else "has been taken back"
+    sections = [f"The user asked for a fresh try. What the last one did {work}."]
+    return [*sections, note_section(retry.request.note)] if retry.request.note else sections
+
+
+def interruption_message(notes: Sequence[str]) -> str:
+    """The next message in a conversation that the user has interrupted."""
+    advice = "You were interrupted for this. Take it into account, and finish the iteration."
+    return "\n\n".join([*map(note_section, notes), advice]) + "\n"
+
+
+def restart_prompt(prompt: str, notes: Sequence[str]) -> str:
+    """For an agent that takes up an iteration whose conversation it does not have."""
+    advice = (
+        "An agent began this iteration and was stopped. Its work is in place: see `git status` "
+        "and `git log`, and go on from there."
+    )
+    return with_sections(prompt, [advice, *map(note_section, notes)])
+
+
+def _escalation_section(escalated: TaskEscalated | None) -> str:
+    if escalated is None:
+        return ""
+    return (
+        f"Another agent got stuck on this task, so it comes to you. The evidence: {escalated.why}\n"
+        "Its attempts are in the work tree and the git log. Find the cause before you go on."
+    )
 
 
 def full_context_section(run: Run, lane: int, role: Role) -> str:

@@ -1,7 +1,6 @@
 """The built-in prompts, for a repo that has a plan and no prompt of its own."""
 
-from ralph_tui.config.options import CONTRACTS, Options
-from ralph_tui.config.setup import Setup
+from ralph_tui.config.options import Options
 from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.model import PlanKind
 
@@ -62,13 +61,3 @@ def contract_text(name: str, plan: str, kind: PlanKind, notes: str, options: Opt
         verify=f"Run {checks}, and fix what fails before you commit.",
     )
     return _CONTRACT.format(steps=steps, sentinel=options.sentinel or "<promise>COMPLETE</promise>")
-
-
-def next_contract(current: str, setup: Setup) -> str:
-    """The one after `current`. The empty name stands for the user's own prompt, if any."""
-    names = list(CONTRACTS)
-    if setup.prompt_file or setup.script_prompt or setup.options.prompt:
-        names.append("")
-    if current not in names:
-        return names[0]
-    return names[(names.index(current) + 1) % len(names)]

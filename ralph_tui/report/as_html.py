@@ -76,7 +76,7 @@ def as_html(digest: Digest, repo: Repo) -> str:
             body.append(_section("Open tasks after each iteration", _burn_down(digest)))
     lists = [
         _section(name, _tag("ul", *(_tag("li", title) for title in titles)))
-        for name, titles in digest.task_lists
+        for name, titles in digest.lists
     ]
     body.append(_tag("div", *lists, class_="cards"))
     if digest.rows:

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 from ralph_tui.agents.entries import Usage
 from ralph_tui.agents.spend import json_fields
 from ralph_tui.journal.events import Reviewed
+from ralph_tui.journal.state import Change
 from ralph_tui.report.digest import Digest, IterationRow
 from ralph_tui.report.reviews import GatedTask
 
@@ -31,9 +32,18 @@ def as_json(digest: Digest) -> str:
         "pass_mark": run.start.review,
         "reviews": [_review(review) for review in run.reviews],
         "tracks": [_gated_task(task) for task in digest.gated],
+        "changes": [_change(change) for change in run.changes],
         "iterations": [_iteration(row) for row in digest.rows],
     }
     return json.dumps(report)
+
+
+def _change(change: Change) -> dict[str, Any]:
+    return {
+        **asdict(change),
+        "after_iteration": change.after_iteration or None,
+        "key": change.key or None,
+    }
 
 
 def _review(review: Reviewed) -> dict[str, Any]:
@@ -72,6 +82,9 @@ def _iteration(row: IterationRow) -> dict[str, Any]:
         "number": iteration.number,
         "role": iteration.start.role,
         "lane": iteration.start.lane or None,
+        "agent": iteration.agent or None,
+        "model": iteration.model or iteration.reported_model or None,
+        "session": iteration.session or None,
         "verdict": iteration.verdict,
         "tasks_closed": len(closed),
         "closed_titles": [task.title for task in closed],

@@ -21,7 +21,7 @@ def as_markdown(digest: Digest) -> str:
         literal(digest.reason),
         "\n".join([*figures, f"- **Started:** {literal(digest.context)}"]),
     ]
-    for name, titles in digest.task_lists:
+    for name, titles in digest.lists:
         blocks += [f"### {name}", "\n".join(f"- {literal(title)}" for title in titles)]
     if digest.rows:
         head = "| Iteration | Verdict | Task | Time | Cost | Lines | Alerts |\n"

@@ -16,7 +16,7 @@ def as_text(digest: Digest) -> str:
     sections = [
         *((read_first, reviews) if digest.has_destroyed_work else (reviews, read_first)),
         (headline, [digest.context, *figures]),
-        *digest.task_lists,
+        *digest.lists,
         ("Iterations", columns([_iteration(row) for row in digest.rows])),
     ]
     return "\n\n".join("\n  ".join([title, *lines]) for title, lines in sections if lines)

@@ -18,7 +18,7 @@ from ralph_tui.git.snapshot import head_tree
 from ralph_tui.journal.events import Reviewed, TaskRef
 from ralph_tui.journal.journal import Follower
 from ralph_tui.journal.past_runs import plan_at, read_events, snapshots, undone_numbers
-from ralph_tui.journal.state import Iteration, Run
+from ralph_tui.journal.state import Change, Iteration, Run
 from ralph_tui.journal.store import Store
 from ralph_tui.report.redact import private_files, redacted
 from ralph_tui.report.reviews import GatedTask, gated, score_words
@@ -131,6 +131,7 @@ class IterationRow(Struct, frozen=True):
     iteration: Iteration
     seconds: float
     review: Reviewed | None = None
+    agent: str = ""  # if it is not the one that the run began with
 
     @property
     def verdict(self) -> str:
@@ -141,6 +142,8 @@ class IterationRow(Struct, frozen=True):
     @property
     def title(self) -> str:
         role, title = self.iteration.start.role, one_line(self.iteration.title, 120)
+        if self.agent:
+            title = f"{title} [{one_line(self.agent)}]".strip()
         if self.review:
             return f"review, {score_words(self.review.score)}: {title}"
         if role == "build":
@@ -239,13 +242,18 @@ class Digest(Struct, frozen=True):
         return figures
 
     @property
-    def task_lists(self) -> list[tuple[str, list[str]]]:
-        """The lists of closed, left and skipped tasks that are not empty, each with its name."""
+    def lists(self) -> list[tuple[str, list[str]]]:
+        """The closed, left and skipped tasks and the changes to the run, where there are any."""
         left = list(self.left)
         if self.left_count > len(left):
             left.append(f"{plural(self.left_count - len(left), 'task')} not listed")
-        lists = (("Closed", self.closed), ("Left", left), ("Skipped", self.skipped))
-        return [(name, [one_line(title) for title in titles]) for name, titles in lists if titles]
+        lists = {
+            "Closed": self.closed,
+            "Left": left,
+            "Skipped": self.skipped,
+            "Changed during the run": list(map(_change_text, self.run.changes)),
+        }
+        return [(name, list(map(one_line, items))) for name, items in lists.items() if items]
 
 
 def digest(repo: Repo, follower: Follower) -> Digest:
@@ -273,10 +281,26 @@ def digest(repo: Repo, follower: Follower) -> Digest:
         skipped=[task.title for task in skipped],
         seconds=run.seconds(now),
         rows=[
-            IterationRow(iteration, run.seconds(now, iteration), reviews.get(iteration.number))
+            IterationRow(
+                iteration,
+                run.seconds(now, iteration),
+                reviews.get(iteration.number),
+                _other_agent(run, iteration),
+            )
             for iteration in run.iterations
         ],
     )
+
+
+def _other_agent(run: Run, iteration: Iteration) -> str:
+    is_usual = (iteration.agent, iteration.model) == (run.start.agent, run.start.model)
+    return "" if is_usual else iteration.agent_label
+
+
+def _change_text(change: Change) -> str:
+    when = f"At #{change.after_iteration}" if change.after_iteration else "At the start"
+    text = f"{change.key} = {change.text}" if change.key else change.text
+    return f"{when}: {text}"
 
 
 def _tasks_at(run: Run, stage: str) -> list[TaskRef]:

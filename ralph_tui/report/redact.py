@@ -26,6 +26,7 @@ def redacted(repo: Repo, run: Run) -> Run:
         task_progress=tuple(
             replace(old, why_held=redact(old.why_held)) for old in run.task_progress
         ),
+        changes=tuple(replace(old, text=redact(old.text)) for old in run.changes),
         end=run.end and replace(run.end, reason=redact(run.end.reason)),
     )
 

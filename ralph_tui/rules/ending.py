@@ -59,6 +59,8 @@ def completion(status: PlanStatus, claimed: bool) -> str | None:
 
 def has_work_left(run: Run, status: PlanStatus, checks_pass: bool) -> bool:
     """For a loop in which the agent picks its own task: whether another iteration has a point."""
+    if run.retries:
+        return True
     last = run.iterations[-1].end if run.iterations else None
     if checks_pass and completion(status, claimed=bool(last and last.claimed)):
         return False

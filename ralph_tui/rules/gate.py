@@ -78,8 +78,8 @@ def unfinished_tasks(
 def apply_decision(held: TaskProgress, decision: HoldDecision) -> TaskProgress:
     match decision:
         case "retry":
-            return replace(held, stage=held.held_at, rounds=0, why_held="")
+            return replace(held, stage=held.held_at, rounds=0, why_held="", agent_failed=False)
         case "merge":
-            return replace(held, stage="merge", forced=True, why_held="")
+            return replace(held, stage="merge", forced=True, why_held="", agent_failed=False)
         case "skip":
             return replace(held, stage="skipped")

@@ -1,4 +1,4 @@
-"""Decides what a run does next: start, pause, wait, skip or end. The same for every mode."""
+"""Decides what a run does next: start, pause, wait, escalate, skip or end, in every mode."""
 
 from typing import Literal
 
@@ -11,6 +11,8 @@ from ralph_tui.plans.model import Plan
 from ralph_tui.rules import budget
 from ralph_tui.rules.alerts.needs_you import only_persons_tasks
 from ralph_tui.rules.ending import End, at_limit, when_stuck
+from ralph_tui.rules.escalation import may_escalate
+from ralph_tui.rules.retry import retry_for
 from ralph_tui.rules.skipping import StuckTask, may_skip, no_task_is_to_blame
 from ralph_tui.text import one_line, plural
 
@@ -65,6 +67,7 @@ class Conditions(Struct, frozen=True, kw_only=True):
     just_resumed: bool = False  # one round may start, even if the next pause is asked for already
     delayed_lanes: frozenset[int] = frozenset()  # those that have just waited out the delay
     paused_after: bool = False  # --pause-after has had its turn
+    watched: bool = False  # a dashboard is attached
 
 
 class Start(Struct, frozen=True):
@@ -77,6 +80,7 @@ class Pause(Struct, frozen=True):
     reason: str = ""
     breakpoint: TaskRef | None = None  # the one that was reached; it fires only once
     stuck: bool = False
+    limit: str = ""  # the config key of the one that the user is asked to raise
 
 
 class Wait(Struct, frozen=True):
@@ -90,13 +94,17 @@ class Skip(Struct, frozen=True):
     stuck: StuckTask
 
 
+class Escalate(Struct, frozen=True):
+    stuck: StuckTask
+
+
 class RaiseAlert(Struct, frozen=True):
     """Say why the run is stuck, when no iteration or held task has said so."""
 
     alert: Alert
 
 
-NextStep = Start | Pause | Wait | Skip | RaiseAlert | End
+NextStep = Start | Pause | Wait | Escalate | Skip | RaiseAlert | End
 
 
 def next_step(run: Run, options: Options, backlog: Backlog, conditions: Conditions) -> NextStep:
@@ -106,6 +114,8 @@ def next_step(run: Run, options: Options, backlog: Backlog, conditions: Conditio
     halted = conditions.finishing or _is_halted(run, options)
     if not conditions.finishing:
         for stuck in backlog.stuck:
+            if may_escalate(run, options, stuck) and not _limit_for(Work("build"), run, conditions):
+                return Escalate(stuck)
             if may_skip(run, options, stuck):
                 return Skip(stuck)
 
@@ -133,18 +143,19 @@ def _is_halted(run: Run, options: Options) -> bool:
     return not options.parallel or no_task_is_to_blame(run)
 
 
-def _limit_for(work: Work, run: Run, conditions: Conditions) -> str | None:
+def _limit_for(work: Work, run: Run, conditions: Conditions) -> budget.Limit | None:
     """The limit that forbids this work. Reviews count only toward budgets, and merges are free."""
     if work.kind in ("smoke", "merge"):
         return None
-    if reason := budget.spent(run, conditions.now):
-        return reason
+    if limit := budget.spent(run, conditions.now):
+        return limit
     if work.kind == "review":
         return None
     if budget.agent_stopped_short(run):
-        return budget.cost_reason(run)
+        return budget.cost_limit(run)
     if 0 < run.max_iterations <= _builds(run, conditions):
-        return f"The limit of {plural(run.max_iterations, 'iteration')} is reached."
+        reason = f"The limit of {plural(run.max_iterations, 'iteration')} is reached."
+        return budget.Limit("max_iterations", reason)
     return None
 
 
@@ -161,6 +172,8 @@ def _builds(run: Run, conditions: Conditions) -> int:
 
 def _start_or_hold_back(work: Work, run: Run, options: Options, conditions: Conditions) -> NextStep:
     delayed = work.lane in conditions.delayed_lanes
+    if retry_for(run, work.task) and work.kind != "plan":  # The user has just asked for it.
+        return Start(work)
     had_a_break = conditions.just_resumed or delayed
     if reached := _breakpoint_before(work, run):
         return Pause(f"breakpoint before “{one_line(reached.title, 80)}”", reached)
@@ -198,6 +211,14 @@ def _when_idle(run: Run, backlog: Backlog, conditions: Conditions) -> NextStep:
     if backlog.ending:
         return backlog.ending
     for work in backlog.ready:
-        if reason := _limit_for(work, run, conditions):
-            return at_limit(run, backlog.plan, reason)
+        if limit := _limit_for(work, run, conditions):
+            if _may_ask_about_limit(run, conditions):
+                return Pause(limit.reason, limit=limit.key)
+            return at_limit(run, backlog.plan, limit.reason)
     return End("aborted", conditions.finishing or "")
+
+
+def _may_ask_about_limit(run: Run, conditions: Conditions) -> bool:
+    start = run.start
+    is_meant_to_end = start.headless or start.once or start.planning or conditions.finishing
+    return conditions.watched and not is_meant_to_end

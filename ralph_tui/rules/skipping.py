@@ -29,6 +29,10 @@ class StuckTask(Struct, frozen=True):
 def may_skip(run: Run, options: Options, stuck: StuckTask) -> bool:
     if options.on_stuck != "skip" or len(run.skipped) >= MOST_SKIPS:
         return False
+    return task_is_to_blame(run, stuck)
+
+
+def task_is_to_blame(run: Run, stuck: StuckTask) -> bool:
     if stuck.attempts and _has_general_fault(stuck.attempts[-1]):
         return False
     return not no_task_is_to_blame(run)

@@ -4,7 +4,8 @@ None of them waits for the engine. An action that cannot go ahead raises RalphEr
 dashboard shows.
 """
 
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,10 @@ from ralph_tui.control import commands
 from ralph_tui.control.commands import Command, TaskCommand
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.events import HoldDecision, TaskProgress
+from ralph_tui.journal.state import Iteration
 from ralph_tui.project.signs import sign_file
+from ralph_tui.project.visit import Visit, conversation, shell
+from ralph_tui.rules.retry import iteration_to_retry
 from ralph_tui.rules.skipping import tasks_stuck_on
 from ralph_tui.ui import dialogs, editor
 from ralph_tui.ui.app import Dashboard
@@ -55,13 +59,17 @@ class LiveDashboard(Dashboard, inherit_bindings=False):
     # Starting and steering
 
     def action_toggle_run(self) -> None:
-        if self.latest_view.busy:
+        if self.latest_view.run.limit_reached:
+            self._ask_about_limit()
+        elif self.latest_view.busy:
             self.session.toggle_pause()
         else:
             self.session.start_run(step=False)
 
     def action_step(self) -> None:
-        if self.latest_view.busy:
+        if self.latest_view.run.limit_reached:
+            self._ask_about_limit()
+        elif self.latest_view.busy:
             self.session.send(commands.Step())
         else:
             self.session.start_run(step=True)
@@ -99,17 +107,42 @@ class LiveDashboard(Dashboard, inherit_bindings=False):
     def action_use_suggested_check(self) -> None:
         self.session.enqueue(self.session.next_run.use_suggested_check)
 
-    def action_use_last_settings(self) -> None:
-        self.session.enqueue(self.session.next_run.use_last_settings)
+    def action_use_other_settings(self) -> None:
+        if self.latest_view.busy:
+            self.session.request(commands.ApplyConfig())
+        else:
+            self.session.enqueue(self.session.next_run.use_last_settings)
 
     def action_save_settings(self) -> None:
         self.session.enqueue(self.session.next_run.save_settings)
 
-    def action_next_contract(self) -> None:
-        if self.latest_view.busy:
-            self.session.request(commands.SwitchContract())
-        else:
-            self.session.enqueue(self.session.next_run.choose_next_contract)
+    def action_settings(self) -> None:
+        from ralph_tui.ui.settings_dialog import SettingsDialog  # Too slow for the first frame.
+
+        apply = self.session.change_settings
+        self._with_settings_known(lambda: self.push_screen(SettingsDialog(self.latest_view, apply)))
+
+    def action_choose_contract(self) -> None:
+        from ralph_tui.ui.settings_dialog import Changes, ContractDialog
+
+        def use(changes: Changes | None) -> None:
+            if changes:
+                self.session.change_settings(changes)
+
+        self._with_settings_known(lambda: self.push_screen(ContractDialog(self.latest_view), use))
+
+    def _ask_about_limit(self) -> None:
+        from ralph_tui.ui.settings_dialog import LimitDialog
+
+        self.push_screen(LimitDialog(self.latest_view, self.session.change_settings))
+
+    def _with_settings_known(self, open_dialog: Callable[[], object]) -> None:
+        """After a run has ended, the next one's settings have to be looked up first."""
+        if self.latest_view.live or (self.latest_view.ready and not self.latest_view.starting):
+            open_dialog()
+            return
+        self.session.enqueue(self.session.show_ready_screen)
+        self.session.enqueue(lambda: self.call_later(open_dialog))
 
     def on_detail_pane_kill_requested(self, message: DetailPane.KillRequested) -> None:
         self.session.request(commands.KillProcess(message.pid))
@@ -143,9 +176,17 @@ class LiveDashboard(Dashboard, inherit_bindings=False):
     def action_split_task(self) -> None:
         self.session.request(commands.SplitTask())
 
-    def action_retry_held_task(self) -> None:
-        progress = self._selected_held_task()
-        self.push_screen(dialogs.RetryDialog(progress), partial(self._decide, "retry", progress))
+    def action_retry(self) -> None:
+        run, selected = self.latest_view.run, self.body.selected_branch
+        is_at_work = selected and any(selected.task == lane.task for lane in working_lanes(run))
+        if held_tasks(run) and not (run.start.parallel and is_at_work):
+            progress = self._selected_held_task()
+            retry = partial(self._decide, "retry", progress)
+            self.push_screen(dialogs.RetryHeldDialog(progress), retry)
+        else:
+            followed = self.body.followed_branch
+            iteration = iteration_to_retry(run, followed.lane if followed else 0)
+            self.push_screen(dialogs.RetryDialog(iteration), self._request)
 
     def action_merge_held_task(self) -> None:
         progress = self._selected_held_task()
@@ -186,15 +227,62 @@ class LiveDashboard(Dashboard, inherit_bindings=False):
     # Notes, edits and undo
 
     def action_note(self) -> None:
-        view, alert = self.latest_view, self.alerts.worst_alert
-        agent = AGENTS.get(view.run.start.agent)
+        alert = self.alerts.worst_alert
+        self._ask_for_note(f"{alert.text}\n" if alert else "", now=False)
+
+    def action_tell_now(self) -> None:
+        if self._running_iteration is None:
+            raise RalphError("No agent is running in this lane.")
+        self._ask_for_note("", now=True)
+
+    def _ask_for_note(self, draft: str, *, now: bool) -> None:
+        view = self.latest_view
+        agent = AGENTS.get(view.run.settings.agent)
         if view.setup and not view.live:
             agent = view.setup.agent
-        draft = f"{alert.text}\n" if alert else ""
-        dialog = dialogs.NoteDialog(
-            draft, sign_file(self.session.repo.root / view.sub_folder, agent).name
-        )
+        signs = sign_file(self.session.repo.root / view.sub_folder, agent).name
+        dialog = dialogs.NoteDialog(draft, signs, self._running_iteration, now=now)
         self.push_screen(dialog, self._request)
+
+    @property
+    def _running_iteration(self) -> Iteration | None:
+        """In lanes, that of the lane whose output is shown."""
+        followed = self.body.followed_branch
+        for iteration in self.latest_view.run.open_iterations:
+            if followed is None or iteration.start.lane == followed.lane:
+                return iteration
+        return None
+
+    def action_open_conversation(self) -> None:
+        running = self._running_iteration
+        number = self.body.selected_iteration or (running.number if running else 0)
+        self.session.enqueue(
+            lambda: self.call_later(self._offer_visit, conversation(self.session.repo, number))
+        )
+
+    def action_open_shell(self) -> None:
+        view, selected = self.latest_view, self.body.selected_branch
+        lane_directory = selected.directory if selected else ""
+        self._offer_visit(shell(self.session.repo, view.run, view.sub_folder, lane_directory))
+
+    def _offer_visit(self, visit: Visit) -> None:
+        if visit.stops or visit.warning:
+            self.push_screen(dialogs.VisitDialog(visit), self._visit)
+        else:
+            self._visit(visit)
+
+    def _visit(self, visit: Visit | None) -> None:
+        if visit:
+            with self._terminal_given_up():
+                print(f"Opening {visit.what}. Leave it to come back to the dashboard.", flush=True)
+                self.session.visit(visit)
+
+    @contextmanager
+    def _terminal_given_up(self) -> Iterator[None]:
+        """An exception that left this block would leave the app suspended."""
+        with nullcontext() if self.is_headless else self.suspend():
+            yield
+        self.refresh(layout=True)
 
     def action_edit(self) -> None:
         task = self.body.selected_task or self.body.plan.current_task
@@ -215,14 +303,12 @@ class LiveDashboard(Dashboard, inherit_bindings=False):
         except RalphError as error:
             self.show_error(error)
             return
-        # An exception that left this block would leave the app suspended.
-        with nullcontext() if self.is_headless else self.suspend():
+        with self._terminal_given_up():
             try:
                 opened, saved = editor.edit_copy(command, self.session.repo.root, target)
                 self.session.save_edit(target.name, opened, saved)
             except RalphError as error:
                 self.show_error(error)
-        self.refresh(layout=True)
 
     def action_undo(self) -> None:
         number = self.body.selected_iteration or 0  # 0 is the last

@@ -142,6 +142,11 @@ class Body(Horizontal):
             return self.subject.progress_in(self._view.run)
         return self._view.followed if self._chosen_lane else None
 
+    @property
+    def followed_branch(self) -> TaskProgress | None:
+        """The lane whose output is shown, whether or not the user chose it."""
+        return self._view.followed
+
     # Following the run
 
     def show(self, view: View) -> None:

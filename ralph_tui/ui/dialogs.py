@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -17,7 +17,8 @@ from textual.widgets import Input, Static
 from ralph_tui.control import commands
 from ralph_tui.control.commands import Command
 from ralph_tui.journal.events import TaskProgress
-from ralph_tui.journal.state import Run
+from ralph_tui.journal.state import Iteration, Run
+from ralph_tui.project.visit import Visit
 from ralph_tui.text import one_line, plain, plural
 from ralph_tui.ui.editor import EditTarget
 from ralph_tui.ui.keys import MAIN_ACTIONS, Key
@@ -223,40 +224,92 @@ class WritingDialog(ModalScreen[Result | None]):
         self.dismiss(self.result_for(self.box.text.strip()))
 
 
-class NoteDialog(WritingDialog[Command]):
-    """Takes a note for the next prompt, or a sign for all of them."""
+class TextChoice(NamedTuple):
+    command: Callable[[str], Command]
+    label: str
 
-    BINDINGS = [Binding("tab,shift+tab", "switch_kind", priority=True)]
 
-    def __init__(self, draft: str, sign_file: str) -> None:
+class ChoosingDialog(WritingDialog[Command]):
+    """A box to write in, under some choices of what to do with the text."""
+
+    BINDINGS = [
+        Binding("tab", "switch_choice(1)", priority=True),
+        Binding("shift+tab", "switch_choice(-1)", priority=True),
+    ]
+
+    def __init__(self, draft: str, choices: Sequence[TextChoice], chosen: int = 0) -> None:
         super().__init__(draft)
-        self._kinds: list[tuple[Callable[[str], Command], str]] = [
-            (commands.LeaveNote, "Note  in the next prompt only"),
-            (commands.AddSign, f"Sign  in {one_line(sign_file)}, for every iteration"),
-        ]
-        self._chosen = 0
-        self._choices = Static(self._choices_text())
+        self._choices = choices
+        self._chosen = chosen
+        self.choice_rows = Static(self._choices_text())
 
-    def compose(self) -> ComposeResult:
-        hint = "enter send · tab note or sign · ctrl+j new line · esc cancel"
-        yield DialogBox("Tell the agent", hint, [], self._choices, self.box)
-
-    def action_switch_kind(self) -> None:
-        self._chosen = (self._chosen + 1) % len(self._kinds)
-        self._choices.update(self._choices_text())
+    def action_switch_choice(self, by: int) -> None:
+        self._chosen = (self._chosen + by) % len(self._choices)
+        self.choice_rows.update(self._choices_text())
 
     def result_for(self, text: str) -> Command | None:
-        command, _ = self._kinds[self._chosen]
-        return command(text) if text else None
+        return self._choices[self._chosen].command(text)
 
     def _choices_text(self) -> Content:
         return Content("\n").join(
-            radio_button(label, chosen=index == self._chosen)
-            for index, (_, label) in enumerate(self._kinds)
+            radio_button(choice.label, chosen=index == self._chosen)
+            for index, choice in enumerate(self._choices)
         )
 
 
-class RetryDialog(WritingDialog[str]):
+class NoteDialog(ChoosingDialog):
+    """Takes a note for the next prompt, a sign for all of them, or a note for the running agent."""
+
+    BINDINGS = [Binding("ctrl+t", "send_now", priority=True)]
+
+    def __init__(self, draft: str, sign_file: str, running: Iteration | None, *, now: bool) -> None:
+        choices = [
+            TextChoice(commands.LeaveNote, "Note  in the next prompt only"),
+            TextChoice(commands.AddSign, f"Sign  in {one_line(sign_file)}, for every iteration"),
+        ]
+        self._tell = partial(commands.TellNow, lane=running.start.lane) if running else None
+        if running and self._tell:
+            label = f"Now   interrupt #{running.number} and tell it (ctrl+t)"
+            choices.append(TextChoice(self._tell, label))
+        super().__init__(draft, choices, len(choices) - 1 if now and running else 0)
+
+    def compose(self) -> ComposeResult:
+        hint = "enter send · tab choose · ctrl+j new line · esc cancel"
+        yield DialogBox("Tell the agent", hint, [], self.choice_rows, self.box)
+
+    def action_send_now(self) -> None:
+        if self._tell and (text := self.box.text.strip()):
+            self.dismiss(self._tell(text))
+
+    def result_for(self, text: str) -> Command | None:
+        return super().result_for(text) if text else None
+
+
+class RetryDialog(ChoosingDialog):
+    """Takes the note, which may be empty, with which an iteration is retried."""
+
+    def __init__(self, iteration: Iteration) -> None:
+        retry = partial(commands.Retry, lane=iteration.start.lane)
+        choices = [
+            TextChoice(retry, "Undo its changes"),
+            TextChoice(partial(retry, keep=True), "Keep its changes"),
+        ]
+        super().__init__("", choices)
+        self._iteration = iteration
+
+    def compose(self) -> ComposeResult:
+        iteration = self._iteration
+        stops = "" if iteration.end else "It is stopped. "
+        lines = [
+            inline(iteration.title, "bold", _LONGEST_TITLE),
+            muted(f"{stops}A fresh iteration starts, with your note if you write one."),
+        ]
+        hint = "enter retry · tab undo or keep · ctrl+j new line · esc cancel"
+        title = f"Retry #{iteration.number}"
+        yield DialogBox(title, hint, list(filter(None, lines)), self.choice_rows, self.box)
+
+
+class RetryHeldDialog(WritingDialog[str]):
     """Takes the note, which may be empty, with which a held task is retried."""
 
     def __init__(self, progress: TaskProgress) -> None:
@@ -272,6 +325,28 @@ class RetryDialog(WritingDialog[str]):
 
     def result_for(self, text: str) -> str:
         return text
+
+
+class VisitDialog(ModalScreen[Visit | None]):
+    """Asks before a take-over that stops an agent, or that leaves the run's sandbox."""
+
+    BINDINGS = [Binding("enter,y", "confirm"), Binding("escape,n", "dismiss")]
+
+    def __init__(self, visit: Visit) -> None:
+        super().__init__()
+        self._visit = visit
+
+    def compose(self) -> ComposeResult:
+        visit = self._visit
+        lines = [inline(f"This opens {visit.what}, with the loop paused.")]
+        if visit.stops:
+            lines.append(Content(f"#{visit.stops} is running, and is stopped. Its work stays."))
+        if visit.warning:
+            lines.append(badge("warning") + inline(visit.warning, WARNING))
+        yield DialogBox("Take over?", "enter open · esc cancel", [EMPTY, *lines, EMPTY])
+
+    def action_confirm(self) -> None:
+        self.dismiss(self._visit)
 
 
 class MergeDialog(ModalScreen[str | None]):

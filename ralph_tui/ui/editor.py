@@ -3,14 +3,13 @@
 import os
 import shlex
 import shutil
-import signal
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from ralph_tui.errors import RalphError
 from ralph_tui.plans.model import Task
+from ralph_tui.process.foreground import run_in_foreground
 from ralph_tui.ui.state import View
 
 # Editors by how they take a line: "+12 FILE", "FILE:12" or "--goto FILE:12".
@@ -40,7 +39,7 @@ def plan_target(view: View, task: Task | None) -> EditTarget | None:
 
 def prompt_target(view: View) -> EditTarget | None:
     """The prompt's file, if there is one and it is not the plan itself."""
-    name = view.active_run.start.prompt_file
+    name = view.active_run.settings.prompt_file
     if view.ready and view.setup:
         name = view.setup.relative(view.setup.prompt_file)
     if name and name != view.plan_name:
@@ -61,22 +60,15 @@ def editor_command() -> list[str]:
 
 def edit_copy(command: list[str], root: Path, target: EditTarget) -> tuple[bytes, bytes]:
     """Blocks until the editor ends. Returns the copy as it was opened, and as it was saved."""
-    # The terminal's ctrl+c is the editor's now. A handler, unlike SIG_IGN, is not inherited.
-    old_handlers = {
-        number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGQUIT)
-    }
     try:
         opened = (root / target.name).read_bytes()
         with tempfile.TemporaryDirectory(prefix="ralph-tui-") as folder:
             copy = Path(folder, Path(target.name).name)
             copy.write_bytes(opened)
-            subprocess.run(_arguments(command, copy, target.line), cwd=root, check=False)
+            run_in_foreground(_arguments(command, copy, target.line), root)
             return opened, copy.read_bytes()
     except OSError as error:
         raise RalphError(f"{target.name} could not be edited: {error.strerror}.") from None
-    finally:
-        for number, handler in old_handlers.items():
-            signal.signal(number, handler)
 
 
 def _arguments(command: list[str], path: Path, line: int | None) -> list[str]:

@@ -57,6 +57,8 @@ def _toggle_word(view: View) -> str | None:
         return None if view.problem else "start"
     if view.run.frozen:
         return None
+    if view.run.limit_reached:
+        return "raise limit"
     if view.phase == "stuck" and held_tasks(view.run):
         return "retry"
     if view.run.pause == "paused":
@@ -66,7 +68,7 @@ def _toggle_word(view: View) -> str | None:
 
 def _can_step(view: View) -> bool:
     if view.busy:
-        return view.run.state in ("paused", "running", "waiting")
+        return view.run.state in ("paused", "running", "waiting") and not view.run.limit_reached
     return not (view.ready and view.problem) and view.phase != "plan ready"
 
 
@@ -107,7 +109,6 @@ _not_when_leaving = _when(
     lambda view: view.leaving, "The run ends after this iteration. Press x to end it now."
 )
 _not_during_run = _when(lambda view: view.busy, "The plan cannot be changed during a run.")
-_only_before_run = _when(lambda view: view.busy, "That works only between runs.")
 _not_during_iteration = _when(
     lambda view: view.live and (view.run.open_iterations or view.run.checking),
     "An iteration is running. Pause (space) or abort (x) first.",
@@ -159,15 +160,20 @@ KEYS: tuple[Key, ...] = (
         _when(lambda view: view.other_plans, "plan"), _not_during_run),
     Key("c", "c", "use_suggested_check", "Use the suggested check, before a run", "Run",
         "check", _needs_suggested_check),
-    Key("A", "A", "use_last_settings", "Again: use the last run's settings, before a run", "Run",
-        refusal=_only_before_run),
-    Key("ctrl+s", "ctrl+s", "save_settings", "Save the settings to ralph-tui.toml", "Run",
-        refusal=_only_before_run),
-    Key("m", "m", "next_contract", "Method: switch to the next built-in contract", "Run",
+    Key("comma", ",", "settings", "Settings: agent, model, prompt, checks and limits", "Run",
+        "settings"),
+    Key("A", "A", "use_other_settings", "Use the last run's settings; in a run, the edited config",
+        "Run"),
+    Key("ctrl+s", "ctrl+s", "save_settings", "Save the settings to ralph-tui.toml", "Run"),
+    Key("m", "m", "choose_contract", "Method: choose your prompt or a built-in contract", "Run",
         refusal=_needs_setup),
 
-    Key("R", "R", "retry_held_task", "Retry the held task, with a note", "Fix",
-        refusal=_needs_held_task, mode="gate"),
+    Key("i", "i", "tell_now", "Interrupt the agent, and tell it something now", "Fix",
+        "tell now", _needs_agent),
+    Key("R", "R", "retry", "Retry the iteration or the held task, with a note", "Fix",
+        refusal=_needs_run_to_go_on),
+    Key("O", "O", "open_conversation", "Open the iteration in the agent's own interface", "Fix"),
+    Key("exclamation_mark", "!", "open_shell", "Open a shell in the work tree", "Fix"),
     Key("M", "M", "merge_held_task", "Merge the held task anyway", "Fix",
         refusal=_needs_held_task, mode="gate"),
     Key("v", "v", "split_task", "Have the planner split the current task", "Fix",
@@ -259,6 +265,6 @@ KEYS: tuple[Key, ...] = (
 
 # The help opens with these, by their actions.
 MAIN_ACTIONS = (
-    *("toggle_run", "step", "abort", "note", "undo", "next_pane(1)", "toggle_call"),
+    *("toggle_run", "step", "abort", "note", "tell_now", "undo", "next_pane(1)", "toggle_call"),
     *("toggle_compact", "go_back", "detach", "quit", "command_palette"),
 )

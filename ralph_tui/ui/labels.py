@@ -151,7 +151,7 @@ def stage_statuses(run: Run, progress: TaskProgress) -> dict[str, str]:
     now, reviews = _shown_stage(run, progress), reviews_of(run, progress)
     optional = {
         "setup": False,
-        "checks": run.start.checks,
+        "checks": run.settings.checks,
         "smoke": run.start.smoke,
         "review": run.start.review is not None,
         "fix": progress.rounds > 0 or len(reviews) > 1,

@@ -3,11 +3,12 @@
 import os
 import shlex
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ralph_tui.config.load import CONFIG_NAME
+from ralph_tui.config.live import flags_with
 from ralph_tui.config.options import as_command_line, overlay
 from ralph_tui.config.setup import Setup, relative_to_root
 from ralph_tui.errors import RalphError
@@ -19,7 +20,6 @@ from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
 from ralph_tui.project.launcher import Launcher
 from ralph_tui.project.survey import ProjectSurvey, survey
-from ralph_tui.prompts.contracts import next_contract
 from ralph_tui.ui.state import ViewStore
 from ralph_tui.ui.watchers import DiskWatcher, Refresher, Threads, WatchedFiles
 
@@ -40,6 +40,7 @@ class NextRun:
         self._lock = threading.RLock()
         self._shown_plan: Path | None = None
         self._chosen_plan: Path | None = None
+        self._followed_run = 0
 
     @property
     def flags(self) -> dict[str, Any]:
@@ -49,6 +50,7 @@ class NextRun:
         return dict(self._flags)
 
     def new_survey(self) -> ProjectSurvey:
+        self._keep_changes_made_during_run()
         return survey(self._start, self.flags, self._repo)
 
     def read(self, *, with_findings: bool = True) -> None:
@@ -94,12 +96,20 @@ class NextRun:
             self._chosen_plan = paths[index % len(paths)]
             self.show_ready_screen()
 
-    def choose_next_contract(self) -> None:
+    def change(self, changes: Mapping[str, Any]) -> None:
+        """Refuses changes that would bring a new reason why no run can start."""
         with self._lock:
-            setup = self.show_ready_screen()
-            if setup.plan is None:
-                raise RalphError("A contract needs a plan with tasks.")
-            self._set_flag("contract", next_contract(setup.contract, setup))
+            old = self.new_survey()
+            new = old.again(flags_with(self.flags, changes))
+            known = {error.cause for error in old.setup_errors.values()}
+            for error in new.setup_errors.values():
+                if error.cause not in known:
+                    raise error
+            if changes.get("contract") == "" and not new.own_prompt:
+                raise RalphError("There is no prompt of your own.", "Write PROMPT.md first.")
+            self._flags = flags_with(self._flags, changes)
+            with suppress(RalphError):  # The ready screen shows it.
+                self.show_ready_screen()
 
     def change_limit(self, by: int) -> None:
         with self._lock:
@@ -126,22 +136,32 @@ class NextRun:
             self._store.on_reply("The last run's settings are in use.")
 
     def save_settings(self) -> None:
-        """Saves the last run's flags, and over them those that are in use now."""
+        """Saves the live run's flags; or else the last run's, and over them those in use now."""
         from ralph_tui.config.save import save_settings  # tomlkit is too slow for the first frame.
 
         with self._lock:
-            directory = self.new_survey().directory
             last = last_settings(Store(self._repo.state_dir), self._repo.root)
-            is_from_here = last and self._repo.root / last.folder == directory
-            flags = overlay(last.flags if last and is_from_here else {}, self.flags)
+            if last and self._store.view.live:
+                directory, flags = self._repo.root / last.folder, last.flags
+            else:
+                directory = self.new_survey().directory
+                is_from_here = last and self._repo.root / last.folder == directory
+                flags = overlay(last.flags if last and is_from_here else {}, self.flags)
             if not flags:
                 raise RalphError("There are no flags or choices to save.")
-            try:
-                save_settings(directory, RunSettings("", flags).relative_to(directory))
-            except OSError as error:
-                raise RalphError(f"Cannot write {CONFIG_NAME}: {error.strerror}.") from None
-            self._store.on_reply(f"Saved {', '.join(flags)} to {CONFIG_NAME}.")
-            self.show_ready_screen()
+            self._store.on_reply(save_settings(directory, flags))
+            if not self._store.view.live:
+                self.show_ready_screen()
+
+    def _keep_changes_made_during_run(self) -> None:
+        """The next run from this dashboard goes on with them."""
+        view = self._store.view
+        if not (view.watched and view.run.end) or view.run.start.run == self._followed_run:
+            return
+        self._followed_run = view.run.start.run
+        if last := last_settings(Store(self._repo.state_dir), self._repo.root):
+            keys = {change.key for change in view.run.changes} & last.flags.keys()
+            self._flags = flags_with(self._flags, {key: last.flags[key] for key in keys})
 
     def _last_settings(self) -> RunSettings:
         last = last_settings(Store(self._repo.state_dir), self._repo.root)

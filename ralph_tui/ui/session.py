@@ -4,12 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from queue import SimpleQueue
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from ralph_tui.config.setup import Setup
+from ralph_tui.config.options import with_paths
+from ralph_tui.config.setup import Setup, from_root
 from ralph_tui.control import commands
 from ralph_tui.control.client import NoLiveRun, send
 from ralph_tui.control.commands import Command
@@ -18,6 +20,7 @@ from ralph_tui.git.diff import write_blob
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.store import Store
 from ralph_tui.project.launcher import AwaitStart, Launcher
+from ralph_tui.project.visit import Visit
 from ralph_tui.ui.dismissed import write_dismissed
 from ralph_tui.ui.next_run import NextRun
 from ralph_tui.ui.state import ViewStore
@@ -117,18 +120,19 @@ class LiveSession:
                 replace(setup, not_followed=(), once=self._is_once(setup)), step
             )
 
-        def show_ready_screen() -> None:
-            with suppress(RalphError):  # The ready screen shows it.
-                self.next_run.show_ready_screen()
-
         view = self.store.view
         had_other_flags = view.own_run != view.run.start.run or view.run.start.planning
         if had_other_flags and not view.ready:  # The next run may use another agent: show which.
-            self.enqueue(show_ready_screen)
+            self.enqueue(self.show_ready_screen)
             return
         self._start_cancelled = False
         self.store.update(starting=True, start_error=None, aborting=False)
         self.enqueue(lambda: self._await_start(spawn))
+
+    def show_ready_screen(self) -> None:
+        """It blocks, so it belongs in the queue."""
+        with suppress(RalphError):  # The ready screen shows it.
+            self.next_run.show_ready_screen()
 
     def _is_once(self, setup: Setup) -> bool:
         """After `once`, each further run of one iteration is meant in the same way."""
@@ -184,6 +188,41 @@ class LiveSession:
             self.store.on_reply(f"{name} is unchanged.")
         else:
             self.enqueue(save)
+
+    def change_settings(
+        self,
+        changes: dict[str, Any],
+        save: bool = False,
+        on_answer: Callable[[RalphError | None], object] | None = None,
+    ) -> None:
+        """Of the live run, or else of the next. A path in them starts at the root."""
+
+        def change() -> None:
+            absolute = with_paths(changes, lambda path: str(from_root(self.repo.root, path)))
+            if not self.store.view.live:
+                self.next_run.change(absolute)
+            elif changes:
+                self._request(commands.ChangeSettings(absolute))
+            if save:
+                self.next_run.save_settings()
+
+        def change_and_answer(answer: Callable[[RalphError | None], object]) -> None:
+            try:
+                change()
+            except RalphError as error:
+                answer(error)
+            else:
+                answer(None)
+
+        self.enqueue(partial(change_and_answer, on_answer) if on_answer else change)
+
+    def visit(self, visit: Visit) -> None:
+        """Unlike the rest, this blocks: the user has the terminal."""
+        project = self.next_run.new_survey()
+        self._attempt(
+            lambda: self.store.on_reply(visit.carry_out(partial(self._launcher.request, project)))
+        )
+        self.enqueue(self._catch_up)
 
     def close_ready_screen(self) -> None:
         """Goes back to the run that this dashboard last watched, if there is one."""
@@ -271,7 +310,10 @@ class LiveSession:
 
     def _request(self, command: Command) -> None:
         reply = self._launcher.request(self.next_run.new_survey(), command)
+        self._catch_up()
+        self.store.on_reply(reply)
+
+    def _catch_up(self) -> None:
         self._run.attach_to_latest()
         self._run.catch_up()
         self.next_run.reader.request()
-        self.store.on_reply(reply)

@@ -45,6 +45,7 @@ class View(Struct, frozen=True, kw_only=True):
     starting: bool = False
     # The latest run, live or not
     run: Run = Run()
+    earlier: tuple[Iteration, ...] = ()  # of the aborted runs that it goes on from
     folder: RunFolder | None = None
     watched: bool = False  # it was live while this dashboard was open
     activities: tuple[Activity, ...] = ()
@@ -107,6 +108,8 @@ class View(Struct, frozen=True, kw_only=True):
             if run.end.outcome == "limit" and run.good_once:
                 return "done"
             return run.end.outcome
+        if run.limit_reached:
+            return "limit"
         # A held lane stops no other, so with lanes the pause may be the user's own.
         paused_by_alert = run.pause_reason == "stuck" or not run.start.parallel
         if run.stuck and run.state == "paused" and paused_by_alert:

@@ -14,11 +14,11 @@ from ralph_tui.git.log import recent_commits
 from ralph_tui.git.model import Commit
 from ralph_tui.git.repo import Repo, os_name
 from ralph_tui.journal.journal import Follower, latest_run, read_run
-from ralph_tui.journal.state import Run
+from ralph_tui.journal.state import Iteration, Run
 from ralph_tui.journal.store import Store, is_locked
 from ralph_tui.threads import in_background
 from ralph_tui.ui.dismissed import read_dismissed
-from ralph_tui.ui.state import ViewStore
+from ralph_tui.ui.state import View, ViewStore
 
 COMMITS_SHOWN = 100
 
@@ -138,6 +138,7 @@ class RunWatcher:
     def _switch_to(self, follower: Follower) -> None:
         self._follower = follower
         self._store.update(
+            earlier=_iterations_to_keep_in_view(self._store.view, follower.run),
             run=follower.run,
             folder=follower.folder,
             dismissed=read_dismissed(follower.folder),
@@ -196,6 +197,16 @@ class RunWatcher:
     def _show_as_ended(self, follower: Follower) -> None:
         follower.settle()
         self._publish(follower.run, activities=(), process_usage=None)
+
+
+def _iterations_to_keep_in_view(view: View, new: Run) -> tuple[Iteration, ...]:
+    """To the user, going on after an abort is the same piece of work."""
+    old = view.run
+    if old.start.run == new.start.run:
+        return view.earlier
+    if view.watched and old.end and old.end.outcome == "aborted":
+        return (*view.earlier, *old.iterations)
+    return ()
 
 
 def watch_process_usage(store: ViewStore, threads: Threads) -> None:

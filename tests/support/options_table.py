@@ -2,7 +2,6 @@
 
 import re
 
-from ralph_tui.config import values
 from ralph_tui.config.options import OPTIONS
 from tests.support.stage import PROJECT
 
@@ -19,7 +18,7 @@ def _row(spec):
     if spec.help.page:
         key = f"[{key}]({spec.help.page})"
     flags = [f"`{flag}`" for flag in spec.flags]
-    if flags and spec.type is values.TEXTS:
+    if flags and spec.type.is_list:
         flags.append("repeatable")
     text = re.sub(r"--|\*", r"`\g<0>`", spec.help.text)
     if spec.type.choices:

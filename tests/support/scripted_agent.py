@@ -31,7 +31,7 @@ def play_other_role(role):
 def main():
     folder = Path(sys.argv[1])
     role = os.environ.get("RALPH_ROLE")
-    if role != "build" and (folder / "only-builds").exists():
+    if role not in ("build", None) and (folder / "only-builds").exists():
         play_other_role(role)
         return
     turns = json.loads((folder / "turns.json").read_text())

@@ -23,16 +23,30 @@ async def test_the_contract_is_switched_before_and_between_iterations(repo, agen
     agent.does("One", "Two")
     async with dashboard() as user:
         await user.press("m")
-        await user.sees("ticketed")
+        await user.sees("● orchestrator")
+        await user.press("j", "enter")
+        await user.sees("built in (ticketed)")
         await user.press("s")
         await user.sees("PAUSED")
-        await user.press("m")
-        await user.sees("tdd contract")
+        await user.press("m", "j", "enter")
+        await user.sees("contract = tdd")
         await user.press("space")
         await user.sees("COMPLETE")
 
     assert "highest-priority open story" in agent.prompts[0]
     assert "test for it first" in agent.prompts[1]
+
+
+async def test_a_stray_press_of_m_keeps_the_users_prompt(repo, agent, dashboard):
+    repo.commit({"PRD.md": checklist("One"), "PROMPT.md": "My own words."})
+    agent.does("One")
+    async with dashboard() as user:
+        await user.press("m")
+        await user.sees("● your own", "PROMPT.md")
+        await user.press("escape", "space")
+        await user.sees("COMPLETE")
+
+    assert agent.prompts[0].startswith("My own words.")
 
 
 async def test_a_finished_plan_leads_to_the_ready_screen(repo, agent, dashboard):

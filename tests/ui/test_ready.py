@@ -34,6 +34,8 @@ async def test_the_chosen_plan_and_limit_are_the_ones_that_run(dashboard, repo, 
         await user.sees("Plan · TODO.md", "switches to PRD.md", "1 iteration ")
         await user.press("space")
         await user.sees("LIMIT", "✓ Other")
+        await user.press("q")
+        await user.has_left()
     async with dashboard() as user:
         await user.sees("READY", "Last run  ■ limit · 1 iteration")
 
@@ -106,14 +108,14 @@ async def test_after_a_run_the_limit_key_shows_the_next_run_and_escape_goes_back
     dashboard, repo, agent
 ):
     repo.commit({"PRD.md": checklist("Alpha", "Beta")})
-    agent.does("Alpha", says="One down")
-    async with dashboard(max_iterations=1) as user:
+    agent.does("Alpha", "Beta", says="One down")
+    async with dashboard(max_iterations=2) as user:
         await user.press("space")
-        await user.sees("LIMIT")
+        await user.sees("COMPLETE")
         await user.press("plus")
-        await user.sees("READY", "2 iterations", "Last run")
+        await user.sees("READY", "3 iterations", "Last run")
         await user.press("escape")
-        await user.sees("LIMIT", "One down")
+        await user.sees("COMPLETE", "One down")
 
 
 async def test_tasks_set_aside_do_not_count_against_the_limit(dashboard, repo):

@@ -138,6 +138,7 @@ class Lane:
 
     def _take_stage(self, branch: TaskBranch) -> None:
         cancel = branch.runner.cancel
+        branch.worktree.follow_settings(self._home.setup)
         if not (branch.progress.settled or branch.progress.stage == "held" or cancel.aborted):
             advance(branch, self._queue)
         only_this_lane = not branch.runner.jobs.controls.aborted

@@ -54,6 +54,9 @@ class MergeQueue:
     def retry_held(self) -> None:
         self._retried |= {old.task for old in self.unfinished() if old.stage == "held"}
 
+    def retry(self, task: TaskRef) -> None:
+        self._retried.add(task)
+
     def claim(self, work: Work) -> TaskProgress:
         """Records a task before its branch is made, so that a crash leaves no unknown branch."""
         run = self._journal.run

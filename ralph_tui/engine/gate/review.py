@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ralph_tui.agents.custom import Custom
 from ralph_tui.config.options import reviewer_options
 from ralph_tui.engine.gate.task_branch import TaskBranch
 from ralph_tui.engine.iteration import IterationSpec
@@ -47,7 +48,8 @@ def review(branch: TaskBranch) -> tuple[IterationEnded, Reviewed]:
     score = score_of(message)
     if ended.verdict != "progress" or score is None:
         return ended, reviewed
-    if setup.options.agent_command:  # Its final message is only its last paragraph.
+    reviewer = branch.journal.run.iteration(ended.number)
+    if reviewer and reviewer.agent == Custom.name:  # Its final message is only its last paragraph.
         message = end_of(branch.journal.folder.stdout(ended.number), _PLAIN_OUTPUT_READ)
     passed = score >= (setup.options.review or 0)
     return ended, replace(reviewed, score=score, passed=passed, findings=findings_of(message))

@@ -5,6 +5,7 @@ from typing import Any
 from ralph_tui.agents.entries import UNAVAILABLE
 from ralph_tui.engine.gate.inspection import find_flaw
 from ralph_tui.engine.gate.merge_queue import MergeQueue, merge_base_in, resolve_conflicts
+from ralph_tui.engine.gate.retry import prepare_retry_on
 from ralph_tui.engine.gate.review import review
 from ralph_tui.engine.gate.safe_git import CommitRefused
 from ralph_tui.engine.gate.task_branch import TaskBranch
@@ -20,6 +21,8 @@ _REWRITTEN = "Keep what the checks rewrote"
 
 
 def advance(branch: TaskBranch, queue: MergeQueue) -> None:
+    if not prepare_retry_on(branch):
+        return
     if branch.progress.private_files and branch.repo.branch() == branch.name:
         branch.take_out_of_commits(branch.progress.private_files)
     try:
@@ -136,7 +139,7 @@ def _build(branch: TaskBranch, queue: MergeQueue) -> None:
         branch.record(uncommitted=())
 
     if why_held:
-        branch.hold(why_held, at=stage)
+        branch.hold(why_held, at=stage, agent_failed=not branch.why_unclear)
     elif _is_built(branch) and ended.verdict != "failed":
         _move_past_build(branch)
     elif _passes_inspection(branch, finished=False):
@@ -192,7 +195,8 @@ def _fail_round(
         branch.record(stage=then, **changes)
     else:
         summary = one_line(f"{problem} {detail}", 160)
-        branch.hold(f"It did not pass in {plural(rounds, 'round')}. {summary}", at=then, **changes)
+        why = f"It did not pass in {plural(rounds, 'round')}. {summary}"
+        branch.hold(why, at=then, agent_failed=then == "fix", **changes)
 
 
 def _merge_anyway(branch: TaskBranch, queue: MergeQueue) -> None:

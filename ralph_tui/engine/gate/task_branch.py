@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ralph_tui.config.options import Options
 from ralph_tui.engine.gate.agent_commits import SUBJECT_WIDTH, AgentCommits
 from ralph_tui.engine.gate.ignored_files import carry_ticks
 from ralph_tui.engine.gate.safe_git import SafeGit
@@ -49,13 +50,16 @@ class TaskBranch:
         self.journal = runner.journal
         self.worktree = runner.worktree
         self.repo = runner.worktree.repo
-        self.options = runner.worktree.setup.options
         self.name = progress.branch
         self._progress = progress
 
     @property
     def progress(self) -> ev.TaskProgress:
         return self._progress
+
+    @property
+    def options(self) -> Options:
+        return self.worktree.setup.options
 
     @property
     def task(self) -> Task:

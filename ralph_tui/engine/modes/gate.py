@@ -74,6 +74,9 @@ class GateMode(Mode):
         if stuck.held:
             self._skip(stuck.held)
 
+    def take_up_again(self, stuck: StuckTask) -> None:
+        self._queue.retry(stuck.task)
+
     def retry_stuck(self) -> None:
         self._queue.retry_held()
 

@@ -89,6 +89,9 @@ class LanesMode(Mode):
         if stuck.held:
             self._queue.skip(stuck.held)
 
+    def take_up_again(self, stuck: StuckTask) -> None:
+        self._queue.retry(stuck.task)
+
     def retry_stuck(self) -> None:
         self._queue.retry_held()
 
@@ -103,7 +106,8 @@ class LanesMode(Mode):
     def _release_finished_lanes(self, busy_lanes: set[int]) -> None:
         for number in self._lanes.keys() - busy_lanes:
             progress = self._lanes[number].progress
-            if progress.settled or progress.stage == "held":
+            was_taken_over = progress not in self.journal.run.task_progress
+            if progress.settled or progress.stage == "held" or was_taken_over:
                 self._lanes.pop(number).close()
                 self.runner.jobs.controls.release_lane(number)
 

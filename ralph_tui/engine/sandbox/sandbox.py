@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ralph_tui.agents.base import Needs
-from ralph_tui.config.options import reviewer_options
+from ralph_tui.config.options import other_agents
 from ralph_tui.config.sandbox import check_agent_can_commit, engine_program, image_for, named_paths
 from ralph_tui.config.setup import Setup
 from ralph_tui.engine.sandbox import guarded, mounts
@@ -70,9 +70,8 @@ class Sandbox:
         """Raises RalphError unless the sandbox starts, confines, and lets every agent work."""
         check_agent_can_commit(self._options, self._repo)
         programs = ["git", self._setup.agent.program]
-        if self._options.review is not None:
-            reviewing = replace(self._setup, options=reviewer_options(self._options))
-            programs.append(reviewing.agent.program)
+        for other in other_agents(self._options):
+            programs.append(replace(self._setup, options=other).agent.program)
         argv = trial_command(self._repo, programs)
         job = Job(argv, self._repo.root, dict(os.environ), Path(os.devnull))
         with self.confine(job, lambda _: None, self._setup.agent.needs) as trial:
@@ -91,16 +90,26 @@ class Sandbox:
         notice: Callable[[str], object],
         needs: Needs = _NO_NEEDS,
         reads: Sequence[Path] = (),
+        kept: Path | None = None,
     ) -> Iterator[Job]:
         """Like `wrap`, and cleans up on exit. Leave the block only once the job has ended."""
         try:
-            yield self.wrap(job, needs, reads)
+            yield self.wrap(job, needs, reads, kept)
         finally:
             for text in guarded.settle(self._repo, self._cleanup_file):
                 notice(text)
 
-    def wrap(self, job: Job, needs: Needs = _NO_NEEDS, reads: Sequence[Path] = ()) -> Job:
-        """The same job, confined. It may also read the paths in `reads`."""
+    def wrap(
+        self,
+        job: Job,
+        needs: Needs = _NO_NEEDS,
+        reads: Sequence[Path] = (),
+        kept: Path | None = None,
+    ) -> Job:
+        """The same job, confined. It may also read the paths in `reads`.
+
+        What it writes to the folder `needs.conversations` goes to `kept`, if that is given.
+        """
         guarded.settle(self._repo, self._cleanup_file, move_new=False)  # a service that died
         git = guarded.GitSettings(self._repo)
         table = self._mount_table(git, needs)
@@ -112,6 +121,9 @@ class Sandbox:
         )
         guarded.hide_state_dirs(table, self._repo, self._private / "nothing")
         table.show([self._repo.state_dir / "no-push.gitconfig", *reads])
+        if kept:
+            kept.mkdir(exist_ok=True)
+            table.mount(kept, self._home / needs.conversations, writable=True)
         name = f"ralph-tui-{os.urandom(6).hex()}"
         if self._is_container:
             podman = self._options.sandbox == "podman"

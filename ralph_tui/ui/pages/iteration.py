@@ -108,7 +108,7 @@ def _diff_of(
         return Diff(), f"No diff: its end was never recorded. {advice}"
     if base is None or not is_live:
         return Diff(), "Its diff appears when it has ended."
-    plan_and_prompt = tuple(filter(None, (run.plan, run.start.prompt_file)))
+    plan_and_prompt = tuple(filter(None, (run.plan, run.settings.prompt_file)))
     directory = iteration.start.directory if iteration.start.lane else ""
     try:
         diff, _ = sources.live_diff(base.tree, run.plan, directory, plan_and_prompt)
@@ -127,6 +127,8 @@ def _summary(
         yield from prose(end.why, MUTED, GAP)
         if end.failure and end.failure.message not in end.why:
             yield from prose(end.failure.message, MUTED, GAP)
+    if iteration.agent and (iteration.agent, iteration.model) != (run.start.agent, run.start.model):
+        yield from prose(f"By {iteration.agent_label}", MUTED, GAP)
     if iteration.undone:
         yield from prose("Undone: these changes were taken back.", "bold", badge("undone"))
     for check in _check_results(iteration):
@@ -254,16 +256,16 @@ def _checks_page(folder: RunFolder, run: Run, iteration: Iteration) -> Page:
         else:
             lines += prose("No output.", MUTED)
     if iteration.end and iteration.end.checks:
-        for command in run.start.checks[len(iteration.end.checks) :]:
+        for command in run.settings.checks[len(iteration.end.checks) :]:
             lines += [BLANK, Line(inline(command), badge("open"), muted("not run"))]
     return Page(lines[1:] or _why_no_checks(run, iteration))
 
 
 def _why_no_checks(run: Run, iteration: Iteration) -> list[Line]:
-    if not run.start.checks:
+    if not run.settings.checks:
         return placeholder("No checks are set.", 'Start a run with --check "make test" to add one.')
     if iteration.end:
         advice = "They run after an iteration that changed something and was not aborted."
         return placeholder("No checks ran.", advice)
     advice = "They run when the agent ends. The Transcript tab shows them live."
-    return placeholder(f"Waiting for {plural(len(run.start.checks), 'check')}.", advice)
+    return placeholder(f"Waiting for {plural(len(run.settings.checks), 'check')}.", advice)

@@ -11,6 +11,8 @@ from textual.content import Content
 from textual.geometry import Size
 from textual.message import Message
 
+from ralph_tui.config.live import list_changes
+from ralph_tui.config.load import CONFIG_NAME
 from ralph_tui.journal.events import Alert
 from ralph_tui.journal.state import Run
 from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED
@@ -123,6 +125,12 @@ class AlertBar(Pane, can_focus=True):
                     if f"#{iteration.number}" not in alert.evidence:
                         label = f"#{iteration.number} {label}"
                     yield _alert_item(alert, label, iteration.number)
+        if (edit := run.config_edit) and not self.view.replay:
+            if edit.problem:
+                yield BarItem("notice", f"{CONFIG_NAME} was edited", edit.problem)
+            if edit.changes:
+                text = f"{list_changes(edit.changes)}."
+                yield BarItem("notice", f"{CONFIG_NAME} was edited", text, "Apply that (A).")
         yield from _destroyed_work(run)
 
     # Drawing
@@ -216,6 +224,10 @@ def _why_not_running(view: View) -> BarItem | None:
         return BarItem(end.outcome, end.outcome.capitalize(), end.reason, left_open)
     if view.leaving:
         return BarItem("pausing", "Quitting", "The run ends after this iteration; x ends it now.")
+    if run.limit_reached:
+        return BarItem(
+            "limit", "Limit", run.pause_reason, "Raise it and go on (space), or quit (q)."
+        )
     if run.wait:
         label = f"Waiting {duration(run.wait.until - time.time())}"
         return BarItem("waiting", label, run.wait.reason, "w skips the wait; x aborts.")

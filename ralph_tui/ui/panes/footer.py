@@ -14,7 +14,18 @@ from ralph_tui.ui.rows import EMPTY, GAP, dotted, joined, key_hint, muted, sprea
 
 # The order in which hints are dropped from a footer that is too narrow. The first group also
 # makes way for the process figures. Then go the unlisted ones, the second group, and the run's.
-_FIRST_TO_GO = ("progress", "limit", "edit", "zoom", "changes", "freeze", "now", "commands")
+_FIRST_TO_GO = (
+    "progress",
+    "limit",
+    "edit",
+    "zoom",
+    "changes",
+    "freeze",
+    "now",
+    "tell now",
+    "settings",
+    "commands",
+)
 _LATER_TO_GO = ("quit", "undo", "note", "step", "back")
 
 

@@ -21,7 +21,7 @@ class IterationsPane(ListPane):
     _iterations: Sequence[Iteration] = ()
 
     def watch_view(self) -> None:
-        self._iterations = self.view.run.iterations
+        self._iterations = self.view.earlier + self.view.run.iterations
         if self.filter:
             self._iterations = list(filter(self._is_wanted, self._iterations))
         self.set_count_with_latest_first(len(self._iterations))

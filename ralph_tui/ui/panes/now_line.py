@@ -47,7 +47,8 @@ def _open_call(view: View, activity: Activity) -> Tool | None:
     """The latest. For an agent that does not report it, the command that it is running."""
     if calls := [call for call in activity.open_calls if call.kind != "agent"]:
         return calls[-1]
-    agent = AGENTS.get(view.run.start.agent)
+    iteration = view.run.iteration(activity.number)
+    agent = AGENTS.get(iteration.agent) if iteration else None
     if agent and not agent.reports_open_calls and view.process_usage:
         for command in view.process_usage.commands:
             if command.agent_pid == activity.pid:

@@ -27,6 +27,8 @@ _KEYS_OF_LABEL = {
     "Plan": ("plan",),
     "Prompt": ("prompt",),
     "Agent": ("agent", "agent_command", "model"),
+    "Fallback": ("fallback",),
+    "Escalate": ("escalate",),
     "Allows": ("permissions", "sandbox"),
     "Push": ("allow_push",),
     "Checks": ("check",),
@@ -136,6 +138,11 @@ def _settings(view: View) -> Iterator[tuple[str, list[Content]]]:
         yield "Plan", _plan(view, setup)
         yield "Prompt", _prompt(setup)
         yield "Agent", [joined([inline(setup.agent.name, "bold"), inline(options.model)])]
+        yield "Fallback", [inline(", then ".join(options.fallback))] if options.fallback else []
+        yield (
+            "Escalate",
+            [inline(f"a stuck task goes to {options.escalate}")] if options.escalate else [],
+        )
         yield "Allows", [inline(setup.allows, WARNING if options.permissions == "all" else "")]
         yield "Push", [_push(setup)]
         yield "Checks", [inline(check) for check in options.check] or [_no_check(view)]
@@ -179,7 +186,7 @@ def _prompt(setup: Setup) -> list[Content]:
         return [Content(f"“{one_line(opening, _OPENING_CELLS)}”")]
     if not setup.contract:
         return [inline(setup.prompt_source)]
-    about = f"built in ({setup.contract}): build, test, tick and commit one task. m switches."
+    about = f"built in ({setup.contract}): build, test, tick and commit one task. m chooses."
     return [Content(about), muted("Write a PROMPT.md to use your own.")]
 
 

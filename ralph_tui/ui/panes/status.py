@@ -5,7 +5,7 @@ import time
 
 from textual.content import Content
 
-from ralph_tui.agents.spend import cost_text, limit_use_text, token_count, tokens_text, total
+from ralph_tui.agents.spend import cost_text, limit_use_text, spend, token_count, tokens_text, total
 from ralph_tui.journal.state import Run
 from ralph_tui.rules.queries import TaskCounts, tasks_under_way
 from ralph_tui.text import compact, dollars, duration, plural
@@ -154,17 +154,20 @@ def _spend(view: View, now: float, *, with_tokens: bool) -> Content:
     run = view.active_run
     usage = total([run.usage, *map(view.usage_of, run.open_iterations)])
     cost = cost_text(usage)
-    if run.start.max_cost:
-        budget = dollars(run.start.max_cost)
+    if run.settings.max_cost:
+        budget = dollars(run.settings.max_cost)
         cost = f"{cost} of {budget}" if cost else f"up to {budget}"
     tokens = None
-    if run.start.max_tokens:
-        tokens = f"{token_count(usage)} of {compact(run.start.max_tokens)} tokens"
+    if run.settings.max_tokens:
+        tokens = f"{token_count(usage)} of {compact(run.settings.max_tokens)} tokens"
     elif with_tokens or not usage.dollars:
         tokens = tokens_text(usage)
     parts = [inline(dotted(cost, tokens), "bold")]
-    if run.start.max_time:
-        parts.append(Content(f"{duration(run.seconds(now))} of {duration(run.start.max_time)}"))
+    if view.earlier and not view.ready:
+        in_all = total([*(iteration.spent for iteration in view.earlier), usage])
+        parts.append(inline(f"{spend(in_all)} in all" if in_all.tokens or in_all.dollars else None))
+    if run.settings.max_time:
+        parts.append(Content(f"{duration(run.seconds(now))} of {duration(run.settings.max_time)}"))
     return joined(parts)
 
 
@@ -180,7 +183,9 @@ def _limit_use(view: View) -> Content:
 
 def _agent(view: View) -> str | None:
     if not view.ready:
-        return f"{view.run.start.agent} {view.run.start.model}"
+        running = view.run.open_iterations
+        current = running[-1] if len(running) == 1 else view.run.settings
+        return f"{current.agent} {current.model}"
     if view.setup:
         return f"{view.setup.agent.name} {view.setup.options.model}"
     return None

@@ -113,6 +113,12 @@ def _parts(entry: Entry, layout: TextLayout, opened: bool, now: float | None) ->
         case entries.Retry():
             lay_out = partial(paragraph, style=WARNING, width=width, lead=badge("retrying"))
             return _split(_retry_text(entry), lay_out)
+        case entries.Note():
+            lay_out = partial(paragraph, style=f"bold {ACCENT}", width=width, lead=badge("note"))
+            return _split(f"You: {entry.text}", lay_out)
+        case entries.Notice():
+            lay_out = partial(paragraph, style=PRIMARY, width=width, lead=badge("notice"))
+            return _split(entry.text, lay_out)
         case entries.Failure():
             lay_out = partial(paragraph, style=ERROR, width=width, lead=badge("failed"))
             return _split(entry.message or "The agent failed.", lay_out)

@@ -391,7 +391,7 @@ class Transcript:
             return (iteration,) if iteration else ()
         if self.task_key is not None:
             return labels.iterations_of(run, self.task_key) or (_SETUP,)
-        if run.start.checks or run.start.parallel:
+        if run.settings.checks or run.start.parallel:
             return (_SETUP, *run.iterations)
         return run.iterations
 
