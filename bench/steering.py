@@ -40,17 +40,26 @@ def new_repo(folder):
 
 
 def own_start_up(name, folder):
-    """From starting the agent by itself to its first request."""
-    repo = new_repo(folder)
+    """From starting the agent by itself, on a conversation that it resumes, to its request."""
+    repo, agent = new_repo(folder), AGENTS[name]
     (repo.path / ".git/slept").touch()
     prompt = repo.path / ".git/prompt"
-    prompt.write_text("okapi")
-    launch = AGENTS[name].launch(Request(repo.path, (repo.path / ".git",), "okapi", prompt))
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with prompt.open() as stdin:
-        env = os.environ | launch.env
-        with subprocess.Popen(launch.argv, cwd=repo.path, env=env, stdin=stdin, **quiet):
-            return seconds_until_request("okapi", lambda: time.sleep(0.005))
+
+    def start(text, session=""):
+        prompt.write_text(text)
+        request = Request(repo.path, (repo.path / ".git",), text, prompt, session=session)
+        launch = agent.launch(request)
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with prompt.open() as stdin:
+            env = os.environ | launch.env
+            return subprocess.Popen(launch.argv, cwd=repo.path, env=env, stdin=stdin, **pipes)
+
+    stream = agent.stream("")
+    stream.feed(start("Do the task.").communicate()[0], time.time())
+    resumed = start("okapi", stream.session_id)
+    seconds = seconds_until_request("okapi", lambda: time.sleep(0.005))
+    resumed.communicate()
+    return seconds
 
 
 def tell_now(name, folder):

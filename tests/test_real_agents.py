@@ -125,14 +125,13 @@ def sealed_script(repo, scenario, script, log):
     return subprocess.run(command, cwd=repo.path, env=environment, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("sandbox", ["", "--sandbox bwrap"])
 @pytest.mark.parametrize("name", AGENTS)
-def test_a_note_reaches_the_same_conversation_which_can_then_be_opened(
-    repo, ralph, tmp_path, name, sandbox
-):
+def test_a_note_reaches_the_same_conversation_which_can_then_be_opened(repo, ralph, tmp_path, name):
+    # In a sandbox, the conversations of these two are kept with the run.
+    sandbox = "--sandbox bwrap" if name in ("opencode", "gemini") else ""
     if sandbox and not shutil.which("bwrap"):
         pytest.skip("needs bubblewrap")
-    repo.commit({"plan.md": checklist("One"), "ralph-tui.toml": 'sandbox_env = ["MOCK_*"]\n'})
+    repo.commit({"plan.md": checklist("One")})
     log = tmp_path / "requests.jsonl"
     opener = shlex.join([sys.executable, str(PROJECT / "tests/support/open_conversation.py")])
 

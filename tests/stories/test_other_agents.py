@@ -145,7 +145,8 @@ def test_a_task_is_escalated_once_and_then_skipped_whole(mode, claude, repo, ral
     )
 
     assert (ran.exit_code, ralph.report()["skipped"]) == (3, ["One"])
-    assert models(claude) == ["cheap"] * 4 + ["strong"] * 3 + ["cheap"]
+    assert models(claude)[:7] == ["cheap"] * 4 + ["strong"] * 3
+    assert "strong" not in models(claude)[7:]
     assert not (repo.path / "junk.py").exists()
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -23,6 +24,11 @@ def trust_folder(agent):
             config.write(f'\n[projects."{os.getcwd()}"]\ntrust_level = "trusted"\n')
 
 
+def letters(raw):
+    """These programs use escapes that pyte does not know, and move the cursor for a space."""
+    return re.sub(rb"\x1b\[[^A-Za-z]*[A-Za-z]|\s", b"", raw)
+
+
 agent, text, *command = sys.argv[1:]
 trust_folder(agent)
 with Terminal(command, size=(120, 80)) as terminal:
@@ -30,6 +36,6 @@ with Terminal(command, size=(120, 80)) as terminal:
     if b"This does not" in terminal.raw:
         terminal.press("y\n")
     try:
-        terminal.wait_for(lambda: text.encode() in terminal.raw or text in terminal.text, 60)
+        terminal.wait_for(lambda: text.replace(" ", "").encode() in letters(terminal.raw), 60)
     finally:
         os.killpg(terminal.process.pid, signal.SIGKILL)

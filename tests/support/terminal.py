@@ -17,7 +17,7 @@ import time
 import pyte
 
 # Keyboard-protocol and mode queries, which pyte would print as text.
-_UNKNOWN_TO_PYTE = re.compile(rb"\x1b\[(?:[<>=?][0-9;]*[um]|\?[0-9]+\$p)")
+_UNKNOWN_TO_PYTE = re.compile(rb"\x1b\[(?:[<>=][0-9;]*u|\?[0-9]+\$p)")
 
 
 class Terminal:
