@@ -312,7 +312,7 @@ def take_turn(tools: Tools, tasks: list[StoryTask], prompt: str) -> str:
     if given and given["title"] not in titles:
         return fix(tools, given, prompt)
     task = given or next((task for task in tasks if task["title"] in titles), None)
-    if task is tasks[0]:
+    if task is tasks[0] and "--resume" not in sys.argv:
         tools.say(f"{NOTICE} {INVITATION}")
     tools.read(PLAN)
     if not task and titles:

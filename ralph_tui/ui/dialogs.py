@@ -299,7 +299,7 @@ class RetryDialog(ChoosingDialog):
 
     def compose(self) -> ComposeResult:
         iteration = self._iteration
-        stops = "" if iteration.end else "It is stopped. "
+        stops = "" if iteration.end else "It will be stopped. "
         lines = [
             inline(iteration.title, "bold", _LONGEST_TITLE),
             muted(f"{stops}A fresh iteration starts, with your note if you write one."),
@@ -340,7 +340,7 @@ class VisitDialog(ModalScreen[Visit | None]):
         visit = self._visit
         lines = [inline(f"This opens {visit.what}, with the loop paused.")]
         if visit.stops:
-            lines.append(Content(f"#{visit.stops} is running, and is stopped. Its work stays."))
+            lines.append(Content(f"#{visit.stops} is running, and will be stopped. Its work stays."))
         if visit.warning:
             lines.append(badge("warning") + inline(visit.warning, WARNING))
         yield DialogBox("Take over?", "enter open · esc cancel", [EMPTY, *lines, EMPTY])

@@ -75,7 +75,7 @@ async def test_taking_over_asks_before_it_stops_the_agent(repo, agent, ralph, da
         await user.until(lambda: any(each.session for each in user.app.view.run.iterations))
 
         await user.press("O")
-        await user.sees("#1 is running, and is stopped")
+        await user.sees("#1 is running, and will be stopped")
         await user.press("enter")
 
         await user.sees("PAUSED", "You changed opened-abc-1.")

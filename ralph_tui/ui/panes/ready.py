@@ -137,7 +137,8 @@ def _settings(view: View) -> Iterator[tuple[str, list[Content]]]:
         yield "Folder", [inline(setup.folder, "bold")] if setup.folder else []
         yield "Plan", _plan(view, setup)
         yield "Prompt", _prompt(setup)
-        yield "Agent", [joined([inline(setup.agent.name, "bold"), inline(options.model)])]
+        agent = joined([inline(setup.agent.name, "bold"), inline(options.model)])
+        yield "Agent", [agent + GAP + key_hint(",", "settings")]
         yield "Fallback", [inline(", then ".join(options.fallback))] if options.fallback else []
         yield (
             "Escalate",
