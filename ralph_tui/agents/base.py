@@ -2,12 +2,16 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ralph_tui.agents.meter import SessionReader
 from ralph_tui.agents.stream import Stream
+
+if TYPE_CHECKING:
+    from ralph_tui.process.keeper_client import Job
 
 Permissions = Literal["edits", "all"]
 
@@ -53,6 +57,12 @@ class Launch(Struct, frozen=True):
     # Whether stdout is a file opened with O_APPEND, or a pipe. Gemini and OpenCode need a file: on
     # exit they drop what a pipe has no room for. A script needs a pipe: `>/dev/stdout` truncates.
     direct: bool = True
+    # A program of ours that starts `argv` and talks to it. It goes before a sandbox's words too.
+    client: tuple[str, ...] = ()
+
+    def under_client(self, job: "Job") -> "Job":
+        """The job as the keeper is to run it. Any sandbox has been applied."""
+        return replace(job, argv=(*self.client, *job.argv))
 
 
 class Needs(Struct, frozen=True):

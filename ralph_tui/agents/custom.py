@@ -88,21 +88,12 @@ class Custom(Agent):
     stream_type = PlainStream
 
     def __init__(self, command: str) -> None:
-        try:
-            self.words = tuple(shlex.split(command))
-        except ValueError as error:
-            raise UsageError(
-                f"--agent-command cannot be split into words: {str(error).lower()}.",
-                "Quote it as you would for a shell.",
-            ) from None
-        if not self.words or not self.words[0] or "\0" in command:
-            raise UsageError("--agent-command names no program.", "Give a command to run.")
+        self.words = split_command(command, "--agent-command")
         self.program = self.words[0]
 
     @property
     def needs(self) -> Needs:
-        """In a sandbox it needs the files that the command names, such as its script."""
-        return Needs(settings=tuple(filter(os.path.isfile, filter(os.path.isabs, self.words))))
+        return Needs(settings=files_named_in(self.words))
 
     def allows(self, permissions: Permissions) -> str:
         return "May do whatever the command itself allows: --permissions does not apply."
@@ -121,6 +112,24 @@ class Custom(Agent):
             prompt_on_stdin=not any(map(_PLACEHOLDER.search, self.words)),
             direct=False,
         )
+
+
+def split_command(command: str, flag: str) -> tuple[str, ...]:
+    try:
+        words = tuple(shlex.split(command))
+    except ValueError as error:
+        raise UsageError(
+            f"{flag} cannot be split into words: {str(error).lower()}.",
+            "Quote it as you would for a shell.",
+        ) from None
+    if not words or not words[0] or "\0" in command:
+        raise UsageError(f"{flag} names no program.", "Give a command to run.")
+    return words
+
+
+def files_named_in(words: tuple[str, ...]) -> tuple[str, ...]:
+    """In a sandbox, a command needs the files that it names, such as its script."""
+    return tuple(filter(os.path.isfile, filter(os.path.isabs, words)))
 
 
 def _check_fits(argv: tuple[str, ...]) -> None:

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ralph_tui.agents.base import Agent, Launch, Needs, Request, within
-from ralph_tui.agents.entries import Text, ToolStatus
+from ralph_tui.agents.delta_stream import DeltaStream
+from ralph_tui.agents.entries import ToolStatus
 from ralph_tui.agents.failures import classify
 from ralph_tui.agents.gemini_sessions import GeminiSession, find_log
-from ralph_tui.agents.json_stream import Json, JsonStream, count, identifier, mapping, string
-from ralph_tui.agents.lines import ENTRY_SIZE, LineBuffer, batches, decode, tail
+from ralph_tui.agents.json_stream import Json, count, identifier, mapping, string
+from ralph_tui.agents.lines import ENTRY_SIZE
 from ralph_tui.agents.meter import SessionReader
 from ralph_tui.agents.prices import Tokens
-from ralph_tui.text import plain
 
 # It exits with the HTTP status modulo 256, and with 41 when it has no login.
 _STATUSES = (401, 402, 403, 429, 500, 502, 503, 504, 529)
@@ -23,18 +23,12 @@ _IGNORED_STDERR = (
     r"|Warning: (?:--allowed-tools|Basic terminal|(?:256-color|True color).* not detected)"
     r"|\s+at |  status: \d+$|}$"  # the stack trace after each failed request
 )
-_LONGEST_BLOCK = 200  # lines
 _CONVERSATIONS = ".gemini/tmp"
 
 
-class GeminiStream(JsonStream):
+class GeminiStream(DeltaStream):
     def _begin(self) -> None:
         super()._begin()
-        self._deltas = LineBuffer()
-        self._block: list[str] = []  # whole lines of a table or a code block that goes on
-        self._in_fence = False
-        self._message = ""  # the text since the last tool call
-        self._earlier_message = ""
         self._error = ""  # why the turn failed
         self._last_error_event = ""
         self._todo_call: str | None = None
@@ -44,18 +38,12 @@ class GeminiStream(JsonStream):
     def without_cost(self) -> Mapping[str, Tokens]:
         return self._by_model
 
-    @property
-    def partial(self) -> str:
-        return "\n".join([*self._block, plain(decode([self._deltas.pending]))])
-
     def _event(self, event: Json) -> bool:
         match event.get("type"):
             case "message" if event.get("role") != "assistant":  # the prompt, echoed
                 return True
             case "message" if type(event.get("content")) is str:
-                self.model_replied = True
-                self._message = (self._message + event["content"])[-2 * ENTRY_SIZE :]
-                self._say_lines(self._deltas.feed(event["content"].encode(errors="replace")))
+                self._say_piece(event["content"])
             case "tool_use":
                 self._tool_use(event)
             case "tool_result":
@@ -72,28 +60,8 @@ class GeminiStream(JsonStream):
         self.retry = None
         return True
 
-    def _say_lines(self, lines: list[bytes]) -> None:
-        """Markdown is read one entry at a time, so a table or a code block has to be one."""
-        whole: list[str] = []
-        for line in plain(decode(lines)).split("\n") if lines else ():
-            self._in_fence ^= line.lstrip().startswith(("```", "~~~"))
-            self._block.append(line)
-            goes_on = self._in_fence or line.lstrip().startswith("|")
-            if not goes_on or len(self._block) >= _LONGEST_BLOCK:
-                whole, self._block = whole + self._block, []
-        if whole:
-            self._entries += map(Text, batches("\n".join(whole)))
-
-    def _say_the_rest(self) -> None:
-        self._say_lines(self._deltas.flush())
-        if self._block:
-            self._entries += map(Text, batches("\n".join(self._block)))
-        self._block, self._in_fence = [], False
-
     def _tool_use(self, event: Json) -> None:
-        self._say_the_rest()
-        self._earlier_message = self._message.strip() or self._earlier_message
-        self._message = ""
+        self._end_message()
         call_id, name = identifier(event.get("tool_id")), string(event.get("tool_name"))
         arguments = mapping(event.get("parameters"))
         if name == "write_todos":
@@ -110,7 +78,7 @@ class GeminiStream(JsonStream):
         self._end_call(call_id, _status(event, error, output), output)
 
     def _result(self, event: Json) -> None:
-        self._say_the_rest()
+        self._end_message()
         self.has_result = True
         stats = mapping(event.get("stats"))
         tokens = _tokens(stats)
@@ -118,7 +86,7 @@ class GeminiStream(JsonStream):
         models = mapping(stats.get("models")) or {"": stats}
         self._by_model = {name: _tokens(mapping(used)) for name, used in models.items()}
         if event.get("status") == "success":
-            self.final, self._error = tail(self._message.strip() or self._earlier_message), ""
+            self.final, self._error = self._last_message, ""
         else:
             # For a blocked or empty reply, the result gives no reason.
             message = string(mapping(event.get("error")).get("message")) or self._last_error_event
@@ -140,7 +108,6 @@ class GeminiStream(JsonStream):
             super()._read_stderr("\n".join(others))
 
     def _finish(self, exit_code: int) -> None:
-        self._say_the_rest()
         super()._finish(exit_code)
         status = _STATUS_BY_EXIT.get(exit_code, 0)
         if self._error or status:

@@ -232,8 +232,9 @@ def identifier(value: object) -> str:
 _TOOL_NAMES: dict[ToolKind, str] = {
     "shell": "bash shell powershell run_shell_command",
     "read": "read read_file read_many_files",
-    "edit": "edit multiedit notebookedit write write_file replace patch apply_patch",
-    "search": "grep glob ls list list_directory grep_search search_file_content",
+    "edit": "edit multiedit notebookedit write write_file replace patch apply_patch edit_file "
+    "create_file",
+    "search": "grep glob find ls list list_directory grep_search search_file_content",
     "web": "websearch webfetch codesearch web_search web_fetch google_web_search",
     "agent": "task agent invoke_agent codebase_investigator spawn_agent",
     "question": "askuserquestion question ask_user request_user_input",
@@ -245,6 +246,8 @@ _SHORT_NAMES = {
     "read_file": "Read",
     "read_many_files": "Read",
     "write_file": "Write",
+    "create_file": "Write",
+    "edit_file": "Edit",
     "replace": "Edit",
     "list_directory": "List",
     "grep_search": "Grep",
@@ -261,6 +264,7 @@ _SHORT_NAMES = {
 _PATH_ARGUMENTS = ("file_path", "filePath", "notebook_path", "absolute_path", "dir_path", "path")
 _SUBJECT_ARGUMENTS = (
     "command",
+    "cmd",
     "pattern",
     "query",
     "url",
@@ -269,6 +273,8 @@ _SUBJECT_ARGUMENTS = (
     "objective",
     "prompt",
 )
+_OLD_TEXT = ("old_string", "oldString", "old_str", "oldText")
+_NEW_TEXT = ("new_string", "newString", "new_str", "newText", "content", "new_source")
 # As Claude Code, Gemini and Codex put it before the name of the action.
 _MCP_SERVER = re.compile(r"^(?:mcp__.+?__|mcp_[^_]+_|[^.]+\.)(?=.)")
 _ARGUMENTS_SHOWN = 6
@@ -348,9 +354,8 @@ def _edit_diff(arguments: Json) -> str:
     """The diff that an edit asks for. A file that is overwritten shows as additions only."""
     lines: list[str] = []
     for edit in mappings(arguments.get("edits")) or [arguments]:
-        old = string(edit.get("old_string") or edit.get("oldString"))
-        keys = ("new_string", "newString", "content", "new_source")
-        new = next((string(edit[key]) for key in keys if key in edit), "")
+        old = next((string(edit[key]) for key in _OLD_TEXT if key in edit), "")
+        new = next((string(edit[key]) for key in _NEW_TEXT if key in edit), "")
         lines += _diff_lines(old.splitlines(), new.splitlines())
     return clip_diff(lines)
 

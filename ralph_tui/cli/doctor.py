@@ -13,6 +13,8 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from ralph_tui.agents.acp.agent import AcpCommand
+from ralph_tui.agents.custom import Custom
 from ralph_tui.agents.spend import spend
 from ralph_tui.agents.table import agent_for
 from ralph_tui.config.options import Options
@@ -63,7 +65,9 @@ def _setup(project: ProjectSurvey) -> dict[str, Any]:
     """What a run would use, as far as that is known when something blocks it."""
     settings, sources, options = project.settings, project.sources, project.options
     plan = project.plan or (sources.plan if sources.choice.is_awaited else None)
-    agent = "custom" if options.agent_command else options.agent
+    agent = options.agent
+    if options.own_command:
+        agent = Custom.name if options.agent_command else AcpCommand.name
     prompt, base = sources.prompt, sources.prompt
     if project.setup:
         with suppress(RalphError, OSError):  # A finding says why.
@@ -91,7 +95,7 @@ def blocker_lines(findings: Sequence[ProjectFinding]) -> list[str]:
 
 
 def _with_version(finding: ProjectFinding, options: Options) -> ProjectFinding:
-    if options.agent_command:  # It might take `--version` for a prompt, and spend tokens.
+    if options.own_command:  # It might take `--version` for a prompt, and spend tokens.
         return finding
     try:
         version = agent_version(agent_for(options.agent).program)

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ralph_tui.agents.base import Launch
-from ralph_tui.config.options import BUDGET_KEYS, budget_texts, overlay
+from ralph_tui.config.options import AGENT_KEYS, BUDGET_KEYS, budget_texts, overlay
 from ralph_tui.config.setup import Setup, origin_of
 from ralph_tui.control import commands
 from ralph_tui.control.client import NoLiveRun, send
@@ -274,7 +274,7 @@ def _rows(setup: Setup, plan: Plan | None, launch: Launch) -> Iterator[tuple[str
         yield "Plan", f"{setup.relative(setup.plan)} ({counts}){origin('plan')}"
     else:
         yield "Plan", "none"
-    agent_origin = origin("agent", "agent_command", "permissions", "sandbox")
+    agent_origin = origin(*AGENT_KEYS, "permissions", "sandbox")
     yield "Agent", f"{setup.agent.name}. {setup.allows}{agent_origin}"
     if options.model:
         yield "Model", options.model + origin("model")

@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from ralph_tui.config.load import read_value
 from ralph_tui.config.options import (
+    AGENT_KEYS,
     BUDGET_KEYS,
     OPTIONS,
     PROMPT_KEYS,
@@ -21,7 +22,8 @@ from ralph_tui.text import one_line
 
 LIMIT_KEYS = ("max_iterations", *BUDGET_KEYS)
 LIVE_KEYS = (
-    *("agent", "agent_command", "model", "fallback", "escalate"),
+    *AGENT_KEYS,
+    *("model", "fallback", "escalate"),
     *PROMPT_KEYS,
     *("check", "check_timeout"),
     *LIMIT_KEYS,

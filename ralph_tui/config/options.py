@@ -6,13 +6,14 @@ validation, and the row in the manual.
 
 import shlex
 from collections.abc import Callable, Mapping
+from itertools import combinations, permutations
 from typing import Annotated, Any, Literal, get_args, get_type_hints
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ralph_tui.agents.base import Permissions
-from ralph_tui.agents.table import AGENTS
+from ralph_tui.agents.base import Agent, Permissions
+from ralph_tui.agents.table import AGENTS, agent_for
 from ralph_tui.config import values
 from ralph_tui.config.thresholds import THRESHOLDS, Threshold
 from ralph_tui.config.values import ValueType, one_of
@@ -84,6 +85,14 @@ class Options(Struct, frozen=True, kw_only=True):
             "Any other agent; it gets the prompt on stdin",
             metavar="CMD",
             page="agents.md#any-other-command",
+        ),
+    ] = ""
+    acp: Annotated[
+        _Text,
+        Help(
+            "Any agent that speaks the Agent Client Protocol",
+            metavar="CMD",
+            page="agents.md#any-acp-agent",
         ),
     ] = ""
     agent_args: Annotated[
@@ -238,6 +247,19 @@ class Options(Struct, frozen=True, kw_only=True):
         ),
     ] = {}
 
+    @property
+    def own_command(self) -> str:
+        """The command of an agent that is not known by name."""
+        return self.agent_command or self.acp
+
+    @property
+    def names_agent(self) -> bool:
+        return bool(self.agent or self.own_command)
+
+    @property
+    def chosen_agent(self) -> Agent:
+        return agent_for(self.agent, self.agent_command, self.acp)
+
 
 class OptionSpec(Struct, frozen=True):
     """What is declared about one field of `Options`."""
@@ -274,12 +296,13 @@ OPTIONS = {
     for key, annotation in get_type_hints(Options, include_extras=True).items()
 }
 
+AGENT_KEYS = ("agent", "agent_command", "acp")
 # Pairs of options that exclude each other. A flag for either one overrides both in the config.
 RIVALS = (
     ("prompt", "prompt_file"),
     ("prompt", "contract"),
     ("prompt_file", "contract"),
-    ("agent", "agent_command"),
+    *combinations(AGENT_KEYS, 2),
 )
 BUDGET_KEYS = ("max_cost", "max_tokens", "max_time")
 PROMPT_KEYS = ("prompt", "prompt_file", "contract")
@@ -339,11 +362,11 @@ def overlay(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _picks_another_agent(config: Mapping[str, Any], flags: Mapping[str, Any]) -> bool:
-    if "agent" not in flags and "agent_command" not in flags:
+    if flags.keys().isdisjoint(AGENT_KEYS):
         return False
     if "agent" in config:
         return bool(config["agent"] != flags.get("agent"))
-    return bool(config.get("agent_command") and flags.get("agent"))
+    return any(config.get(old) and flags.get(new) for old, new in permutations(AGENT_KEYS, 2))
 
 
 def check_flags_apply(options: Options, flags: Mapping[str, Any]) -> None:
@@ -381,9 +404,9 @@ def other_agents(options: Options) -> list[Options]:
 
 
 def _with_agent(options: Options, agent: str) -> Options:
-    if agent == options.agent and not options.agent_command:
+    if agent == options.agent and not options.own_command:
         return options
-    return replace(options, agent=agent, agent_command="", agent_args=(), model="")
+    return replace(options, agent=agent, agent_command="", acp="", agent_args=(), model="")
 
 
 def budget_texts(options: Options) -> list[str]:

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from ralph_tui.agents.table import agent_for
 from ralph_tui.config.options import Options
 from ralph_tui.config.setup import from_root
 from ralph_tui.errors import RalphError, UsageError
@@ -37,7 +36,7 @@ def uses_image(options: Options) -> bool:
 
 def login_hint(options: Options) -> str:
     """How to give the agent a login that works where it runs."""
-    agent = agent_for(options.agent, options.agent_command)
+    agent = options.chosen_agent
     if uses_image(options) and agent.container_login_hint:
         return agent.container_login_hint
     return agent.login_hint

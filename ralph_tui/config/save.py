@@ -11,6 +11,7 @@ from tomlkit.items import Item
 
 from ralph_tui.config.load import CONFIG_NAME, read_config
 from ralph_tui.config.options import (
+    AGENT_KEYS,
     AGENT_SETTINGS,
     OPTIONS,
     RIVALS,
@@ -71,7 +72,7 @@ def _conflicts(config: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str
         for key, rival in (pair, reversed(pair)):
             if key in chosen and rival in config:
                 conflicts[key] = rival
-    if agent_key := conflicts.get("agent") or conflicts.get("agent_command"):
+    if agent_key := next(filter(None, map(conflicts.get, AGENT_KEYS)), None):
         for key in AGENT_SETTINGS:
             if key in chosen:
                 conflicts[key] = agent_key

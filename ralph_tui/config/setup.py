@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent, Launch, Request
-from ralph_tui.agents.table import agent_for, agent_label
+from ralph_tui.agents.table import agent_label
 from ralph_tui.config.options import Options, options_for
 from ralph_tui.plans.find import find_file
 from ralph_tui.plans.model import PlanKind
@@ -106,7 +106,7 @@ class Setup(Struct, frozen=True, kw_only=True):
 
     @property
     def agent(self) -> Agent:
-        return agent_for(self.options.agent, self.options.agent_command)
+        return self.options.chosen_agent
 
     @property
     def agent_label(self) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from ralph_tui.agents.base import Launch
 from ralph_tui.agents.entries import (
     LOCKED_OUT,
     TEMPORARY,
@@ -237,14 +238,16 @@ class AgentRunner:
             failure = monitor.reason_to_stop(entries, activity)
             return failure or (_INTERRUPTED if self._unsent_notes else None)
 
-        job = self._job(prompt, prompt_file)
+        dollars = budget.agent_allowance(self._run, [self._usage])
+        launch = setup.launch(prompt, prompt_file, dollars, jobs.guards, conversation.session)
+        job = self._job(launch, prompt_file)
         with (
             jobs.confined(job, setup.agent.needs, [prompt_file], kept) as job,
             closing(TranscriptWriter(folder.transcript(number))) as transcript,
         ):
             try:
                 ran = jobs.run(
-                    job,
+                    launch.under_client(job),
                     number=number,
                     stream=stream,
                     transcript=transcript,
@@ -293,12 +296,8 @@ class AgentRunner:
     def _usage(self) -> Usage:
         return total([self._used_earlier, self._conversation.usage])
 
-    def _job(self, prompt: str, prompt_file: Path) -> Job:
-        jobs, conversation = self._jobs, self._conversation
-        dollars = budget.agent_allowance(self._run, [self._usage])
-        launch = conversation.setup.launch(
-            prompt, prompt_file, dollars, jobs.guards, conversation.session
-        )
+    def _job(self, launch: Launch, prompt_file: Path) -> Job:
+        jobs = self._jobs
         inherited = jobs.environment(for_agent=True)
         for name in launch.unset:
             inherited.pop(name, None)

@@ -88,7 +88,7 @@ class UserCommands:
 
     def _agent(self) -> Agent | None:
         options = self._project.options
-        name = options.agent or options.agent_command or self._journal.run.settings.agent
+        name = options.agent or options.own_command or self._journal.run.settings.agent
         return AGENTS.get(name or next(installed_agents(), ""))
 
     def _plan(self) -> Plan | None:

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ralph_tui.agents.base import Launch
 from ralph_tui.agents.entries import LOCKED_OUT, Failure, Usage
 from ralph_tui.agents.stream import Stream
 from ralph_tui.config.options import Options
@@ -53,10 +54,12 @@ def try_agent(options: Options, root: Path) -> Trial:
         try:
             setup = _scratch_setup(folder / "repo", options)
             stream = setup.agent.stream(PROMPT, setup.root)
-            job = _job(setup, folder, root)
-            if options.sandbox:
-                return _confined_call(keeper, job, stream, setup)
-            return _call(keeper, job, stream, options.timeout)
+            prompt = folder / "prompt.md"
+            prompt.write_text(PROMPT)
+            launch = setup.launch(PROMPT, prompt, setup.options.max_cost)
+            job = _job(setup, launch, prompt, root)
+            with _confined(keeper, job, setup) as job:
+                return _call(keeper, launch.under_client(job), stream, options.timeout)
         except RalphError as error:
             return Trial(Failure("other", str(error)))
 
@@ -77,10 +80,8 @@ def _scratch_setup(root: Path, options: Options) -> Setup:
     return Setup(root=root, git_dirs=(repo.git_dir,), options=options, plan=None)
 
 
-def _job(setup: Setup, folder: Path, home_root: Path) -> Job:
-    prompt = folder / "prompt.md"
-    prompt.write_text(PROMPT)
-    launch = setup.launch(PROMPT, prompt, setup.options.max_cost)
+def _job(setup: Setup, launch: Launch, prompt: Path, home_root: Path) -> Job:
+    folder = prompt.parent
     inherited = {
         name: value for name, value in own_environment().items() if name not in launch.unset
     }
@@ -106,14 +107,14 @@ def _anchored(word: str, root: Path) -> str:
     return str(root / word) if names_file else word
 
 
-def _confined_call(keeper: Keeper, job: Job, stream: Stream, setup: Setup) -> Trial:
+@contextmanager
+def _confined(keeper: Keeper, job: Job, setup: Setup) -> Iterator[Job]:
+    if not setup.options.sandbox:
+        yield job
+        return
     reads = [Path(word) for word in job.argv if os.path.isabs(word) and os.path.isfile(word)]
-    with closing(Sandbox(setup, Repo.open(setup.root))) as sandbox:
-        confined = sandbox.wrap(job, setup.agent.needs, reads)
-        try:
-            return _call(keeper, confined, stream, setup.options.timeout)
-        finally:
-            keeper.close()
+    with closing(Sandbox(setup, Repo.open(setup.root))) as sandbox, closing(keeper):
+        yield sandbox.wrap(job, setup.agent.needs, reads)
 
 
 def _call(keeper: Keeper, job: Job, stream: Stream, timeout: float) -> Trial:

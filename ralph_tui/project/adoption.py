@@ -14,7 +14,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ralph_tui.agents.table import AGENTS, installed_agents
-from ralph_tui.config.options import NO_SCRIPT, PROMPT_KEYS, Options
+from ralph_tui.config.options import AGENT_KEYS, NO_SCRIPT, PROMPT_KEYS, Options
 from ralph_tui.config.sandbox import uses_image
 from ralph_tui.config.setup import from_root
 from ralph_tui.errors import UsageError
@@ -26,8 +26,8 @@ _ASKS_TO_PUSH = re.compile(r"(?i)\bgit push\b|\band push\b|\bpush (?:to|your|the
 _FORBIDS_PUSH = re.compile(r"(?i)\b(?:never|not|don't|no)\b[^.\n]{0,30}\bpush")
 # The options that settle a fact, so that what the script says of it no longer matters.
 _SETTLED_BY = {
-    "agent": ("agent", "agent_command"),
-    "model": ("model", "agent_command"),
+    "agent": AGENT_KEYS,
+    "model": ("model", "agent_command", "acp"),
     "prompt": PROMPT_KEYS,
     "plan": ("plan",),
     "sentinel": ("sentinel",),
@@ -51,10 +51,10 @@ def own_loop(root: Path, directory: Path, options: Options, given: Options) -> O
         return loop
     if given.agent:
         return _for_first_of([given.agent], loop, root, directory) or loop
-    if given.agent_command and not loop.lacks_prompt_file:
+    if given.own_command and not loop.lacks_prompt_file:
         return loop
 
-    usable = list(AGENTS if uses_image(options) or given.agent_command else installed_agents())
+    usable = list(AGENTS if uses_image(options) or given.own_command else installed_agents())
     usable.sort(key=lambda name: name != options.agent)
     if loop.agent in usable and not loop.lacks_prompt_file:
         return loop
@@ -82,7 +82,7 @@ def _told_of_other_agent(loop: OwnLoop, switched: OwnLoop | None, fallback: str)
     elif loop.agent in AGENTS:
         trouble = "which is not on PATH"
     else:
-        trouble = "which needs --agent-command"
+        trouble = "which needs --acp or --agent-command"
     used = switched or replace(loop, agent="", model="", agent_args=())
     why = f"{loop.script} runs {loop.agent}, {trouble}."
     if agent := used.agent or fallback:

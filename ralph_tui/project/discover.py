@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ralph_tui.agents.base import Agent
 from ralph_tui.agents.prices import Tokens, estimate_cost
-from ralph_tui.agents.table import AGENTS, agent_for, installed_agents
+from ralph_tui.agents.table import AGENTS, installed_agents
 from ralph_tui.config.options import Options, other_agents
 from ralph_tui.config.sandbox import uses_image
 from ralph_tui.config.setup import in_any_case, is_runnable, relative_to_root
@@ -101,7 +101,7 @@ def _find_prompt(root: Path, directory: Path, options: Options, loop: OwnLoop | 
             prompt_origin=f"from {loop.script}",
             prompt_is_scripts=True,
         )
-    agent = "" if options.agent_command else options.agent or next(installed_agents(), "")
+    agent = "" if options.own_command else options.agent or next(installed_agents(), "")
     path = find_prompt_file(directory, agent)
     return Sources(prompt_file=path, prompt_origin=_BY_NAME if path else "")
 
@@ -149,14 +149,14 @@ def _moved_plan(repo: Repo, named: Path | None = None) -> Path | None:
 
 def with_agent(options: Options, directory: Path) -> Options:
     """Fills in the first installed agent if none is named. Raises if it could not do the run."""
-    if not options.agent and not options.agent_command:
+    if not options.names_agent:
         options = replace(options, agent=next(installed_agents(), ""))
         if not options.agent:
             raise RalphError(
                 f"No coding agent is on PATH (looked for {', '.join(AGENTS)}).",
-                "Install one, name your own with --agent-command, or try `ralph-tui demo`.",
+                "Install one, give yours with --acp or --agent-command, or try `ralph-tui demo`.",
             )
-    agent = agent_for(options.agent, options.agent_command)
+    agent = options.chosen_agent
     if not (uses_image(options) or is_runnable(directory, agent.program)):
         raise RalphError(
             f"The agent {agent.program} is not on PATH, or is not executable.", agent.install_hint

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from ralph_tui.agents.base import Agent
-from ralph_tui.agents.table import AGENTS, agent_for
+from ralph_tui.agents.table import AGENTS
 from ralph_tui.config.load import CONFIG_NAME
 from ralph_tui.config.options import Options
 from ralph_tui.config.save import add_keys, config_text, describe_conflicts, unsaved_keys
@@ -70,7 +70,7 @@ class InitPlan(Struct, frozen=True, kw_only=True):
     @property
     def can_choose_agent(self) -> bool:
         """Whether the flags and the config leave the agent open."""
-        return not (self.project.options.agent or self.project.options.agent_command)
+        return not self.project.options.names_agent
 
     @property
     def flags(self) -> dict[str, Any]:
@@ -99,8 +99,8 @@ class InitPlan(Struct, frozen=True, kw_only=True):
     @property
     def agent(self) -> Agent | None:
         options = self.options
-        if options.agent or options.agent_command:
-            return agent_for(options.agent, options.agent_command)
+        if options.names_agent:
+            return options.chosen_agent
         return None
 
     @property
@@ -212,7 +212,7 @@ def _agent_step(init: InitPlan) -> InitStep:
         raise
     except RalphError as error:
         return InitStep("agent", "lacking", error.cause)
-    return InitStep("agent", "found", options.agent_command or options.agent)
+    return InitStep("agent", "found", options.own_command or options.agent)
 
 
 def _checks_step(init: InitPlan) -> InitStep:

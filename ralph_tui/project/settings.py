@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ralph_tui.config.load import CONFIG_NAME, read_config, read_user_config, user_config_path
-from ralph_tui.config.options import PROMPT_KEYS, Options, merge, overlay
+from ralph_tui.config.options import AGENT_KEYS, PROMPT_KEYS, Options, merge, overlay
 from ralph_tui.config.setup import origin_of, relative_to_root
 from ralph_tui.git.repo import Repo
 from ralph_tui.plans.find import find_file
@@ -20,7 +20,7 @@ from ralph_tui.project.discover import Sources, look_for_sources
 from ralph_tui.project.sub_folder import has_own_loop, inherited_config
 from ralph_tui.scripts.model import NotFollowed, OwnLoop
 
-_KEYS_OF_FINDING = {"agent": ("agent", "agent_command", "model"), "checks": ("check",)}
+_KEYS_OF_FINDING = {"agent": (*AGENT_KEYS, "model"), "checks": ("check",)}
 
 
 def find_settings(
@@ -149,7 +149,7 @@ class Settings:
         origins["prompt"] = next(prompt_origins, self.sources.prompt_origin)
         if not self.options.plan:
             origins["plan"] = self.sources.choice.origin
-        if not (self.options.agent or self.options.agent_command):
+        if not self.options.names_agent:
             origins["agent"] = "first on PATH"
         return {key: origin for key, origin in origins.items() if origin}
 

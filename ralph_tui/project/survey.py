@@ -453,8 +453,8 @@ def _examine_billing(project: ProjectSurvey) -> ProjectFinding | None:
 
 def _examine_agent(project: ProjectSurvey) -> ProjectFinding:
     options = with_agent(project.options, project.directory)
-    if options.agent_command:
-        return ProjectFinding("agent", "found", options.agent_command)
+    if options.own_command:
+        return ProjectFinding("agent", "found", options.own_command)
     detail = agent_for(options.agent).name
     if options.model:
         detail += f", model {options.model}"

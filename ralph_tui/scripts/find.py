@@ -16,6 +16,8 @@ AGENT_PROGRAMS = {
     "gemini-cli": "gemini",
     "kiro-cli": "kiro",
     "opencode-ai": "opencode",
+    "qwen-code": "qwen",
+    "pi-coding-agent": "pi",
 }
 AGENT_NAME = re.compile(rf"(?<![\w.-])(?:{'|'.join(AGENT_PROGRAMS)})(?![\w.-])")
 RUNNER_CONFIGS = (".ralphrc", ".ralphy/config.yaml", ".ralph-tui/config.toml")
@@ -27,7 +29,9 @@ _FOLDERS = (
 )
 _SUFFIXES = (".sh", ".bash", ".zsh")
 _LOOP_WORD = re.compile(r"ralph|(?<![a-z])(?:afk|loop|once|wiggum)(?![a-z])")
-_AGENT_WORD = re.compile(r"(?<![a-z])(?:claude|codex|opencode|gemini|agent)(?![a-z])")
+_AGENT_WORD = re.compile(
+    r"(?<![a-z])(?:claude|codex|opencode|gemini|copilot|qwen|cursor|amp|kiro|kimi|agent)(?![a-z])"
+)
 _PLAIN_WORDS = re.compile(r"ralph|afk|loop|once|wiggum|run|build|start|[^a-z]")
 _OTHER_JOB = re.compile(
     r"review|plan|test|setup|install|init|enable|import|migrate|stat(?:us|s)|stop|clean|template"

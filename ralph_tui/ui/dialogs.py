@@ -340,7 +340,9 @@ class VisitDialog(ModalScreen[Visit | None]):
         visit = self._visit
         lines = [inline(f"This opens {visit.what}, with the loop paused.")]
         if visit.stops:
-            lines.append(Content(f"#{visit.stops} is running, and will be stopped. Its work stays."))
+            lines.append(
+                Content(f"#{visit.stops} is running, and will be stopped. Its work stays.")
+            )
         if visit.warning:
             lines.append(badge("warning") + inline(visit.warning, WARNING))
         yield DialogBox("Take over?", "enter open · esc cancel", [EMPTY, *lines, EMPTY])

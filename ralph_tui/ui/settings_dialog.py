@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static, TextArea
 
-from ralph_tui.agents.table import AGENTS
+from ralph_tui.agents.table import AGENTS, installed_agents
 from ralph_tui.config.live import read_changes
 from ralph_tui.config.options import CONTRACTS, value_text
 from ralph_tui.errors import RalphError
@@ -91,8 +91,18 @@ class RadioRow(Static, can_focus=True):
         self._labels = labels
 
     def render(self) -> Content:
-        labels = self._labels.items()
-        return joined((radio_button(text, chosen=key == self.value) for key, text in labels), GAP)
+        """With too many for the line, it scrolls to keep the marked one in view."""
+        buttons = [
+            radio_button(text, chosen=key == self.value) for key, text in self._labels.items()
+        ]
+        marked = list(self._labels).index(self.value) if self.value in self._labels else 0
+        first = 0
+        while (
+            first < marked
+            and joined(buttons[first : marked + 2], GAP).cell_length >= self.size.width
+        ):
+            first += 1
+        return joined(buttons[first:], GAP).truncate(self.size.width, ellipsis=True)
 
     def action_move(self, by: int) -> None:
         values = list(self._labels)
@@ -184,7 +194,8 @@ class SettingsDialog(ModalScreen[None]):
     def _field(self, key: str, text: str) -> RadioRow | TextArea | Input:
         placeholder = _FIELDS[key][1]
         if key == "agent":
-            return RadioRow({name: name for name in filter(None, (*AGENTS, text))}, text, key)
+            names = filter(None, (*installed_agents(), text, *AGENTS))
+            return RadioRow({name: name for name in names}, text, key)
         if key == "contract":
             return RadioRow({"": "your own", **{name: name for name in CONTRACTS}}, text, key)
         if key == "check":

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ralph_tui.agents.entries import Entry, Output, Retry, Text, Thinking, Todos, Tool
-from ralph_tui.agents.table import AGENTS, agent_for
+from ralph_tui.agents.table import agent_for
+from tests.support.stage import FIRST_FOUR
 
 CAPTURES = Path(__file__).parent / "captures"
 EXPECTED = json.loads((CAPTURES / "expected.json").read_text())
@@ -50,7 +51,7 @@ def test_a_capture_reads_as_expected(file):
     assert (stream.open_calls, stream.partial, stream.retry) == ((), "", None)
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", FIRST_FOUR)
 def test_the_same_work_reads_the_same_from_every_agent(name):
     _, entries = replay(f"{name}-every-tool")
     _, write, shell = (entry for entry in entries if isinstance(entry, Tool))
@@ -117,7 +118,7 @@ LINES = {
         for file in sorted(CAPTURES.glob(f"{name}-*"))
         for line in file.read_bytes().splitlines(keepends=True)
     ]
-    for name in AGENTS
+    for name in FIRST_FOUR
 } | {"custom": [b"Do it.\n", b"DONE\n"]}
 NOISE = [b"\n", b"\r", b"\x1b[31m", b"\x1b]0;", "é😀".encode(), b"{}\n", b"[1]\n", b"x" * 17_000]
 
@@ -148,7 +149,7 @@ def spoiled(value, wrong):
         yield from ([other, *value[1:]] for other in spoiled(value[0], wrong))
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", FIRST_FOUR)
 @pytest.mark.parametrize(
     "wrong", [None, True, -1, 10**30, float("nan"), "", "\ud800\x1b]52;c;x\x07", [[]], {"a": {}}]
 )

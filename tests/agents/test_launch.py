@@ -8,6 +8,7 @@ import pytest
 from ralph_tui.agents.base import Request
 from ralph_tui.agents.table import AGENTS, agent_for
 from ralph_tui.errors import RalphError, UsageError
+from tests.support.stage import FIRST_FOUR
 
 
 def request(prompt="Do it.", **options):
@@ -15,7 +16,7 @@ def request(prompt="Do it.", **options):
     return Request(Path("/my repo"), git_dirs, prompt, Path("/state/prompt.md"), **options)
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", FIRST_FOUR)
 def test_the_model_and_extra_words_come_last_and_the_prompt_on_stdin(name):
     launch = AGENTS[name].launch(request(model="m", extra=("--x", "a b")))
     assert launch.argv[0] == AGENTS[name].program

@@ -13,6 +13,7 @@ from ralph_tui.agents.entries import Tool
 from ralph_tui.agents.table import AGENTS
 from ralph_tui.git.push_guard import MESSAGE, no_push_env
 from ralph_tui.git.repo import Repo
+from tests.support.stage import FIRST_FOUR
 
 KIT = Path(__file__).resolve().parents[3] / "shared" / "agents"
 # Named on purpose, so that a test never starts an agent that merely happens to be on PATH.
@@ -79,7 +80,7 @@ def play(name, root, steps, permissions="edits", model="", env=None, budget=0):
     return stream, entries, log.read_text() if log.exists() else ""
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", FIRST_FOUR)
 @pytest.mark.parametrize(
     ("tree", "permissions"), [("repo", "edits"), ("linked", "edits"), ("linked", "all")]
 )
@@ -126,7 +127,7 @@ def test_a_refused_read_does_not_end_opencodes_turn(place):
     assert stream.final == "I went on."
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", FIRST_FOUR)
 def test_it_can_fetch_but_not_push(name, place):
     git(place, "init", "-q", "--bare", "repo/remote.git")  # inside, where a sandbox may write
     root = place / "repo"

@@ -6,6 +6,7 @@ from ralph_tui.agents.check_commands import check_command
 from ralph_tui.agents.entries import Counts, Tool
 from ralph_tui.agents.runners import read_counts, with_results
 from ralph_tui.agents.table import AGENTS
+from tests.support.stage import FIRST_FOUR
 
 # The output, and its passed, failed and errors.
 FAILING = {
@@ -164,7 +165,7 @@ def only_call(agent, events):
     return call
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", FIRST_FOUR)
 def test_every_agent_records_the_counts(agent):
     call = only_call(agent, EVENTS[agent])
     assert (call.status, call.counts.label) == ("failed", "2 failed, 38 passed")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from ralph_tui.agents.table import AGENTS
 from ralph_tui.git.repo import Repo
 from ralph_tui.journal.journal import latest_run
 from ralph_tui.journal.state import Run
@@ -20,6 +21,7 @@ from tests.support import forked
 PROJECT = Path(__file__).resolve().parents[2]
 SHARED = PROJECT.parent / "shared"
 RALPH = [sys.executable, "-P", "-m", "ralph_tui"]
+FIRST_FOUR = ["claude", "opencode", "codex", "gemini"]  # These have captures, and a parser each.
 COMPLETE = "<promise>COMPLETE</promise>"
 
 
@@ -194,6 +196,6 @@ class Ralph:
 
 def path_without_agents():
     """Tests must never reach an agent that is installed on this machine."""
-    agents = ("claude", "opencode", "codex", "gemini")
+    agents = [agent.program for agent in AGENTS.values()]
     folders = [Path(folder) for folder in os.environ["PATH"].split(os.pathsep) if folder]
     return [str(f) for f in folders if not any((f / agent).exists() for agent in agents)]

@@ -6,7 +6,7 @@ from textual.content import Content
 from textual.reactive import var
 
 from ralph_tui.agents.spend import spend
-from ralph_tui.config.options import BUDGET_KEYS, budget_texts
+from ralph_tui.config.options import AGENT_KEYS, BUDGET_KEYS, budget_texts
 from ralph_tui.config.setup import Setup, origin_of
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.state import Run
@@ -26,7 +26,7 @@ _PLAN_PROBLEMS_LISTED = 3
 _KEYS_OF_LABEL = {
     "Plan": ("plan",),
     "Prompt": ("prompt",),
-    "Agent": ("agent", "agent_command", "model"),
+    "Agent": (*AGENT_KEYS, "model"),
     "Fallback": ("fallback",),
     "Escalate": ("escalate",),
     "Allows": ("permissions", "sandbox"),
