@@ -25,7 +25,7 @@ _STATUS = (
     r"\W{1,3}([45]\d\d)\b"
 )
 _BILLING = (
-    r"(?i)credit balance is too low|insufficient[ _](?:quota|credits|balance|funds)"
+    r"(?i)credit balance is too low|insufficient[ _](?:quota|credits?|balance|funds)"
     r"|payment required|billing_error|out of credits|quota exceeded\. check your plan"
     r"|hit your spend cap|with your chatgpt plan, upgrade to|requires more credits"
     r"|(?:usage credits|extra usage) (?:is |are )?required|no payment method"
