@@ -17,7 +17,7 @@ LAYERS = [
     {"prompts"},
     {"rules"},
     {"control"},
-    {"journal"},
+    {"journal", "trackers"},
     {"config"},
     {"agents", "plans", "git", "scripts"},
     {"process"},

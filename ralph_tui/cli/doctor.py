@@ -64,7 +64,8 @@ def run_doctor(
 def _setup(project: ProjectSurvey) -> dict[str, Any]:
     """What a run would use, as far as that is known when something blocks it."""
     settings, sources, options = project.settings, project.sources, project.options
-    plan = project.plan or (sources.plan if sources.choice.is_awaited else None)
+    plan = sources.plan if project.plan or sources.choice.is_awaited else None
+    tracker = sources.choice.tracker.partition(":")[0] or None
     agent = options.agent
     if options.own_command:
         agent = Custom.name if options.agent_command else AcpCommand.name
@@ -78,14 +79,14 @@ def _setup(project: ProjectSurvey) -> dict[str, Any]:
         source = project.own_prompt
     return {
         "directory": settings.folder or ".",
-        "plan": relative_to_root(project.root, plan.path) if plan else None,
+        "plan": relative_to_root(project.root, plan.path) if plan else tracker,
         "agent": agent or next(iter(project.installed_agents), None),
         "model": options.model or None,
         "prompt_source": source,
         "prompt": prompt or None,
         "sentinels": sorted(sentinels(base, options.sentinel, settings.script_sentinels)),
         "script": settings.script or None,
-        "not_followed": to_builtins(settings.not_followed),
+        "not_followed": to_builtins(project.not_followed),
     }
 
 

@@ -119,8 +119,8 @@ def _describe(event: ev.Event, before: Run, run: Run) -> Iterator[str]:
 
 def _run_started(start: ev.RunStarted) -> str:
     plan = limit = "none"
-    if start.plan:
-        plan = f"{start.plan} ({start.tasks_done} of {start.tasks_total} done)"
+    if name := start.tracker or start.plan:
+        plan = f"{name} ({start.tasks_done} of {start.tasks_total} done)"
     if start.max_iterations:
         limit = plural(start.max_iterations, "iteration")
     parts = [

@@ -279,7 +279,10 @@ def _take_flags(context: click.Context, agent_args: list[str]) -> dict[str, Any]
         first, second = (OPTIONS[key].flag for key in rivals)
         raise UsageError(f"Both {first} and {second} are given.", "Keep one.")
     # A path starts where the user stands.
-    return with_paths(flags, lambda path: str(parameters["directory"] / os.path.expanduser(path)))
+    directory = parameters["directory"]
+    if flags.get("plan") and os.path.lexists(directory / flags["plan"]):  # It wins over a tracker.
+        flags["plan"] = str(directory / flags["plan"])
+    return with_paths(flags, lambda path: str(directory / os.path.expanduser(path)))
 
 
 # Shell completion. Click's scripts ask the program for the candidates on every Tab. They do not

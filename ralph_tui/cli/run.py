@@ -271,7 +271,7 @@ def _rows(setup: Setup, plan: Plan | None, launch: Launch) -> Iterator[tuple[str
         yield "Script", f"{setup.script}, which is read and never run{origin('script')}"
     if plan:
         counts = f"{len(plan.open_tasks):,} open, {plan.done_count:,} done"
-        yield "Plan", f"{setup.relative(setup.plan)} ({counts}){origin('plan')}"
+        yield "Plan", f"{setup.plan_name} ({counts}){origin('plan')}"
     else:
         yield "Plan", "none"
     agent_origin = origin(*AGENT_KEYS, "permissions", "sandbox")

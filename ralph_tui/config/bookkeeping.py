@@ -11,7 +11,7 @@ _BOOKKEEPING = (
     *NOTES_FILES,
     *("progress.json", "progress.jsonl", "progress.yaml"),
     *("AGENT.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md", "ralph-tui.toml"),
-    *(".ralph/", ".ralph-tui/", "/logs/", "*.log", "nohup.out"),
+    *(".ralph/", ".ralph-tui/", ".beads/", "/logs/", "*.log", "nohup.out"),
 )
 
 

@@ -18,6 +18,7 @@ from ralph_tui.config import values
 from ralph_tui.config.thresholds import THRESHOLDS, Threshold
 from ralph_tui.config.values import ValueType, one_of
 from ralph_tui.errors import UsageError
+from ralph_tui.plans.tracker_names import is_tracker_name
 from ralph_tui.text import compact, dollars, duration
 
 CONTRACTS = ("orchestrator", "ticketed", "tdd")
@@ -50,8 +51,22 @@ class Help(Struct, frozen=True):
 class Options(Struct, frozen=True, kw_only=True):
     max_iterations: Annotated[_Count, Help("The iteration limit; 0 for none", "-n")] = 10
     plan: Annotated[
-        _Path, Help("The plan file or issue folder", unset="found by name", page="plans.md")
+        _Path,
+        Help(
+            "The plan file or issue folder, or `github[:LABEL]` or `beads`",
+            unset="found by name",
+            page="plans.md",
+        ),
     ] = ""
+    plan_command: Annotated[
+        _Text, Help("A command that prints the plan as JSON", metavar="CMD", page="trackers.md")
+    ] = ""
+    close_command: Annotated[
+        _Text, Help("A command that closes the task {id} of that plan", metavar="CMD")
+    ] = ""
+    trust_all_issues: Annotated[
+        _Switch, Help("Take anyone's GitHub issues and comments", page="trackers.md#github")
+    ] = False
     prompt: Annotated[_Text, Help("The prompt itself, in place of a file", "-p")] = ""
     prompt_file: Annotated[
         _Path, Help("The prompt file", unset="found by name", page="#the-prompt")
@@ -248,6 +263,16 @@ class Options(Struct, frozen=True, kw_only=True):
     ] = {}
 
     @property
+    def hands_out_tasks(self) -> bool:
+        """True under the gate and in lanes, where each task gets a branch of its own."""
+        return self.review is not None or bool(self.parallel)
+
+    @property
+    def closes_on_merge(self) -> bool:
+        """Whether the loop closes a tracker's tasks. It never does in one that was only found."""
+        return self.hands_out_tasks and bool(self.close_command if self.plan_command else self.plan)
+
+    @property
     def own_command(self) -> str:
         """The command of an agent that is not known by name."""
         return self.agent_command or self.acp
@@ -299,6 +324,7 @@ OPTIONS = {
 AGENT_KEYS = ("agent", "agent_command", "acp")
 # Pairs of options that exclude each other. A flag for either one overrides both in the config.
 RIVALS = (
+    ("plan", "plan_command"),
     ("prompt", "prompt_file"),
     ("prompt", "contract"),
     ("prompt_file", "contract"),
@@ -327,6 +353,8 @@ def with_paths(settings: Mapping[str, Any], change: Callable[[str], str]) -> dic
 
 
 def _is_path(key: str, value: object) -> bool:
+    if key == "plan" and is_tracker_name(str(value)):
+        return False
     return (
         OPTIONS[key].type is values.PATH and bool(value) and (key, value) != ("script", NO_SCRIPT)
     )
@@ -376,6 +404,8 @@ def check_flags_apply(options: Options, flags: Mapping[str, Any]) -> None:
     """
     if "setup" in flags and not options.parallel:
         raise UsageError("--setup prepares a lane's worktree.", "Add --parallel N.")
+    if "close_command" in flags and not options.plan_command:
+        raise UsageError("--close-command closes a plan command's tasks.", "Add --plan-command.")
     for key in _GATE_OPTIONS:
         if key in flags and options.review is None:
             raise UsageError(f"{OPTIONS[key].flag} is part of the gate.", "Add --review.")

@@ -1,6 +1,7 @@
 """Checks the sandbox's options without starting it."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -74,6 +75,7 @@ def check_sandbox(options: Options, root: Path) -> None:
     engine_program(options)
     if (root / ".git").exists():
         check_agent_can_commit(options, Repo.open(root))
+    _check_tracker_commands(options, root)
     for path in named_paths((*options.sandbox_write, *options.sandbox_read), root):
         if os.path.exists(path):
             continue
@@ -82,6 +84,17 @@ def check_sandbox(options: Options, root: Path) -> None:
         else:
             hint = "Create it, or take it out of sandbox_write or sandbox_read."
         raise RalphError(f"The sandbox is to show {path}, which does not exist.", hint)
+
+
+def _check_tracker_commands(options: Options, root: Path) -> None:
+    """They run outside the sandbox, so an agent must not be able to rewrite them."""
+    for word in re.findall(r"[\w./~-]+", f"{options.plan_command} {options.close_command}"):
+        path = from_root(root, word)
+        if path.is_relative_to(root) and os.path.isfile(path):
+            raise RalphError(
+                f"The tracker's commands run outside the sandbox, and the agent can change {word}.",
+                "Move that file out of the repo.",
+            )
 
 
 def sandbox_doubts(options: Options, root: Path) -> list[str]:

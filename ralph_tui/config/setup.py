@@ -88,6 +88,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     options: Options  # with the agent filled in
     plan: Path | None
     plan_kind: PlanKind | None = None
+    tracker: str = ""  # the name of the one that has the tasks; `plan` is then None
     prompt_file: Path | None = None
     contract: str = ""  # a built-in prompt, used in place of any other
     planning: Planning | None = None  # the run only writes the plan
@@ -103,6 +104,10 @@ class Setup(Struct, frozen=True, kw_only=True):
     @property
     def directory(self) -> Path:
         return self.root / self.folder
+
+    @property
+    def plan_name(self) -> str:
+        return self.tracker or self.relative(self.plan)
 
     @property
     def agent(self) -> Agent:

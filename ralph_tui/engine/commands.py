@@ -92,8 +92,7 @@ class UserCommands:
         return AGENTS.get(name or next(installed_agents(), ""))
 
     def _plan(self) -> Plan | None:
-        self._project.sources.require_readable()
-        return self._project.sources.plan
+        return self._project.readable_plan()
 
     def _directory(self) -> Path:
         return self._project.directory
@@ -265,6 +264,8 @@ class LiveCommands(UserCommands):
         return self._worktree.setup.agent
 
     def _plan(self) -> Plan | None:
+        if self._worktree.feed:
+            return self._worktree.feed.plan
         path = self._worktree.setup.plan
         return read_plan(path) if path else None
 
@@ -279,12 +280,34 @@ class LiveCommands(UserCommands):
         with self._controls.kept_paused(), self._worktree.changing():
             yield
 
-    def _move_on_from(self, task: Task, plan: Plan) -> None:
+    def _toggle_skip(self, command: commands.TaskCommand) -> str:
+        if not self._worktree.feed:
+            return super()._toggle_skip(command)
+        plan, task = self._open_task(command)
+        if any(skip.task.key == task.key for skip in self._journal.run.skipped):
+            raise RalphError("That task is skipped until this run ends.")
+        self._move_on_from(
+            task, plan, ev.TaskSkipped(task=ev.TaskRef.of(task), why="You skipped it.")
+        )
+        return f"You skipped “{one_line(task.title, 80)}” for this run. The tracker is unchanged."
+
+    def _tick(self, command: commands.TaskCommand) -> str:
+        if not self._worktree.feed:
+            return super()._tick(command)
+        plan, task = self._open_task(command)
+        with self._worktree.open_to_others():
+            self._worktree.feed.close(task)
+        self._move_on_from(task, plan)
+        return f"You closed “{one_line(task.title, 80)}” in the tracker."
+
+    def _move_on_from(self, task: Task, plan: Plan, *events: ev.Event) -> None:
+        """`events` are recorded before the run goes on."""
         run = self._journal.run
         for progress in run.task_progress:
             if progress.stage == "held" and progress.task.names(task.key, task.title):
                 self._decide("skip", progress.task.key, "")  # Its branch is kept, and not merged.
                 return
+        self._journal.record(*events)
         if any(stuck.names(task.key, task.title) for stuck in tasks_stuck_on(run, plan)):
             self._controls.resume()
 
@@ -298,6 +321,8 @@ class LiveCommands(UserCommands):
 
     def _split_task(self) -> str:
         run = self._journal.run
+        if run.start.tracker:
+            raise RalphError("The planner writes only to files.", "Split the task in the tracker.")
         if run.start.parallel:
             raise RalphError("Tasks cannot be split while lanes run.", "Edit the plan (e) instead.")
         builds = [iteration for iteration in run.iterations if iteration.start.role == "build"]

@@ -28,10 +28,11 @@ from ralph_tui.engine.services import Services
 from ralph_tui.engine.settings import LiveSettings
 from ralph_tui.engine.snapshot_pins import SnapshotPins
 from ralph_tui.engine.state_dir_guard import StateDirGuard
+from ralph_tui.engine.tracker_feed import TrackerFeed
 from ralph_tui.engine.worktree import Worktree
 from ralph_tui.errors import AbortedAtStart, RalphError
 from ralph_tui.git.filters import without_filters
-from ralph_tui.git.interrupt import GitInterrupted
+from ralph_tui.git.interrupt import GitCommands, GitInterrupted
 from ralph_tui.git.repo import Repo
 from ralph_tui.git.version import require_supported_git
 from ralph_tui.journal import events as ev
@@ -77,7 +78,10 @@ class Engine:
         end = End("error", "The engine failed unexpectedly.")
         open_tasks: list[Task] = []
         try:
-            if refusal := obstacle(self._worktree.repo, self._worktree.setup, self._previous):
+            worktree = self._worktree
+            if refusal := obstacle(
+                worktree.repo, worktree.setup, self._previous, worktree.state().plan
+            ):
                 raise refusal
             self._scheduler = Scheduler(self._mode(), self.settings, self.watchers.are_present)
             end = self._scheduler.run()
@@ -217,7 +221,10 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             recover(repo)
             previous = PreviousRun.read(repo)
             plan_tracker = PlanTracker(previous.paths_of_plan(setup.relative(setup.plan)))
-            worktree = Worktree(setup, repo, UserFiles.find(repo, previous), plan_tracker)
+            feed = _open_feed(setup, repo, previous, dispatcher.git)
+            worktree = Worktree(
+                setup, repo, UserFiles.find(repo, previous), plan_tracker, feed=feed
+            )
             if sandbox := open_sandbox(worktree):
                 stack.enter_context(closing(sandbox)).prove()
             events = opening_events(repo, setup, worktree.state().plan, previous, headless=headless)
@@ -234,6 +241,8 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             engine = stack.enter_context(closing(Engine(jobs, previous, keepers_lock, watchers)))
             journal.record(*events)
             plan_tracker.report_to(journal)
+            if feed:
+                feed.report_to(journal)
             _give_opening_notices(journal, worktree)
             dispatcher.connect(controls, LiveCommands(jobs, watchers, engine.settings).carry_out)
             yield engine
@@ -242,6 +251,21 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
     except OSError as error:
         raise disk_error(error) from error
     engine.notify_end()  # With the lock free, so that the hook can start another run.
+
+
+def _open_feed(
+    setup: Setup, repo: Repo, previous: PreviousRun, git: GitCommands
+) -> TrackerFeed | None:
+    """What ends the run's slow git commands, an abort, ends a slow tracker's too."""
+    if not setup.tracker:
+        return None
+    unfinished = previous.unfinished if setup.options.hands_out_tasks else ()
+    try:
+        return TrackerFeed(setup, repo.state_dir, unfinished, lambda: git.is_interrupted)
+    except RalphError:
+        if git.is_interrupted:
+            raise AbortedAtStart from None
+        raise
 
 
 def disk_error(error: OSError) -> RalphError:

@@ -104,6 +104,8 @@ class IterationRunner:
         """
         worktree = self.worktree
         self._services.keep_up()
+        if progress:  # The plain loop has read it to see whether any work is left.
+            worktree.reread_tracker()
         with worktree.unchanging():
             before = worktree.state()
             self._nested_before = files_in_nested_repos(worktree)

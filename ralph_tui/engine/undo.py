@@ -61,6 +61,8 @@ def undo(
     _record(repo, journal, Undone(numbers=chosen, before=whole.before, after=whole.after))
     titles = history.reopened(iterations, leave_out)
     reopened = f" Reopened: {one_line(listed(titles, _NAMED), 400)}" if titles else ""
+    if titles := history.closed_in_tracker(iterations):
+        reopened += f" Undo cannot reopen a tracker's task: {one_line(listed(titles, _NAMED), 400)}"
     return f"Undid {_named(chosen)}: {_effect(plan, after)}.{reopened}"
 
 

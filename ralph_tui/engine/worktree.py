@@ -12,6 +12,8 @@ from msgspec.structs import replace
 from ralph_tui.config.bookkeeping import work_test
 from ralph_tui.config.setup import Setup
 from ralph_tui.engine.plan_tracker import PlanTracker
+from ralph_tui.engine.tracker_feed import TrackerFeed
+from ralph_tui.engine.tracker_view import TrackerView
 from ralph_tui.git.diff import changed_paths, read_files
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import GitError, Repo
@@ -27,6 +29,8 @@ from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan, PlanError, PlanMissing
 from ralph_tui.plans.read import parse_plan, read_plan
 from ralph_tui.rules.ending import PlanStatus
+
+_A_MOMENT_SECONDS = 2
 
 
 class WorktreeState(Struct, frozen=True):
@@ -56,8 +60,16 @@ class Worktree:
         user_files: UserFiles,
         plan_tracker: PlanTracker,
         lane: int = 0,
+        feed: TrackerFeed | None = None,
     ) -> None:
+        """`feed` has the tasks, if they are in a tracker."""
         self.repo = repo
+        self.feed = feed
+        self._tracker_view = None
+        if feed:
+            self._tracker_view = TrackerView(
+                feed, repo, reads_commits=setup.options.closes_on_merge
+            )
         self.plan_tracker = plan_tracker
         self._user_files = user_files
         self.lane = lane
@@ -113,8 +125,16 @@ class Worktree:
 
     def state_after_agent(self) -> WorktreeState:
         """Unlike the user, an agent cannot let a task stay open by marking it."""
+        if self.feed:
+            self.feed.refresh(0, is_judged=not self._setup.options.hands_out_tasks)
         with self._lock:
             return self._take_state(by_user=False)
+
+    def reread_tracker(self) -> None:
+        """Before an iteration, unless that was done a moment ago."""
+        if self.feed:
+            with self.open_to_others():
+                self.feed.refresh(0 if self.feed.is_outdated else _A_MOMENT_SECONDS)
 
     def plan_on_disk(self) -> Plan | None:
         """Reads the plan with no snapshot. Only for a work tree in which no agent runs."""
@@ -159,6 +179,8 @@ class Worktree:
         before = untracked_paths(self.repo)
         with self.open_to_others():
             yield
+            if self.feed:
+                self.feed.refresh(0)
         with suppress(GitError, OSError):  # The run may be ending because the repo has gone.
             after = untracked_paths(self.repo)
             if after != before:
@@ -249,6 +271,8 @@ class Worktree:
         return self._state
 
     def _read_plan(self, *, by_user: bool) -> PlanStatus:
+        if self._tracker_view:
+            return self._follow_plan(self._tracker_view.plan(), by_user=by_user)
         if self._setup.plan is None:
             return PlanStatus(expected=False, plan=None)
         try:

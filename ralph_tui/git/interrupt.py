@@ -43,6 +43,10 @@ class GitCommands:
         with self._lock:
             return [git.pid for git in self._running]
 
+    @property
+    def is_interrupted(self) -> bool:
+        return self._interrupted
+
     def interrupt(self) -> None:
         """From now on, none of them may wait for long. It returns at once."""
         with self._lock:

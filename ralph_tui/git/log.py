@@ -45,6 +45,11 @@ def new_commits(repo: Repo, before: Snapshot, after: Snapshot) -> list[Commit]:
     return _log(repo, MAX_NEW_COMMITS, revisions, "--ignore-missing", "--topo-order")[::-1]
 
 
+def messages_since(repo: Repo, commit: str) -> str:
+    """The whole messages of the commits that HEAD has, and that commit lacks."""
+    return repo.run("log", "--format=%B", "--end-of-options", "HEAD", f"^{commit}", "--")
+
+
 def _visited(repo: Repo, since: str) -> list[str]:
     """Commits that already existed when HEAD moved to them."""
     reflog = repo.run("log", "--walk-reflogs", "-n1000", "--format=%H %gs", "HEAD", "--")

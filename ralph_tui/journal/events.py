@@ -192,6 +192,7 @@ class RunStarted(Event, frozen=True, kw_only=True):
     origins: dict[str, str] = {}  # where each setting comes from, in words, by its key
     fallback: tuple[str, ...] = ()
     escalate: str = ""
+    tracker: str = ""  # the name of the one that has the tasks; `plan` is then empty
 
     @property
     def settings(self) -> Settings:

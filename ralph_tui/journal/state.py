@@ -170,6 +170,10 @@ class Run(Struct, frozen=True):
         return "pausing" if self.pause else "running"
 
     @property
+    def plan_name(self) -> str:
+        return self.start.tracker or self.plan
+
+    @property
     def own_files(self) -> tuple[str, ...]:
         """The paths of the plan and the prompt file."""
         prompts = dict.fromkeys((self.start.prompt_file, self.settings.prompt_file))

@@ -31,6 +31,10 @@ class RunFolder(Struct, frozen=True):
     def user_files(self) -> Path:
         return self.path / "user-files.json"
 
+    @property
+    def tracker_list(self) -> Path:
+        return self.path / "tracker.json"
+
     def transcript(self, number: int) -> Path:
         """An iteration's output as common entries, one a line."""
         return self.path / f"{number}.jsonl"

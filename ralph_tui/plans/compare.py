@@ -16,7 +16,7 @@ _DONE_ITEM = re.compile(rf"\s*(?:(?:[-*+]|\d+[.)])\s+)?(?:\[[xX]\]|[{DONE_SIGNS}
 
 def follow_keys(before: Plan, after: Plan) -> Plan:
     """`after`, with each task that was already in `before` under the key that it had there."""
-    if before.tasks == after.tasks:
+    if before.tasks == after.tasks or FORMATS[after.kind].is_tracker:
         return after
     if len(before.tasks) == len(after.tasks) and all(map(_stays, before.tasks, after.tasks)):
         pairs = zip(before.tasks, after.tasks, strict=True)

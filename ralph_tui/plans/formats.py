@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ralph_tui.plans import json_yaml, lenient_json, mark_edits, markdown, tick_edits
 from ralph_tui.plans.model import PlanKind, Task
@@ -23,12 +24,29 @@ class PlanFormat(Struct, frozen=True, kw_only=True):
     tick_edits: Callable[[str, Task], Iterator[TextEdit]] | None  # None if its file is moved
     default_priority: float  # of a task that states none
     numbers_are_positions: bool = False  # "3." passes to another task when one is inserted
+    is_tracker: bool = False  # It is no file, and its keys are settled when it is read.
+    gone_means_closed: bool = True  # False where closing is confirmed
     contract: str  # the built-in prompt that suits it
     how_to_close: str  # a step of that prompt; {plan} is the plan's path
     how_to_write: str  # told to the planner
     how_to_add: str  # told to the user, in the plan that `init` writes
     starter: Callable[[str, str], str]  # that plan's text, from a goal and advice
 
+
+_TRACKER = PlanFormat(
+    suffixes=(),
+    parse=None,
+    skip_edits=lambda text, task: iter(()),
+    tick_edits=None,
+    default_priority=_MEDIUM_PRIORITY,
+    is_tracker=True,
+    gone_means_closed=False,
+    contract="tdd",
+    how_to_close="Close the task in the way that is given below.",
+    how_to_write="",
+    how_to_add="",
+    starter=markdown.starter_introduction,
+)
 
 FORMATS: dict[PlanKind, PlanFormat] = {
     "markdown": PlanFormat(
@@ -106,6 +124,8 @@ to build, an `## Acceptance criteria` list, and `Blocked by #1` where it needs a
         ),
         starter=markdown.starter_introduction,
     ),
+    "tracker": _TRACKER,
+    "command": replace(_TRACKER, gone_means_closed=True, default_priority=math.inf),
 }
 
 

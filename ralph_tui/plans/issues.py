@@ -62,7 +62,7 @@ def issue_tasks(folder: Path, texts: Mapping[str, str]) -> list[Task]:
 def _issues(folder: Path, contents: list[tuple[str, str]]) -> list[Task]:
     """The task of each file and text. Only those that changed since the last reading are parsed."""
     known = _last_read.copy()
-    read = {content: known.get(content) or _issue(folder, *content) for content in contents}
+    read = {content: known.get(content) or read_issue(folder, *content) for content in contents}
     _last_read.clear()
     _last_read.update(read)
     return list(read.values())
@@ -87,7 +87,7 @@ def _split_name(file: str) -> tuple[str, str]:
     return issue_id, words[:1].upper() + words[1:] or stem or "(untitled)"
 
 
-def _issue(folder: Path, file: str, text: str) -> Task:
+def read_issue(folder: Path, file: str, text: str) -> Task:
     outline = read_outline(folder / file, text.replace(SKIP_MARK, ""))
     issue_id, title = _split_name(file)
     if field := _TITLE_FIELD.search(outline.front_matter):

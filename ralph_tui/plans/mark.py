@@ -71,6 +71,8 @@ class _TaskOnDisk:
     """A task and its file, read afresh."""
 
     def __init__(self, plan: Plan, task: Task) -> None:
+        if FORMATS[plan.kind].is_tracker:
+            raise PlanError("The tasks are kept in a tracker.", "Change the task there.")
         self._plan_path = plan.path
         self._files = read_plan_files(plan.path)
         self._tasks = parse_plan(plan.path, self._files).tasks

@@ -58,6 +58,7 @@ class Task(Struct, frozen=True):
     file: str = ""  # in an issue folder: its path, relative to the folder
     group_ids: tuple[str, ...] = ()  # ids of the boxes above it, which also stand for it
     needs_person: bool = False  # marked (human), HITL or the like: no agent is given it
+    only_left: bool = False  # done only in that it has left a tracker's list
 
     @property
     def label(self) -> str:

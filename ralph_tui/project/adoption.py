@@ -29,7 +29,7 @@ _SETTLED_BY = {
     "agent": AGENT_KEYS,
     "model": ("model", "agent_command", "acp"),
     "prompt": PROMPT_KEYS,
-    "plan": ("plan",),
+    "plan": ("plan", "plan_command"),
     "sentinel": ("sentinel",),
 }
 

@@ -20,6 +20,7 @@ from ralph_tui.journal.store import Store
 from ralph_tui.plans.find import names_plan
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
+from ralph_tui.plans.tracker_names import COMMAND, is_tracker_name
 from ralph_tui.project.plan_choice import PlanChoice, choose_plan
 from ralph_tui.project.prompt_choice import (
     claude_files,
@@ -70,7 +71,9 @@ def look_for_sources(
     if not (options.prompt or sources.prompt_file or sources.script_prompt):
         notes = {path: read_or_nothing(path) for path in claude_files(directory)}
     try:
-        if options.plan:
+        if options.plan_command:
+            choice = PlanChoice(None, tracker=COMMAND)
+        elif options.plan:
             choice = _named_plan(directory, options.plan, repo)
         else:
             text = sources.prompt or "\n".join(notes.values())
@@ -117,6 +120,8 @@ def _read_prompt(root: Path, options: Options, sources: Sources) -> str:
 
 def _named_plan(directory: Path, name: str, repo: Repo | None) -> PlanChoice:
     path = in_any_case(directory, name)
+    if is_tracker_name(name) and not os.path.lexists(path):
+        return PlanChoice(None, tracker=name)
     if repo and not os.path.lexists(path):
         path = _moved_plan(repo, named=path) or path
     plan = read_plan(path)
@@ -124,7 +129,7 @@ def _named_plan(directory: Path, name: str, repo: Repo | None) -> PlanChoice:
 
 
 def _with_moved_plan(choice: PlanChoice, directory: Path, repo: Repo | None) -> PlanChoice:
-    if repo is None or any(plan.open_tasks for plan in choice.plans):
+    if repo is None or choice.tracker or any(plan.open_tasks for plan in choice.plans):
         return choice
     moved = _moved_plan(repo)
     is_found = moved in [plan.path for plan in choice.plans]

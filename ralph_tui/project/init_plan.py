@@ -158,6 +158,10 @@ def start_init(project: ProjectSurvey, goal: str = "") -> InitPlan:
 def _choose_plan(project: ProjectSurvey) -> tuple[Plan | None, str]:
     """The plan that is there already, if any, and the name that the plan has or will have."""
     root, named = project.directory, project.options.plan
+    if tracker := project.sources.choice.tracker:
+        if project.plan_error:
+            raise project.plan_error
+        return project.shown_plan or Plan(Path(tracker), "tracker", ()), tracker
     if named and existing_path(root, name := _stored_name(root, named)) is None:
         if os.path.isabs(name) or ".git" in name.casefold().split("/"):
             raise UsageError(
@@ -251,6 +255,8 @@ def _plan_step(init: InitPlan) -> InitStep:
     if plan and plan.tasks:
         counts = f"{plural(len(plan.open_tasks), 'open task')}, {plan.done_count} done"
         return InitStep("plan", "found", f"{name}: {counts}")
+    if init.project.sources.choice.tracker:
+        return InitStep("plan", "lacking", f"{name} lists no task")
     if plan is None and existing_path(init.project.directory, name):
         return InitStep("plan", "lacking", f"{name} is taken: name another with --plan")
     if init.can_plan:

@@ -15,13 +15,13 @@ from ralph_tui.journal.settings import settings_of
 from ralph_tui.journal.state import Run
 from ralph_tui.journal.store import Store
 from ralph_tui.plans.model import Plan
-from ralph_tui.plans.read import read_plan
 from ralph_tui.project.work_tree import checked_out_task
 from ralph_tui.prompts.compose import build_prompt
 from ralph_tui.prompts.planner import dependencies_prompt
 from ralph_tui.rules import budget, dependencies
 from ralph_tui.rules.gate import unfinished_tasks
 from ralph_tui.rules.queries import first_of, next_task
+from ralph_tui.trackers.table import plan_of
 
 
 class NextLaunch(Struct, frozen=True):
@@ -49,6 +49,7 @@ def opening_events(
         **asdict(settings_of(setup)),
         plan=setup.relative(setup.plan),
         plan_paths=previous.paths_of_plan(setup.relative(setup.plan)),
+        tracker=setup.tracker,
         planning=bool(setup.planning),
         review=options.review,
         review_rounds=options.review_rounds,
@@ -79,7 +80,7 @@ def base_branch(repo: Repo, previous: PreviousRun) -> str:
 def next_launch(repo: Repo, setup: Setup) -> NextLaunch:
     """No check is run here, so the prompt lacks the output of those that fail at the start."""
     previous = PreviousRun.read(repo)
-    plan = read_plan(setup.plan) if setup.plan else None
+    plan = plan_of(setup)
     run = fold_all(opening_events(repo, setup, plan, previous, headless=True))
 
     progress, planner_prompt = None, None

@@ -15,8 +15,9 @@ from ralph_tui.plans.find import Rank, candidates, missing_plans, read_candidate
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
 from ralph_tui.plans.task_text import DONE_SIGNS, DONE_WORDS
+from ralph_tui.plans.tracker_names import BEADS, is_tracker_name
 from ralph_tui.scripts.model import NotFollowed, OwnLoop
-from ralph_tui.scripts.trackers import TRACKER_NAMES, tracker_in
+from ralph_tui.scripts.trackers import TRACKER_NAMES, UNKNOWN_SELECTION, tracker_in
 from ralph_tui.text import listed
 
 _DONE_MARK = re.compile(
@@ -32,6 +33,7 @@ class PlanChoice(Struct, frozen=True):
     origin: str = ""
     not_followed: tuple[NotFollowed, ...] = ()
     is_awaited: bool = False  # It has no tasks yet, but the prompt works from it.
+    tracker: str = ""  # the name of the one that has the tasks, in place of a `plan`
 
 
 def choose_plan(
@@ -47,7 +49,12 @@ def choose_plan(
     plans = [plan for _, plan in found]
     instructions = "" if is_notes else prompt
 
-    found, doubts = _without_tracker_sources(root, directory, found, instructions, loop)
+    found, doubts, tracker = _without_tracker_sources(root, directory, found, instructions, loop)
+    if tracker:
+        origin = "named in the prompt" if instructions else "found by name"
+        if loop and loop.tracker:
+            origin = f"from {loop.script}"
+        return PlanChoice(None, plans, origin, tracker=tracker)
     if missing := _missing_plan(root, directory, found, instructions, loop):
         doubts.append(f"The loop works from {missing}, which does not exist.")
         if loop and found and found[0][0] > Rank.NAMED_PLAN:  # It is some other list.
@@ -74,18 +81,35 @@ def _existing(root: Path, names: Sequence[str]) -> list[Path]:
 
 def _without_tracker_sources(
     root: Path, directory: Path, found: list[_Candidate], prompt: str, loop: OwnLoop | None
-) -> tuple[list[_Candidate], list[str]]:
-    """A plan that nobody ticks is only where a tracker's tasks came from. Also says so."""
+) -> tuple[list[_Candidate], list[str], str]:
+    """A plan that nobody ticks is only where a tracker's tasks came from.
+
+    Returns the plans that remain, any doubts, and the tracker if that is to be the plan.
+    """
     if tracker := (loop and loop.tracker) or tracker_in(prompt):
         kept = [(rank, plan) for rank, plan in found if plan.done_count and rank <= Rank.NAMED_PLAN]
-        return kept, [f"The tasks are kept in {TRACKER_NAMES[tracker]}, which a run cannot read."]
-    if not (found and (directory / ".beads").is_dir()):
-        return found, []
-    is_named = bool(prompt or loop) and found[0][0] <= Rank.NAMED_PLAN
+        if is_tracker_name(tracker) and not kept:
+            return [], [], tracker
+        return kept, [_unread_tracker(tracker)], ""
+    if not (directory / ".beads").is_dir():
+        return found, [], ""
+    is_named = bool(found and (prompt or loop)) and found[0][0] <= Rank.NAMED_PLAN
     if kept := [(rank, plan) for rank, plan in found if plan.done_count or is_named]:
-        return kept, []
+        return kept, [], ""
+    if not (prompt or loop):
+        return [], [], BEADS
+    if not found:
+        return [], [], ""
     name = relative_to_root(root, found[0][1].path)
-    return [], [f"This repo uses beads, which a run cannot read, and nobody ticks {name}."]
+    return [], [f"Nobody ticks {name}, and this repo uses beads, which --plan beads reads."], ""
+
+
+def _unread_tracker(tracker: str) -> str:
+    if tracker == UNKNOWN_SELECTION:
+        return "The loop works from some of the GitHub issues; --plan github:LABEL reads those."
+    if is_tracker_name(tracker):
+        return f"The loop also uses a tracker, which --plan {tracker} reads."
+    return f"The tasks are kept in {TRACKER_NAMES[tracker]}, which --plan-command can read."
 
 
 def _missing_plan(

@@ -66,11 +66,14 @@ def planning_setup(
 
 
 def _plan_path(project: ProjectSurvey, source: Path | None) -> Path:
+    if project.sources.choice.tracker and (project.options.plan or project.options.plan_command):
+        raise RalphError("The planner writes only to files.", "Name one with --plan.")
     if project.options.plan:
         return in_any_case(project.directory, project.options.plan)
     project.sources.require_readable()
-    if project.plan and not (source and project.plan.path.samefile(source)):
-        return project.plan.path
+    plan = project.sources.plan
+    if plan and plan.tasks and not (source and plan.path.samefile(source)):
+        return plan.path
     if find_file(project.directory, "PRD.md"):  # It describes the work, and stays as it is.
         return project.directory / "IMPLEMENTATION_PLAN.md"
     return project.directory / "PRD.md"

@@ -15,6 +15,7 @@ from ralph_tui.config.options import AGENT_KEYS, PROMPT_KEYS, Options, merge, ov
 from ralph_tui.config.setup import origin_of, relative_to_root
 from ralph_tui.git.repo import Repo
 from ralph_tui.plans.find import find_file
+from ralph_tui.plans.tracker_names import is_tracker_name
 from ralph_tui.project import adoption
 from ralph_tui.project.discover import Sources, look_for_sources
 from ralph_tui.project.sub_folder import has_own_loop, inherited_config
@@ -102,13 +103,15 @@ class Settings:
     @cached_property
     def _defaults_and_sources(self) -> tuple[dict[str, Any], Sources]:
         """A plan or prompt among the user's defaults applies only where the repo has none."""
-        held_back = ("plan", *PROMPT_KEYS)
+        held_back = ("plan", "plan_command", *PROMPT_KEYS)
         defaults = {key: value for key, value in self._user_config.items() if key not in held_back}
         sources = self._look_for_sources(defaults)
         lacking = [] if sources.prompt or sources.prompt_error else [*PROMPT_KEYS]
         usual_plan = self.directory / os.path.expanduser(self._user_config.get("plan", ""))
-        if not (sources.choice.plans or sources.plan_error) and os.path.exists(usual_plan):
-            lacking.append("plan")
+        if not (sources.choice.plans or sources.choice.tracker or sources.plan_error):
+            lacking.append("plan_command")
+            if os.path.exists(usual_plan) or is_tracker_name(self._user_config.get("plan", "")):
+                lacking.append("plan")
         if more := {key: self._user_config[key] for key in lacking if key in self._user_config}:
             return defaults | more, self._look_for_sources(defaults | more)
         return defaults, sources
@@ -147,7 +150,9 @@ class Settings:
         origins = {key: origin for key, origin in origins.items() if key in in_force}
         prompt_origins = (origins.pop(key) for key in PROMPT_KEYS if key in origins)
         origins["prompt"] = next(prompt_origins, self.sources.prompt_origin)
-        if not self.options.plan:
+        if self.options.plan_command:
+            origins["plan"] = origins.pop("plan_command")
+        elif not self.options.plan:
             origins["plan"] = self.sources.choice.origin
         if not self.options.names_agent:
             origins["agent"] = "first on PATH"

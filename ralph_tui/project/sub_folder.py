@@ -10,12 +10,13 @@ from ralph_tui.config.options import NO_SCRIPT, PROMPT_KEYS, with_paths
 from ralph_tui.config.setup import from_root
 from ralph_tui.errors import RalphError
 from ralph_tui.plans.find import candidates, find_plans
+from ralph_tui.plans.tracker_names import is_tracker_name
 from ralph_tui.project.prompt_choice import find_prompt_file
 from ralph_tui.scripts.choose import find_own_loop
 
-_SOURCE_KEYS = ("plan", "script", *PROMPT_KEYS)
+_SOURCE_KEYS = ("plan", "plan_command", "script", *PROMPT_KEYS)
 # They name the root's own work, or commands that are written to run there.
-_NOT_INHERITED = (*_SOURCE_KEYS, "sentinel", "check", "smoke", "service", "setup")
+_NOT_INHERITED = (*_SOURCE_KEYS, "sentinel", "check", "smoke", "service", "setup", "close_command")
 _MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "go.mod", "pom.xml", "Gemfile")
 
 
@@ -37,7 +38,9 @@ def has_own_loop(
 ) -> bool:
     """`of_root` gives the files that a run in the root would use. It is read only if needed."""
     named = [
-        flags[key] for key in ("plan", "script") if flags.get(key) not in (None, "", NO_SCRIPT)
+        flags[key]
+        for key in ("plan", "script")
+        if flags.get(key) not in (None, "", NO_SCRIPT) and not is_tracker_name(flags[key])
     ]
     if not all(Path(os.path.realpath(path)).is_relative_to(folder) for path in named):
         return False

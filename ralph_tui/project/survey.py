@@ -1,7 +1,7 @@
 """What is in a folder, and whether a run may start there.
 
 `run`, `--dry-run`, `doctor`, `init`, the welcome check and the ready screen all present one
-survey. It starts no agent, runs no check and writes nothing.
+survey. It starts no agent, runs no check and writes nothing. It does read a tracker.
 """
 
 import os
@@ -41,13 +41,15 @@ from ralph_tui.journal.store import AlreadyRunning, Store, is_locked
 from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.lint import Finding, lint
 from ralph_tui.plans.model import Plan, PlanError
+from ralph_tui.plans.tracker_names import BEADS
 from ralph_tui.project.check_commands import missing_script, suggest_checks
 from ralph_tui.project.discover import Sources, with_agent, with_agents
 from ralph_tui.project.settings import Settings, find_settings
 from ralph_tui.project.starters import is_starter
 from ralph_tui.prompts.prompt_file import read_prompt_file
-from ralph_tui.scripts.model import Included, reasons
+from ralph_tui.scripts.model import Included, NotFollowed, reasons
 from ralph_tui.text import listed, plural
+from ralph_tui.trackers.table import recent_plan
 
 NOT_FOLLOWED = "setup"  # the name of the findings about what a run does not follow, or guesses
 _PATHS_LISTED = 3
@@ -152,9 +154,47 @@ class ProjectSurvey:
     @property
     def plan(self) -> Plan | None:
         """The plan that a run would work through. One without tasks counts as none."""
-        if self.sources.plan and self.sources.plan.tasks:
-            return self.sources.plan
-        return None
+        return self.shown_plan if self.shown_plan and self.shown_plan.tasks else None
+
+    @property
+    def shown_plan(self) -> Plan | None:
+        """Even if it has no tasks."""
+        return self._tracker_reading[0] or self.sources.plan
+
+    @property
+    def plan_error(self) -> RalphError | None:
+        """A loop with its own prompt can do without a tracker that was only found."""
+        is_chosen = self.options.plan or self.options.plan_command
+        is_needed = is_chosen or not self.own_prompt or self.options.hands_out_tasks
+        return self.sources.plan_error or (self._tracker_reading[1] if is_needed else None)
+
+    def readable_plan(self) -> Plan | None:
+        self.sources.require_readable()
+        if error := self._tracker_reading[1]:
+            raise error
+        return self.shown_plan
+
+    @cached_property
+    def _tracker_reading(self) -> tuple[Plan | None, RalphError | None]:
+        """Only what needs the tasks waits for a tracker."""
+        if not (tracker := self.sources.choice.tracker):
+            return None, None
+        try:
+            return recent_plan(tracker, self.directory, self.options), None
+        except RalphError as error:
+            return None, error
+
+    @cached_property
+    def not_followed(self) -> tuple[NotFollowed, ...]:
+        doubts = self.settings.not_followed
+        tracker, (plan, error) = self.sources.choice.tracker, self._tracker_reading
+        if tracker and not (self.plan or self.plan_error) and self.own_prompt:
+            why = error.cause if error else f"{_without_plan(self)}."
+            return (*doubts, NotFollowed("plan", f"The run has no plan. {why}"))
+        if plan and self.options.sandbox and tracker != BEADS and not self.options.closes_on_merge:
+            why = "To close a task, the sandboxed agent needs the tracker's login in sandbox_env."
+            return (*doubts, NotFollowed("plan", why))
+        return doubts
 
     @property
     def own_prompt(self) -> str | None:
@@ -217,7 +257,7 @@ class ProjectSurvey:
                     findings.append(replace(finding, origin=self.settings.origin_of(name)))
             except RalphError as error:
                 findings.append(_blocking(name, error))
-        doubts = reasons(self.settings.not_followed)
+        doubts = reasons(self.not_followed)
         return [*findings, *(ProjectFinding(NOT_FOLLOWED, "warning", why) for why in doubts)]
 
     @cached_property
@@ -233,7 +273,7 @@ class ProjectSurvey:
     @property
     def has_nothing_to_run(self) -> bool:
         """Whether the folder lacks tasks and a prompt, as opposed to holding a broken file."""
-        if self.sources.plan_error or self.sources.prompt_error:
+        if self.sources.plan_error or self.sources.prompt_error or self.sources.choice.tracker:
             return False
         if self.plan or self.options.prompt.strip() or self.sources.script_prompt:
             return False
@@ -262,12 +302,13 @@ class ProjectSurvey:
 
     def _make_setup(self, repo: Repo, options: Options) -> Setup:
         """The sources as a Setup, whether or not a run could start with it."""
-        plan, settings = self.plan, self.settings
+        plan, settings, tracker = self.plan, self.settings, self.sources.choice.tracker
         return Setup(
             root=repo.root,
             git_dirs=git_dirs(repo),
             options=options,
-            plan=plan.path if plan else None,
+            plan=plan.path if plan and not tracker else None,
+            tracker=tracker if plan else "",
             plan_kind=plan.kind if plan else None,
             prompt_file=self.sources.prompt_file,
             contract=self.contract,
@@ -276,7 +317,7 @@ class ProjectSurvey:
             script_prompt=self.sources.script_prompt,
             script_sentinels=settings.script_sentinels,
             origins=settings.origins,
-            not_followed=settings.not_followed,
+            not_followed=self.not_followed,
             flags=dict(self.flags),
         )
 
@@ -299,10 +340,19 @@ def _require_readable_prompt(project: ProjectSurvey) -> None:
 
 def _require_plan(project: ProjectSurvey) -> None:
     """A plan is optional only for a plain run with the user's own prompt."""
-    if project.sources.plan_error:
-        raise project.sources.plan_error
+    if project.plan_error:
+        raise project.plan_error
     if project.plan:
         return
+    is_chosen = project.options.plan or project.options.plan_command
+    if (
+        project.sources.choice.tracker
+        and project.shown_plan
+        and (is_chosen or not project.own_prompt)
+    ):
+        raise RalphError(
+            f"{_without_plan(project)}.", project.shown_plan.warning or "Add one there."
+        )
     if project.has_nothing_to_run:
         if is_starter(project.sources.plan):
             raise RalphError(
@@ -318,29 +368,25 @@ def _require_plan(project: ProjectSurvey) -> None:
         raise RalphError(
             f"The {contract} contract needs a plan with tasks, and none was found.", hint
         )
-    if _hands_out_tasks(project.options):
+    if project.options.hands_out_tasks:
         raise RalphError(
             "--review and --parallel hand out tasks, and no plan with tasks was found.", hint
         )
 
 
 def _without_plan(project: ProjectSurvey) -> str:
-    if project.sources.plan:
-        return f"{relative_to_root(project.root, project.sources.plan.path)} has no tasks"
+    if project.shown_plan:
+        return f"{relative_to_root(project.root, project.shown_plan.path)} has no tasks"
     return "No plan was found"
 
 
-def _hands_out_tasks(options: Options) -> bool:
-    return options.review is not None or bool(options.parallel)
-
-
 def _opens_pull_requests(options: Options) -> bool:
-    return options.pr and _hands_out_tasks(options)
+    return options.pr and options.hands_out_tasks
 
 
 def _require_review_prompt(project: ProjectSurvey) -> None:
     options = project.options
-    if _hands_out_tasks(options) and options.review_prompt:
+    if options.hands_out_tasks and options.review_prompt:
         read_prompt_file(project.directory / options.review_prompt)
 
 
@@ -476,6 +522,8 @@ def _examine_plan(project: ProjectSurvey) -> ProjectFinding:
         return ProjectFinding(
             "plan", "warning", error.cause, error.hint, blocks=True, lint=problems
         )
+    if plan.kind == "tracker" and plan.warning:
+        return ProjectFinding("plan", "warning", detail, plan.warning, lint=problems)
     if not plan.open_tasks:
         return ProjectFinding("plan", "warning", detail, "Add a task: there is nothing left to do.")
     if problems:

@@ -68,6 +68,7 @@ class UndoHistory:
         self._iterations: dict[int, Iteration] = {}
         self._plans: dict[int, str] = {}
         self._running: set[int] = set()
+        self._with_tracker: set[int] = set()
         self._next_seen: dict[int, Snapshot] = {}  # the first snapshot after each one's start
         self.undos: list[ev.Undone] = []  # not redone; the latest last
         self._recent_undos: list[ev.Undone] = []  # made since the latest iteration began
@@ -80,6 +81,8 @@ class UndoHistory:
             run = follower.run
             self._iterations |= {iteration.number: iteration for iteration in run.iterations}
             self._plans |= {iteration.number: run.plan for iteration in run.iterations}
+            if run.start.tracker:
+                self._with_tracker |= {iteration.number for iteration in run.iterations}
             self._running = {iteration.number for iteration in run.open_iterations if live}
             own.update(run.own_files)
             patterns.update(run.start.bookkeeping)
@@ -174,6 +177,14 @@ class UndoHistory:
             task.title
             for iteration in iterations
             if iteration.end and not within(self._plans[iteration.number], [*leave_out, "", ".."])
+            for task in iteration.end.closed
+        )
+
+    def closed_in_tracker(self, iterations: Sequence[Iteration]) -> tuple[str, ...]:
+        return tuple(
+            task.label
+            for iteration in iterations
+            if iteration.end and iteration.number in self._with_tracker
             for task in iteration.end.closed
         )
 

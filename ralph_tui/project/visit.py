@@ -59,7 +59,7 @@ def conversation(repo: Repo, number: int = 0) -> Visit:
         launch = agent.interactive(iteration.session, kept if kept.is_dir() else None)
     if launch is None:
         raise RalphError(
-            f"#{iteration.number} has no conversation that its agent can open.",
+            f"#{iteration.number} has no conversation to open: its agent names or opens none.",
             "In the dashboard, ! opens a shell in the work tree.",
         )
     if agent and not shutil.which(launch.argv[0]):

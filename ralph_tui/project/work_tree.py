@@ -22,18 +22,24 @@ from ralph_tui.journal.events import TaskProgress
 from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.journal.state import Iteration
 from ralph_tui.journal.user_files import is_system_file
-from ralph_tui.plans.read import read_plan
+from ralph_tui.plans.model import Plan
 from ralph_tui.rules.dependencies import refuse_broken_dependencies
 from ralph_tui.text import listed
+from ralph_tui.trackers.table import plan_of
 
 ChangedSince = Callable[[Snapshot], set[str]]  # the paths that differ from an earlier snapshot
 
 
-def obstacle(repo: Repo, setup: Setup, previous: PreviousRun | None = None) -> RalphError | None:
-    """Why a run could not start in this work tree, if there is a reason."""
+def obstacle(
+    repo: Repo, setup: Setup, previous: PreviousRun | None = None, plan: Plan | None = None
+) -> RalphError | None:
+    """Why a run could not start in this work tree, if there is a reason.
+
+    What is not given is read.
+    """
     try:
         if setup.options.parallel:
-            _check_for_lanes(repo, setup, previous or PreviousRun.read(repo))
+            _check_for_lanes(repo, setup, previous or PreviousRun.read(repo), plan)
         elif setup.options.review is not None:
             _check_for_gate(repo, setup, previous or PreviousRun.read(repo))
         elif status.unfinished_operation(repo) and not (setup.options.prompt or setup.planning):
@@ -133,22 +139,22 @@ def _refuse_skipped_branch(repo: Repo, previous: PreviousRun) -> None:
             )
 
 
-def _check_for_lanes(repo: Repo, setup: Setup, previous: PreviousRun) -> None:
-    plan = setup.relative(setup.plan)
-    if os.path.isabs(plan):
+def _check_for_lanes(repo: Repo, setup: Setup, previous: PreviousRun, plan: Plan | None) -> None:
+    name = setup.relative(setup.plan)
+    if os.path.isabs(name):
         raise RalphError(
             "Lanes need the plan inside the repo.", "Move it there; it may be ignored."
         )
     status.refuse_if_busy(repo)
     uncommitted = status.uncommitted_files(repo).keys() - previous.run.edited
-    if any(within(path, [plan]) for path in uncommitted):
+    if name and any(within(path, [name]) for path in uncommitted):
         raise RalphError(
-            f"Lanes start from the last commit, which lacks {plan} as it is now.", "Commit it."
+            f"Lanes start from the last commit, which lacks {name} as it is now.", "Commit it."
         )
     if repo.branch() in {progress.branch for progress in previous.unfinished}:
         raise RalphError("The work tree is on a task's branch.", "Switch to its base first.")
-    if setup.plan:
-        refuse_broken_dependencies(read_plan(setup.plan))
+    if tasks := plan or plan_of(setup):
+        refuse_broken_dependencies(tasks)
     _check_base(repo)
 
 

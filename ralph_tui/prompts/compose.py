@@ -14,9 +14,10 @@ from ralph_tui.plans.model import Plan, Task
 from ralph_tui.prompts.contracts import contract_text
 from ralph_tui.prompts.prompt_file import read_prompt_file
 from ralph_tui.prompts.script_prompt import fill_script_prompt
+from ralph_tui.prompts.tracker import tracker_section
 from ralph_tui.rules.alerts.table import nudges
 from ralph_tui.rules.escalation import escalation_for
-from ralph_tui.rules.queries import chosen_task, find_task, next_task, task_of
+from ralph_tui.rules.queries import chosen_task, find_task, for_agents, next_task, task_of
 from ralph_tui.rules.retry import retry_for
 from ralph_tui.text import and_more
 
@@ -55,7 +56,12 @@ def build_prompt(
         assigned = chosen_task(run, plan.open_tasks if plan else ())
     expected = assigned or next_task(run, plan)
 
-    sections = [_plan_error_section(plan_error), _plan_section(setup, repo, base, plan)]
+    sections = [_plan_error_section(plan_error)]
+    if setup.tracker and plan:
+        others = [] if assigned else for_agents(run, plan)
+        sections.append(tracker_section(setup, plan, expected, others))
+    else:
+        sections.append(_plan_section(setup, repo, base, plan))
     if assigned:
         sections.append(f"Work on this task, and only this one: {assigned.label}")
     elif expected and plan and any(task.parallel_group for task in plan.open_tasks):

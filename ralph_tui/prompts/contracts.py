@@ -54,6 +54,8 @@ Rules:
 def contract_text(name: str, plan: str, kind: PlanKind, notes: str, options: Options) -> str:
     """The built-in prompt of that name, for this plan and the agent's notes file."""
     checks = ", ".join(f"`{check}`" for check in options.check) or "the project's tests and checks"
+    if FORMATS[kind].is_tracker:
+        plan = "the tasks below"
     steps = _STEPS[name].format(
         plan=plan,
         notes=notes,

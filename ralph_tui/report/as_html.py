@@ -72,7 +72,7 @@ def as_html(digest: Digest, repo: Repo) -> str:
     body.append(_tag("div", *(_figure(*figure) for figure in digest.figures), class_="cards"))
     if digest.rows:
         body.append(_section("Timeline", _timeline(digest)))
-        if digest.run.plan:
+        if digest.run.plan_name:
             body.append(_section("Open tasks after each iteration", _burn_down(digest)))
     lists = [
         _section(name, _tag("ul", *(_tag("li", title) for title in titles)))

@@ -219,14 +219,14 @@ class Digest(Struct, frozen=True):
     @property
     def context(self) -> str:
         start = self.run.start
-        parts = (local_time(start.at), start.agent, start.model, start.branch, self.run.plan)
+        parts = (local_time(start.at), start.agent, start.model, start.branch, self.run.plan_name)
         return " · ".join(one_line(part) for part in parts if part)
 
     @property
     def figures(self) -> list[tuple[str, str, str]]:
         """The headline figures, each as a name, a value and a remark."""
         figures = []
-        if self.run.plan:
+        if self.run.plan_name:
             rest = f"{self.left_count:,} left, {len(self.skipped):,} skipped"
             figures.append(("Tasks", f"{len(self.closed):,} closed", rest))
         figures.append(("Time", duration(self.seconds), ""))

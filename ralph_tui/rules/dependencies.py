@@ -21,7 +21,8 @@ _MOST_ASKED_ABOUT = 300
 
 
 def refuse_broken_dependencies(plan: Plan) -> None:
-    if unknown := unknown_dependencies(plan.tasks):
+    lists_only_open_tasks = plan.kind == "command"
+    if not lists_only_open_tasks and (unknown := unknown_dependencies(plan.tasks)):
         named = "; ".join(f"{task.label} needs {needed}" for task, needed in unknown[:5])
         raise PlanError(f"The plan depends on ids that no task has: {named}.", "Fix those ids.")
     if cycles := find_cycles(plan.tasks):
@@ -30,6 +31,8 @@ def refuse_broken_dependencies(plan: Plan) -> None:
 
 
 def states_dependencies(plan: Plan) -> bool:
+    if plan.kind == "tracker":  # It has a place for them, and new tasks come during a run.
+        return True
     if any(
         task.depends_on or task.parallel or task.parallel_group is not None for task in plan.tasks
     ):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ralph_tui.journal.events import TaskProgress, TaskRef
 from ralph_tui.journal.state import Run
 from ralph_tui.plans import compare
+from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.model import Plan, Task, in_first_group, unblocked, with_dependents
 
 
@@ -127,7 +128,7 @@ def is_closed(plan: Plan | None, wanted: TaskRef) -> bool:
     if plan is None or not plan.tasks:
         return False
     task = find_task(plan, wanted)
-    return task is None or task.done
+    return task.done if task else FORMATS[plan.kind].gone_means_closed
 
 
 def task_counts(run: Run, plan: Plan | None = None) -> TaskCounts:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from ralph_tui.git.model import FileChange
 from ralph_tui.git.patch import Hunk
 from ralph_tui.journal.events import IterationEnded
+from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.model import Plan, Task
 from ralph_tui.rules.alerts.source_code import changed_lines
 from ralph_tui.rules.excerpt import without_timestamps
@@ -63,6 +64,8 @@ def tasks_closed(
         return task.key in known or has_code or any(task_asks_for(task, c.path) for c in work)
 
     fewer = max(0, len(change.vanished) - len(change.added))
+    if new and not FORMATS[new.kind].gone_means_closed:
+        fewer = 0
     closed = (*filter(counts, change.ticked), *change.vanished[:fewer])
     return closed if len(closed) > len(change.reopened) else ()
 

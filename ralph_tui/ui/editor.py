@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_tui.errors import RalphError
+from ralph_tui.plans.formats import FORMATS
 from ralph_tui.plans.model import Task
 from ralph_tui.process.foreground import run_in_foreground
 from ralph_tui.ui.state import View
@@ -29,6 +30,8 @@ class EditTarget(NamedTuple):
 
 def plan_target(view: View, task: Task | None) -> EditTarget | None:
     """The plan at this task. In a folder of issues, it is the task's own file."""
+    if view.plan and FORMATS[view.plan.kind].is_tracker:
+        return None
     is_folder = view.plan is not None and view.plan.kind == "issues"
     if view.plan_name and not is_folder:
         return EditTarget(view.plan_name, task.line if task else None)

@@ -14,12 +14,15 @@ from ralph_tui.config.setup import Setup, relative_to_root
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.past_runs import plan_path_now
 from ralph_tui.journal.settings import RunSettings, last_settings
-from ralph_tui.journal.store import Store
+from ralph_tui.journal.store import RunFolder, Store
+from ralph_tui.journal.tracker_list import read_tracker_list
 from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
+from ralph_tui.plans.tracker_names import is_tracker_name
 from ralph_tui.project.launcher import Launcher
 from ralph_tui.project.survey import ProjectSurvey, survey
+from ralph_tui.trackers.table import forget_recent_plans
 from ralph_tui.ui.state import ViewStore
 from ralph_tui.ui.watchers import DiskWatcher, Refresher, Threads, WatchedFiles
 
@@ -45,8 +48,9 @@ class NextRun:
     @property
     def flags(self) -> dict[str, Any]:
         """The command line's flags, with what was chosen on the ready screen."""
-        if self._chosen_plan and os.path.exists(self._chosen_plan):
-            return self._flags | {"plan": str(self._chosen_plan)}
+        chosen = self._chosen_plan
+        if chosen and (os.path.exists(chosen) or _is_tracker(chosen)):
+            return overlay(self._flags, {"plan": str(chosen)})
         return dict(self._flags)
 
     def new_survey(self) -> ProjectSurvey:
@@ -63,6 +67,9 @@ class NextRun:
                 with suppress(RalphError):  # The ready screen shows it.
                     # While our own run is starting, the findings would say that one is live.
                     self._survey(first_survey, with_findings=with_findings and not view.busy)
+                return
+            if view.run.start.tracker and view.folder:
+                self._follow_tracker(view.folder)
                 return
             path = self._shown_plan  # A run with only a prompt may have a text worth showing.
             if view.run.plan:
@@ -90,7 +97,7 @@ class NextRun:
     def choose_next_plan(self) -> None:
         with self._lock:
             paths = self._all_plans()
-            if not set(paths) - {self._shown_plan}:
+            if not (set(paths) - {self._shown_plan} or any(map(_is_tracker, paths))):
                 raise RalphError("No other plan was found.", "Name one with --plan.")
             index = paths.index(self._shown_plan) + 1 if self._shown_plan in paths else 0
             self._chosen_plan = paths[index % len(paths)]
@@ -198,9 +205,11 @@ class NextRun:
             self._watch(self._shown_plan, and_root=True)
 
     def _show_survey(self, project: ProjectSurvey, with_findings: bool) -> None:
-        plan, self._directory = project.sources.plan, project.directory
+        plan, self._directory = project.shown_plan, project.directory
         if plan:
             self._show_plan(plan)
+        elif project.sources.choice.tracker:
+            self._read_plan(None)
         elif project.sources.plan_error and project.options.plan:
             self._read_plan(self._shown_plan or project.directory / project.options.plan)
         elif self._shown_plan and os.path.exists(self._shown_plan):
@@ -230,8 +239,15 @@ class NextRun:
         """Every plan that could be chosen, whichever is chosen now."""
         return _plan_paths(survey(self._start, self._flags | {"plan": ""}, self._repo))
 
+    def _follow_tracker(self, folder: RunFolder) -> None:
+        """Shows what the engine has read."""
+        forget_recent_plans()
+        self._watch(folder.tracker_list, and_root=False)
+        with suppress(RalphError):  # It is about to be written.
+            self._show_plan(read_tracker_list(folder))
+
     def _read_plan(self, path: Path | None) -> None:
-        if path is None:
+        if path is None or _is_tracker(path):
             self._shown_plan = None
             self._store.update(plan=None, plan_name="", plan_error=None)
             return
@@ -247,7 +263,7 @@ class NextRun:
         old = self._last_good_state(plan.path)
         self._shown_plan = plan.path
         name = relative_to_root(self._repo.root, plan.path)
-        if old and old.tasks and not plan.tasks:
+        if old and old.tasks and not plan.tasks and not _is_tracker(plan.path):
             self._store.update(plan_error=f"{name} has no tasks now.")
             return
         if old:
@@ -270,7 +286,7 @@ class NextRun:
         if and_root:
             folders.append(self._directory)
             files += dict.fromkeys((root, self._directory))
-        places = [plan, Path(os.path.realpath(plan))] if plan else []
+        places = [plan, Path(os.path.realpath(plan))] if plan and not _is_tracker(plan) else []
         for place in dict.fromkeys(places):
             # An editor renames a new file over the old one, so it is the folders that are watched.
             folders += [folder for folder in place.parents if root in folder.parents]
@@ -284,4 +300,11 @@ class NextRun:
 
 
 def _plan_paths(project: ProjectSurvey) -> list[Path]:
-    return [plan.path for plan in project.sources.choice.plans]
+    choice = project.sources.choice
+    trackers = [Path(choice.tracker)] if is_tracker_name(choice.tracker) else []
+    return [*trackers, *(plan.path for plan in choice.plans)]
+
+
+def _is_tracker(plan: Path) -> bool:
+    """A tracker's plan has its name in place of a path."""
+    return not plan.is_absolute()

@@ -132,7 +132,7 @@ class ReplaySession:
             replay=ReplayPosition(index, self.last_step),
             run=step.run,
             plan=self._plans[index].plan,
-            plan_name=step.run.plan,
+            plan_name=step.run.plan_name,
             plan_error=self._plans[index].error,
             commits=self._commits_at(step),
             branch=branch or "detached HEAD",
@@ -142,6 +142,8 @@ class ReplaySession:
         self._plans.append(self._plan_at(self._steps[len(self._plans)]))
 
     def _plan_at(self, step: ReplayStep) -> _PlanAtStep:
+        if step.run.start.tracker:
+            return _PlanAtStep(None, "A tracker's list is in no snapshot.")
         if not step.run.plan:
             return _PlanAtStep(None)
         if step.snapshot is None:

@@ -152,7 +152,7 @@ class RunWatcher:
         self.disconnect()
 
     def _publish(self, run: Run, **other_changes: object) -> None:
-        has_new_plan = run.plan != self._store.view.run.plan
+        has_new_plan = run.plan_name != self._store.view.run.plan_name
         self._store.update(run=run, **other_changes)
         if has_new_plan or self._store.view.ready:  # An undo or a sign has changed the folder.
             self._on_new_plan()

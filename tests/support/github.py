@@ -20,6 +20,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.support.github_graphql import answer
+from tests.support.github_issues import Issues
 
 GH = os.environ.get("RALPH_TEST_GH") or shutil.which("gh")
 HOST = "github.localhost"  # the one host to which gh speaks plain HTTP
@@ -75,6 +76,7 @@ class GitHub:
         # An earlier one without checks: how a repository with no CI looks.
         self.earlier = [PullRequest(1, "earlier", state="MERGED", head="1" * 40)]
         self.pulls = []
+        self.issues = Issues()
         self.ci = lambda pull: []  # the checks that a look at an open pull request finds
         self.runs = []  # (status, conclusion) of the workflow's runs for the newest head
         self.events = {}  # what started each further, finished run, by its id
@@ -113,6 +115,8 @@ class GitHub:
         if path != "/graphql":
             return self._rest(method, path.removeprefix("/repos/acme/shop"), body)
         request = json.loads(body)
+        if "blockedBy" in request["query"] and not self.issues.knows_links:
+            return {"errors": [{"message": "Field 'blockedBy' doesn't exist on type 'Issue'"}]}
         try:
             return {"data": answer(request["query"], self._root(request.get("variables") or {}))}
         except RefusalError as error:
@@ -126,6 +130,10 @@ class GitHub:
             "defaultBranchRef": {"name": "main"},
             "viewerPermission": self.permission,
             "isArchived": False,
+            "url": URL,
+            "hasIssuesEnabled": True,
+            "issues": lambda: self.issues.page(given),
+            "issueOrPullRequest": lambda: self.issues.node(given["number"]),
             "mergeCommitAllowed": "MERGE" in self.methods,
             "squashMergeAllowed": "SQUASH" in self.methods,
             "rebaseMergeAllowed": "REBASE" in self.methods,
@@ -136,6 +144,7 @@ class GitHub:
             "repository": repository,
             "viewer": {"login": "tester"},
             "__type": {"fields": [{"name": "isInMergeQueue"}, {"name": "isMergeQueueEnabled"}]},
+            "closeIssue": lambda: self.issues.close(given["input"]),
             "createPullRequest": lambda: self._create(given["input"]),
             "mergePullRequest": lambda: self._merge(given["input"]),
             "enablePullRequestAutoMerge": lambda: self.queue.append(given["input"]) or {},
@@ -212,6 +221,8 @@ class GitHub:
         return {}
 
     def _rest(self, method, path, body):
+        if path.startswith(("/issues/", "/collaborators")):
+            return self.issues.rest(path)
         if method == "PATCH" and (found := re.fullmatch(r"/pulls/(\d+)", path)):
             self._numbered(found[1]).body = json.loads(body)["body"]
             return {}

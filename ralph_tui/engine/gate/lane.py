@@ -90,7 +90,9 @@ class LaneWorktrees:
             prompt_file=in_lane(setup.prompt_file),
         )
         user_files, plan_tracker = self.home.worktree.user_files, self.home.worktree.plan_tracker
-        worktree = Worktree(lane_setup, repo, user_files, plan_tracker, lane)
+        worktree = Worktree(
+            lane_setup, repo, user_files, plan_tracker, lane, self.home.worktree.feed
+        )
         sandbox = open_sandbox(worktree)
         keeper = open_keeper(repo.root, self._repo.state_dir, self._keepers_lock)
         jobs = JobRunner(home.journal, home.controls, home.notifier, worktree, keeper, sandbox)

@@ -36,7 +36,11 @@ def advance(branch: TaskBranch, queue: MergeQueue) -> None:
 
 def _take_stage(branch: TaskBranch, queue: MergeQueue) -> None:
     progress = branch.progress
-    if progress.stage in BUILDING:
+    if branch.task_is_withdrawn and not progress.forced:
+        branch.hold(
+            "It has left the tracker's list, and was not closed as done.", at=progress.stage
+        )
+    elif progress.stage in BUILDING:
         _build(branch, queue)
     elif progress.forced:
         _merge_anyway(branch, queue)
@@ -232,7 +236,7 @@ def _merge_locally(branch: TaskBranch, queue: MergeQueue) -> None:
         else:  # It has moved again just now. The next try catches up.
             branch.record(approved=head)
     else:
-        branch.record(stage="merged", approved=head)
+        branch.record_merge(approved=head)
 
 
 def _merge_by_pull_request(branch: TaskBranch, queue: MergeQueue) -> None:
@@ -247,7 +251,7 @@ def _merge_by_pull_request(branch: TaskBranch, queue: MergeQueue) -> None:
     match delivery.state:
         case "merged":
             _update_base(queue, pulls)
-            branch.record(stage="merged")
+            branch.record_merge()
         case "open":
             branch.record(stage="open")
         case "red":

@@ -22,7 +22,7 @@ from ralph_tui.journal.past_runs import PreviousRun
 from ralph_tui.plans.model import Task
 from ralph_tui.project.work_tree import is_merge_to_discard, is_where_it_was_left
 from ralph_tui.rules.gate import held_alert
-from ralph_tui.rules.queries import is_closed, task_of
+from ralph_tui.rules.queries import find_task, is_closed, task_of
 from ralph_tui.text import one_line
 
 _FOREIGN_COMMITS_KEPT = 200
@@ -68,6 +68,17 @@ class TaskBranch:
     @property
     def task_is_closed(self) -> bool:
         return is_closed(self.worktree.state().plan, self._progress.task)
+
+    @property
+    def task_is_withdrawn(self) -> bool:
+        """True if it was deleted from a tracker, or has lost its label or the trust in it."""
+        plan = self.worktree.state().plan if self.worktree.feed else None
+        return bool(plan and not find_task(plan, self._progress.task) and not self.task_is_closed)
+
+    def record_merge(self, **changes: Any) -> None:
+        if self.worktree.feed and self.task_is_closed:
+            self.worktree.feed.close_merged(self.task)
+        self.record(stage="merged", **changes)
 
     def record(self, **changes: Any) -> None:
         """Journals these changes to its progress, and the work tree as it is now."""

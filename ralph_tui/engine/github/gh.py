@@ -17,6 +17,7 @@ from ralph_tui.git.remotes import Remote
 from ralph_tui.process.keeper_client import Job
 from ralph_tui.rules.excerpt import excerpt
 from ralph_tui.text import one_line
+from ralph_tui.trackers.gh_environment import for_gh
 
 _ACTIONS_LINK = re.compile(r"/actions/runs/(\d+)(?:/job/(\d+))?")
 
@@ -133,16 +134,6 @@ class Status(Checked, frozen=True, rename="camel"):
 _TIMEOUT_SECONDS = 120
 _POLL_SECONDS = 0.05
 _MOST_BYTES = 16 * 2**20
-_QUIET = {
-    "GCM_INTERACTIVE": "never",
-    "GH_NO_UPDATE_NOTIFIER": "1",
-    "GH_PROMPT_DISABLED": "1",
-    "GIT_TERMINAL_PROMPT": "0",
-    "LANGUAGE": "en",
-    "NO_COLOR": "1",
-    "SSH_ASKPASS_REQUIRE": "never",
-}
-_NOT_INHERITED = {"CLICOLOR_FORCE", "DEBUG", "GH_DEBUG", "GH_FORCE_TTY", "GH_REPO"}
 _NETWORK_FAULT = re.compile(
     r"(?i)(HTTP|error:|status code:) (5\d\d|429)|rate limit|timed? ?out|\bEOF\b|dial tcp|hung up"
     r"|connection (reset|refused|closed)|(error|failed to|n.t|not) (connect|resolve host)"
@@ -204,8 +195,7 @@ class NetworkCommands:
         out, err = self.scratch("stdout"), self.scratch("stderr")
         out.write_bytes(b"")
         err.write_bytes(b"")
-        inherited = self._jobs.environment().items()
-        env = {name: value for name, value in inherited if name not in _NOT_INHERITED} | _QUIET
+        env = for_gh(self._jobs.environment())
         job = Job(argv, self._jobs.worktree.repo.root, env, out, err)
         result = self._jobs.run_silently(job, timeout)
         if self._jobs.cancel.aborted:

@@ -32,6 +32,7 @@ class PlainMode(Mode):
         if self.journal.run.stuck:
             return self._stuck_backlog()
         self.runner.checks.run_if_stale()
+        self.worktree.reread_tracker()
         run, state, checks_pass = self.journal.run, self.worktree.state(), self.worktree.checks_pass
         if not has_work_left(run, state.plan_status, checks_pass):
             return Backlog(ending=when_no_work_is_left(run, state.plan_status, checks_pass))
@@ -70,7 +71,7 @@ class PlainMode(Mode):
             self.journal.notice(
                 f"A {operation} is in progress. Aborting it drops the commits made in it."
             )
-        if self.worktree.setup.plan is None:
+        if not self.worktree.setup.plan_name:
             with suppress(RalphError):
                 self._adopt_new_plan()
 

@@ -2,6 +2,8 @@
 
 from ralph_tui.config.thresholds import Threshold
 from ralph_tui.journal.events import Level
+from ralph_tui.plans.formats import FORMATS
+from ralph_tui.plans.model import Task
 from ralph_tui.rules.alerts.facts import Facts, Finding, titles
 from ralph_tui.text import one_line
 
@@ -54,12 +56,20 @@ def _lost_plan(facts: Facts) -> str | None:
     return None
 
 
+def _gone(facts: Facts) -> list[Task]:
+    change = facts.plan_change
+    return [*change.vanished, *(task for task in change.ticked if task.only_left)]
+
+
+def _may_have_pruned(facts: Facts) -> bool:
+    plan = facts.standing.plan
+    return bool(facts.latest.work_files and plan and FORMATS[plan.kind].gone_means_closed)
+
+
 def _finished_by_removal(facts: Facts) -> str | None:
-    vanished = [
-        task for task in facts.plan_change.vanished if task.key not in facts.standing.may_stay_open
-    ]
+    vanished = [task for task in _gone(facts) if task.key not in facts.standing.may_stay_open]
     # With work done, one task may be deleted as finished, and any may be reworded as it is ticked.
-    explained = max(1, facts.born_done) if facts.latest.work_files else 0
+    explained = max(1, facts.born_done) if _may_have_pruned(facts) else 0
     if facts.standing.required_of_agents or len(vanished) <= explained:
         return None
     return f"finished the plan only by removing open tasks: {titles(vanished)}"
@@ -73,12 +83,13 @@ def _only_set_aside(facts: Facts) -> str | None:
 
 
 def _removed_tasks(facts: Facts) -> str | None:
-    change = facts.plan_change
-    gone = len(change.vanished)
+    change, vanished = facts.plan_change, _gone(facts)
+    gone = len(vanished)
     lost = gone - len(change.added) - facts.born_done
-    pruned_as_finished = lost == 1 and facts.latest.work_files and not change.ticked
+    ticked = [task for task in change.ticked if not task.only_left]
+    pruned_as_finished = lost == 1 and _may_have_pruned(facts) and not ticked
     if lost > 0 and not pruned_as_finished:
-        return f"removed open tasks from the plan: {titles(change.vanished)}"
+        return f"removed open tasks from the plan: {titles(vanished)}"
     if gone > 1 and gone * 2 > facts.open_before:
-        return f"rewrote the plan, dropping {titles(change.vanished)}"
+        return f"rewrote the plan, dropping {titles(vanished)}"
     return None

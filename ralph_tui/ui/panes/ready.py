@@ -171,10 +171,13 @@ def _with_origin(view: View, label: str, texts: list[Content]) -> list[Content]:
 
 
 def _plan(view: View, setup: Setup) -> list[Content]:
-    if setup.plan is None or view.plan is None:
+    if not setup.plan_name or view.plan is None:
         return [Content("none: the run ends when the agent gives the sentinel")]
     counts = f"{len(view.plan.open_tasks):,} open, {view.plan.done_count:,} done"
-    texts = [joined([inline(setup.relative(setup.plan), "bold"), Content(counts)])]
+    texts = [joined([inline(setup.plan_name, "bold"), Content(counts)])]
+    if setup.tracker:
+        closer = "The loop closes each on merge." if setup.options.closes_on_merge else None
+        texts.append(muted(closer or "The agent closes each itself."))
     if view.other_plans:
         others = muted(f"switches to {', '.join(view.other_plans)}")
         texts.append(spaced(inline("p", KEY), others))
