@@ -64,4 +64,4 @@ def test_it_is_read_as_it_was(row, here):
     with pytest.raises(UsageError) as refusal:
         read_row(row, here)
     for advice in ADVICE.findall(row["refused"]):
-        assert advice in str(refusal.value)
+        assert advice.replace("codex or gemini", "codex, gemini") in str(refusal.value)

@@ -277,6 +277,16 @@ def status(directory: Path, as_json: bool) -> None:
 
 
 @cli.command()
+@_json
+@click.option("--watch", is_flag=True, help="Keep the list open, to attach, pause or abort.")
+def ps(directory: Path, as_json: bool, watch: bool) -> None:
+    """List your live runs in every repo."""
+    from ralph_tui.cli.ps import list_live_runs
+
+    list_live_runs(as_json=as_json, watch=watch)
+
+
+@cli.command()
 @click.argument("path", required=False, type=ANY_PATH)
 @_json
 def tasks(directory: Path, path: str | None, as_json: bool) -> None:

@@ -38,6 +38,7 @@ from ralph_tui.git.version import require_supported_git
 from ralph_tui.journal import events as ev
 from ralph_tui.journal.journal import Journal
 from ralph_tui.journal.past_runs import PreviousRun
+from ralph_tui.journal.registry import registered
 from ralph_tui.journal.settings import remember_settings
 from ralph_tui.journal.state import Iteration
 from ralph_tui.journal.store import Store, locked
@@ -240,6 +241,7 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             jobs = JobRunner(journal, controls, notifier, worktree, keeper, sandbox)
             engine = stack.enter_context(closing(Engine(jobs, previous, keepers_lock, watchers)))
             journal.record(*events)
+            stack.enter_context(registered(journal.folder))
             plan_tracker.report_to(journal)
             if feed:
                 feed.report_to(journal)

@@ -24,6 +24,10 @@ class RunFolder(Struct, frozen=True):
         return int(self.path.name)
 
     @property
+    def store(self) -> "Store":
+        return Store(self.path.parent.parent)
+
+    @property
     def journal(self) -> Path:
         return self.path / "journal.jsonl"
 

@@ -329,6 +329,11 @@ class LiveDashboard(Dashboard, inherit_bindings=False):
     def action_redo(self) -> None:
         self.session.request(commands.Redo())
 
+    def action_show_live_runs(self) -> None:
+        from ralph_tui.ui.live_runs import LiveRunsScreen  # Too slow for the first frame.
+
+        self.push_screen(LiveRunsScreen(self.session.repo.root))
+
     # Leaving
 
     def action_detach(self) -> None:

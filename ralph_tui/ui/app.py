@@ -227,8 +227,8 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Dialogs and the search box have the keys to themselves, but abort always works."""
-        if action == "abort":
-            return True
+        if action == "abort":  # In the list of all runs, the key is for the selected one.
+            return not hasattr(self.screen, "action_abort_selected")
         if len(self.screen_stack) > 1:
             return False
         return action in _WORK_WHILE_TYPING or not is_typing(self.screen)

@@ -198,6 +198,7 @@ KEYS: tuple[Key, ...] = (
         _when(_is_live, "progress")),
     Key("f", "f", "zoom", "Zoom: fill the screen with this pane, or stop", "Look", "zoom"),
     Key("F", "F", "filter_list", "Filter the plan, or the list that has the focus", "Look"),
+    Key("E", "E", "show_live_runs", "Every live run of yours, in any repo", "Look"),
     Key("L", "L", "switch_theme", "Light or dark theme", "Look"),
 
     Key("1", "1", "focus_list(0)", "Go to the plan", "Move"),

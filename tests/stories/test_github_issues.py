@@ -149,7 +149,7 @@ def test_a_page_that_fails_closes_nothing(github, issues, agent, ralph):
     github.faults += [('"after"', "before")] * 9
     agent.release()
 
-    assert "The last good list of tasks stays in use" in ralph.finish(run).out
+    assert "The last good list of tasks stays in use" in ralph.finish(run).err
     assert ralph.verdicts() == ["progress"]
 
 
@@ -162,7 +162,7 @@ def test_a_close_that_fails_is_made_up_for_and_not_rebuilt(github, issues, agent
 
     first = loop("--plan", "github", *flag)
     assert (first.exit_code, issues.open) == (0, [1])
-    assert "#1 is merged, and still to be closed" in first.out
+    assert "#1 is merged, and still to be closed" in first.err
     github.faults.clear()
 
     assert (loop("--plan", "github", *flag).exit_code, issues.open) == (0, [])
@@ -206,7 +206,7 @@ def test_without_a_login_only_a_chosen_tracker_stops_the_run(
     chosen, found = loop("--plan", "github"), loop()
 
     assert (chosen.exit_code, "Bad credentials" in chosen.err) == (1, True)
-    assert (found.exit_code, "The run has no plan." in found.out) == (0, True)
+    assert (found.exit_code, "The run has no plan." in found.err) == (0, True)
 
 
 def test_undo_says_that_it_cannot_reopen(issues, agent, loop, ralph):

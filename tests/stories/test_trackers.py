@@ -18,7 +18,7 @@ class Board:
         folder.mkdir()
         self.script, self._reads = folder.with_suffix(".sh"), folder.with_suffix(".reads")
         self.script.write_text(
-            f"""echo >>{self._reads}; printf '['; cat {folder}/* 2>/dev/null | paste -sd,; echo ']'"""
+            f"echo >>{self._reads}; echo [; cat {folder}/* 2>/dev/null | paste -sd, -; echo ]"
         )
         self.flags = ("--plan-command", f"sh {self.script}")
         self.close_flags = ("--close-command", f"rm {folder}/{{id}}")
@@ -120,7 +120,7 @@ def test_a_bad_read_closes_nothing(board, agent, loop, ralph, tmp_path, monkeypa
     result = loop(*board.flags, "-n", "1")
 
     assert (result.exit_code, ralph.verdicts()) == (4, ["progress"])
-    assert cause in result.out
+    assert cause in result.err
     refused = loop(*board.flags)
     assert (refused.exit_code, cause in refused.err) == (1, True)
 
