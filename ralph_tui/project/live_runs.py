@@ -100,9 +100,8 @@ class LiveRun(Struct, frozen=True):
         if run.stuck:
             return f"{run.stuck[0].kind}: {run.stuck[0].evidence}"
         kinds = ", ".join(dict.fromkeys(alert.kind for alert in self.alerts))
-        return " · ".join(
-            filter(None, (kinds and f"! {kinds}", run.wait and run.wait.reason, self.task))
-        )
+        waits_for = run.wait.reason if run.wait else ""
+        return " · ".join(filter(None, (kinds and f"! {kinds}", waits_for, self.task)))
 
 
 class LiveRuns:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from rich.cells import cell_len
-from textual.app import App, ComposeResult, SuspendNotSupported
+from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 from textual.screen import Screen
@@ -47,6 +47,13 @@ class _WatchApp(App[None], inherit_bindings=False):
         self.push_screen(LiveRunsScreen(), lambda _: self.exit())
 
 
+class _Text(Static):
+    def show(self, content: Content) -> None:
+        """Only a change is drawn, since that lays the whole screen out again."""
+        if content != self.content:
+            self.update(content)
+
+
 class LiveRunsScreen(Screen[None]):
     DEFAULT_CSS = """
     LiveRunsScreen {
@@ -85,9 +92,10 @@ class LiveRunsScreen(Screen[None]):
         self._own_root = own_root
         self._source = LiveRuns()
         self._runs: list[LiveRun] = []
+        self._rows: list[Content] = []
         self._list = OptionList()
-        self._title, self._headings = Static(), Static()
-        self._detail, self._keys = Static(id="detail"), Static()
+        self._title, self._headings = _Text(), _Text()
+        self._detail, self._keys = _Text(id="detail"), _Text()
 
     def compose(self) -> ComposeResult:
         yield from (self._title, self._headings, self._list, self._detail, self._keys)
@@ -119,12 +127,10 @@ class LiveRunsScreen(Screen[None]):
         if selected.root == self._own_root:
             self.dismiss()
             return
-        try:
-            with self.app.suspend():
-                dashboard = [sys.executable, "-P", "-m", "ralph_tui", "-C", str(selected.root)]
-                run_in_foreground(dashboard, Path("/"))
-        except SuspendNotSupported:
-            self.notify("This terminal cannot open another dashboard.", severity="warning")
+        dashboard = [sys.executable, "-P", "-m", "ralph_tui", "-C", str(selected.root)]
+        with self.app.suspend():
+            run_in_foreground(dashboard, Path("/"))
+        self.refresh(layout=True)
         self._poll()
 
     def action_toggle_pause(self) -> None:
@@ -161,18 +167,23 @@ class LiveRunsScreen(Screen[None]):
         selected, was_empty = self._selected, not self._runs
         self._runs = runs
         headings, *rows = _table(runs, self.app.size.width)
-        self._list.set_options(rows)
+        self._show_rows(rows)
         folders = [run.folder for run in runs]
         if selected and selected.folder in folders:
             self._list.highlighted = folders.index(selected.folder)
-        elif runs and was_empty:
-            self._list.highlighted = 0
+        else:
+            self._list.highlighted = 0 if runs and was_empty else None
         waiting = sum(run.needs_person for run in runs)
         needs = inline(f"{waiting} waiting for you" if waiting else None, f"bold {WARNING}")
-        self._title.update(joined([inline(plural(len(runs), "live run"), "bold"), needs]))
+        self._title.show(joined([inline(plural(len(runs), "live run"), "bold"), needs]))
         hint = muted("Start one with `ralph-tui run` in any repo, and it appears here.")
-        self._headings.update(headings if runs else hint)
+        self._headings.show(headings if runs else hint)
         self._show_selected()
+
+    def _show_rows(self, rows: list[Content]) -> None:
+        if [row.plain for row in rows] != [row.plain for row in self._rows]:
+            self._list.set_options(rows)
+        self._rows = rows
 
     def _show_selected(self) -> None:
         selected, keys, lines = self._selected, {"j/k": "select"}, []
@@ -184,8 +195,8 @@ class LiveRunsScreen(Screen[None]):
             lines = [muted(about)]
             lines += [badge(it.level) + inline(it.evidence) for it in selected.alerts[:2]]
         keys["q"] = "back" if self._own_root else "quit"
-        self._detail.update(Content("\n").join(lines))
-        self._keys.update(joined((key_hint(key, meaning) for key, meaning in keys.items()), GAP))
+        self._detail.show(Content("\n").join(lines))
+        self._keys.show(joined((key_hint(key, meaning) for key, meaning in keys.items()), GAP))
 
 
 def _table(runs: Sequence[LiveRun], width: int) -> list[Content]:
