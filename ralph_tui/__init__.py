@@ -1,3 +1,3 @@
 """A terminal dashboard that runs a Ralph loop. Every module is internal: see docs/stability.md."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

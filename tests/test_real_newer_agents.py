@@ -7,7 +7,13 @@ import pytest
 
 from ralph_tui.git.push_guard import MESSAGE
 from tests.support.stage import SHARED, alive, checklist
-from tests.test_real_agents import SLOW_THEN_TASK, TOKENS_A_REPLY, requests_in, sealed_script
+from tests.test_real_agents import (
+    AGENT_BIN,
+    SLOW_THEN_TASK,
+    TOKENS_A_REPLY,
+    requests_in,
+    sealed_script,
+)
 from tests.test_real_agents import pytestmark as needs_the_agents
 
 pytestmark = [needs_the_agents, pytest.mark.parametrize("name", ["copilot", "qwen", "pi"])]
@@ -15,7 +21,9 @@ WITH_MORE = f"set -- true; . {SHARED}/agents/with_more"
 
 
 @pytest.fixture
-def play(repo, tmp_path):
+def play(repo, tmp_path, name):
+    if not shutil.which(name, path=AGENT_BIN):
+        pytest.skip("needs Node 22 and the newer agents in RALPH_TEST_AGENTS")
     repo.commit({"plan.md": checklist("One")})
 
     def play(scenario, script):

@@ -20,7 +20,7 @@ from ralph_tui.engine.dispatcher import Dispatcher
 from ralph_tui.engine.iteration import IterationRunner
 from ralph_tui.engine.jobs import JobRunner, open_keeper, open_sandbox
 from ralph_tui.engine.notify import notify
-from ralph_tui.engine.plan_tracker import PlanTracker
+from ralph_tui.engine.plan_location import PlanLocation
 from ralph_tui.engine.recovery import loss_alerts, recover
 from ralph_tui.engine.scheduler import Mode, Scheduler
 from ralph_tui.engine.server import ChangeNotifier, Server, Watchers
@@ -221,10 +221,10 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             require_supported_git(repo)
             recover(repo)
             previous = PreviousRun.read(repo)
-            plan_tracker = PlanTracker(previous.paths_of_plan(setup.relative(setup.plan)))
+            plan_location = PlanLocation(previous.paths_of_plan(setup.relative(setup.plan)))
             feed = _open_feed(setup, repo, previous, dispatcher.git)
             worktree = Worktree(
-                setup, repo, UserFiles.find(repo, previous), plan_tracker, feed=feed
+                setup, repo, UserFiles.find(repo, previous), plan_location, feed=feed
             )
             if sandbox := open_sandbox(worktree):
                 stack.enter_context(closing(sandbox)).prove()
@@ -242,7 +242,7 @@ def open_engine(setup: Setup, *, headless: bool, step: bool = False) -> Iterator
             engine = stack.enter_context(closing(Engine(jobs, previous, keepers_lock, watchers)))
             journal.record(*events)
             stack.enter_context(registered(journal.folder))
-            plan_tracker.report_to(journal)
+            plan_location.report_to(journal)
             if feed:
                 feed.report_to(journal)
             _give_opening_notices(journal, worktree)

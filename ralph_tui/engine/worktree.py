@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ralph_tui.config.bookkeeping import work_test
 from ralph_tui.config.setup import Setup
-from ralph_tui.engine.plan_tracker import PlanTracker
+from ralph_tui.engine.plan_location import PlanLocation
 from ralph_tui.engine.tracker_feed import TrackerFeed
 from ralph_tui.engine.tracker_view import TrackerView
 from ralph_tui.git.diff import changed_paths, read_files
@@ -58,7 +58,7 @@ class Worktree:
         setup: Setup,
         repo: Repo,
         user_files: UserFiles,
-        plan_tracker: PlanTracker,
+        plan_location: PlanLocation,
         lane: int = 0,
         feed: TrackerFeed | None = None,
     ) -> None:
@@ -70,7 +70,7 @@ class Worktree:
             self._tracker_view = TrackerView(
                 feed, repo, reads_commits=setup.options.closes_on_merge
             )
-        self.plan_tracker = plan_tracker
+        self.plan_location = plan_location
         self._user_files = user_files
         self.lane = lane
         self._lock = threading.RLock()  # keeps a change wholly before or after a snapshot
@@ -145,7 +145,7 @@ class Worktree:
         return changed_paths(self.repo, earlier.tree, self.state().snapshot.tree)
 
     def is_work(self, path: str) -> bool:
-        is_plan = within(path, self.plan_tracker.paths)
+        is_plan = within(path, self.plan_location.paths)
         return self._is_work(path) and not is_plan and path not in self._service_output
 
     @contextmanager
@@ -196,7 +196,7 @@ class Worktree:
     def adopt_plan(self, plan: Plan) -> None:
         """For a run that began with no plan."""
         with self.changing():
-            self.plan_tracker.paths = (self._setup.relative(plan.path),)
+            self.plan_location.paths = (self._setup.relative(plan.path),)
             self._use(replace(self._setup, plan=plan.path, plan_kind=plan.kind))
 
     def follow_settings(self, latest: Setup) -> None:
@@ -259,14 +259,14 @@ class Worktree:
     def _use(self, setup: Setup) -> None:
         self._setup = setup
         self._is_work = work_test(map(setup.relative, setup.own_files), setup.options.bookkeeping)
-        always = [*setup.own_files, *map(Path, self.plan_tracker.paths)]
+        always = [*setup.own_files, *map(Path, self.plan_location.paths)]
         self._snapshotter = Snapshotter(self.repo, always)
 
     def _take_state(self, *, by_user: bool) -> WorktreeState:
         status = self._read_plan(by_user=by_user)
         snapshot, submodules = self._snapshotter.take(), submodule_states(self.repo)
         if self._last_good_plan:
-            self.plan_tracker.remember_first(self._last_good_plan, snapshot)
+            self.plan_location.remember_first(self._last_good_plan, snapshot)
         self._state = WorktreeState(snapshot, status, self._last_good_plan, submodules)
         return self._state
 
@@ -283,7 +283,7 @@ class Worktree:
             return PlanStatus(expected=True, plan=None, error=cause, broken=broken)
         if plan.path != self._setup.plan:
             self._move_to(plan)
-        self.plan_tracker.warn_about(plan)
+        self.plan_location.warn_about(plan)
         return self._follow_plan(plan, by_user=by_user)
 
     def _read_or_find_plan(self, path: Path) -> Plan:
@@ -300,12 +300,12 @@ class Worktree:
         return plan
 
     def _find_moved_plan(self) -> Plan | None:
-        return self.plan_tracker.find(self.repo, self._last_good_plan, self._snapshotter.take)
+        return self.plan_location.find(self.repo, self._last_good_plan, self._snapshotter.take)
 
     def _move_to(self, plan: Plan) -> None:
         setup = self._setup
         old, new = setup.relative(setup.plan), setup.relative(plan.path)
-        self.plan_tracker.record_move(old, new, self.lane)
+        self.plan_location.record_move(old, new, self.lane)
         self._use(replace(setup.with_plan_at(new), plan_kind=plan.kind))
 
     def _follow_plan(self, plan: Plan, *, by_user: bool) -> PlanStatus:

@@ -20,7 +20,7 @@ from ralph_tui.process.foreground import run_in_foreground
 from ralph_tui.project.live_runs import HEADINGS, LiveRun, LiveRuns
 from ralph_tui.text import one_line, plural
 from ralph_tui.threads import in_background
-from ralph_tui.ui.rows import GAP, badge, clip, dotted, inline, joined, key_hint, muted
+from ralph_tui.ui.rows import GAP, badge, clip, concat, dotted, inline, joined, key_hint, muted
 from ralph_tui.ui.run import guarded_terminal
 from ralph_tui.ui.theme import MUTED, WARNING, colour_of, set_up_theme
 
@@ -220,4 +220,5 @@ def _table(runs: Sequence[LiveRun], width: int) -> list[Content]:
 def _in_columns(cells: Sequence[Content], widths: Sequence[int]) -> Content:
     """The last cell is not padded, so that only a long one ends in an ellipsis."""
     pairs = zip(cells[:-1], widths, strict=False)
-    return GAP.join([*(cell.pad_right(size - cell.cell_length) for cell, size in pairs), cells[-1]])
+    padded = (concat(cell, " " * (size - cell.cell_length), GAP) for cell, size in pairs)
+    return concat(*padded, cells[-1])

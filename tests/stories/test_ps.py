@@ -117,7 +117,8 @@ def test_in_the_dashboard_abort_is_for_the_selected_run(loops):
     with Terminal(RALPH, api.repo.path) as terminal:
         terminal.wait_for("RUNNING")
         terminal.press("E")
-        terminal.wait_for("2 live runs")
+        terminal.wait_for("x abort  q back")
+        assert terminal.text.splitlines()[1].rstrip().endswith("Now")  # Nothing shows through.
         terminal.press("jx")
         terminal.wait_for("1 live run")
         terminal.press("j\r")

@@ -1,4 +1,4 @@
-"""A command's output, or beads, as the plan. `bd` is a script that answers as its source says."""
+"""A command's output, or beads, as the plan."""
 
 import json
 
@@ -7,6 +7,7 @@ import pytest
 from ralph_tui.plans.model import Task
 from ralph_tui.rules.tracker import says_closed
 from ralph_tui.trackers.base import TIMEOUT_VARIABLE
+from tests.support.beads import bead, listing, pose_as_bd
 from tests.support.stage import alive, checklist, wait_until
 
 
@@ -125,6 +126,15 @@ def test_a_bad_read_closes_nothing(board, agent, loop, ralph, tmp_path, monkeypa
     assert (refused.exit_code, cause in refused.err) == (1, True)
 
 
+@pytest.mark.parametrize("count", [2, 0])
+def test_the_shape_that_the_manual_gives_for_linear(board, ralph, repo, count):
+    tasks = [{"id": f"ENG-{n}", "title": "Pay", "description": None} for n in range(count)]
+    answer = {"data": {"issues": {"tasks": tasks, "pageInfo": {"hasNextPage": False}}}}
+    repo.write({"answer.json": json.dumps(answer), "ralph-tui.toml": 'plan_command = "cat a*"'})
+
+    assert ralph("tasks", "--json").json["total"] == count
+
+
 def test_a_failed_read_keeps_the_plan_in_every_mode(board, agent, loop, ralph, mode):
     board.add("A-1")
     agent.turn(writes=work("A-1"), runs=f"echo 'exit 1' >{board.script}", commits=True)
@@ -183,27 +193,7 @@ def test_the_words_that_close_a_task(message, closes):
 
 @pytest.fixture
 def beads(repo, tmp_path):
-    """Returns the file that has the issues."""
-    repo.commit({".beads/config.yaml": ""})
-    issues, program = tmp_path / "beads.json", tmp_path / "bin/bd"
-    program.write_text(f"""#!/bin/sh
-        case "$*" in
-          "list --json --all --limit 0") cat {issues} ;;
-          close*) sed -i.old "/\\"id\\": \\"$2\\"/s/open/closed/" {issues} ;;
-          *) exit 2 ;;
-        esac""")
-    program.chmod(0o755)
-    return issues
-
-
-def bead(id, *links, **fields):
-    links = [{"issue_id": id, "depends_on_id": other, "type": kind} for kind, other in links]
-    usual = {"id": id, "title": f"Build {id}", "status": "open", "priority": 2}
-    return json.dumps({**usual, "dependencies": links, **fields})
-
-
-def listing(*beads):
-    return "[\n" + ",\n".join(beads) + "\n]"
+    return pose_as_bd(repo, tmp_path)
 
 
 def test_beads_are_done_by_priority_and_blockers(beads, agent, loop, ralph, mode):

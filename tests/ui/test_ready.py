@@ -153,7 +153,7 @@ async def test_it_shows_what_comes_from_the_script_and_what_does_not(dashboard, 
     repo.commit({"PRD.md": checklist("Alpha"), "ralph.sh": script})
     agent.pose_as("claude")
     async with dashboard(agent_command="") as user:
-        await user.sees("NOT confined", "claude · [b]x  from ralph.sh", "named in the prompt")
+        await user.sees("NOT confined", "[b]x  , settings  from ralph.sh", "named in the prompt")
         await user.sees("c uses make lint")
 
 

@@ -32,7 +32,7 @@ def carry_ticks(worktree: Worktree, old_tree: str, new_tree: str) -> None:
 
     They win any conflict: a merged task that stayed open would be built again.
     """
-    for name in worktree.plan_tracker.paths if old_tree else ():
+    for name in worktree.plan_location.paths if old_tree else ():
         if not (os.path.isabs(name) or is_tracked(worktree.repo, name)):
             _carry_changes(worktree, name, old_tree, new_tree)
 

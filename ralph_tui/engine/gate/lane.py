@@ -89,9 +89,9 @@ class LaneWorktrees:
             plan=in_lane(setup.plan),
             prompt_file=in_lane(setup.prompt_file),
         )
-        user_files, plan_tracker = self.home.worktree.user_files, self.home.worktree.plan_tracker
+        user_files, plan_location = self.home.worktree.user_files, self.home.worktree.plan_location
         worktree = Worktree(
-            lane_setup, repo, user_files, plan_tracker, lane, self.home.worktree.feed
+            lane_setup, repo, user_files, plan_location, lane, self.home.worktree.feed
         )
         sandbox = open_sandbox(worktree)
         keeper = open_keeper(repo.root, self._repo.state_dir, self._keepers_lock)

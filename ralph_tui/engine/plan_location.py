@@ -17,7 +17,7 @@ from ralph_tui.plans.model import Plan
 from ralph_tui.plans.moves import copies_of, is_outdated, possible_paths
 
 
-class PlanTracker:
+class PlanLocation:
     """Shared by the user's work tree and the lanes, in each of which the plan may be elsewhere."""
 
     def __init__(self, paths: Sequence[str]) -> None:
