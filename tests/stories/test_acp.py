@@ -143,7 +143,7 @@ def test_a_program_that_speaks_no_acp_fails_with_the_cause(server, ralph, comman
 def test_doctor_tries_the_login_through_the_protocol(server, ralph):
     server.plays([{"say": "OK"}])
 
-    findings = ralph("doctor", "--try", "--json", "--acp", server.command).json["findings"]
+    findings = ralph("doctor", "--try", "--json", "--acp", server.command).json["items"]
 
     assert [it["status"] for it in findings if it["name"] == "login"] == ["found"]
 
