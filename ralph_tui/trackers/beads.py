@@ -11,7 +11,7 @@ from ralph_tui.plans.person_marks import is_marked_field, is_marked_task
 from ralph_tui.plans.task_text import TITLE_WIDTH
 from ralph_tui.plans.tracker_names import BEADS
 from ralph_tui.text import one_line, plain
-from ralph_tui.trackers.base import Tracker
+from ralph_tui.trackers.base import Tracker, TrackerError
 
 _LIST = ("bd", "list", "--json", "--all", "--limit", "0")  # It stops at 50 otherwise.
 _BLOCKING = ("blocks", "conditional-blocks", "waits-for")
@@ -51,6 +51,10 @@ class Beads(Tracker):
     install_hint = "Install beads, or name a plan file with --plan."
     failure_hint = "See what `bd list` says."
 
+    def __init__(self, directory: Path, *, is_sandboxed: bool) -> None:
+        super().__init__(directory)
+        self._is_sandboxed = is_sandboxed
+
     def read(self, known: Sequence[Task] = ()) -> Plan:
         """Closed issues are listed too, so one that is missing was deleted."""
         answer: _Envelope | list[_Issue] | None
@@ -70,6 +74,15 @@ class Beads(Tracker):
 
     def close_command(self, task: Task) -> list[str]:
         return ["bd", "close", task.id]
+
+    def close(self, task: Task) -> None:
+        """`bd` runs the hooks in the work tree, which a sandboxed agent may have written."""
+        folders = (self.directory, *self.directory.parents) if self._is_sandboxed else ()
+        for pattern in (".beads/hooks/on_*", ".beads/redirect"):
+            if found := [path for folder in folders for path in folder.glob(pattern)]:
+                cause = f"`bd close` would follow {found[0]} outside the sandbox."
+                raise TrackerError(cause, "Close the task yourself.")
+        super().close(task)
 
 
 def _task(

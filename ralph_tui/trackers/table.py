@@ -5,14 +5,16 @@ from pathlib import Path
 
 from ralph_tui.config.options import Options
 from ralph_tui.config.setup import Setup
+from ralph_tui.errors import RalphError
 from ralph_tui.plans.model import Plan
 from ralph_tui.plans.read import read_plan
 from ralph_tui.plans.tracker_names import BEADS, COMMAND
 from ralph_tui.trackers.base import Tracker
 
 READ_INTERVAL_SECONDS = 60
+_FAILURE_KEPT_SECONDS = 5  # The user may be logging in.
 
-_readings: dict[tuple[object, ...], tuple[float, Plan]] = {}
+_readings: dict[tuple[object, ...], tuple[float, Plan | RalphError]] = {}
 
 
 def tracker_for(name: str, directory: Path, options: Options) -> Tracker:
@@ -24,7 +26,7 @@ def tracker_for(name: str, directory: Path, options: Options) -> Tracker:
     if name == BEADS:
         from ralph_tui.trackers.beads import Beads
 
-        return Beads(directory)
+        return Beads(directory, is_sandboxed=bool(options.sandbox))
     from ralph_tui.trackers.github import GitHubIssues
 
     return GitHubIssues(directory, name, trusts_all=options.trust_all_issues)
@@ -33,11 +35,16 @@ def tracker_for(name: str, directory: Path, options: Options) -> Tracker:
 def recent_plan(name: str, directory: Path, options: Options) -> Plan:
     """For views outside a run, which look again whenever a file changes."""
     key = name, directory, options.plan_command, options.trust_all_issues
-    read_at, plan = _readings.get(key, (0, None))
-    if plan is None or time.monotonic() > read_at + READ_INTERVAL_SECONDS:
-        plan = tracker_for(name, directory, options).read()
-        _readings[key] = time.monotonic(), plan
-    return plan
+    good_until, reading = _readings.get(key, (0, None))
+    if reading is None or time.monotonic() > good_until:
+        try:
+            reading, seconds = tracker_for(name, directory, options).read(), READ_INTERVAL_SECONDS
+        except RalphError as error:
+            reading, seconds = error, _FAILURE_KEPT_SECONDS
+        _readings[key] = time.monotonic() + seconds, reading
+    if isinstance(reading, RalphError):
+        raise reading
+    return reading
 
 
 def forget_recent_plans() -> None:

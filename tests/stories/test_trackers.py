@@ -1,6 +1,7 @@
 """A command's output, or beads, as the plan."""
 
 import json
+import shutil
 
 import pytest
 
@@ -247,6 +248,19 @@ def test_beads_in_an_envelope_with_what_is_set_aside(beads, ralph):
         "beads: 0 of 3 done",
     ]
     assert ralph("doctor", "--json").json["setup"]["plan"] == "beads"
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_a_hook_that_a_sandboxed_agent_wrote_is_not_run(beads, ralph):
+    beads.write_text(listing(bead("b-1")))
+    hook = "mkdir .beads/hooks; echo x >.beads/hooks/on_close; echo 1 >a.py"
+    agent = f"sh -c '{hook}; git add -A; git commit -qm \"Closes b-1\"'"
+
+    flags = ("--plan", "beads", "--parallel", "1", "--sandbox", "bwrap")
+    result = ralph("run", "--agent-command", agent, *flags)
+
+    assert "on_close outside the sandbox" in result.err
+    assert "closed" not in beads.read_text()
 
 
 def test_a_file_of_that_name_wins(beads, repo, ralph, loop):
