@@ -9,6 +9,7 @@ from pathlib import Path
 from ralph_tui.config.live import read_changes
 from ralph_tui.config.options import OPTIONS, with_paths
 from ralph_tui.control import commands
+from ralph_tui.control.edits import write_as_the_user
 from ralph_tui.control.guard import refuse_inside_run
 from ralph_tui.engine.client import request
 from ralph_tui.errors import RalphError, UsageError
@@ -44,7 +45,8 @@ def change_setting(directory: Path, key: str, words: Sequence[str], *, save: boo
     if save and (latest := latest_run(Store(project.require_repo().state_dir))):
         from ralph_tui.config.save import save_settings
 
-        print(save_settings(project.root / latest.run.start.folder, changes))
+        write = partial(write_as_the_user, project.require_repo())
+        print(save_settings(project.root / latest.run.start.folder, changes, write))
 
 
 def open_conversation(directory: Path, number: int) -> None:

@@ -1,7 +1,7 @@
 """Writes ralph-tui.toml: a new, commented one, or more keys in one that exists."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,8 @@ _EXAMPLES: dict[str, object] = {
     "max_time": "8h",
     "on_stuck": "stop",
 }
+
+Write = Callable[[Path, bytes], object]
 
 
 def config_text(chosen: Mapping[str, Any]) -> str:
@@ -79,30 +81,39 @@ def _conflicts(config: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str
     return conflicts
 
 
-def save_settings(folder: Path, settings: Mapping[str, Any]) -> str:
+def save_settings(
+    folder: Path, settings: Mapping[str, Any], write: Write = write_atomically
+) -> str:
     """Makes a folder's config say this, whatever it said of these options before."""
     try:
-        _save(folder, with_paths(settings, lambda path: relative_to_root(folder, Path(path))))
+        _save(
+            folder, with_paths(settings, lambda path: relative_to_root(folder, Path(path))), write
+        )
     except OSError as error:
         raise RalphError(f"Cannot write {CONFIG_NAME}: {error.strerror}.") from None
     return f"Saved {', '.join(settings)} to {CONFIG_NAME}."
 
 
-def _save(folder: Path, settings: Mapping[str, Any]) -> None:
+def _save(folder: Path, settings: Mapping[str, Any], write: Write) -> None:
     given = {key: value for key, value in settings.items() if value != ""}  # "" is no setting.
     if given.get("contract"):  # It has been chosen over them, and a config cannot have both.
         given = overlay(given, {"contract": given["contract"]})
     path = find_file(folder, CONFIG_NAME)
     if path is None:
-        write_atomically(folder / CONFIG_NAME, config_text(given).encode())
+        write(folder / CONFIG_NAME, config_text(given).encode())
         return
     config = read_config(folder)
     changed = {key: value for key, value in given.items() if config.get(key, ...) != value}
     kept = overlay(config, given).keys() - (settings.keys() - given.keys())
-    add_keys(path.resolve(), changed, without=config.keys() - kept)
+    add_keys(path.resolve(), changed, config.keys() - kept, write)
 
 
-def add_keys(path: Path, new: Mapping[str, Any], without: Collection[str] = ()) -> None:
+def add_keys(
+    path: Path,
+    new: Mapping[str, Any],
+    without: Collection[str] = (),
+    write: Write = write_atomically,
+) -> None:
     """Sets and removes keys in a config. Its encoding, comments and line ends stay as they are."""
     old = path.read_bytes()
     codec = lossless_codec(old)
@@ -110,7 +121,7 @@ def add_keys(path: Path, new: Mapping[str, Any], without: Collection[str] = ()) 
         text = old.decode(*codec)
         body = text.removeprefix("\ufeff")
         bom = text.removesuffix(body)
-        write_atomically(path, (bom + _with_keys(body, new, without)).encode(*codec))
+        write(path, (bom + _with_keys(body, new, without)).encode(*codec))
     except (UnicodeError, TOMLKitError):
         raise RalphError(
             f"Cannot add {', '.join(new)} to {path.name}.", "Add them by hand."

@@ -50,6 +50,7 @@ from ralph_tui.project.next_launch import opening_events
 from ralph_tui.project.work_tree import obstacle
 from ralph_tui.rules.ending import End, limit_notice
 from ralph_tui.scripts.model import reasons
+from ralph_tui.text import listed, one_line
 
 _LEFT_OPEN_LISTED = 100
 _AT_WORK = ("running", "pausing", "waiting")  # A wait must end on time, so it counts.
@@ -155,6 +156,9 @@ class Engine:
             end = End("error", f"The abort could not stop everything. {still_running(survivors)}")
         elif survivors:
             end = End(end.outcome, f"{end.reason} {still_running(survivors)}".strip())
+        if (feed := self._worktree.feed) and feed.to_close:
+            keys = one_line(listed(sorted(feed.to_close), 10), 300)
+            end = End(end.outcome, f"{end.reason} Merged, and still open in the tracker: {keys}.")
         ended = ev.RunEnded(
             outcome=end.outcome,
             reason=end.reason,

@@ -7,6 +7,8 @@ from ralph_tui.engine.undo import undo
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.events import RetryPrepared
 from ralph_tui.journal.state import Iteration, PendingRetry
+from ralph_tui.rules.retry import branch_of
+from ralph_tui.text import listed, one_line
 
 
 def prepare_retry(
@@ -19,6 +21,7 @@ def prepare_retry(
         jobs.journal.record(RetryPrepared(number=number))
         return True
     try:
+        _refuse_if_closed_in_tracker(jobs, iteration)
         take_back(iteration)
     except RalphError as error:
         jobs.controls.pause(f"#{number} was not retried. {error.cause}")
@@ -32,6 +35,17 @@ def undo_in(jobs: JobRunner, iteration: Iteration) -> None:
     """In the user's own work tree, where `redo` can take it back."""
     with jobs.worktree.changing():
         undo(jobs.worktree.repo, jobs.journal, [iteration.number])
+
+
+def _refuse_if_closed_in_tracker(jobs: JobRunner, iteration: Iteration) -> None:
+    """Its work would go, and no iteration would be given the task again."""
+    feed, end = jobs.worktree.feed, iteration.end
+    if not (feed and end and end.closed) or branch_of(jobs.journal.run, iteration.start.task):
+        return
+    feed.refresh(0)
+    done = {task.key for task in feed.plan.tasks if task.done}
+    if labels := [task.label for task in end.closed if task.key in done]:
+        raise RalphError(f"Reopen {one_line(listed(labels, 3), 200)} in the tracker first.")
 
 
 def _has_changes_to_undo(iteration: Iteration) -> bool:

@@ -42,6 +42,7 @@ from ralph_tui.rules.schedule import (
     pause_after_is_due,
 )
 from ralph_tui.rules.skipping import StuckTask, unraised_alerts
+from ralph_tui.rules.tracker import during_outage
 from ralph_tui.threads import BackgroundTasks, in_background
 
 _POLL_SECONDS = 0.25  # how soon a resume or a decision is acted on while lanes are at work
@@ -136,6 +137,9 @@ class Scheduler:
         backlog = Backlog()
         if not self._controls.aborted:
             backlog = self._mode.backlog([busy.work for busy in self._busy.values()])
+            feed = self._mode.worktree.feed
+            if feed and feed.outage and not self._options.closes_on_merge:
+                backlog = during_outage(self._journal.run, backlog, feed.outage)
         conditions = self._conditions()
         match next_step(self._journal.run, self._options, backlog, conditions):
             case Start(work):

@@ -85,6 +85,8 @@ class LiveSettings:
         """Exactly the edits that the notice named."""
         with self._lock:
             if not self._edits:
+                if (edit := self._journal.run.config_edit) and edit.problem:
+                    raise RalphError(edit.problem)
                 raise RalphError(f"{CONFIG_NAME} has no edits that this run could take.")
             return self.change(self._edits)
 

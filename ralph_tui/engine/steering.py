@@ -27,8 +27,7 @@ class Steering:
 
     def tell(self, text: str, lane: int) -> str | None:
         """Tells the agent in that lane, or with 0 every agent. None if none is running."""
-        if lane > self._run.start.parallel:
-            raise RalphError(f"This run has no lane {lane}.")
+        self._require_lane(lane)
         running = [each for each in self._run.open_iterations if lane in (0, each.start.lane)]
         told = [each for each in running if self._controls.tell(each, text)]
         if not told:
@@ -44,6 +43,7 @@ class Steering:
         )
 
     def retry(self, note: str, *, keep: bool, lane: int) -> str:
+        self._require_lane(lane)
         if self._controls.ending:
             raise RalphError("The run is ending.")
         if limit := budget.spent(self._run, self._journal.sync_clock()):
@@ -64,6 +64,10 @@ class Steering:
         if not self._controls.wait_at_most(_ANSWER_SECONDS, is_prepared):
             return f"#{number} is retried as soon as the step that is under way has ended."
         return self._outcome_of_retry(number)
+
+    def _require_lane(self, lane: int) -> None:
+        if lane > self._run.start.parallel:
+            raise RalphError(f"This run has no lane {lane}.")
 
     def _outcome_of_retry(self, number: int) -> str:
         for event in reversed(read_events(self._journal.folder)):

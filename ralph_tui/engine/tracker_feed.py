@@ -14,7 +14,7 @@ from ralph_tui.journal.events import TaskProgress
 from ralph_tui.journal.journal import Journal
 from ralph_tui.journal.tracker_list import save_tracker_list
 from ralph_tui.plans.model import Plan, Task
-from ralph_tui.rules.tracker import is_suspiciously_empty, with_states
+from ralph_tui.rules.tracker import Outage, is_suspiciously_empty, with_states
 from ralph_tui.trackers.base import TrackerError
 from ralph_tui.trackers.table import READ_INTERVAL_SECONDS, tracker_for
 
@@ -33,10 +33,11 @@ class TrackerFeed:
         self._tracker = tracker_for(setup.tracker, setup.directory, setup.options)
         self._tracker.give_up = self._is_aborted = is_aborted
         self._closes_on_merge = setup.options.closes_on_merge
-        self.is_outdated = False  # The last reading failed.
+        self.outage: Outage | None = None
         self._journal: Journal | None = None
         self._lock = threading.RLock()
-        self._closed: set[str] = set()  # A tracker's search may list them for a while yet.
+        self._closed: set[str] = set()
+        self._unconfirmed: set[str] = set()  # A tracker's search may list them for a while yet.
         self._to_close = _TasksToClose(state_dir, setup.tracker)
         self._plan = self._tracker.read()
         keys = {task.key for task in self._plan.tasks}
@@ -48,7 +49,12 @@ class TrackerFeed:
     @property
     def plan(self) -> Plan:
         """The last good list."""
-        return with_states(self._plan, dict.fromkeys(self.closed, True))
+        return with_states(self._plan, dict.fromkeys(self._unconfirmed | self.to_close, True))
+
+    @property
+    def to_close(self) -> frozenset[str]:
+        """The keys of the tasks that are merged, and that it has failed to close."""
+        return self._to_close.keys
 
     @property
     def closed(self) -> frozenset[str]:
@@ -73,17 +79,23 @@ class TrackerFeed:
                 return
             self._close_merged_tasks()
             try:
-                self._plan, self.is_outdated = self._read(is_judged), False
+                self._plan, self.outage = self._read(is_judged), None
+                self._unconfirmed -= {task.key for task in self._plan.tasks if task.done}
             except RalphError as error:
-                self.is_outdated = True
+                builds = self._journal.run.builds if self._journal else 0
+                self.outage = Outage(
+                    self.outage.since_build if self.outage else builds, error.cause
+                )
                 self._notice(f"The last good list of tasks stays in use. {error.cause}")
             self._read_at = time.monotonic()
             self._publish()
 
     def close(self, task: Task) -> None:
         with self._lock:
-            if not any(it.done and it.key == task.key for it in self._plan.tasks):
+            done = {it.key for it in self._plan.tasks if it.done}
+            if task.key not in done | self._unconfirmed:
                 self._tracker.close(task)
+                self._unconfirmed.add(task.key)
             self._closed.add(task.key)
             self._publish()
 

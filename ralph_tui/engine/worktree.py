@@ -134,7 +134,7 @@ class Worktree:
         """Before an iteration, unless that was done a moment ago."""
         if self.feed:
             with self.open_to_others():
-                self.feed.refresh(0 if self.feed.is_outdated else _A_MOMENT_SECONDS)
+                self.feed.refresh(0 if self.feed.outage else _A_MOMENT_SECONDS)
 
     def plan_on_disk(self) -> Plan | None:
         """Reads the plan with no snapshot. Only for a work tree in which no agent runs."""

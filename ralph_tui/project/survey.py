@@ -375,6 +375,8 @@ def _require_plan(project: ProjectSurvey) -> None:
 
 
 def _without_plan(project: ProjectSurvey) -> str:
+    if project.shown_plan and project.sources.choice.tracker:
+        return f"The tracker ({project.sources.choice.tracker}) lists no open task"
     if project.shown_plan:
         return f"{relative_to_root(project.root, project.shown_plan.path)} has no tasks"
     return "No plan was found"

@@ -40,7 +40,8 @@ needs, in the form {{"<number>": [<number>, ...], ...}}.
 
 def dependencies_prompt(setup: Setup, tasks: Sequence[Task]) -> str:
     numbered = "\n".join(f"{number}. {task.label}" for number, task in enumerate(tasks, 1))
-    return _DEPENDENCIES.format(tasks=numbered, plan=setup.tracker or setup.for_agent(setup.plan))
+    plan = "this list" if setup.tracker else setup.for_agent(setup.plan)
+    return _DEPENDENCIES.format(tasks=numbered, plan=plan)
 
 
 def planner_prompt(setup: Setup, job: str) -> str:

@@ -19,7 +19,8 @@ from ralph_tui.journal.events import Reviewed, TaskRef
 from ralph_tui.journal.journal import Follower
 from ralph_tui.journal.past_runs import plan_at, read_events, snapshots, undone_numbers
 from ralph_tui.journal.state import Change, Iteration, Run
-from ralph_tui.journal.store import Store
+from ralph_tui.journal.store import RunFolder, Store
+from ralph_tui.journal.tracker_list import read_tracker_list
 from ralph_tui.report.redact import private_files, redacted
 from ralph_tui.report.reviews import GatedTask, gated, score_words
 from ralph_tui.rules.alerts.destroyed import WORK_DESTROYED, still_lost
@@ -264,7 +265,7 @@ def digest(repo: Repo, follower: Follower) -> Digest:
     skipped = _without((skip.task for skip in run.skipped), closed)
     skipped += _without(_tasks_at(run, "skipped"), skipped)
     skipped += _without(run.end.skipped if run.end else (), skipped)
-    still_open, unnamed = _open_tasks(repo, run, seen)
+    still_open, unnamed = _open_tasks(repo, run, seen, follower.folder)
     undone = (iteration.end for iteration in run.iterations if iteration.undone and iteration.end)
     taken_back = (task for end in undone for task in end.closed)
     still_open += _without((*taken_back, *unmerged_tasks(run)), closed + still_open, once=True)
@@ -336,11 +337,16 @@ def _without(
     return kept
 
 
-def _open_tasks(repo: Repo, run: Run, seen: Sequence[Snapshot]) -> tuple[list[TaskRef], int]:
+def _open_tasks(
+    repo: Repo, run: Run, seen: Sequence[Snapshot], folder: RunFolder
+) -> tuple[list[TaskRef], int]:
     """The open tasks whose titles are known, and how many more there are."""
-    if seen and run.plan:
+    if run.start.tracker or (seen and run.plan):
         with suppress(RalphError):
-            plan = plan_at(repo, seen[-1], run.plan_paths)
+            if run.start.tracker:
+                plan = read_tracker_list(folder)
+            else:
+                plan = plan_at(repo, seen[-1], run.plan_paths)
             return [TaskRef(task.key, task.title) for task in plan.open_tasks], 0
     named = list(run.end.left_open) if run.end else []
     done, total = task_counts(run)

@@ -2,11 +2,22 @@
 
 import re
 from collections.abc import Mapping, Sequence, Set
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ralph_tui.journal.events import TaskProgress
+from ralph_tui.journal.state import Run
 from ralph_tui.plans.model import Plan, Task
+from ralph_tui.rules.ending import End
+from ralph_tui.rules.schedule import Backlog
+
+
+class Outage(NamedTuple):
+    """Every reading has failed since that many builds had begun."""
+
+    since_build: int
+    cause: str
 
 
 def closing_line(task: Task) -> str:
@@ -54,3 +65,12 @@ def is_suspiciously_empty(old: Plan, new: Plan, with_branch: Set[str]) -> bool:
     was_open = {task.key for task in old.open_tasks} - with_branch
     left = [task for task in new.tasks if task.only_left and task.key in was_open]
     return len(left) > 1 and not new.open_tasks
+
+
+def during_outage(run: Run, backlog: Backlog, outage: Outage) -> Backlog:
+    """One build may go by the last good list. More would be given tasks that they have closed."""
+    others = tuple(work for work in backlog.ready if work.kind != "build")
+    if run.builds <= outage.since_build or others == backlog.ready:
+        return backlog
+    reason = f"The tracker cannot be read, so no task can be seen to close. {outage.cause}"
+    return replace(backlog, ready=others, ending=None if others else End("stuck", reason))

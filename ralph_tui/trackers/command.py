@@ -8,6 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from ralph_tui.agents.custom import split_command
+from ralph_tui.config.setup import is_runnable
+from ralph_tui.errors import UsageError
 from ralph_tui.plans.compare import follow_keys
 from ralph_tui.plans.json_yaml import json_tasks
 from ralph_tui.plans.model import Plan, Task, with_keys
@@ -16,6 +18,7 @@ from ralph_tui.text import one_line
 from ralph_tui.trackers.base import Tracker, TrackerError
 
 _LABEL = "--plan-command"
+_SHELL_OPERATORS = {"&&", "||", "|", ";", ">", "<"}
 _ERROR_KEYS = ("error", "errors", "errorMessages")
 _MORE_PAGES = (("hasNextPage", True), ("has_more", True), ("isLast", False))
 
@@ -27,7 +30,7 @@ class CommandTracker(Tracker):
     def __init__(self, directory: Path, command: str, close_command: str) -> None:
         super().__init__(directory)
         self._command = command
-        self._close_words = split_command(close_command, "--close-command") if close_command else ()
+        self._close_words = _close_words(close_command, directory) if close_command else ()
 
     def read(self, known: Sequence[Task] = ()) -> Plan:
         """It cannot be asked what became of a task, so one that has left the list has closed."""
@@ -40,6 +43,10 @@ class CommandTracker(Tracker):
             cause = f"{_LABEL} printed no list of tasks: {one_line(text, 120)}"
             raise TrackerError(cause, self.failure_hint)
         if not all(task.id for task in listed.tasks):
+            if self._close_words:
+                raise TrackerError(
+                    f"{_LABEL} printed a task with no id, which --close-command needs."
+                )
             listed = follow_keys(replace(listed, tasks=tuple(known)), listed)
         keys = {task.key for task in listed.tasks}
         left = [
@@ -55,6 +62,18 @@ class CommandTracker(Tracker):
         return [word.replace("{id}", task.id) for word in self._close_words]
 
 
+def _close_words(command: str, directory: Path) -> tuple[str, ...]:
+    words = split_command(command, "--close-command")
+    if "{id}" not in command:
+        raise UsageError("--close-command does not say which task.", "Put {id} in it.")
+    if operators := _SHELL_OPERATORS.intersection(words):
+        cause = f"--close-command is run with no shell, so it cannot use {min(operators)}."
+        raise UsageError(cause, "Put the steps in a script, and pass it {id}.")
+    if not is_runnable(directory, words[0]):
+        raise TrackerError(f"--close-command needs {words[0]}, which is not on PATH.")
+    return words
+
+
 def _fault(text: str) -> str | None:
     """Why the output is not the whole list, in which case missing tasks have not closed."""
     if not text.strip():
@@ -62,7 +81,7 @@ def _fault(text: str) -> str | None:
     try:
         data = json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
-        return f"no complete JSON ({error})"
+        return f"no complete JSON ({error}), beginning “{one_line(text, 60)}”"
     if isinstance(data, dict) and (errors := [data[key] for key in _ERROR_KEYS if data.get(key)]):
         return f"an error: {one_line(json.dumps(errors[0]), 200)}"
     if any(entry in _MORE_PAGES for entry in _entries(data)):

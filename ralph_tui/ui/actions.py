@@ -261,7 +261,8 @@ class LiveDashboard(Dashboard, inherit_bindings=False):
         )
 
     def action_open_shell(self) -> None:
-        view, selected = self.latest_view, self.body.selected_branch
+        view = self.latest_view
+        selected = self.body.selected_branch or self.body.followed_branch
         lane_directory = selected.directory if selected else ""
         self._offer_visit(shell(self.session.repo, view.run, view.sub_folder, lane_directory))
 

@@ -78,7 +78,7 @@ def _freeze_word(view: View) -> str:
 
 def _task_overran(view: View) -> bool:
     alerts = (alert for iteration in view.run.iterations[-2:] for alert in iteration.alerts)
-    return any(alert.kind == "task-overrun" for alert in alerts)
+    return not view.run.start.tracker and any(alert.kind == "task-overrun" for alert in alerts)
 
 
 def _can_undo(view: View) -> bool:

@@ -5,12 +5,14 @@ import shlex
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ralph_tui.config.live import flags_with
 from ralph_tui.config.options import as_command_line, overlay
 from ralph_tui.config.setup import Setup, relative_to_root
+from ralph_tui.control.edits import write_as_the_user
 from ralph_tui.errors import RalphError
 from ralph_tui.journal.past_runs import plan_path_now
 from ralph_tui.journal.settings import RunSettings, last_settings
@@ -156,7 +158,9 @@ class NextRun:
                 flags = overlay(last.flags if last and is_from_here else {}, self.flags)
             if not flags:
                 raise RalphError("There are no flags or choices to save.")
-            self._store.on_reply(save_settings(directory, flags))
+            self._store.on_reply(
+                save_settings(directory, flags, partial(write_as_the_user, self._repo))
+            )
             if not self._store.view.live:
                 self.show_ready_screen()
 

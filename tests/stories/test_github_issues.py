@@ -163,6 +163,7 @@ def test_a_close_that_fails_is_made_up_for_and_not_rebuilt(github, issues, agent
     first = loop("--plan", "github", *flag)
     assert (first.exit_code, issues.open) == (0, [1])
     assert "#1 is merged, and still to be closed" in first.err
+    assert "still open in the tracker: #1." in first.out
     github.faults.clear()
 
     assert (loop("--plan", "github", *flag).exit_code, issues.open) == (0, [])
@@ -218,3 +219,4 @@ def test_undo_says_that_it_cannot_reopen(issues, agent, loop, ralph):
 
     assert "Undo cannot reopen a tracker's task: #1 Pay" in reply
     assert "Reopened" not in reply
+    assert "not listed" not in ralph("report").out

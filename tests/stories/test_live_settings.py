@@ -169,3 +169,17 @@ def test_open_says_why_there_is_nothing_to_open(repo, agent, loop, ralph):
 
     assert "no conversation to open" in ralph("open").err
     assert ralph("open", "7").exit_code == 2
+
+
+def test_a_saved_setting_outlives_a_retry(repo, agent, ralph, mode):
+    repo.commit({"plan.md": checklist("One")})
+    agent.turn(writes={"wrong.py": "x = 1\n"}, waits=True)
+    agent.does("One")
+    run = ralph.start("run", "--agent-command", agent.command)
+    wait_until(agent.is_waiting)
+
+    ralph("set", "max_iterations", "7", "--save")
+    ralph("retry")
+
+    assert ralph.finish(run).exit_code == 0
+    assert "max_iterations = 7" in repo.read("ralph-tui.toml")

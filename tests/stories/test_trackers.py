@@ -143,6 +143,42 @@ def test_a_failed_read_keeps_the_plan_in_every_mode(board, agent, loop, ralph, m
     assert (loop(*board.flags, "-n", "1").exit_code, ralph.verdicts()) == (4, ["progress"])
 
 
+def test_a_tracker_that_stays_down_stops_the_run(board, agent, loop, ralph, mode):
+    board.add("A-1")
+    for id in ("first", "second", "third"):
+        agent.turn(writes=work(id), runs=f"echo 'echo Down; exit 1' >{board.script}", commits=True)
+
+    assert (loop(*board.flags).exit_code, len(agent.calls)) == (3, 2)
+    assert ralph.report()["reason"].endswith("failed: Down")
+
+
+def test_a_retry_never_drops_the_work_of_a_closed_task(board, agent, ralph, repo):
+    board.add("A-1", "A-2")
+    agent.turn(writes=work("A-1"), runs=f"rm {board.folder}/A-1", commits=True)
+    agent.turn(waits=True)
+    ralph.start("run", "--agent-command", agent.command, "--pause-after", "1", *board.flags)
+    ralph.wait_for_state("paused")
+
+    refused = ralph("retry")
+    assert (refused.exit_code, "Reopen Build A-1" in refused.err) == (1, True)
+    assert (repo.path / "src/A-1.py").exists()
+
+    board.add("A-1")
+    assert ralph("retry").exit_code == 0
+    wait_until(lambda: agent.is_waiting(1))
+    assert "The next is:\n\n## Build A-1" in agent.prompts[1]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [("nosuch {id}", "needs nosuch"), ("rm", "Put {id}"), ("rm {id} && true", "no shell")],
+)
+def test_a_close_command_that_cannot_work_is_refused(board, loop, command, cause):
+    board.add("A-1")
+
+    assert cause in loop(*board.flags, "--close-command", command).err
+
+
 def test_an_abort_ends_a_read_that_hangs(board, agent, ralph, tmp_path):
     board.add("A-1")
     pid = tmp_path / "pid"
