@@ -17,18 +17,25 @@ from ralph_tui.journal.events import JOURNAL_VERSION
 from ralph_tui.journal.journal import decode_event
 from ralph_tui.journal.past_runs import plan_at, read_events
 from ralph_tui.journal.store import Store, decode_entry, tail_transcript
+from ralph_tui.journal.tracker_list import read_tracker_list
 from ralph_tui.ui.replay import replay_steps
 from tests.ui.test_replay import replaying
 
 FIXTURES = Path(__file__).with_name("fixtures")
 FIRST = FIXTURES / "version-1"
+SECOND = FIXTURES / "version-1-release-0.2"
+
+
+@pytest.fixture(params=[FIRST, SECOND], ids=lambda folder: folder.name)
+def release(request):
+    return request.param
 
 
 def restore(repo, story):
-    repo.git("fetch", "-q", "--update-head-ok", str(FIRST / story / "repo.bundle"), "refs/*:refs/*")
+    repo.git("fetch", "-q", "--update-head-ok", str(story / "repo.bundle"), "refs/*:refs/*")
     repo.git("reset", "-q", "--hard")
     store = Store(Repo.open(repo.path).state_dir)
-    shutil.copytree(FIRST / story / "runs", store.path / "runs")
+    shutil.copytree(story / "runs", store.path / "runs")
     return store.folder(1)
 
 
@@ -44,8 +51,8 @@ def test_every_stored_line_decodes():
         assert None not in map(decode, path.read_bytes().splitlines()), path
 
 
-def test_a_plain_run(repo, command):
-    folder = restore(repo, "plain")
+def test_a_plain_run(repo, command, release):
+    folder = restore(repo, release / "plain")
     report = json.loads(command("report", "--json")[1])
     assert (report["outcome"], report["cost_usd"], report["tokens"]) == ("complete", 0.75, 45)
     assert (report["closed"], report["left"]) == (["Cart"], ["Till"])
@@ -63,8 +70,8 @@ def test_a_plain_run(repo, command):
     assert repo.read("src/till.txt") == "Till\n"
 
 
-def test_a_gated_run(repo, command):
-    restore(repo, "gate")
+def test_a_gated_run(repo, command, release):
+    restore(repo, release / "gate")
     report = json.loads(command("report", "--json")[1])
     assert (report["outcome"], report["cost_usd"], report["pass_mark"]) == ("complete", 1.5, 75)
     assert [it["role"] for it in report["iterations"]] == ["build", "review"] * 3
@@ -74,13 +81,23 @@ def test_a_gated_run(repo, command):
     assert task_progress == [("ralph/cart", "merged", 1), ("ralph/till", "merged", 0)]
 
 
-def test_a_run_in_lanes(repo, command):
-    restore(repo, "lanes")
+def test_a_run_in_lanes(repo, command, release):
+    restore(repo, release / "lanes")
     report = json.loads(command("report", "--json")[1])
     assert (report["outcome"], report["cost_usd"], report["left"]) == ("complete", None, [])
     built = {it["lane"]: it["closed_titles"] for it in report["iterations"] if it["lane"]}
     assert built == {1: ["Cart"], 2: ["Till"]}
     assert [it["stage"] for it in report["tracks"]] == ["merged", "merged"]
+
+
+def test_a_steered_run_on_a_tracker(repo, command):
+    folder = restore(repo, SECOND / "steered")
+    report = json.loads(command("report", "--json")[1])
+    assert (report["outcome"], report["closed"], report["left"]) == ("complete", ["Cart"], [])
+    verdicts = [(it["verdict"], it["model"]) for it in report["iterations"]]
+    assert verdicts == [("aborted", None), ("done", "opus")]
+    assert "Prices are in cents." in command("report")[1]
+    assert [(task.id, task.done) for task in read_tracker_list(folder).tasks] == [("S-1", True)]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +109,7 @@ def test_a_run_in_lanes(repo, command):
     ],
 )
 async def test_a_replay(repo, story, done, output):
-    stops = replay_steps(read_events(restore(repo, story)), live=False)
+    stops = replay_steps(read_events(restore(repo, FIRST / story)), live=False)
     opened = Repo.open(repo.path)
     assert [plan_at(opened, step.snapshot, ["PRD.md"]).done_count for step in stops] == done
     async with replaying(repo) as user:
@@ -101,7 +118,7 @@ async def test_a_replay(repo, story, done, output):
 
 
 def test_a_newer_journal_is_refused_and_left_alone(repo, agent, command):
-    journal = restore(repo, "plain").journal
+    journal = restore(repo, FIRST / "plain").journal
     newer = journal.read_text().replace('"version":1,"run":1', '"version":99,"run":"retyped"')
     journal.write_text(newer)
     run = ("run", "--headless", "--agent-command", agent.command)

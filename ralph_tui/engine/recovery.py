@@ -86,7 +86,9 @@ def ended_as_found(
     after = Snapshotter(repo, list(map(Path, run.own_files))).take()
     base = iteration.start.before or after
     for edit in iteration.edits:
-        base = apply_edit_to_snapshot(repo, base, edit.path, edit.old_blob, edit.new_blob)
+        base = apply_edit_to_snapshot(
+            repo, base, edit.path, edit.old_blob, edit.new_blob, run.own_files
+        )
     for snapshot in (base, after):
         with suppress(GitError):  # The engine may be pinning the same one.
             keep_for_run(home, run.start.run, snapshot)

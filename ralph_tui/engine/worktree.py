@@ -241,9 +241,11 @@ class Worktree:
         if not inside:
             return state
         snapshot = state.snapshot
+        own = (self._setup.relative(Path(os.path.realpath(it))) for it in self._setup.own_files)
+        always = [*own, *self.plan_location.paths]
         for edit in inside:
             snapshot = apply_edit_to_snapshot(
-                self.repo, snapshot, edit.path, edit.old_blob, edit.new_blob
+                self.repo, snapshot, edit.path, edit.old_blob, edit.new_blob, always
             )
         status, plan = state.plan_status, self._setup.plan
         if plan and any((self.repo.root / edit.path).is_relative_to(plan) for edit in inside):

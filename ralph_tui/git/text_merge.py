@@ -4,8 +4,9 @@ import json
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from difflib import SequenceMatcher
+from pathlib import PurePath
 from typing import TypeVar
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 from ralph_tui.git.diff import FILE, LINK, TreeEntry, edit_tree, list_tree, read_blob, write_blob
 from ralph_tui.git.model import Snapshot
 from ralph_tui.git.repo import Repo
+from ralph_tui.git.status import is_ignored
 
 _T = TypeVar("_T")
 _Resolver = Callable[[bytes, bytes, bytes], bytes | None]  # from base, ours and theirs
@@ -65,8 +67,11 @@ def apply_edit(repo: Repo, tree: str, path: str, old_blob: str, new_blob: str) -
 
 
 def apply_edit_to_snapshot(
-    repo: Repo, snapshot: Snapshot, path: str, old_blob: str, new_blob: str
+    repo: Repo, snapshot: Snapshot, path: str, old_blob: str, new_blob: str, always: Iterable[str]
 ) -> Snapshot:
+    """No snapshot holds an ignored file, unless it is at or below a path in `always`."""
+    if is_ignored(repo, path) and not any(map(PurePath(path).is_relative_to, always)):
+        return snapshot
     tree = apply_edit(repo, snapshot.tree, path, old_blob, new_blob)
     if tree == snapshot.tree or not snapshot.exact:
         return replace(snapshot, tree=tree)

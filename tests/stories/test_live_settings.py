@@ -179,7 +179,7 @@ def test_a_saved_setting_outlives_a_retry(repo, agent, ralph, mode):
     wait_until(agent.is_waiting)
 
     ralph("set", "max_iterations", "7", "--save")
-    ralph("retry")
+    assert ralph("retry").exit_code == 0
 
     assert ralph.finish(run).exit_code == 0
     assert "max_iterations = 7" in repo.read("ralph-tui.toml")

@@ -93,6 +93,18 @@ async def test_a_shell_opens_in_the_work_tree(repo, dashboard, tmp_path, monkeyp
         await user.sees("You changed mine.txt.")
 
 
+async def test_a_shell_opens_in_the_lane_that_is_shown(repo, agent, dashboard):
+    repo.commit({"PRD.md": checklist("One")})
+    agent.turn(says_first="At work.", waits=True)
+    async with dashboard(parallel=1) as user:
+        await user.press("space")
+        await user.sees("At work.")
+
+        await user.press("exclamation_mark")
+
+        await user.sees("#1 is running")
+
+
 async def test_the_settings_dialog_keeps_a_refused_value_and_can_save(repo, agent, dashboard):
     repo.commit({"PRD.md": checklist("One")})
     agent.pose_as("claude")
