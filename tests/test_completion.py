@@ -16,7 +16,7 @@ from tests.support.stage import PROJECT, RALPH, wait_until
 LINES = {
     "doc\t": "doctor",
     "-C fol\t stat\t --j\t": "-C folder status --json",
-    "-m run doctor --tr\t": "-m run doctor --try",
+    "-m run doctor --js\t": "-m run doctor --json",
     "run --agent op\t --on-stuck sk\t": "run --agent opencode --on-stuck skip",
     "run --permissions=ed\t": "run --permissions=edits",
     "run PRO\t --plan my\t": "run PROMPT.md --plan my plan.md",

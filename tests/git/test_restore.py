@@ -77,7 +77,7 @@ def test_an_edit_by_the_user_keeps_the_line_endings_on_disk(work, take):
     for text in ("one\r\nsign\r\n", "one\r\n"):
         work.write({"a": text})
         blobs.insert(0, work.git("hash-object", "-w", "a"))
-    edited = apply_edit_to_snapshot(work.repo, take(), "a", *blobs)
+    edited = apply_edit_to_snapshot(work.repo, take(), "a", *blobs, always=())
     assert read_files(work.repo, edited.exact, "a") == {"": b"one\r\nsign\r\n"}
 
 

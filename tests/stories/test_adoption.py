@@ -201,7 +201,8 @@ def test_a_broken_script_stops_no_run(mode, repo, agent, ralph):
             },
             {"agent": "codex", "model": "o3", "plan": "x/list.json"},
         ),
-        ({".ralph-tui/config.toml": 'tracker = "beads-bv"'}, {"plan": None, "told": {"plan"}}),
+        ({".ralph-tui/config.toml": 'tracker = "beads-bv"'}, {"plan": "beads"}),
+        ({".ralph-tui/config.toml": 'tracker = "linear"'}, {"plan": None, "told": {"plan"}}),
         ({".ralph-tui/config.toml": "agent = ["}, {"plan": "PRD.md", "agent": "claude"}),
     ],
 )
@@ -256,7 +257,7 @@ STORIES = '[{"title": "One", "passes": false}]'
         ({".agents/tasks/prd-x.json": STORIES}, ".agents/tasks/prd-x.json", "built-in"),
         ({".opencode/plans/17-pixel.md": "- [ ] A"}, ".opencode/plans/17-pixel.md", "built-in"),
         ({"agent/TODO.md": "- [ ] A"}, "agent/TODO.md", "built-in"),
-        ({".beads/config.yaml": "", "tasks/prd-shop.md": "- [ ] A"}, None, None),
+        ({".beads/config.yaml": "", "tasks/prd-shop.md": "- [ ] A"}, "beads", None),
         ({".beads/config.yaml": "", "PRD.md": "- [x] A\n- [ ] B"}, "PRD.md", "built-in"),
     ],
 )
@@ -309,7 +310,8 @@ SPEC_AND_LOG = {"spec/PRD.md": "- [ ] Fast", "spec/PROGRESS.md": "- [x] A\n- [ ]
             "PRD.md",
             {"plan"},
         ),
-        ('claude -p "Run bd ready, and do one"', {"TODO.md": "- [x] Old"}, None, {"plan"}),
+        ('claude -p "Run bd ready, and do one"', {"TODO.md": "- [x] Old"}, "beads", {"plan"}),
+        ('claude -p "Do one of: gh issue list --assignee @me"', {}, None, {"plan"}),
     ],
 )
 def test_the_plan_is_the_one_that_the_loop_works_from(script, files, plan, told, repo, setup):
