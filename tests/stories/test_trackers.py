@@ -74,12 +74,14 @@ def test_the_loop_closes_on_merge(board, agent, loop, flag):
 
 
 def test_a_lane_is_not_credited_with_anothers_task_nor_unblocked_early(board, ralph, tmp_path):
+    """A is closed at once, and stays unmerged until B has merged and D has been worked on."""
     board.add("A", "B", dependsOn=[])
     board.add("C", dependsOn=["A"])
+    board.add("D", dependsOn=["B"])
     script = tmp_path / "agent.sh"
     script.write_text(f"""id=${{RALPH_TASK##* }}
         case $id in
-          A) rm {board.folder}/A; while [ -e {board.folder}/B ]; do sleep 0.05; done ;;
+          A) rm {board.folder}/A; while [ -e {board.folder}/D ]; do sleep 0.05; done ;;
           B) while [ -e {board.folder}/A ]; do sleep 0.05; done ;;
           C) test -e A.py || exit 1 ;;
         esac
@@ -87,8 +89,8 @@ def test_a_lane_is_not_credited_with_anothers_task_nor_unblocked_early(board, ra
 
     result = ralph("run", "--agent-command", f"sh {script}", "--parallel", "3", *board.flags)
 
-    assert (result.exit_code, ralph.verdicts()) == (0, ["done"] * 3), result.out
-    assert ralph.alerts() == [{}] * 3
+    assert (result.exit_code, ralph.verdicts()) == (0, ["done"] * 4), result.out
+    assert ralph.alerts() == [{}] * 4
 
 
 def test_many_leaving_with_no_work_does_not_complete_the_run(board, agent, loop, ralph, mode):
